@@ -1,0 +1,1 @@
+"""Pinned data files, and the ground truth and images read from them."""

@@ -1,0 +1,142 @@
+"""Pinned files: where they are looked for, how they are checked, and how they are downloaded."""
+
+import importlib.metadata
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import pooch
+from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+from harness.console import console
+from harness.errors import HarnessError, MissingDataError
+from harness.files import make_folder
+
+NETWORK_TIMEOUT_SECONDS = 20
+
+
+def data_folders() -> list[Path]:
+    """The read-only folders that NAS_HARNESS_DATA lists, separated as in PATH."""
+    names = os.environ.get("NAS_HARNESS_DATA", "").split(os.pathsep)
+    return [Path(name).expanduser() for name in names if name]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("NAS_HARNESS_CACHE") or platformdirs.user_cache_dir("nas-harness")).expanduser()
+
+
+def is_offline() -> bool:
+    return os.environ.get("NAS_HARNESS_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
+def find_file(filename: str) -> Path | None:
+    candidates = (folder / filename for folder in [*data_folders(), cache_folder()])
+    return next((path for path in candidates if path.is_file()), None)
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file at a fixed address."""
+
+    filename: str
+    url: str
+    checksum: str
+    """As "sha256:<hex>" or "md5:<hex>"."""
+
+    def find(self) -> Path | None:
+        """The checked file, or None if it is not on this machine."""
+        path = find_file(self.filename)
+        if path:
+            _check(path, self.checksum, f"Delete it and run `nas-harness data fetch`, or get it from {self.url}")
+        return path
+
+    def obtain(self) -> Path:
+        """The checked file, downloaded if need be."""
+        return self.find() or self._download()
+
+    def _download(self) -> Path:
+        by_hand = f"put {self.url} in a folder that NAS_HARNESS_DATA names"
+        if is_offline():
+            raise MissingDataError(
+                f"{self.filename} is missing and NAS_HARNESS_OFFLINE is set. "
+                f"Unset it and run `nas-harness data fetch`, or {by_hand}"
+            )
+        make_folder(cache_folder())
+        pooch.get_logger().setLevel(logging.WARNING)
+        columns = ("{task.description}", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+        with Progress(*columns, console=console, transient=True) as bar:
+            downloader = pooch.HTTPDownloader(_PoochBar(bar, self.filename), timeout=NETWORK_TIMEOUT_SECONDS)
+            try:
+                # pooch downloads under a temporary name, and renames the file only once it passes the check.
+                pooch.retrieve(self.url, self.checksum, self.filename, cache_folder(), downloader=downloader)
+            except OSError as error:
+                raise MissingDataError(
+                    f"{self.filename} could not be downloaded ({type(error).__name__}). "
+                    f"Run `nas-harness data fetch` when online, or {by_hand}"
+                ) from None
+            except ValueError:
+                raise HarnessError(
+                    f"{self.url} served a file that is not the pinned {self.filename} ({self.checksum}), "
+                    "so it was discarded. Try again, or put a true copy in a folder that NAS_HARNESS_DATA names."
+                ) from None
+        return cache_folder() / self.filename
+
+
+@dataclass(frozen=True)
+class PackageFile:
+    """A file inside an installed distribution, found without importing it."""
+
+    distribution: str
+    version: str
+    filename: str
+    checksum: str
+
+    @property
+    def _remedy(self) -> str:
+        return f"Run `pip install --force-reinstall --no-deps {self.distribution}=={self.version}`"
+
+    def find(self) -> Path | None:
+        try:
+            path = Path(str(importlib.metadata.distribution(self.distribution).locate_file(self.filename)))
+        except importlib.metadata.PackageNotFoundError:
+            return None
+        _check(path, self.checksum, self._remedy)
+        return path
+
+    def obtain(self) -> Path:
+        if path := self.find():
+            return path
+        raise MissingDataError(f"{self.distribution} is not installed. {self._remedy}")
+
+
+def _check(path: Path, checksum: str, remedy: str) -> None:
+    algorithm, _, expected = checksum.partition(":")
+    try:
+        actual = pooch.file_hash(str(path), algorithm)
+    except OSError as error:
+        raise HarnessError(f"cannot read {path}: {error.strerror}. {remedy}") from None
+    if actual != expected:
+        raise HarnessError(
+            f"{path} is truncated or is the wrong file: its {algorithm} is {actual[:12]}…, "
+            f"not {expected[:12]}…. {remedy}"
+        )
+
+
+class _PoochBar:
+    """A rich bar behind the tqdm methods that pooch calls."""
+
+    def __init__(self, bar: Progress, description: str) -> None:
+        self.total: Any = 0
+        self._bar, self._task = bar, bar.add_task(description, total=None)
+
+    def update(self, count: int) -> None:
+        self._bar.update(self._task, total=self.total or None, advance=count)
+
+    def reset(self) -> None:
+        self._bar.update(self._task, completed=0)
+
+    def close(self) -> None:
+        self._bar.stop_task(self._task)

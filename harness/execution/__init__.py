@@ -1,0 +1,1 @@
+"""Running tasks in worker processes, and keeping their results."""

@@ -1,0 +1,65 @@
+"""What this machine has: its device, and room for how many workers."""
+
+import platform
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import loky
+import psutil
+
+from harness.errors import HarnessError, unknown
+
+DEVICES = ("auto", "cpu", "cuda")
+IDLE_WORKER_MEGABYTES = 500
+# A container's memory limit does not show in the machine's own figures.
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str
+    """"cpu" or "cuda"."""
+    hardware: str
+
+
+def choose_device(request: str) -> Device:
+    if request not in DEVICES:
+        raise unknown("device", request, DEVICES)
+    if request != "cpu":
+        import torch
+
+        if torch.cuda.is_available():
+            return Device("cuda", f"{torch.cuda.get_device_name()} with {_processor()}")
+        if request == "cuda":
+            raise HarnessError(
+                f"torch {torch.__version__} finds no GPU. Use --device cpu, or install a CUDA build of torch."
+            )
+    return Device("cpu", _processor())
+
+
+def count_workers(request: int | None, device: Device, task_megabytes: int) -> int:
+    """One a core, as far as the free memory goes; one on a GPU. An explicit request stands."""
+    if request is not None:
+        if request < 1:
+            raise HarnessError(f"the number of workers must be at least 1, not {request}.")
+        return request
+    if device.kind == "cuda":
+        return 1
+    return max(1, min(loky.cpu_count(), _free_megabytes() // (IDLE_WORKER_MEGABYTES + task_megabytes)))
+
+
+def _free_megabytes() -> int:
+    free = psutil.virtual_memory().available
+    for limit in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            free = min(free, int(Path(limit).read_text()) - psutil.Process().memory_info().rss)
+    return free // 2**20
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

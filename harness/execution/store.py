@@ -1,0 +1,93 @@
+"""The result store: a folder of immutable Parquet files. Two stores merge by copying the files."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.console import warn
+from harness.errors import HarnessError
+from harness.execution.task import Parameters, Result
+from harness.files import atomic, make_folder
+from harness.hashing import digest
+from harness.proxies import Status
+
+FORMAT_VERSION = 1
+FORMAT_FIELD = b"nas-harness-store"
+SCHEMA = pa.schema(
+    {
+        "key": pa.string(),
+        "parameters": pa.string(),
+        "status": pa.string(),
+        "value": pa.float64(),
+        "values": pa.list_(pa.float64()),
+        "reason": pa.string(),
+        "device": pa.string(),
+        "hardware": pa.string(),
+        "threads": pa.int32(),
+        "torch": pa.string(),
+    },
+    metadata={FORMAT_FIELD: str(FORMAT_VERSION)},
+)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        make_folder(folder)
+        self.folder = folder
+        # Names begin with the time of writing, so this is oldest first.
+        paths = sorted(folder.rglob("[!.]*.parquet"), key=lambda path: path.name)
+        self._keys_in = {path: set(_read(path, ["key"])["key"].to_pylist()) for path in paths}
+
+    def load(self, keys: Iterable[str]) -> dict[str, Result]:
+        """Those of `keys` that the store has. Of two results for one key, the older stands."""
+        wanted, found = set(keys), {}
+        for path, its_keys in self._keys_in.items():
+            if not its_keys.isdisjoint(wanted):
+                found |= {key: result for key, result in _results(_read(path, SCHEMA.names)) if key in wanted}
+                wanted -= {key for key in its_keys if key in found}
+        return found
+
+    def save(self, results: Iterable[tuple[Parameters, Result]]) -> None:
+        """Write one file. A passing fault is left out, so that the next run tries again."""
+        rows = [
+            {"key": digest(parameters), "parameters": json.dumps(parameters, sort_keys=True)}
+            | {field.name: getattr(result, field.name) for field in fields(result)}
+            for parameters, result in results
+            if not result.status.passing
+        ]
+        if not rows:
+            return
+        path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
+        with atomic(path) as partial:
+            table = pa.Table.from_pylist(rows, SCHEMA)
+            pq.write_table(table, partial, compression="zstd", write_page_checksum=True)
+        self._keys_in[path] = {row["key"] for row in rows}
+
+
+def _read(path: Path, columns: list[str]) -> pa.Table:
+    """The file's rows, or none if it is damaged."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            version = int((file.schema_arrow.metadata or {})[FORMAT_FIELD])
+            if version <= FORMAT_VERSION:
+                return file.read(columns, use_threads=False).select(columns)
+    except (OSError, KeyError, ValueError, pa.ArrowException):
+        warn(f"{path} is damaged or is not a store file. Its results are computed again; you may delete it.")
+        return SCHEMA.empty_table()
+    raise HarnessError(
+        f"{path} has store format {version}, and this release reads up to {FORMAT_VERSION}. "
+        "Upgrade nas-harness, or choose another store."
+    )
+
+
+def _results(table: pa.Table) -> Iterable[tuple[str, Result]]:
+    rows = table.drop_columns(["parameters", "values"]).to_pylist()
+    for row, values in zip(rows, table["values"], strict=True):
+        key, status = row.pop("key"), Status(row.pop("status"))
+        yield key, Result(status, values=values.values.to_numpy() if values.is_valid else None, **row)

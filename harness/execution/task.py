@@ -1,0 +1,44 @@
+"""The unit of work, and what comes of it."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.proxies import Status
+
+Parameters = dict[str, Any]
+"""All that a result depends on, as JSON values. Its digest is the result's key."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Result:
+    status: Status
+    value: float = math.nan
+    values: np.ndarray | None = None
+    reason: str = ""
+    # Where it was computed. The worker fills these in.
+    device: str = ""
+    hardware: str = ""
+    threads: int = 0
+    torch: str = ""
+
+
+class Task(ABC):
+    """Work that yields one or more results, which are cheaper to compute together than apart."""
+
+    timeout_seconds: float
+
+    @abstractmethod
+    def parameters(self) -> list[Parameters]:
+        """One entry for each result."""
+
+    @abstractmethod
+    def run(self, device: str) -> list[Result]:
+        """Called in a worker."""
+
+    def only(self, positions: list[int]) -> "Task":
+        """The task that yields only these of the results. A task with several results overrides it."""
+        return self

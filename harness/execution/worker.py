@@ -1,0 +1,105 @@
+"""A worker process that can die or hang without harm to the others."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import loky
+import psutil
+
+from harness.execution.machine import Device
+from harness.execution.task import Result, Task
+from harness.proxies import Status
+
+ENVIRONMENT = {
+    # One thread each: sums are then added in one order, so a score does not depend on the core count.
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    # glibc would hand each network's memory back to the system and fault it in again for the next.
+    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**32)),
+    # loky would take that kept memory for a leak, and restart the worker.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+}
+
+
+class Worker:
+    """Runs one task at a time. Its process starts on first use, and again after a fault.
+
+    It has a pool to itself, because one death breaks a whole pool and leaves the culprit unknown.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._pool: loky.ProcessPoolExecutor | None = None
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def run(self, task: Task) -> list[Result]:
+        """The task's results, or as many records of the fault."""
+        pool = self._started()
+        try:
+            return pool.submit(_run, task, self._device).result(task.timeout_seconds)
+        except TimeoutError:
+            fault = Result(Status.TIMEOUT, reason=f"no answer in {task.timeout_seconds:g} s (timeout_seconds)")
+        except (loky.BrokenProcessPool, SystemExit):
+            fault = Result(Status.CRASHED, reason="the worker died, perhaps for want of memory (--workers)")
+        except Exception as error:
+            fault = Result(Status.CRASHED, reason=f"{type(error).__name__}: {error}")
+        self._kill()
+        return [fault] * len(task.parameters())
+
+    def close(self) -> None:
+        """Stop for good. Safe to call from another thread while a task runs."""
+        self._closed = True
+        self._kill()
+
+    def _started(self) -> loky.ProcessPoolExecutor:
+        with self._lock:
+            if self._closed:
+                raise InterruptedError("the worker is closed")
+            if self._pool:
+                return self._pool
+            self._pool = pool = loky.ProcessPoolExecutor(1, env=ENVIRONMENT)
+            ready = pool.submit(_prepare, os.getpid())
+        try:
+            ready.result()  # Waited for here, so that importing torch does not count against a time-out.
+        except loky.BrokenProcessPool:
+            self._kill()
+        return pool
+
+    def _kill(self) -> None:
+        with self._lock:
+            if self._pool:
+                self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+
+def _prepare(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+    import torch
+
+    torch.set_num_threads(1)
+    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.allow_tf32 = False
+    gc.freeze()  # Spares each collection a walk over all of torch.
+
+
+def _exit_with(parent: int) -> None:
+    """Leave no worker behind when the parent is killed outright."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def _run(task: Task, device: Device) -> list[Result]:
+    import torch
+
+    origin = {"hardware": device.hardware, "threads": torch.get_num_threads(), "torch": str(torch.__version__)}
+    return [replace(result, device=result.device or device.kind, **origin) for result in task.run(device.kind)]

@@ -1,0 +1,27 @@
+"""Zero-cost proxies. Importing this package does not import torch; `harness.proxies.engine` does."""
+
+from harness.proxies import layerwise, whole_network
+from harness.proxies.base import Need, Nodes, Proxy, Score, Status
+from harness.registry import Registry
+
+_ZERO_COST = "Abdelfattah et al., ICLR 2021"
+
+PROXIES: Registry[Proxy] = Registry(
+    "proxy",
+    Proxy("params", layerwise.params, Need.NOTHING, Nodes.LAYER_VALUE, "baseline"),
+    Proxy("flops", layerwise.flops, Need.NOTHING, Nodes.LAYER_VALUE, "baseline"),
+    Proxy("l2_norm", layerwise.l2_norm, Need.NOTHING, Nodes.LAYER_VALUE, _ZERO_COST),
+    Proxy("plain", layerwise.plain, Need.GRADIENTS, Nodes.WEIGHT_SUM, _ZERO_COST),
+    Proxy("grad_norm", layerwise.grad_norm, Need.GRADIENTS, Nodes.LAYER_VALUE, _ZERO_COST),
+    Proxy("snip", layerwise.snip, Need.GRADIENTS, Nodes.WEIGHT_SUM, "Lee et al., ICLR 2019"),
+    Proxy("grasp", layerwise.grasp, Need.CURVATURE, Nodes.WEIGHT_SUM, "Wang et al., ICLR 2020"),
+    Proxy("fisher", layerwise.fisher, Need.OUTPUT_GRADIENTS, Nodes.WEIGHT_SUM, "Turner et al., ICLR 2020"),
+    Proxy("synflow", layerwise.synflow, Need.NOTHING, Nodes.WEIGHT_SUM, "Tanaka et al., NeurIPS 2020"),
+    Proxy("synflow_bn", layerwise.synflow_bn, Need.NOTHING, Nodes.WEIGHT_SUM, _ZERO_COST),
+    Proxy("jacov", whole_network.jacov, Need.JACOBIAN, Nodes.NONE, "Mellor et al., 2020"),
+    Proxy("epe_nas", whole_network.epe_nas, Need.JACOBIAN, Nodes.NONE, "Lopes et al., ICANN 2021"),
+    Proxy("nwot", whole_network.nwot, Need.RELU_PATTERNS, Nodes.NONE, "Mellor et al., ICML 2021"),
+    Proxy("zen", whole_network.zen, Need.NOTHING, Nodes.NONE, "Lin et al., ICCV 2021"),
+)
+
+__all__ = ["PROXIES", "Need", "Nodes", "Proxy", "Score", "Status"]

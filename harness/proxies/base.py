@@ -1,0 +1,85 @@
+"""What a proxy is, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Flag, StrEnum, auto
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from harness.proxies.probe import Probe
+
+
+class Status(StrEnum):
+    OK = "ok"
+    DEGENERATE = "degenerate"
+    """The definition has no finite value here, as for a cell whose output is cut off from its input."""
+    NOT_APPLICABLE = "not applicable"
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    OUT_OF_MEMORY = "out of memory"
+
+    @property
+    def passing(self) -> bool:
+        """Whether the fault may lie with the machine, so that another try could succeed."""
+        return self in (Status.TIMEOUT, Status.CRASHED, Status.OUT_OF_MEMORY)
+
+    @property
+    def breakdown(self) -> bool:
+        """Whether the computation went wrong, as opposed to finding that there is no value."""
+        return self.passing or self is Status.ERROR
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One proxy's verdict on one network. Higher is better."""
+
+    value: float
+    """NaN unless the status is "ok"."""
+    nodes: np.ndarray | None = None
+    """One value for each convolution and linear layer, summing to `value`. None if there are none."""
+    status: Status = Status.OK
+    reason: str = ""
+
+
+class Degenerate(Exception):
+    """Raised by a proxy whose value is undefined on this network and batch."""
+
+
+class NotApplicable(Exception):
+    """Raised by a proxy that has no meaning on this kind of network."""
+
+
+class Need(Flag):
+    """What a proxy reads from the pass over the batch. The pass records only what is needed."""
+
+    NOTHING = 0
+    GRADIENTS = auto()
+    OUTPUT_GRADIENTS = auto()
+    CURVATURE = auto()
+    JACOBIAN = auto()
+    RELU_PATTERNS = auto()
+
+
+class Nodes(StrEnum):
+    """What a proxy's value for one layer is."""
+
+    NONE = "none"
+    WEIGHT_SUM = "a sum over the layer's weights"
+    LAYER_VALUE = "one figure for the layer"
+
+
+@dataclass(frozen=True)
+class Proxy:
+    name: str
+    compute: Callable[[Probe], float | np.ndarray]
+    """Returns one value a node, or the network's value if `nodes` is NONE."""
+    needs: Need
+    nodes: Nodes
+    source: str
+    version: int = 1
+    """Raise it when the values change, so that stored scores are not reused."""

@@ -1,0 +1,45 @@
+"""Scores one network under several proxies, with as few passes as they allow."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from harness.proxies.base import Degenerate, Need, Nodes, NotApplicable, Proxy, Score, Status
+from harness.proxies.probe import Probe, is_out_of_memory
+
+
+def score_network(
+    model: nn.Module, inputs: Tensor, targets: Tensor, proxies: Sequence[Proxy], seed: int
+) -> dict[str, Score]:
+    """Each proxy's score, by name. A proxy that raises costs only its own score."""
+    needs = Need.NOTHING
+    for proxy in proxies:
+        needs |= proxy.needs
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(inputs.device.type, enabled=False):
+        probe = Probe(model, inputs, targets.clone(), needs, seed)
+        return {proxy.name: _score(proxy, probe) for proxy in proxies}
+
+
+def _score(proxy: Proxy, probe: Probe) -> Score:
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(proxy.compute(probe), dtype=np.float64)
+            total = float(values.sum())
+        if not math.isfinite(total):
+            raise Degenerate(f"the value is {total}")
+    except Degenerate as error:
+        return Score(math.nan, None, Status.DEGENERATE, str(error))
+    except NotApplicable as error:
+        return Score(math.nan, None, Status.NOT_APPLICABLE, str(error))
+    except Exception as error:
+        return Score(math.nan, None, _status_of(error), f"{type(error).__name__}: {error}")
+    return Score(total, None if proxy.nodes is Nodes.NONE else values)
+
+
+def _status_of(error: Exception) -> Status:
+    if is_out_of_memory(error):
+        return Status.OUT_OF_MEMORY
+    return Status.CRASHED if isinstance(error, torch.AcceleratorError) else Status.ERROR

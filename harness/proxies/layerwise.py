@@ -1,0 +1,61 @@
+"""Proxies with one value a node. W is a layer's weight and g the loss's gradient with respect to it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from harness.proxies.probe import Probe
+
+
+def params(probe: Probe) -> np.ndarray:
+    """Trainable values. Those of a normalisation layer count towards the node before it."""
+    return probe.subject.parameter_counts()
+
+
+def flops(probe: Probe) -> np.ndarray:
+    """Multiply-accumulates for one image, as NAS-Bench-201 counts them."""
+    return probe.multiply_accumulates
+
+
+def l2_norm(probe: Probe) -> np.ndarray:
+    """‖W‖₂"""
+    return probe.collect(w.double().norm() for w in probe.subject.weights)
+
+
+def plain(probe: Probe) -> np.ndarray:
+    """Σ W ⊙ g"""
+    return probe.collect((w * g).sum() for w, g in probe.batch.gradients)
+
+
+def grad_norm(probe: Probe) -> np.ndarray:
+    """‖g‖₂"""
+    return probe.collect(g.double().norm() for _, g in probe.batch.gradients)
+
+
+def snip(probe: Probe) -> np.ndarray:
+    """Σ |W ⊙ g|"""
+    return probe.collect((w * g).abs().sum() for w, g in probe.batch.gradients)
+
+
+def grasp(probe: Probe) -> np.ndarray:
+    """−Σ W ⊙ Hg, with H the Hessian of the loss."""
+    return -probe.collect(probe.batch.curvatures)
+
+
+def fisher(probe: Probe) -> np.ndarray:
+    """fan-in · Σ_channels ½ mean_images (Σ_positions a ⊙ ∂loss/∂a)², with a the layer's output."""
+    layers = zip(probe.subject.weights, probe.batch.channel_saliences, strict=True)
+    return probe.collect(w[0].numel() * 0.5 * s.double().square().mean(0).sum() for w, s in layers)
+
+
+def synflow(probe: Probe) -> np.ndarray:
+    """Σ |W ⊙ ∂R/∂W|, with R the summed logits of |network| on an image of ones, without batch norm."""
+    return probe.collect((w * g).abs().sum() for w, g in probe.synaptic_flow(batch_norm=False))
+
+
+def synflow_bn(probe: Probe) -> np.ndarray:
+    """synflow with batch norm left on, as ParZC's features have it."""
+    return probe.collect((w * g).abs().sum() for w, g in probe.synaptic_flow(batch_norm=True))

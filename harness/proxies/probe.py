@@ -1,0 +1,135 @@
+"""What proxies read: one network, one batch, and the passes over them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from harness.hashing import derive_seed
+from harness.proxies.base import Need, NotApplicable
+from harness.proxies.batch_pass import BatchPass
+from harness.proxies.interception import POOLS, fast_pooling, watch, watch_layers, without_batch_norm
+from harness.proxies.subject import Subject, channels_last, differentiate
+
+# These multiply by weights where no convolution or linear call can be seen.
+UNCOUNTED_TYPES = (
+    *(nn.MultiheadAttention, nn.RNNBase, nn.RNNCellBase, nn.Bilinear),
+    *(nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d),
+)
+Result = TypeVar("Result")
+
+
+class Probe:
+    """`needs` is the union of the needs of the proxies that will read it."""
+
+    def __init__(self, model: nn.Module, inputs: Tensor, targets: Tensor, needs: Need, seed: int) -> None:
+        self.subject = Subject(model, seed)
+        self.inputs, self.targets = inputs.detach(), targets
+        self._needs = needs
+
+    @staticmethod
+    def collect(values: Iterable[Tensor]) -> np.ndarray:
+        """Scalars as one float64 array, in a single transfer from the device."""
+        return torch.stack([value.double() for value in values]).detach().cpu().numpy()
+
+    @cached_property
+    def batch(self) -> BatchPass:
+        return self._fast_or_plain(lambda fast: BatchPass(self.subject, self.inputs, self.targets, self._needs, fast))
+
+    @property
+    def multiply_accumulates(self) -> np.ndarray:
+        """For each node, on one image."""
+        for module in self.subject.modules:
+            if isinstance(module, UNCOUNTED_TYPES):
+                raise NotApplicable(f"the work of {type(module).__name__} is not counted")
+        state = self.subject.state()
+        weights = self.subject.weights_in(state)
+        counts = np.zeros(len(weights))
+
+        def count(node: int, output: Tensor, _: int) -> Tensor:
+            counts[node] += output.numel() * weights[node][0].numel()
+            return output
+
+        with watch_layers(weights, count):
+            self.subject.forward(state, self.inputs[:1].clone(), training=False)
+        return counts
+
+    def synaptic_flow(self, batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
+        """(|W|, ∂R/∂|W|) for each node. It takes float64, because R passes 10⁴⁰ on NAS-Bench-201."""
+        state = self.subject.state(lambda tensor: tensor.double().abs())
+        weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
+        ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
+        with nullcontext() if batch_norm else without_batch_norm():
+            total = self.subject.forward(state, ones).sum()
+        return [(w.detach(), g) for w, g in zip(weights, differentiate(total, weights), strict=True)]
+
+    def gaussian_response(self, step: float) -> tuple[float, np.ndarray]:
+        """With N(0, 1) weights, x and e: mean_images ‖f(x) − f(x + step·e)‖₁, f being the last feature map,
+        and each batch norm's mean running variance after those two passes.
+        """
+        return self._fast_or_plain(lambda fast: self._gaussian_response(step, channels_last if fast else torch.clone))
+
+    def _gaussian_response(self, step: float, arrange: Callable[[Tensor], Tensor]) -> tuple[float, np.ndarray]:
+        norms = [module for module in self.subject.modules if isinstance(module, _BatchNorm)]
+        if any(norm.running_var is None for norm in norms):
+            raise NotApplicable("a batch norm keeps no running statistics")
+        generator = torch.Generator().manual_seed(derive_seed("zen", self.subject.seed))
+
+        def gaussian(like: Tensor) -> Tensor:
+            return arrange(torch.randn(like.shape, generator=generator, dtype=torch.float32).to(like))
+
+        state = self.subject.state()
+        for weight in self.subject.weights:
+            state[id(weight)] = gaussian(weight)
+        for module in [*self.subject.layers, *norms]:
+            for name in ("bias", "running_mean", "num_batches_tracked"):
+                if (tensor := getattr(module, name, None)) is not None:
+                    state[id(tensor)].zero_()
+        for norm in norms:
+            for tensor in (norm.weight, norm.running_var):
+                if tensor is not None:
+                    state[id(tensor)].fill_(1)
+
+        x, noise = gaussian(self.inputs), gaussian(self.inputs)
+        first, second = (self._last_feature_map(state, images) for images in (x, x + step * noise))
+        distance = (first - second).abs().sum(dtype=torch.float64).item() / len(x)
+        variances = [state[id(norm.running_var)].mean() for norm in norms]
+        return distance, self.collect(variances) if norms else np.empty(0)
+
+    def _last_feature_map(self, state: dict[int, Tensor], images: Tensor) -> Tensor:
+        """The input of the last pooling that leaves one value a channel."""
+        pooled = []
+
+        def record(pool: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+            output = pool(input, *args, **kwargs)
+            if input.dim() > 2 and output.shape[:2] == input.shape[:2] and output[0, 0].numel() == 1:
+                pooled.append(input)
+            return output
+
+        with fast_pooling(), watch(POOLS, record):
+            self.subject.forward(state, images)
+        if not pooled:
+            raise NotApplicable("the network has no global average pooling")
+        return pooled[-1]
+
+    def _fast_or_plain(self, run: Callable[[bool], Result]) -> Result:
+        """run(fast=True) on the CPU; run(fast=False) on a GPU, or if the network cannot take the fast way."""
+        if self.inputs.is_cpu:
+            try:
+                return run(True)
+            except RuntimeError as error:
+                # A score must not depend on how much memory happened to be free.
+                if is_out_of_memory(error):
+                    raise
+        return run(False)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # On the CPU, torch raises a bare RuntimeError.
+    signs = ("can't allocate memory", "not enough memory", "bad_alloc", "out of memory")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(s in str(error) for s in signs)

@@ -1,0 +1,103 @@
+"""The network under study, run on stand-in tensors so that the caller's own are never changed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from harness.proxies.base import NotApplicable
+from harness.randomness import seeded
+
+NODE_TYPES = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
+State = dict[int, Tensor]
+"""Stand-ins for a network's parameters and buffers, by the `id` of the original."""
+
+
+class Subject:
+    """A network and its nodes: the distinct weights of its convolutions and linear layers."""
+
+    def __init__(self, model: nn.Module, seed: int) -> None:
+        self.model = model
+        self.seed = seed
+        self.modules = list(model.modules())
+        # (table, name, tensor) for every place where the network holds a tensor.
+        self._holders = [
+            (table, name, tensor)
+            for module in self.modules
+            for table in (module._parameters, module._buffers)
+            for name, tensor in table.items()
+            if tensor is not None
+        ]
+        self.layers = [module for module in self.modules if isinstance(module, NODE_TYPES)]
+        weights: list[Tensor] = [layer.weight for layer in self.layers]
+        self._weights = list({id(weight): weight for weight in weights}.values())
+        self.has_nodes = bool(weights) and all(isinstance(weight, nn.Parameter) for weight in weights)
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """One a node, in the order of registration."""
+        if not self._weights:
+            raise NotApplicable("the network has no convolution or linear layer")
+        if not self.has_nodes:
+            raise NotApplicable("a layer computes its weight, as under weight_norm or pruning")
+        return self._weights
+
+    def parameter_counts(self) -> np.ndarray:
+        """Trainable values a node, with those registered between it and the next node."""
+        node_of = {id(weight): node for node, weight in enumerate(self.weights)}
+        counts, node = np.zeros(len(node_of)), 0
+        for parameter in self.model.parameters():
+            node = node_of.get(id(parameter), node)
+            counts[node] += parameter.numel() * parameter.requires_grad
+        return counts
+
+    def state(self, convert: Callable[[Tensor], Tensor] = torch.clone) -> State:
+        """Detached copies of all tensors; `convert` makes those of the floating-point ones."""
+        return {
+            id(tensor): (convert if tensor.is_floating_point() else torch.clone)(tensor.detach())
+            for _, _, tensor in self._holders
+        }
+
+    def weights_in(self, state: State) -> list[Tensor]:
+        return [state[id(weight)] for weight in self.weights]
+
+    def forward(self, state: State, inputs: Tensor, *, training: bool = True) -> Tensor:
+        """The logits (B, classes) under `state`. Dropout draws the same masks on every call."""
+        with self._holding(state, training), seeded(self.seed, inputs.device):
+            logits = self.model(inputs)
+        if not isinstance(logits, Tensor):
+            raise TypeError(f"the network returns a {type(logits).__name__}; wrap it to return its logits")
+        return logits
+
+    @contextmanager
+    def _holding(self, state: State, training: bool) -> Iterator[None]:
+        # torch.func.functional_call does this too, but looks every name up again on each call.
+        flags = [module.training for module in self.modules]
+        try:
+            for table, name, tensor in self._holders:
+                table[name] = state[id(tensor)]  # type: ignore[assignment]
+            self.model.train(training)
+            yield
+        finally:
+            for table, name, tensor in self._holders:
+                table[name] = tensor  # type: ignore[assignment]
+            for module, flag in zip(self.modules, flags, strict=True):
+                module.training = flag
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """A copy in the layout in which convolutions and pooling run fastest."""
+    return tensor.clone(memory_format=torch.channels_last if tensor.dim() == 4 else torch.preserve_format)
+
+
+def differentiate(output: Tensor, inputs: Sequence[Tensor], *, create_graph: bool = False) -> list[Tensor]:
+    """∂output/∂input for each input, zero where there is no path. The graph is kept for the next pass."""
+    if not output.requires_grad:
+        return [torch.zeros_like(tensor) for tensor in inputs]
+    gradients = torch.autograd.grad(
+        output, inputs, retain_graph=True, create_graph=create_graph, allow_unused=True
+    )
+    # Not `materialize_grads`: under create_graph its zeros would ask for gradients of their own.
+    return [torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)]

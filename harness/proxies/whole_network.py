@@ -1,0 +1,57 @@
+"""Proxies with one value for the whole network."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from harness.proxies.base import Degenerate
+
+if TYPE_CHECKING:
+    from harness.proxies.probe import Probe
+
+EPSILON = 1e-5
+
+
+def jacov(probe: Probe) -> float:
+    """−Σ [ln(λ + ε) + 1/(λ + ε)] over the eigenvalues λ of the Jacobian's image × image correlations."""
+    shifted = np.linalg.eigvalsh(probe.batch.jacobian_correlations) + EPSILON
+    return -np.sum(np.log(shifted) + 1 / shifted)
+
+
+def epe_nas(probe: Probe) -> float:
+    """Σ_classes |s|, with s = Σ ln(|P| + ε) over the Jacobian correlations P among a class's images.
+
+    Past 100 classes: the summed differences between classes of s per image, over the class count.
+    """
+    logs = np.log(np.abs(probe.batch.jacobian_correlations) + EPSILON)
+    labels = probe.targets.cpu().numpy()
+    classes, counts = np.unique(labels, return_counts=True)
+    sums = np.array([logs[np.ix_(labels == label, labels == label)].sum() for label in classes])
+    if probe.batch.logits.shape[1] <= 100:
+        return np.abs(sums).sum()
+    means = (sums / counts)[counts > 1]
+    if not means.size:
+        raise Degenerate("no two images of the batch share a class")
+    return np.abs(means[:, None] - means).sum() / means.size
+
+
+def nwot(probe: Probe) -> float:
+    """ln det M, where M[i, j] counts the ReLU units that are in the same state for images i and j."""
+    eigenvalues = np.linalg.eigvalsh(probe.batch.relu_agreements)
+    # Rounding leaves a singular matrix a tiny determinant, whose logarithm would pass for a score.
+    if eigenvalues[0] <= eigenvalues[-1] * len(eigenvalues) * np.finfo(float).eps:
+        raise Degenerate("the ReLU patterns do not tell the images apart")
+    return np.log(eigenvalues).sum()
+
+
+def zen(probe: Probe) -> float:
+    """ln mean_images ‖f(x) − f(x + 0.01 e)‖₁ + Σ_batch-norms ½ ln mean(running variance).
+
+    The weights, x and e are Gaussian, and f is the feature map that enters global pooling.
+    """
+    distance, variances = probe.gaussian_response(step=0.01)
+    if distance == 0:
+        raise Degenerate("the features do not depend on the input")
+    return np.log(distance) + 0.5 * np.log(variances).sum()

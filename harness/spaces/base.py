@@ -1,0 +1,59 @@
+"""What every search space provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from harness.hashing import derive_seed
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a network's nodes (its convolutions and linear layers) sit on a depth × slot grid.
+
+    Networks of one space may have grids of different sizes.
+    """
+
+    segments: int
+    slots: int
+    places: tuple[tuple[int, int], ...]
+    """One (segment, slot) a node, in the order in which the network registers its layers."""
+
+
+class Space(ABC):
+    """A family of networks. An architecture is its canonical text, so it hashes, sorts and stores as is.
+
+    Importing a space must not import torch: only `network` may.
+    """
+
+    name: str
+    description: str
+    version: int
+    """Raise it when the networks change, so that stored scores are not reused."""
+    image_size: int
+    """The side, in pixels, of the three-channel images that its networks take."""
+    megabytes_per_image: int
+    """The most memory that scoring takes for each image of the batch. It limits the worker count."""
+
+    @abstractmethod
+    def canonical(self, text: str) -> str:
+        """The one spelling of the architecture in `text`, or a HarnessError that says what is wrong."""
+
+    @abstractmethod
+    def layout(self, arch: str) -> Layout: ...
+
+    @abstractmethod
+    def network(self, arch: str, classes: int) -> nn.Module:
+        """A freshly initialised network that maps images to logits."""
+
+    def build(self, arch: str, classes: int, seed: int) -> nn.Module:
+        """The network, with weights that depend on the architecture and the seed alone."""
+        from harness.randomness import seeded
+
+        with seeded(derive_seed("weights", self.name, arch, seed)):
+            return self.network(arch, classes)

@@ -1,0 +1,1 @@
+"""Rank correlations and their intervals: arrays in, numbers out."""
