@@ -21,7 +21,9 @@ def atomic(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise HarnessError(f"cannot write {path}: {error}. Free some space or choose another folder.") from None
+        raise HarnessError(
+            f"cannot write {path}: {error}. Free some space or choose another folder."
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -45,6 +47,8 @@ def read_text(path: Path, most_megabytes: int) -> str:
     if len(data) > most_megabytes * 2**20:
         raise HarnessError(f"{path} is over the limit of {most_megabytes} MB. Is it the right file?")
     try:
-        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        return data.decode(
+            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        )
     except UnicodeDecodeError as error:
         raise HarnessError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None

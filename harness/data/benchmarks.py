@@ -52,7 +52,9 @@ def _read_nats_bench(path: Path) -> pd.DataFrame:
 
 def _read_analog_nas_bench(path: Path) -> pd.DataFrame:
     with path.open("rb") as file:
-        records = load_restricted(file, [f"analognasbench.data.{c}" for c in ("Architecture", "DriftMeasurement")])
+        records = load_restricted(
+            file, [f"analognasbench.data.{c}" for c in ("Architecture", "DriftMeasurement")]
+        )
     rows = [(nb201.from_naslib(codes), record.baseline_accuracy) for codes, record in records.items()]
     return pd.DataFrame(rows, columns=["arch", "cifar10"])
 

@@ -3,7 +3,9 @@
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ from harness.errors import HarnessError
 from harness.registry import Registry
 
 MOST_CLASSES = 100_000
+Labelled = tuple[np.ndarray, np.ndarray]
+"""Images and their labels."""
 
 
 class Digits:
@@ -26,11 +30,13 @@ class Digits:
         return "built in"
 
     def pool(self) -> Pool:
+        return Pool(*_cached_pool(self.name, version("scikit-learn"), self._read), 10, self.description)
+
+    def _read(self) -> Labelled:
         from sklearn.datasets import load_digits
 
         digits = load_digits()
-        images = np.round(digits.images * (255 / 16)).astype(np.uint8)
-        return Pool(*select_pool(images, digits.target), 10, self.description)
+        return np.round(digits.images * (255 / 16)).astype(np.uint8), digits.target
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,8 @@ class Cifar:
         if sample := find_file(f"{self.name}-sample.npz"):
             return self._read_sample(sample)
         path = self.archive.obtain()
-        table = converted(self.name, self.archive.checksum, lambda: self._read_archive(path))
-        images = np.frombuffer(b"".join(table["image"]), np.uint8).reshape(-1, 32, 32, 3)
-        origin = f"{self.description}, from the official archive"
-        return Pool(images, table["label"].to_numpy(), self.classes, origin)
+        images, labels = _cached_pool(self.name, self.archive.checksum, lambda: self._read_archive(path))
+        return Pool(images, labels, self.classes, f"{self.description}, from the official archive")
 
     def _read_sample(self, path: Path) -> Pool:
         remedy = "Replace it with a whole copy, or remove it to use the official archive."
@@ -68,17 +72,27 @@ class Cifar:
             raise HarnessError(f"{path} does not hold the pinned {self.description}. {remedy}")
         return pool
 
-    def _read_archive(self, path: Path) -> pd.DataFrame:
+    def _read_archive(self, path: Path) -> Labelled:
         with tarfile.open(path) as archive:
             files = (archive.extractfile(member) for member in archive if member.name in self.members)
             data = b"".join(file.read() for file in files if file)
         records = np.frombuffer(data, np.uint8).reshape(-1, self.label_bytes + 3 * 32 * 32)
         planes = records[:, self.label_bytes :].reshape(-1, 3, 32, 32)
-        images, labels = select_pool(planes.transpose(0, 2, 3, 1), records[:, self.label_bytes - 1])
-        return pd.DataFrame({"image": [image.tobytes() for image in images], "label": labels})
+        return planes.transpose(0, 2, 3, 1), records[:, self.label_bytes - 1]
 
 
-def _read_npz(path: Path, remedy: str) -> tuple[np.ndarray, np.ndarray]:
+def _cached_pool(name: str, checksum: str, read: Callable[[], Labelled]) -> Labelled:
+    def convert() -> pd.DataFrame:
+        images, labels = select_pool(*read())
+        pixels = [image.tobytes() for image in images]
+        return pd.DataFrame({"pixels": pixels, "shape": [image.shape for image in images], "label": labels})
+
+    table = converted(name, checksum, convert)
+    images = np.frombuffer(b"".join(table["pixels"]), np.uint8).reshape(-1, *table["shape"][0])
+    return images, table["label"].to_numpy()
+
+
+def _read_npz(path: Path, remedy: str) -> Labelled:
     """The pool of a file in MedMNIST's layout."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:

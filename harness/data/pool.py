@@ -43,10 +43,13 @@ class Pool:
             )
         # Sorted by hash, because NumPy does not promise the same permutation in every release.
         chosen = sorted(range(len(self.images)), key=lambda i: derive_seed("batch", seed, i))[:size]
-        pictures = (Image.fromarray(image).convert("RGB") for image in self.images[chosen])
-        pixels = np.stack([picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures])
+        pixels = np.stack([_resize(image, side) for image in self.images[chosen]])
         inputs = np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), dtype=np.float32) / 127.5 - 1
         return Batch(inputs, self.labels[chosen], self.classes)
+
+
+def _resize(image: np.ndarray, side: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(image).convert("RGB").resize((side, side), Image.Resampling.BILINEAR))
 
 
 def select_pool(images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

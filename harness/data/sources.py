@@ -25,7 +25,9 @@ def data_folders() -> list[Path]:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("NAS_HARNESS_CACHE") or platformdirs.user_cache_dir("nas-harness")).expanduser()
+    return Path(
+        os.environ.get("NAS_HARNESS_CACHE") or platformdirs.user_cache_dir("nas-harness")
+    ).expanduser()
 
 
 def is_offline() -> bool:
@@ -50,7 +52,9 @@ class Download:
         """The checked file, or None if it is not on this machine."""
         path = find_file(self.filename)
         if path:
-            _check(path, self.checksum, f"Delete it and run `nas-harness data fetch`, or get it from {self.url}")
+            _check(
+                path, self.checksum, f"Delete it and run `nas-harness data fetch`, or get it from {self.url}"
+            )
         return path
 
     def obtain(self) -> Path:
@@ -80,7 +84,7 @@ class Download:
             except ValueError:
                 raise HarnessError(
                     f"{self.url} served a file that is not the pinned {self.filename} ({self.checksum}), "
-                    "so it was discarded. Try again, or put a true copy in a folder that NAS_HARNESS_DATA names."
+                    "so it was discarded. Try again, or put a true copy in a NAS_HARNESS_DATA folder."
                 ) from None
         return cache_folder() / self.filename
 

@@ -51,7 +51,7 @@ class Executor:
         return [[known[key] for key in its_keys] for its_keys in keys]
 
     def _compute(self, tasks: list[Task], description: str) -> dict[str, Result]:
-        computed = {}
+        computed: dict[str, Result] = {}
         with progress(description, len(tasks)) as advance, closing(_Unsaved(self._store)) as unsaved:
             futures = {self._threads.submit(self._on_idle_worker, task): task for task in tasks}
             for future in as_completed(futures):
@@ -75,7 +75,9 @@ def _persevere(worker: Worker, task: Task, attempts: int = ATTEMPTS) -> list[Res
     results = worker.run(task)
     attempts -= len(results) == 1
     return [
-        _persevere(worker, task.only([position]), attempts)[0] if result.status.passing and attempts else result
+        _persevere(worker, task.only([position]), attempts)[0]
+        if result.status.passing and attempts
+        else result
         for position, result in enumerate(results)
     ]
 

@@ -3,6 +3,7 @@
 import platform
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import loky
@@ -26,15 +27,12 @@ class Device:
 def choose_device(request: str) -> Device:
     if request not in DEVICES:
         raise unknown("device", request, DEVICES)
-    if request != "cpu":
-        import torch
-
-        if torch.cuda.is_available():
-            return Device("cuda", f"{torch.cuda.get_device_name()} with {_processor()}")
-        if request == "cuda":
-            raise HarnessError(
-                f"torch {torch.__version__} finds no GPU. Use --device cpu, or install a CUDA build of torch."
-            )
+    if request != "cpu" and (gpu := _find_gpu()):
+        return Device("cuda", f"{gpu} with {_processor()}")
+    if request == "cuda":
+        raise HarnessError(
+            f"torch {version('torch')} finds no GPU. Use --device cpu, or install a CUDA build of torch."
+        )
     return Device("cpu", _processor())
 
 
@@ -47,6 +45,14 @@ def count_workers(request: int | None, device: Device, task_megabytes: int) -> i
     if device.kind == "cuda":
         return 1
     return max(1, min(loky.cpu_count(), _free_megabytes() // (IDLE_WORKER_MEGABYTES + task_megabytes)))
+
+
+def _find_gpu() -> str | None:
+    if version("torch").endswith("+cpu"):  # Spares a run from the store the seconds that importing takes.
+        return None
+    import torch
+
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
 
 
 def _free_megabytes() -> int:

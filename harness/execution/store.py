@@ -46,7 +46,8 @@ class Store:
 
     def load(self, keys: Iterable[str]) -> dict[str, Result]:
         """Those of `keys` that the store has. Of two results for one key, the older stands."""
-        wanted, found = set(keys), {}
+        wanted = set(keys)
+        found: dict[str, Result] = {}
         for path, its_keys in self._keys_in.items():
             if not its_keys.isdisjoint(wanted):
                 found |= {key: result for key, result in _results(_read(path, SCHEMA.names)) if key in wanted}

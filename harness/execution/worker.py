@@ -18,9 +18,7 @@ from harness.proxies import Status
 ENVIRONMENT = {
     # One thread each: sums are then added in one order, so a score does not depend on the core count.
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    # glibc would hand each network's memory back to the system and fault it in again for the next.
-    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**32)),
-    # loky would take that kept memory for a leak, and restart the worker.
+    # loky would take the memory that the engine keeps for the next network for a leak, and restart us.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
 }
 
@@ -43,7 +41,9 @@ class Worker:
         try:
             return pool.submit(_run, task, self._device).result(task.timeout_seconds)
         except TimeoutError:
-            fault = Result(Status.TIMEOUT, reason=f"no answer in {task.timeout_seconds:g} s (timeout_seconds)")
+            fault = Result(
+                Status.TIMEOUT, reason=f"no answer in {task.timeout_seconds:g} s (timeout_seconds)"
+            )
         except (loky.BrokenProcessPool, SystemExit):
             fault = Result(Status.CRASHED, reason="the worker died, perhaps for want of memory (--workers)")
         except Exception as error:
@@ -101,5 +101,10 @@ def _exit_with(parent: int) -> None:
 def _run(task: Task, device: Device) -> list[Result]:
     import torch
 
-    origin = {"hardware": device.hardware, "threads": torch.get_num_threads(), "torch": str(torch.__version__)}
-    return [replace(result, device=result.device or device.kind, **origin) for result in task.run(device.kind)]
+    hardware, threads, version = device.hardware, torch.get_num_threads(), str(torch.__version__)
+    return [
+        replace(
+            result, device=result.device or device.kind, hardware=hardware, threads=threads, torch=version
+        )
+        for result in task.run(device.kind)
+    ]

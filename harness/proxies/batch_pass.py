@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from harness.proxies.base import Degenerate, Need, NotApplicable
-from harness.proxies.interception import RELUS, fast_kernels, watch, watch_layers
+from harness.proxies.fast_path import FastPath
+from harness.proxies.interception import RELUS, watch, watch_layers
 from harness.proxies.kernels.convolution import Demand, WeightGradient
 from harness.proxies.subject import Subject, channels_last, differentiate
 
@@ -47,7 +48,7 @@ class BatchPass:
             weight.requires_grad_(bool(needs & WEIGHT_NEEDS))
         self._inputs = arrange(inputs).requires_grad_(Need.JACOBIAN in needs and inputs.is_floating_point())
         with (
-            fast_kernels(self._weights, self._demand) if fast else nullcontext(),
+            FastPath(self._weights, self._demand) if fast else nullcontext(),
             watch_layers(self._weights, self._record_output),
             watch(RELUS if Need.RELU_PATTERNS in needs else (), self._record_relu),
         ):

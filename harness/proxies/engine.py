@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from harness.proxies.allocator import keep_freed_memory
 from harness.proxies.base import Degenerate, Need, Nodes, NotApplicable, Proxy, Score, Status
 from harness.proxies.probe import Probe, is_out_of_memory
 
@@ -15,6 +16,7 @@ def score_network(
     model: nn.Module, inputs: Tensor, targets: Tensor, proxies: Sequence[Proxy], seed: int
 ) -> dict[str, Score]:
     """Each proxy's score, by name. A proxy that raises costs only its own score."""
+    keep_freed_memory()
     needs = Need.NOTHING
     for proxy in proxies:
         needs |= proxy.needs

@@ -13,7 +13,8 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from harness.hashing import derive_seed
 from harness.proxies.base import Need, NotApplicable
 from harness.proxies.batch_pass import BatchPass
-from harness.proxies.interception import POOLS, fast_pooling, watch, watch_layers, without_batch_norm
+from harness.proxies.fast_path import fast_pooling
+from harness.proxies.interception import POOLS, watch, watch_layers, without_batch_norm
 from harness.proxies.subject import Subject, channels_last, differentiate
 
 # These multiply by weights where no convolution or linear call can be seen.
@@ -39,7 +40,9 @@ class Probe:
 
     @cached_property
     def batch(self) -> BatchPass:
-        return self._fast_or_plain(lambda fast: BatchPass(self.subject, self.inputs, self.targets, self._needs, fast))
+        return self._fast_or_plain(
+            lambda fast: BatchPass(self.subject, self.inputs, self.targets, self._needs, fast)
+        )
 
     @property
     def multiply_accumulates(self) -> np.ndarray:
@@ -61,7 +64,7 @@ class Probe:
 
     def synaptic_flow(self, batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
         """(|W|, ∂R/∂|W|) for each node. It takes float64, because R passes 10⁴⁰ on NAS-Bench-201."""
-        state = self.subject.state(lambda tensor: tensor.double().abs())
+        state = self.subject.state(lambda tensor: tensor.abs().double())
         weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
         with nullcontext() if batch_norm else without_batch_norm():
@@ -72,9 +75,13 @@ class Probe:
         """With N(0, 1) weights, x and e: mean_images ‖f(x) − f(x + step·e)‖₁, f being the last feature map,
         and each batch norm's mean running variance after those two passes.
         """
-        return self._fast_or_plain(lambda fast: self._gaussian_response(step, channels_last if fast else torch.clone))
+        return self._fast_or_plain(
+            lambda fast: self._gaussian_response(step, channels_last if fast else torch.clone)
+        )
 
-    def _gaussian_response(self, step: float, arrange: Callable[[Tensor], Tensor]) -> tuple[float, np.ndarray]:
+    def _gaussian_response(
+        self, step: float, arrange: Callable[[Tensor], Tensor]
+    ) -> tuple[float, np.ndarray]:
         norms = [module for module in self.subject.modules if isinstance(module, _BatchNorm)]
         if any(norm.running_var is None for norm in norms):
             raise NotApplicable("a batch norm keeps no running statistics")

@@ -78,13 +78,14 @@ class Subject:
         try:
             for table, name, tensor in self._holders:
                 table[name] = state[id(tensor)]  # type: ignore[assignment]
-            self.model.train(training)
+            if any(flag != training for flag in flags):
+                self.model.train(training)
             yield
         finally:
             for table, name, tensor in self._holders:
                 table[name] = tensor  # type: ignore[assignment]
             for module, flag in zip(self.modules, flags, strict=True):
-                module.training = flag
+                vars(module)["training"] = flag  # nn.Module's own attribute setter is slow.
 
 
 def channels_last(tensor: Tensor) -> Tensor:

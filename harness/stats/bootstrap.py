@@ -45,7 +45,10 @@ def correlate(
     statistics = np.concatenate(
         [
             [
-                [measure(run[mask], accuracies[mask], counts[mask]) for run, mask in zip(runs, masks, strict=True)]
+                [
+                    measure(run[mask], accuracies[mask], counts[mask])
+                    for run, mask in zip(runs, masks, strict=True)
+                ]
                 for measure in (kendall, spearman)
             ]
             for counts in _architecture_counts(n, resamples)

@@ -8,6 +8,11 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from harness.proxies.kernels import winograd
+
+COLLIDING_PLANE = 1024
+"""Planes of this many pixels collide in the cache, so that two transposes are quicker than one."""
+
 
 class WeightGradient(Enum):
     FULL = auto()
@@ -41,9 +46,16 @@ class Geometry:
 
     def adjoints(self, dy: Tensor, x: Tensor, weight: Tensor, of_x: bool, of_weight: bool) -> Any:
         """(dx, dW), with None for one that is not asked for."""
+        if self == SAME_SIZE and weight.shape[2:] == (3, 3) and winograd.pays_off(x, weight):
+            return winograd.adjoints(dy, x, weight, of_x, of_weight)
         settings = (self.stride, self.padding, self.dilation, False, (0, 0), self.groups)
-        dx, dw, _ = torch.ops.aten.convolution_backward(dy, x, weight, None, *settings, (of_x, of_weight, False))
+        dx, dw, _ = torch.ops.aten.convolution_backward(
+            dy, x, weight, None, *settings, (of_x, of_weight, False)
+        )
         return dx if of_x else None, dw if of_weight else None
+
+
+SAME_SIZE = Geometry(stride=(1, 1), padding=(1, 1), dilation=(1, 1), groups=1)
 
 
 class Convolution(Function):
@@ -105,12 +117,14 @@ def _to_contiguous(x: Tensor) -> Tensor:
 
 
 def _to_channels_last(x: Tensor) -> Tensor:
-    # Two turns, because the direct one strides by whole planes, which collide in the cache.
+    batch, channels, height, width = x.shape
+    if height * width < COLLIDING_PLANE:
+        return _rotate(x.reshape(batch, 1, channels, -1)).view(batch, height, width, -1).permute(0, 3, 1, 2)
     return _rotate(_rotate(x)).permute(0, 3, 1, 2)
 
 
 def _rotate(x: Tensor) -> Tensor:
-    """(B, P, Q, R) to contiguous (B, R, P, Q). channel_shuffle transposes several times faster than a copy."""
+    """(B, P, Q, R) to contiguous (B, R, P, Q). channel_shuffle does it faster than a copy."""
     batch, p, q, r = x.shape
     as_channels = x.reshape(1, batch, 1, p * q * r).permute(0, 3, 1, 2)
     return torch.channel_shuffle(as_channels, p * q).permute(0, 2, 3, 1).reshape(batch, r, p, q)

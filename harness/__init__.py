@@ -1,0 +1,23 @@
+"""Benchmarks for efficient neural architecture search. docs/interface.md lists what is public."""
+
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness.api import build, run, score_model
+
+__all__ = ["HarnessError", "build", "run", "score_model"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command starts at once and workers load only what they need.
+    if name in __all__:
+        from harness import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'harness' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,69 @@
+"""The public functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness import defaults
+from harness.errors import HarnessError
+from harness.proxies import PROXIES, Score
+from harness.spaces import SPACES
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor, nn
+
+
+def build(space: str, arch: str, classes: int = 10, *, seed: int = 0) -> nn.Module:
+    """The untrained network, which maps images to logits. Its weights are those scored under `seed`."""
+    if classes < 1:
+        raise HarnessError(f"classes must be at least 1, not {classes}.")
+    return SPACES[space].build(SPACES[space].canonical(arch), classes, seed)
+
+
+def score_model(
+    model: nn.Module, inputs: Tensor, targets: Tensor, proxies: str | Sequence[str], *, seed: int = 0
+) -> dict[str, Score]:
+    """Zero-cost scores of any module that returns logits, by proxy name. The module is left as it was.
+
+    `inputs` is (B, ...) and `targets` (B,) class numbers, both on the module's device. `seed` fixes
+    dropout and zen's draws. A proxy that fails gets a status and a reason, and raises nothing.
+    """
+    import torch
+
+    from harness.proxies.engine import score_network
+
+    chosen = [PROXIES[name] for name in ([proxies] if isinstance(proxies, str) else proxies)]
+    if not (isinstance(inputs, torch.Tensor) and isinstance(targets, torch.Tensor)):
+        raise HarnessError("inputs and targets must be tensors. Convert them with torch.as_tensor.")
+    if inputs.dim() < 2 or not len(inputs) or inputs.shape[:1] != targets.shape[:1]:
+        raise HarnessError(
+            f"inputs {tuple(inputs.shape)} and targets {tuple(targets.shape)} "
+            "must share a first axis, the batch."
+        )
+    if not targets.is_floating_point():
+        # MedMNIST's labels are a column of uint8.
+        targets = (targets[:, 0] if targets.shape[1:] == (1,) else targets).long()
+    return score_network(model, inputs, targets, chosen, seed)
+
+
+def run(
+    suite: str | Path | Sequence[str | Path],
+    *,
+    tier: str | None = None,
+    out: str | Path | None = defaults.OUT,
+    store: str | Path = defaults.STORE,
+    workers: int | None = None,
+    device: str = "auto",
+) -> dict[str, pd.DataFrame]:
+    """`nas-harness run`, for one suite or several. With `out` None it writes no report.
+
+    Returns the tables "ranking" and "not_run", as in the report's CSV files.
+    """
+    from harness.report.frames import frames
+    from harness.running import run_suites
+
+    suites = [suite] if isinstance(suite, str | Path) else suite
+    return frames(run_suites(suites, tier, None if out is None else Path(out), Path(store), workers, device))

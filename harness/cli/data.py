@@ -1,0 +1,52 @@
+"""`data status` and `data fetch`."""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli.options import Format, FormatOption, print_records
+from harness.errors import HarnessError, unknown
+
+app = typer.Typer(help="Check and download data.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def status(style: FormatOption = Format.TABLE) -> None:
+    """Show which data is on this machine, and check it. Exits 2 if a file is damaged."""
+    from harness.data.benchmarks import BENCHMARKS
+    from harness.data.images import IMAGE_SETS
+
+    finders = {name: benchmark.source.find for name, benchmark in BENCHMARKS.items()}
+    records, damage = [], {}
+    for name, find in (finders | {name: images.find for name, images in IMAGE_SETS.items()}).items():
+        try:
+            found = find()
+            state, detail = ("ready", str(found)) if found else ("missing", f"nas-harness data fetch {name}")
+        except HarnessError as error:
+            state, detail = "damaged", "see below"
+            damage[str(error)] = name
+        records.append({"name": name, "status": state, "detail": detail})
+    print_records(records, style)
+    if damage:
+        raise HarnessError("\n".join(damage))
+
+
+@app.command()
+def fetch(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME...]", help="Benchmarks or image sets. [default: all]")
+    ] = None,
+) -> None:
+    """Download, check and convert data. A benchmark brings its proxy images with it."""
+    from harness.data.benchmarks import BENCHMARKS
+    from harness.data.images import IMAGE_SETS
+
+    valid = [*BENCHMARKS, *IMAGE_SETS]
+    for name in names or []:
+        if name not in valid:
+            raise unknown("benchmark or image set", name, valid)
+    for name in names or valid:
+        if name in BENCHMARKS:
+            BENCHMARKS[name].accuracies()
+        IMAGE_SETS[BENCHMARKS[name].images if name in BENCHMARKS else name].pool()
+        typer.echo(f"{name}: ready")

@@ -1,0 +1,43 @@
+"""`list`."""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli.options import Format, FormatOption, print_records
+from harness.errors import unknown
+
+
+def list_components(
+    kind: Annotated[
+        str | None, typer.Argument(help="suites, spaces, benchmarks, images or methods. [default: all]")
+    ] = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Show the names that suites and commands accept."""
+    from harness.data.benchmarks import BENCHMARKS
+    from harness.data.images import IMAGE_SETS
+    from harness.proxies import PROXIES, Nodes
+    from harness.rankers import RANKERS
+    from harness.spaces import SPACES
+    from harness.suite.loading import load_suite, shipped_suites
+
+    proxies = {
+        proxy.name: f"{'Whole-network' if proxy.nodes is Nodes.NONE else 'Node-wise'} proxy ({proxy.source})"
+        for proxy in PROXIES.values()
+    }
+    descriptions = {
+        "suites": {name: load_suite(name).description for name in shipped_suites()},
+        "spaces": {name: space.description for name, space in SPACES.items()},
+        "benchmarks": {name: benchmark.description for name, benchmark in BENCHMARKS.items()},
+        "images": {name: images.description for name, images in IMAGE_SETS.items()},
+        "methods": proxies | {name: ranker.description for name, ranker in RANKERS.items()},
+    }
+    if kind is not None and kind not in descriptions:
+        raise unknown("kind", kind, descriptions)
+    records = [
+        {"kind": group, "name": name, "description": description}
+        for group in ([kind] if kind else descriptions)
+        for name, description in descriptions[group].items()
+    ]
+    print_records(records, style)

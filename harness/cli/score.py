@@ -1,0 +1,50 @@
+"""`score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.options import DeviceOption, Format, FormatOption, WorkersOption, print_records
+from harness.errors import HarnessError
+
+
+def score(
+    space: Annotated[str, typer.Argument(help="Such as nb201.")],
+    architectures: Annotated[list[str] | None, typer.Argument(metavar="[ARCH...]")] = None,
+    *,
+    proxies: Annotated[str, typer.Option(metavar="A,B", help="Proxy names, separated by commas.")],
+    file: Annotated[Path | None, typer.Option("--from", help="A file with one architecture a line.")] = None,
+    images: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="An image set, or an .npz file.")
+    ] = "digits",
+    batch_size: Annotated[int, typer.Option(min=2, help="Part of a proxy's definition.")] = 16,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the weights and the batch.")] = 0,
+    workers: WorkersOption = None,
+    device: DeviceOption = "auto",
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
+    from harness.proxies import PROXIES
+    from harness.scoring import read_architectures, score_architectures
+    from harness.spaces import SPACES
+
+    chosen_space = SPACES[space]
+    chosen = [PROXIES[name] for name in dict.fromkeys(proxies.replace(",", " ").split())]
+    texts = [chosen_space.canonical(text) for text in architectures or []]
+    texts += read_architectures(chosen_space, file) if file else []
+    if not texts:
+        raise HarnessError("no architecture to score. Give some as arguments, or one a line in --from FILE.")
+    if not chosen:
+        raise HarnessError(f"--proxies is empty. Valid: {', '.join(PROXIES)}.")
+    table = score_architectures(
+        chosen_space,
+        texts,
+        chosen,
+        images=images,
+        batch_size=batch_size,
+        seed=seed,
+        workers=workers,
+        device=device,
+    )
+    print_records(table.to_dict("records"), style)

@@ -1,0 +1,65 @@
+"""`run`, `report` and `validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness import defaults
+from harness.cli.options import DeviceOption, WorkersOption
+
+
+def run(
+    suites: Annotated[list[str], typer.Argument(metavar="SUITE...", help="Shipped names, or YAML files.")],
+    tier: Annotated[str | None, typer.Option(help="[default: quick if the suite has it, else full]")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the report.")] = defaults.OUT,
+    store: Annotated[Path, typer.Option(help="The folder that keeps results between runs.")] = defaults.STORE,
+    workers: WorkersOption = None,
+    device: DeviceOption = "auto",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if a benchmark was not run or a score broke down.")
+    ] = False,
+) -> None:
+    """Run suites, print their tables and write a report. The same command resumes a stopped run."""
+    from harness.proxies import Status
+    from harness.report.terminal import render_terminal
+    from harness.running import run_suites
+
+    try:
+        results = run_suites(suites, tier, out, store, workers, device)
+    except KeyboardInterrupt:
+        typer.echo(f"\nStopped. Finished results are in {store}; the same command resumes.", err=True)
+        raise typer.Exit(130) from None
+    typer.echo(render_terminal(results))
+    typer.echo(f"\nReport: {out / 'report.html'}", err=True)
+    broke = sum(f.count for table in results.tables for f in table.failures if Status(f.status).breakdown)
+    if strict and (results.not_run or broke):
+        typer.echo(
+            f"--strict: {len(results.not_run)} benchmarks not run, {broke} scores broke down.", err=True
+        )
+        raise typer.Exit(1)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="A report folder that `run` wrote.")] = defaults.OUT,
+    out: Annotated[Path | None, typer.Option(help="Write to this folder instead.")] = None,
+) -> None:
+    """Print a finished run's tables and write its report again, without computing anything."""
+    from harness.report.folder import read_results, write_report
+    from harness.report.terminal import render_terminal
+
+    results = read_results(folder)
+    write_report(results, out or folder)
+    typer.echo(render_terminal(results))
+
+
+def validate(
+    suites: Annotated[
+        list[str] | None, typer.Argument(metavar="[SUITE...]", help="[default: the shipped suites]")
+    ] = None,
+) -> None:
+    """Check every tier of each suite, without running it."""
+    from harness.suite.loading import load_tiers, shipped_suites
+
+    for name in suites or shipped_suites():
+        typer.echo(f"{name}: valid, with tiers {', '.join(load_tiers(name))}")

@@ -1,0 +1,6 @@
+"""Where the command and the Python API both put things, relative to the working directory."""
+
+from pathlib import Path
+
+OUT = Path("reports/latest")
+STORE = Path(".nas-harness/store")

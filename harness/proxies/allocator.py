@@ -1,0 +1,23 @@
+"""Keeps one network's memory for the next."""
+
+import ctypes
+import os
+import platform
+from functools import cache
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Let glibc hold up to 2 GB of freed memory, for the rest of the process.
+
+    By default it hands a network's activations back to the system and faults them in again, page by page,
+    for the next network: a tenth of the time, and more with grasp. A user's own setting is left alone.
+    """
+    if platform.libc_ver()[0] == "glibc" and not {"MALLOC_TRIM_THRESHOLD_", "GLIBC_TUNABLES"} & set(
+        os.environ
+    ):
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

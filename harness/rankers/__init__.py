@@ -1,0 +1,10 @@
+"""Rankers: proxy scores in, a ranking out. Importing this package does not import torch."""
+
+from harness.rankers.base import Evidence, Learned, Ranker, TrainingFree
+from harness.rankers.parzc import Parzc
+from harness.rankers.training_free import ParzcDagger, Random, Raw
+from harness.registry import Registry
+
+RANKERS: Registry[type[Ranker]] = Registry("ranker", Random, ParzcDagger, Parzc)
+
+__all__ = ["RANKERS", "Evidence", "Learned", "Random", "Ranker", "Raw", "TrainingFree"]

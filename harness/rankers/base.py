@@ -1,0 +1,85 @@
+"""What a ranker is: proxy scores in, one number an architecture out. Higher is better; NaN is a failure."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from harness.errors import HarnessError
+from harness.proxies import PROXIES, Nodes, Proxy, Score
+from harness.spaces import Space
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a ranker may know of the architectures. It holds no accuracy."""
+
+    space: Space
+    architectures: Sequence[str]
+    scores: Mapping[str, Sequence[Score]]
+    """By proxy, one an architecture."""
+
+
+class Ranker(BaseModel):
+    """Its fields are the options that a suite may set."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+
+    @property
+    def label(self) -> str:
+        """Its name in tables: with the proxy that it wraps, and any option that is not the default."""
+        options = self.model_dump(exclude_defaults=True)
+        wrapped = f":{options.pop('proxy')}" if "proxy" in options else ""
+        listed = ", ".join(f"{k}={'+'.join(v) if isinstance(v, list) else v}" for k, v in options.items())
+        return f"{self.name}{wrapped}" + (f"[{listed}]" if listed else "")
+
+    @abstractmethod
+    def inputs(self) -> list[Proxy]:
+        """The proxies that it reads."""
+
+    def control(self) -> "Ranker | None":
+        """The ranker that this one claims to improve. Tables give the paired difference from it."""
+        return None
+
+
+class TrainingFree(Ranker):
+    stochastic: ClassVar[bool] = False
+    """Whether `rank` reads its seed."""
+
+    @abstractmethod
+    def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """(n,)"""
+
+
+class Learned(Ranker):
+    version: ClassVar[int]
+    """Raise it when predictions change, so that stored fits are not reused."""
+
+    @abstractmethod
+    def encode(self, evidence: Evidence) -> np.ndarray:
+        """(n, ...) features, NaN for an architecture whose inputs failed."""
+
+    def warm_up(self) -> None:
+        """Pay one-off costs, such as imports, before a fit is timed."""
+
+    @abstractmethod
+    def predict(
+        self, labelled: np.ndarray, accuracies: np.ndarray, queries: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """Fit to the features `labelled` and their `accuracies`, and score the features `queries`."""
+
+
+def _check_node_wise(name: str) -> str:
+    if PROXIES[name].nodes is Nodes.NONE:
+        valid = ", ".join(proxy.name for proxy in PROXIES.values() if proxy.nodes is not Nodes.NONE)
+        raise HarnessError(f"{name} has no per-node values. These do: {valid}.")
+    return name
+
+
+NodeWiseProxy = Annotated[str, AfterValidator(_check_node_wise)]

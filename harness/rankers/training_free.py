@@ -1,0 +1,65 @@
+"""Rankers that need no trained architecture."""
+
+import numpy as np
+from pydantic import Field
+
+from harness.hashing import derive_seed
+from harness.proxies import PROXIES, Proxy
+from harness.rankers.base import Evidence, NodeWiseProxy, Ranker, TrainingFree
+
+
+class Raw(TrainingFree):
+    """A proxy's total. A suite names it by the proxy alone."""
+
+    proxy: str
+
+    @property
+    def label(self) -> str:
+        return self.proxy
+
+    def inputs(self) -> list[Proxy]:
+        return [PROXIES[self.proxy]]
+
+    def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        return np.array([score.value for score in evidence.scores[self.proxy]])
+
+
+class Random(TrainingFree):
+    """A random order: what chance gives on this sample."""
+
+    name = "random"
+    description = "A random order (baseline)"
+    stochastic = True
+
+    def inputs(self) -> list[Proxy]:
+        return []
+
+    def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        return np.array([float(derive_seed("random", seed, arch)) for arch in evidence.architectures])
+
+
+class ParzcDagger(TrainingFree):
+    """ParZC†: Σᵢ (sin(ω·i) + 1)·Sᵢ over a proxy's node values Sᵢ, with i = 0 at the stem."""
+
+    name = "parzc-dagger"
+    description = (
+        "ParZC†: a node-wise proxy reweighted by depth, as parzc-dagger:snip (Dong et al., AAAI 2025)"
+    )
+
+    proxy: NodeWiseProxy
+    frequency: float = Field(default=0.25, ge=0)
+    """ω. Zero gives the raw proxy."""
+
+    def inputs(self) -> list[Proxy]:
+        return [PROXIES[self.proxy]]
+
+    def control(self) -> Ranker:
+        return Raw(proxy=self.proxy)
+
+    def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        return np.array([self._weighted_sum(score.nodes) for score in evidence.scores[self.proxy]])
+
+    def _weighted_sum(self, nodes: np.ndarray | None) -> float:
+        if nodes is None:
+            return np.nan
+        return np.sum((np.sin(self.frequency * np.arange(len(nodes))) + 1) * nodes)

@@ -1,0 +1,1 @@
+"""Results as tables and figures. Nothing here imports torch."""

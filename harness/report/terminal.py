@@ -1,0 +1,46 @@
+"""The report as a terminal shows it."""
+
+import textwrap
+
+from tabulate import tabulate
+
+from harness.report.content import READING_GUIDE, Grid, section
+from harness.results import Results
+
+WIDTH = 110
+
+
+def render_terminal(results: Results) -> str:
+    blocks = []
+    for part in map(section, results.tables):
+        protocol = (_wrap(text, f"{name:<13}") for name, text in part.protocol.items())
+        blocks.append("\n".join([_printable(part.title), "=" * len(part.title), *protocol]))
+        blocks += [f"{grid.caption}\n{_lay_out(grid)}" for grid in part.grids]
+        blocks.append("\n".join(_wrap(note, "* ") for note in part.notes))
+    if results.tables:
+        blocks.append(_wrap(READING_GUIDE))
+    if results.not_run:
+        entries = (_wrap(f"{e.suite}: {e.benchmark}: not run. {e.reason}", "* ") for e in results.not_run)
+        blocks.append("\n".join(["Not run", "=======", *entries]))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _lay_out(grid: Grid) -> str:
+    alignments = ["left"] + ["right"] * (len(grid.headers) - 1)
+    return tabulate(grid.rows, grid.headers, disable_numparse=True, colalign=alignments)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _wrap(text: str, lead: str = "") -> str:
+    return textwrap.fill(
+        _printable(text),
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        # Addresses must stay fit to copy.
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,58 @@
+"""Proxy scores for a list of architectures, without ground truth or a store."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from harness.console import console, warn
+from harness.data.images import load_pool
+from harness.errors import HarnessError
+from harness.execution.executor import Executor
+from harness.execution.machine import choose_device, count_workers
+from harness.files import read_text
+from harness.proxies import Proxy, Status
+from harness.spaces import Space
+from harness.suite.schema import Settings
+from harness.suite.tasks import Conditions, Scoring
+
+
+def read_architectures(space: Space, path: Path) -> list[str]:
+    """One a line. Empty lines, and those that start with #, are skipped."""
+    architectures = []
+    for number, line in enumerate(read_text(path, most_megabytes=200).splitlines(), start=1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            try:
+                architectures.append(space.canonical(line))
+            except HarnessError as error:
+                raise HarnessError(f"{path}, line {number}: {error}") from None
+    return architectures
+
+
+def score_architectures(
+    space: Space,
+    architectures: Sequence[str],
+    proxies: Sequence[Proxy],
+    *,
+    images: str,
+    batch_size: int,
+    seed: int,
+    workers: int | None,
+    device: str,
+) -> pd.DataFrame:
+    """A column `arch`, then one a proxy. A failed score is NaN, and a warning gives its reason."""
+    pool, chosen_device = load_pool(images), choose_device(device)
+    conditions = Conditions.draw(space, pool, batch_size, seed)
+    workers = count_workers(workers, chosen_device, space.megabytes_per_image * batch_size)
+    console.print(f"Proxy batch: {pool.origin}; {pool.classes} classes; size {batch_size}; seed {seed}")
+    tasks = [Scoring(conditions, arch, tuple(proxies), Settings().timeout_seconds) for arch in architectures]
+    with Executor(chosen_device, workers, store=None) as executor:
+        all_results = executor.complete(tasks, "scores")
+
+    rows = []
+    for arch, results in zip(architectures, all_results, strict=True):
+        rows.append([arch, *(result.value for result in results)])
+        for proxy, result in zip(proxies, results, strict=True):
+            if result.status is not Status.OK:
+                warn(f"{proxy.name} failed on {arch} ({result.status}: {result.reason})")
+    return pd.DataFrame(rows, columns=["arch", *(proxy.name for proxy in proxies)])

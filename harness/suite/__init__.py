@@ -1,0 +1,1 @@
+"""Suites: from a YAML file to tasks, and from the tasks' results to table rows."""

@@ -1,0 +1,111 @@
+"""A YAML file that remembers its line numbers, so that every complaint can name its place."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from harness.errors import HarnessError, unknown
+from harness.files import read_text
+
+MOST_MEGABYTES = 1
+MOST_VALUES = 100_000
+"""With aliases expanded."""
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Also reads 1e-3 as a number, as YAML 1.2 does."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A value in a file, by its keys and list positions."""
+
+    file: Path
+    node: yaml.Node | None
+    line: int = 1
+    path: str = ""
+
+    def at(self, *steps: str | int) -> "Place":
+        """The place of a value inside this one. For a value that is absent, the line stays the parent's."""
+        if not steps:
+            return self
+        step, node, line = steps[0], None, self.line
+        if isinstance(self.node, yaml.MappingNode):
+            for key, value in self.node.value:
+                if key.value == str(step):
+                    node, line = value, key.start_mark.line + 1
+        elif isinstance(self.node, yaml.SequenceNode) and isinstance(step, int):
+            node = self.node.value[step]
+            line = node.start_mark.line + 1
+        path = f"{self.path}[{step}]" if isinstance(step, int) else f"{self.path}.{step}".lstrip(".")
+        return Place(self.file, node, line, path).at(*steps[1:])
+
+    def error(self, cause: object) -> HarnessError:
+        return HarnessError(f"{self.file}, line {self.line}{self.path and f' ({self.path})'}: {cause}")
+
+    def validate(self, model: type[Model], data: Any, other_keys: tuple[str, ...] = ()) -> Model:
+        """`data`, which stands at this place, as a `model`. `other_keys` are valid here too."""
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            # A misspelt key also makes the right one missing, so it goes first.
+            first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        place = self.at(*first["loc"])
+        match first["type"]:
+            case "extra_forbidden":
+                raise place.error(unknown("key", first["loc"][-1], [*other_keys, *model.model_fields]))
+            case "missing":
+                raise place.error("this key is required.")
+            case "value_error":
+                raise place.error(first["ctx"]["error"])
+            case "model_type":
+                raise place.error("expected lines of the form `key: value`.")
+        raise place.error(f"{first['msg'].replace('Input should', 'must')}, not {first['input']!r:.80}.")
+
+
+def read_yaml(file: Path) -> tuple[Any, Place]:
+    try:
+        loader = _Loader(read_text(file, MOST_MEGABYTES))
+        root = loader.get_single_node()
+        if root is None:
+            raise HarnessError(f"{file} is empty.")
+        _check_tree(root, file)
+        return loader.construct_document(root), Place(file, root)
+    except HarnessError:
+        raise
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Place(file, None, line).error(f"not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise HarnessError(f"{file} is not valid YAML: {error}") from None
+
+
+def _check_tree(root: yaml.Node, file: Path) -> None:
+    """Refuse a repeated key, of which PyYAML would silently keep the last, and aliases without end."""
+    waiting, values = [root], 1
+    while waiting:
+        node = waiting.pop()
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            children = [child for pair in node.value for child in pair]
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode):
+                    if key.value in seen:
+                        place = Place(file, None, key.start_mark.line + 1)
+                        raise place.error(f"the key {key.value!r} is repeated. Keep one.")
+                    seen.add(key.value)
+        waiting += children
+        values += len(children)
+        if values > MOST_VALUES:
+            raise HarnessError(f"{file} expands to over {MOST_VALUES:,} values. Check its aliases.")

@@ -1,0 +1,129 @@
+"""The three kinds of work in a ranking suite: scoring a network, timing a method, fitting a ranker."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from harness.data.pool import Batch, Pool
+from harness.execution.task import Parameters, Result, Task
+from harness.hashing import digest
+from harness.proxies import Proxy, Score, Status
+from harness.rankers import Learned
+from harness.spaces import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """All that a score depends on, besides the architecture and the proxy."""
+
+    space: Space
+    batch: Batch
+    pool_digest: str
+    seed: int
+
+    @classmethod
+    def draw(cls, space: Space, pool: Pool, batch_size: int, seed: int) -> "Conditions":
+        return cls(space, pool.batch(batch_size, seed, space.image_size), pool.digest, seed)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return {
+            "space": self.space.name,
+            "space_version": self.space.version,
+            "images": self.pool_digest,
+            "batch": digest(self.batch.inputs, self.batch.targets),
+            "batch_size": len(self.batch.inputs),
+            "classes": self.batch.classes,
+            "seed": self.seed,
+        }
+
+    def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
+        import torch
+
+        from harness.proxies.engine import score_network
+
+        model = self.space.build(arch, self.batch.classes, self.seed).to(device)
+        inputs, targets = (
+            torch.tensor(array, device=device) for array in (self.batch.inputs, self.batch.targets)
+        )
+        return score_network(model, inputs, targets, proxies, self.seed)
+
+
+@dataclass(frozen=True)
+class Scoring(Task):
+    """One result a proxy: its total and its node values."""
+
+    conditions: Conditions
+    arch: str
+    proxies: tuple[Proxy, ...]
+    timeout_seconds: float
+
+    def parameters(self) -> list[Parameters]:
+        shared = {"task": "score", "arch": self.arch, **self.conditions.parameters}
+        return [{**shared, "proxy": proxy.name, "version": proxy.version} for proxy in self.proxies]
+
+    def only(self, positions: list[int]) -> Task:
+        return replace(self, proxies=tuple(self.proxies[position] for position in positions))
+
+    def run(self, device: str) -> list[Result]:
+        scores = self.conditions.score(self.arch, self.proxies, device).values()
+        return [Result(score.status, score.value, score.nodes, score.reason) for score in scores]
+
+
+@dataclass(frozen=True)
+class Timing(Task):
+    """Mean seconds to build a network and compute these proxies alone, after an untimed warm-up."""
+
+    conditions: Conditions
+    architectures: tuple[str, ...]
+    proxies: tuple[Proxy, ...]
+    hardware: str
+    timeout_seconds: float
+
+    def parameters(self) -> list[Parameters]:
+        versions = {proxy.name: proxy.version for proxy in self.proxies}
+        own = {"architectures": self.architectures, "proxies": versions, "hardware": self.hardware}
+        return [{"task": "timing", **own, **self.conditions.parameters}]
+
+    def run(self, device: str) -> list[Result]:
+        self.conditions.score(self.architectures[0], self.proxies, device)
+        started = time.perf_counter()
+        for arch in self.architectures:
+            # Scores come back as host numbers, so a GPU has finished by now.
+            self.conditions.score(arch, self.proxies, device)
+        return [Result(Status.OK, (time.perf_counter() - started) / len(self.architectures))]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting(Task):
+    """A learned ranker's predictions for `features`, with the seconds they took as the value."""
+
+    ranker: Learned
+    features: np.ndarray
+    labelled: np.ndarray
+    """A mask over `features`."""
+    accuracies: np.ndarray
+    """Of the labelled architectures alone."""
+    seed: int
+    timeout_seconds: float = 3600
+
+    def parameters(self) -> list[Parameters]:
+        ranker = {"ranker": self.ranker.name, "version": self.ranker.version, **self.ranker.model_dump()}
+        data = digest(self.features, self.labelled, self.accuracies)
+        return [{"task": "fit", **ranker, "data": data, "labels": len(self.accuracies), "seed": self.seed}]
+
+    def run(self, device: str) -> list[Result]:
+        usable = np.isfinite(self.features.reshape(len(self.features), -1)).all(1)
+        accuracies = self.accuracies[usable[self.labelled]]
+        if len(set(accuracies)) < 2:
+            reason = "it needs two labelled architectures with working proxies and different accuracies"
+            return [Result(Status.DEGENERATE, reason=reason)]
+        predictions = np.full(len(usable), np.nan)
+        self.ranker.warm_up()
+        started = time.perf_counter()
+        predictions[usable] = self.ranker.predict(
+            self.features[usable & self.labelled], accuracies, self.features[usable], self.seed
+        )
+        return [Result(Status.OK, time.perf_counter() - started, predictions, device="cpu")]

@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from hypothesis import settings
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("repeatable")
+torch.set_num_threads(1)
+
+# Read once, because tests run with the variable unset unless they ask for `data_folder`.
+DATA_FOLDER = Path(os.environ.get("NAS_HARNESS_DATA", "absent").split(os.pathsep)[0]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _offline_with_a_private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAS_HARNESS_OFFLINE", "1")
+        patch.setenv("NAS_HARNESS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("NAS_HARNESS_DATA", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def data_folder(monkeypatch):
+    for name in ("nats_bench.csv", "cifar10-sample.npz", "cifar100-sample.npz"):
+        if not (DATA_FOLDER / name).is_file():
+            pytest.skip(f"needs {name} in the folder that NAS_HARNESS_DATA names")
+    monkeypatch.setenv("NAS_HARNESS_DATA", str(DATA_FOLDER))
+    return DATA_FOLDER
+
+
+@pytest.fixture
+def expected():
+    """Reads a table of right answers, by name, from the folder `expected` beside the data folder."""
+    import pandas as pd
+
+    def read(name):
+        path = DATA_FOLDER.parent / "expected" / f"{name}.parquet"
+        if not path.is_file():
+            pytest.skip(f"needs expected/{path.name} beside the folder that NAS_HARNESS_DATA names")
+        return pd.read_parquet(path)
+
+    return read
+
+
+@pytest.fixture
+def write_suite(tmp_path):
+    """Writes a small suite that needs no download, with `keys` changed."""
+
+    def write(filename="small.yaml", **keys):
+        suite = {
+            "benchmarks": ["nb201/cifar10-analog"],
+            "architectures": 10,
+            "batch_size": 4,
+            "seeds": [0, 1],
+        }
+        path = tmp_path / filename
+        path.write_text(yaml.safe_dump(suite | {"methods": ["snip"]} | keys))
+        return path
+
+    return write

@@ -1,0 +1,130 @@
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+from harness.report.documents import escape_latex
+from harness.report.folder import read_results, write_report
+from harness.report.terminal import render_terminal
+from harness.results import Failure, Interval, NotRun, Results, Row, Table
+
+HOSTILE = r"=<script>a|b</script> *x* _y_ [z](u) 5% & $1 \input{f}"
+
+
+def row(method, tau, labels=0, **fields):
+    interval = None if tau is None else Interval(value=tau, low=tau - 0.1, high=tau + 0.1)
+    counts = {"labels": labels, "n": 200 - labels, "seeds": 1, "failed": 0, "batch_size": 16}
+    return Row(method=method, kendall=interval, spearman=interval, seconds_per_arch=0.1, **counts | fields)
+
+
+def results(suite="mine"):
+    worse = Interval(value=-0.1, low=-0.15, high=-0.05)
+    table = Table(
+        suite=suite,
+        benchmark="nb201/cifar10",
+        tier="quick",
+        architectures=200,
+        population=15_625,
+        development=False,
+        sample_seed=0,
+        proxy_seeds=[0],
+        seeds=[0],
+        batch_size=16,
+        truth="truth",
+        truth_checksum="",
+        images=suite,
+        images_digest="",
+        classes=10,
+        scored_on=["a processor"],
+        timed_on="a processor",
+        timed_architectures=5,
+        failures=[Failure(method="zen", status="error", count=200, reason=suite, example="|none~0|")],
+        rows=[
+            row("zen", None, failed=200),
+            row("plain", -0.25),
+            row("snip", 0.5),
+            row("parzc-dagger:snip", 0.4, control="snip", kendall_change=worse, spearman_change=worse),
+            row("parzc", 0.6, labels=78, fit_seconds=2),
+        ],
+    )
+    missing = NotRun(suite=suite, benchmark="nb201/cifar100", reason="get the data")
+    return Results(created="today", versions={}, tables=[table], not_run=[missing])
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.texts = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_the_terminal_table():
+    lines = [" ".join(line.split()) for line in render_terminal(results()).splitlines()]
+    rows = [line for line in lines if re.match(r"\S+ \d+ \d+ \d+ ", line)]
+    assert [line.split()[0] for line in rows] == ["parzc", "snip", "parzc-dagger:snip", "plain", "zen"]
+    assert rows[0] == "parzc 78 122 0 0.600 [0.500, 0.700] 0.600 [0.500, 0.700] 0.100 2.0 0.706 (1) 0.904 (1)"
+    assert "-0.250 [-0.350, -0.150]" in rows[3]
+    assert rows[4].startswith("zen 0 200 200 undefined undefined")
+    assert "parzc-dagger:snip -0.100 [-0.150, -0.050] -0.100 [-0.150, -0.050] worse" in lines
+    assert "A failed score ranks last" in " ".join(lines)
+
+
+@pytest.fixture(scope="module")
+def hostile_report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    write_report(results(HOSTILE), folder)
+    return folder
+
+
+def test_the_html_is_self_contained_and_users_text_stays_text(hostile_report):
+    page = Page((hostile_report / "report.html").read_text(encoding="utf-8"))
+    assert ("script" in page.tags, page.tags.count("img")) == (False, 2)
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    assert f"{HOSTILE}: nb201/cifar10" in page.texts
+
+
+def test_the_markdown_renders_as_tables_and_text(hostile_report):
+    markdown = (hostile_report / "report.md").read_text(encoding="utf-8")
+    page = Page(MarkdownIt().enable("table").render(markdown))
+    assert not {"script", "em", "a"} & set(page.tags)
+    assert (page.tags.count("table"), page.tags.count("td")) == (2, 5 * 10 + 4)
+    assert f"{HOSTILE}: nb201/cifar10" in page.texts
+    assert [(hostile_report / address).is_file() for address in page.addresses] == [True, True]
+
+
+def test_latex_and_csv_keep_users_text_as_text(hostile_report):
+    assert escape_latex(r"5% a_b \x{$} -0.5 τ") == r"5\% a\_b \textbackslash{}x\{\$\} $-$0.5 $\tau$"
+    latex = (hostile_report / "tables/ranking.tex").read_text(encoding="ascii")
+    assert (r"\input" in latex, latex.count(r"\toprule")) == (False, 2)
+    table = pd.read_csv(hostile_report / "tables/ranking.csv")
+    assert (table.suite[0], table.kendall[1]) == (f"'{HOSTILE}", -0.25)
+
+
+def test_the_csv_starts_with_the_promised_columns(hostile_report):
+    assert (
+        (hostile_report / "tables/ranking.csv")
+        .read_text(encoding="utf-8")
+        .startswith(
+            "suite,benchmark,method,labels,n,seeds,failed,kendall,kendall_low,kendall_high,"
+            "spearman,spearman_low,spearman_high,seconds_per_arch,fit_seconds,"
+        )
+    )
+
+
+def test_a_new_report_replaces_the_old_figures_and_keeps_the_users(tmp_path):
+    write_report(results("old"), tmp_path)
+    Path(tmp_path, "figures/own.svg").touch()
+    write_report(results("new"), tmp_path)
+    assert {path.name.split("-")[1] for path in tmp_path.glob("figures/*-*")} == {"new"}
+    assert Path(tmp_path, "figures/own.svg").exists()
+    assert read_results(tmp_path) == results("new")

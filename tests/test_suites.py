@@ -1,0 +1,127 @@
+from pathlib import Path
+
+import cells
+import numpy as np
+import pytest
+
+from harness.errors import HarnessError
+from harness.suite.loading import load_suite, load_tiers, shipped_suites
+from harness.suite.sampling import draw_architectures, draw_labelled
+
+TEXT = """\
+name: mine
+kind: ranking
+benchmarks: [nb201/cifar10]
+architectures: all
+labels: [78, 156]
+methods:
+  - synflow
+  - {name: nwot, batch_size: 64}
+  - {name: parzc-dagger, proxy: snip, frequency: 1e-1}
+  - parzc
+tiers:
+  quick: {architectures: 250, seeds: [0, 1], labels: [78]}
+  cpu:
+    architectures: 2000
+"""
+
+
+def load(text=TEXT, tier=None, encoding="utf-8"):
+    Path("mine.yaml").write_bytes(text.encode(encoding))
+    return load_suite("mine.yaml", tier)
+
+
+def test_a_tier_overrides_fields_and_quick_is_the_default():
+    quick, cpu, full = load(), load(tier="cpu"), load(tier="full")
+    assert [suite.settings.architectures for suite in (quick, cpu, full)] == [250, 2000, "all"]
+    assert [suite.methods[3].labels for suite in (quick, cpu)] == [(78,), (78, 156)]
+    assert load(TEXT.partition("tiers")[0]).tier == "full"
+
+
+def test_controls_and_baselines_are_added():
+    assert [(method.label, method.batch_size) for method in load().methods] == [
+        ("synflow", 16),
+        ("nwot", 64),
+        ("parzc-dagger:snip[frequency=0.1]", 16),
+        *[(name, 16) for name in ("parzc", "snip", "params", "flops", "random")],
+    ]
+
+
+def test_one_proxy_at_two_batch_sizes_gets_two_labels():
+    assert [method.label for method in load(TEXT.replace("synflow", "nwot")).methods[:2]] == [
+        "nwot",
+        "nwot[batch_size=64]",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_as_windows_saves_them(encoding):
+    assert load(TEXT.replace("\n", "\r\n"), encoding=encoding) == load()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("benchmarks:", "benchmark:", r"line 3 \(benchmark\).*Did you mean 'benchmarks'"),
+        ("nb201/cifar10", "nb210/cifar10", r"line 3 \(benchmarks\[0\]\).*Did you mean 'nb201/cifar10'"),
+        ("- synflow", "- synflo", r"line 7 \(methods\[0\]\).*Did you mean 'synflow'"),
+        ("- parzc\n", "- parzc-dagger:snipp\n", "line 10.*Did you mean 'snip'"),
+        ("- parzc\n", "- parzc-dagger\n", r"line 10 \(methods\[3\].proxy\).*required"),
+        ("- parzc\n", "- parzc-dagger:nwot\n", "line 10.*nwot has no per-node values"),
+        ("- parzc\n", "- synflow\n", "line 10.*listed twice"),
+        ("- parzc\n", "- 7\n", "line 10.*a method is a name"),
+        ("batch_size: 64", "batchsize: 64", "line 8.*Did you mean 'batch_size'"),
+        ("batch_size: 64", "batch_size: 1", "line 8.*greater than or equal to 2"),
+        ("batch_size: 64", "labels: [5]", "line 8.*training-free"),
+        ("frequency", "frequence", "line 9.*Did you mean 'frequency'"),
+        ("    architectures: 2000", "    architecture: 2000", r"line 14 \(tiers.cpu.architecture\)"),
+        ("2000", "20000", "line 14.*only 15,625"),
+        ("2000", "157", "line 14.*156 labels leave"),
+        ("2000", "yes", "line 14.*'all' or a count"),
+        ("seeds: [0, 1]", "seeds: [1, 1]", "line 12.*listed twice"),
+        ("seeds: [0, 1]", "seeds: 5", "line 12.*valid list"),
+        ("  cpu:", "  full:", "line 13.*top level"),
+        ("kind: ranking", "labels: [5]", "line 5.*'labels' is repeated"),
+        ("kind: ranking", "kind: rank", "line 2.*'ranking'"),
+        ("kind: ranking", "images: cifar", "line 2.*Did you mean 'cifar10'"),
+        ("kind: ranking", "images: own.npz", "line 2.*no file"),
+        ("kind: ranking", "kind: [", "line .*not valid YAML"),
+        ("kind: ranking", "kind: !!python/name:os.getcwd", "line 2.*not valid YAML"),
+        ("kind: ranking", "kind: &loop [*loop]", "aliases"),
+        ("kind: ranking", "kind: " + "[" * 5000, "not valid YAML"),
+        (TEXT, "", "empty"),
+        (TEXT, "- snip", "key: value"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_mistake_in_any_tier_is_named_with_its_place(old, new, message):
+    with pytest.raises(HarnessError, match=f"mine.yaml.*{message}"):
+        load(TEXT.replace(old, new))
+
+
+def test_a_misspelt_suite_or_tier():
+    with pytest.raises(HarnessError, match="Did you mean 'quickstart'"):
+        load_suite("quikstart")
+    with pytest.raises(HarnessError, match="Did you mean 'quick'"):
+        load(tier="quik")
+
+
+@pytest.mark.parametrize("name", shipped_suites())
+def test_shipped_tiers_change_sizes_and_never_methods(name):
+    tiers = load_tiers(name)
+    assert set(tiers) == {"quick", "cpu", "full"}
+    methods = [[(method.ranker, method.batch_size) for method in suite.methods] for suite in tiers.values()]
+    assert methods[0] == methods[1] == methods[2]
+
+
+def test_samples_nest_and_development_cells_are_never_reported():
+    reported = draw_architectures(cells.ALL, 2000, seed=0, development=False)
+    assert draw_architectures(cells.ALL[::-1], 100, seed=0, development=False) == reported[:100]
+    assert not set(reported) & set(draw_architectures(cells.ALL, 13_625, seed=0, development=True))
+    assert np.mean([arch.count("none") for arch in reported]) == pytest.approx(6 / 5, abs=0.07)
+
+
+def test_label_draws_nest_and_differ_by_seed():
+    few, many, other = (draw_labelled(cells.ALL[:500], *draw) for draw in ((20, 0), (80, 0), (20, 1)))
+    assert (few.sum(), many.sum(), (few & many).sum()) == (20, 80, 20)
+    assert (few & other).sum() < 6
