@@ -57,7 +57,7 @@ def main(checkout: str) -> int:
     for case, (proxies, target) in CASES.items():
         turns = [[seconds(scorer, arch, proxies) for scorer in (theirs, ours)] for arch in [warm_up, *cells]]
         peer, own = (sum(column) / CELLS for column in zip(*turns[1:], strict=True))
-        print(f"{case}: theirs {peer:.2f} s, ours {own:.3f} s, {peer / own:.1f}× (target {target:g}×)")
+        print(f"{case}: theirs {peer:.2f} s, ours {own:.3f} s, {peer / own:.2f}× (target {target:g}×)")
         missed |= peer / own < target
     return int(missed)
 

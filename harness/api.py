@@ -20,7 +20,7 @@ def build(space: str, arch: str, classes: int = 10, *, seed: int = 0) -> nn.Modu
     """The untrained network, which maps images to logits. Its weights are those scored under `seed`."""
     if classes < 1:
         raise HarnessError(f"classes must be at least 1, not {classes}.")
-    return SPACES[space].build(SPACES[space].canonical(arch), classes, seed)
+    return SPACES[space].build(SPACES[space].canonical(str(arch)), classes, seed)
 
 
 def score_model(
@@ -36,6 +36,10 @@ def score_model(
     from harness.proxies.engine import score_network
 
     chosen = [PROXIES[name] for name in ([proxies] if isinstance(proxies, str) else proxies)]
+    if not isinstance(model, torch.nn.Module):
+        raise HarnessError(f"the model must be a torch.nn.Module, not a {type(model).__name__}.")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise HarnessError("the layers of a TorchScript module cannot be watched. Score it before scripting.")
     if not (isinstance(inputs, torch.Tensor) and isinstance(targets, torch.Tensor)):
         raise HarnessError("inputs and targets must be tensors. Convert them with torch.as_tensor.")
     if inputs.dim() < 2 or not len(inputs) or inputs.shape[:1] != targets.shape[:1]:

@@ -28,6 +28,15 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def user_path(text: str | Path) -> Path:
+    """With ~ expanded. Unlike pathlib's methods, this and `is_file` take any text without raising."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def is_file(path: str | Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

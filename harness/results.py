@@ -67,6 +67,7 @@ class Table(BaseModel):
     """Each device and torch version that computed a stored result."""
     timed_on: str
     timed_architectures: int
+    notes: list[str]
     failures: list[Failure]
     rows: list[Row]
 

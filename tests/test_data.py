@@ -85,11 +85,12 @@ def test_failed_downloads_leave_nothing_behind(serve, cache):
     assert not list(cache.iterdir())
 
 
-def test_data_folders_come_first_and_a_wrong_file_is_refused(serve, tmp_path, monkeypatch):
+def test_data_folders_come_first_and_a_wrong_file_is_refused(serve, tmp_path, monkeypatch, capsys):
     source, local = serve("table.csv", CONTENT), tmp_path / "table.csv"
     monkeypatch.setenv("NAS_HARNESS_DATA", os.pathsep.join([str(tmp_path / "absent"), str(tmp_path)]))
     local.write_bytes(CONTENT)
     assert source.obtain() == local
+    assert "absent, which is not a folder" in capsys.readouterr().err
     local.write_bytes(CONTENT[:-1])
     with pytest.raises(HarnessError, match=f"{local} is truncated.*data fetch"):
         source.obtain()

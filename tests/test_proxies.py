@@ -11,6 +11,8 @@ import plain_proxies
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import prune
+from torch.utils.checkpoint import checkpoint
 
 import harness
 from harness.data.images import load_pool
@@ -197,6 +199,50 @@ def test_hidden_layers_give_no_wrong_number():
     )
     scores = harness.score_model(model, torch.randn(2, 3, 4), torch.tensor([0, 1]), ["fisher", "flops"])
     assert {score.status for score in scores.values()} == {"not applicable"}
+
+
+class Masked(nn.Linear):
+    def forward(self, x):
+        return nn.functional.linear(x, self.weight * 0.5)
+
+
+@pytest.mark.parametrize(
+    ("last", "size", "name", "reason"),
+    [
+        (Masked(4, 2), 4, "flops", "not a layer's own"),
+        (nn.Linear(4, 1), 4, "snip", "two classes"),
+        (nn.Softmax(1), 4, "synflow", "softmax"),
+        (nn.Identity(), 1, "jacov", "only one"),
+        (nn.Identity(), 1, "nwot", "only one"),
+    ],
+)
+def test_a_meaningless_value_is_never_ok(last, size, name, reason):
+    model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), last)
+    score = harness.score_model(model, torch.ones(size, 4), torch.zeros(size, dtype=int), name)[name]
+    assert math.isnan(score.value)
+    assert reason in score.reason
+
+
+class Checkpointed(nn.Sequential):
+    def forward(self, x):
+        return checkpoint(super().forward, x, use_reentrant=False)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        nn.utils.parametrizations.spectral_norm,
+        lambda layer: prune.l1_unstructured(layer, "weight", 0.5),
+        lambda layer: Checkpointed(layer, nn.BatchNorm1d(4)),
+    ],
+    ids=["spectral-norm", "pruned", "checkpointed"],
+)
+def test_layers_with_side_effects_are_left_as_they_were(wrap):
+    model = nn.Sequential(wrap(nn.Linear(4, 4)), nn.ReLU(), nn.Linear(4, 2))
+    state, attributes = copy.deepcopy(model.state_dict()), dict(vars(model[0]))
+    assert harness.score_model(model, torch.randn(6, 4), torch.arange(6) % 2, EVERY)["jacov"].status == "ok"
+    torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
+    assert all(vars(model[0])[name] is value for name, value in attributes.items())
 
 
 def test_a_bad_target_costs_only_the_proxies_that_read_the_loss():

@@ -41,6 +41,7 @@ def results(suite="mine"):
         scored_on=["a processor"],
         timed_on="a processor",
         timed_architectures=5,
+        notes=[],
         failures=[Failure(method="zen", status="error", count=200, reason=suite, example="|none~0|")],
         rows=[
             row("zen", None, failed=200),

@@ -17,6 +17,7 @@ import harness
 from harness.cli import main
 from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import load_pool
+from harness.execution import machine
 from harness.execution.worker import Worker
 from harness.suite.sampling import draw_architectures
 
@@ -73,6 +74,16 @@ def test_a_run_gives_scipys_correlations_and_is_not_computed_twice(write_suite, 
     saved = pd.read_csv("again/tables/ranking.csv")
     pd.testing.assert_frame_equal(saved.iloc[:, :15], table.iloc[:, :15], check_dtype=False)
     assert command("report", "again")[:2] == (0, printed)
+
+
+def test_another_machine_times_the_proxies_again_and_says_whose_fit_times_it_shows(write_suite, monkeypatch):
+    suite = write_suite(methods=[{"name": "parzc", "steps": 2}], labels=[4])
+    tables = []
+    for processor in ("First", "Second"):
+        monkeypatch.setattr(machine, "_processor", lambda name=processor: name)
+        tables.append(harness.run(suite, workers=1, device="cpu")["ranking"].iloc[0])
+    assert tables[0].seconds_per_arch != tables[1].seconds_per_arch
+    assert "were measured on First" in Path("reports/latest/report.md").read_text(encoding="utf-8")
 
 
 def test_a_new_batch_size_or_pixel_is_a_new_result(write_suite):
@@ -157,6 +168,8 @@ def test_list_validate_and_data(command):
         (["score", "nb201", "--from", "cells.txt", "--proxies", "snip"], "cells.txt, line 2: edge 0→1"),
         (["score", "nb201", "--from", "absent.txt", "--proxies", "snip"], "cannot read absent.txt"),
         (["score", "nb201", "--proxies", "snip"], "no architecture"),
+        (["score", "nb201", cells.MIXED, "--proxies", "parzc-dagger:snip"], "is a ranker"),
+        (["validate", "x" * 300], "unknown suite"),
         (["run", "absent.yaml"], "no suite file"),
         (["run", "quickstart", "--device", "gpu"], "unknown device"),
         (["run", "quickstart", "--out", "cells.txt"], "cannot make the folder"),

@@ -44,6 +44,12 @@ def test_constant_scores_are_undefined():
     assert np.isnan([tau.value, rho.value, *tau.interval]).all()
 
 
+def test_a_tiny_sample_gets_no_interval():
+    few, enough = (correlate(np.arange(n), np.arange(n))[0] for n in (9, 10))
+    assert (few.value, enough.interval) == (1, (1, 1))
+    assert np.isnan(few.interval).all()
+
+
 def test_each_seed_is_scored_on_its_own_held_out_items():
     scores = [[9, 1, 2, 3], [3, 2, 1, 9]]
     held_out = np.array([[False, True, True, True], [True, True, True, False]])

@@ -3,16 +3,22 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import cells
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from harness.data.images import load_pool
 from harness.errors import HarnessError
 from harness.execution import machine
+from harness.execution.executor import Executor
 from harness.execution.store import FORMAT_FIELD, Store
 from harness.execution.task import Result
+from harness.execution.worker import Worker
 from harness.hashing import derive_seed, digest
-from harness.proxies import Status
+from harness.proxies import PROXIES, Status
+from harness.spaces import SPACES
+from harness.suite.tasks import Conditions, Scoring
 
 
 def save(folder, **values):
@@ -93,3 +99,16 @@ def test_workers_fit_the_cores_and_the_memory(monkeypatch, cores, free_gigabytes
     )
     monkeypatch.setattr(machine, "CONTAINER_LIMITS", ())
     assert machine.count_workers(None, machine.Device("cpu", ""), task_megabytes=2500) == workers
+
+
+def test_a_store_of_format_1_still_answers_todays_tasks(monkeypatch):
+    """The files in stores/ were written by the code of their time. Never write them again."""
+    shutil.copytree(Path(__file__).parent / "stores/format-1", "store")
+    conditions = Conditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=4, seed=0)
+    task = Scoring(conditions, cells.CONV_FREE, (PROXIES["params"], PROXIES["synflow"]), timeout_seconds=60)
+    monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was not found"))
+    with Executor(machine.choose_device("cpu"), 1, Store(Path("store"))) as executor:
+        ((params, synflow),) = executor.complete([task], "scores")
+    assert params.value == 73_306
+    # If the values change, the proxy's or the space's version must too.
+    np.testing.assert_allclose(synflow.values, task.run("cpu")[1].values, rtol=1e-5)

@@ -26,11 +26,15 @@ def score(
 ) -> None:
     """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
     from harness.proxies import PROXIES
+    from harness.rankers import RANKERS
     from harness.scoring import read_architectures, score_architectures
     from harness.spaces import SPACES
 
     chosen_space = SPACES[space]
-    chosen = [PROXIES[name] for name in dict.fromkeys(proxies.replace(",", " ").split())]
+    names = dict.fromkeys(proxies.replace(",", " ").split())
+    if rankers := [name for name in names if name.partition(":")[0] in RANKERS]:
+        raise HarnessError(f"{rankers[0]} is a ranker, not a proxy. List it in a suite, for `run`.")
+    chosen = [PROXIES[name] for name in names]
     texts = [chosen_space.canonical(text) for text in architectures or []]
     texts += read_architectures(chosen_space, file) if file else []
     if not texts:

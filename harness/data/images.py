@@ -15,6 +15,7 @@ from harness.data.cache import converted
 from harness.data.pool import Pool, select_pool
 from harness.data.sources import Download, find_file
 from harness.errors import HarnessError
+from harness.files import is_file
 from harness.registry import Registry
 
 MOST_CLASSES = 100_000
@@ -137,7 +138,7 @@ IMAGE_SETS: Registry[Digits | Cifar] = Registry(
 
 
 def is_image_file(images: str) -> bool:
-    return images.lower().endswith(".npz") or Path(images).is_file()
+    return images.lower().endswith(".npz") or is_file(images)
 
 
 def load_pool(images: str) -> Pool:
@@ -145,7 +146,7 @@ def load_pool(images: str) -> Pool:
     if images in IMAGE_SETS or not is_image_file(images):
         return IMAGE_SETS[images].pool()
     path = Path(images)
-    if not path.is_file():
+    if not is_file(path):
         raise HarnessError(f"there is no image file {path}.")
     remedy = "It needs uint8 train_images of shape (N, H, W) or (N, H, W, 3), and train_labels from 0 up."
     pixels, labels = _read_npz(path, remedy)

@@ -4,6 +4,7 @@ import importlib.metadata
 import logging
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,30 @@ import platformdirs
 import pooch
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from harness.console import console
+from harness.console import console, warn
 from harness.errors import HarnessError, MissingDataError
-from harness.files import make_folder
+from harness.files import make_folder, user_path
 
 NETWORK_TIMEOUT_SECONDS = 20
 
 
 def data_folders() -> list[Path]:
     """The read-only folders that NAS_HARNESS_DATA lists, separated as in PATH."""
-    names = os.environ.get("NAS_HARNESS_DATA", "").split(os.pathsep)
-    return [Path(name).expanduser() for name in names if name]
+    return _listed_folders(os.environ.get("NAS_HARNESS_DATA", ""))
+
+
+@cache
+def _listed_folders(setting: str) -> list[Path]:
+    """Cached, so that each warning is given once."""
+    folders = [user_path(name) for name in setting.split(os.pathsep) if name]
+    for folder in folders:
+        if not folder.is_dir():
+            warn(f"NAS_HARNESS_DATA names {folder}, which is not a folder.")
+    return folders
 
 
 def cache_folder() -> Path:
-    return Path(
-        os.environ.get("NAS_HARNESS_CACHE") or platformdirs.user_cache_dir("nas-harness")
-    ).expanduser()
+    return user_path(os.environ.get("NAS_HARNESS_CACHE") or platformdirs.user_cache_dir("nas-harness"))
 
 
 def is_offline() -> bool:

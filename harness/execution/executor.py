@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 
-from harness.console import progress
+from harness.console import progress, warn
 from harness.execution.machine import Device
 from harness.execution.store import Store
 from harness.execution.task import Parameters, Result, Task
 from harness.execution.worker import Worker
 from harness.hashing import digest
+from harness.proxies import Status
 
 ATTEMPTS = 2
 """How often one result is tried on its own before a passing fault is reported."""
@@ -27,6 +28,7 @@ class Executor:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(workers)  # Each thread only waits on a worker.
         self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
+        self._announced: set[Status] = set()
 
     def __enter__(self) -> "Executor":
         return self
@@ -58,9 +60,17 @@ class Executor:
                 pairs = list(zip(futures[future].parameters(), future.result(), strict=True))
                 computed |= {digest(parameters): result for parameters, result in pairs}
                 unsaved.add(pairs)
+                self._announce(future.result())
                 advance()
         self._faults |= {key: result for key, result in computed.items() if result.status.passing}
         return computed
+
+    def _announce(self, results: list[Result]) -> None:
+        """Say at once when work starts to break down, so that a doomed run can be stopped early."""
+        for result in results:
+            if result.status.breakdown and result.status not in self._announced:
+                self._announced.add(result.status)
+                warn(f"a result failed ({result.status}: {result.reason}). Going on with the others.")
 
     def _on_idle_worker(self, task: Task) -> list[Result]:
         worker = self._idle.get()

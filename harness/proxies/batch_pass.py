@@ -13,7 +13,7 @@ from harness.proxies.base import Degenerate, Need, NotApplicable
 from harness.proxies.fast_path import FastPath
 from harness.proxies.interception import RELUS, watch, watch_layers
 from harness.proxies.kernels.convolution import Demand, WeightGradient
-from harness.proxies.subject import Subject, channels_last, differentiate
+from harness.proxies.subject import Subject, channels_last
 
 WEIGHT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
 FLOAT32_COUNTS_EXACTLY_TO = 2**24
@@ -42,17 +42,18 @@ class BatchPass:
 
         arrange = channels_last if fast else partial(torch.clone, memory_format=torch.contiguous_format)
         state = subject.state(arrange)
-        self._subject = subject
+        self._subject, self._differentiate = subject, partial(subject.differentiate, state)
         self._weights = subject.weights_in(state) if subject.has_nodes else []
         for weight in self._weights:
             weight.requires_grad_(bool(needs & WEIGHT_NEEDS))
         self._inputs = arrange(inputs).requires_grad_(Need.JACOBIAN in needs and inputs.is_floating_point())
+        self._fed = self._inputs.clone()  # The network may write to its input.
         with (
             FastPath(self._weights, self._demand) if fast else nullcontext(),
             watch_layers(self._weights, self._record_output),
-            watch(RELUS if Need.RELU_PATTERNS in needs else (), self._record_relu),
+            watch(RELUS, self._record_relu) if Need.RELU_PATTERNS in needs else nullcontext(),
         ):
-            self.logits = subject.forward(state, self._inputs.clone())
+            self.logits = subject.forward(state, self._fed)
         if any(output.value._version != output.version for output in self._outputs):
             raise RuntimeError("the network writes to a layer's output")
 
@@ -75,25 +76,27 @@ class BatchPass:
         """Σ W ⊙ Hg for each node, with H the Hessian of the loss and g its gradient."""
         gradients, _ = self._loss_backward
         alignment = torch.stack([(g * g.detach()).sum() for g in gradients]).sum()
-        self._demand.weight_gradient = WeightGradient.RADIAL
-        products = differentiate(alignment, self._weights)
+        self._ask_for(WeightGradient.RADIAL)
+        products = self._differentiate(alignment, self._weights)
         return [(w.detach() * product).sum() for w, product in zip(self._weights, products, strict=True)]
 
     @cached_property
     def jacobian_correlations(self) -> np.ndarray:
         """(B, B) Pearson correlations between the images' gradients of the summed logits."""
+        self._require_pairs()
         if not self._inputs.requires_grad:
             raise NotApplicable("integer inputs have no gradient")
-        self._demand.weight_gradient = WeightGradient.SKIP
-        (jacobian,) = differentiate(self.logits.sum(), [self._inputs])
+        self._ask_for(WeightGradient.SKIP, images=True)
+        (jacobian,) = self._differentiate(self.logits.sum(), [self._inputs])
         rows = jacobian.flatten(1).double()
         if not (rows.std(1) > 0).all():
             raise Degenerate("the logits do not depend on the input")
-        return np.atleast_2d(torch.corrcoef(rows).cpu().numpy())
+        return torch.corrcoef(rows).cpu().numpy()
 
     @property
     def relu_agreements(self) -> np.ndarray:
         """(B, B) counts of the ReLU units that are on for both images, or off for both."""
+        self._require_pairs()
         counts = [agreements for agreements in self._agreements if agreements is not None]
         if not self._agreements:
             raise NotApplicable("the network has no ReLU")
@@ -110,19 +113,29 @@ class BatchPass:
             positions = [axis for axis in range(1, product.dim()) if axis != output.channel_axis]
             saliences[output.node].append(product.sum(positions) if positions else product)
 
+        if self.logits.dim() < 2 or self.logits.shape[1] < 2:
+            raise NotApplicable("cross-entropy needs a logit for each of at least two classes")
         loss = functional.cross_entropy(self.logits, self._targets)
         watched = self._outputs if Need.OUTPUT_GRADIENTS in self._needs else []
         hooks = [output.value.register_hook(partial(record_salience, output)) for output in watched]
         needs_gradients = self._needs & (Need.GRADIENTS | Need.CURVATURE)
-        self._demand.weight_gradient = WeightGradient.FULL if needs_gradients else WeightGradient.SKIP
+        self._ask_for(WeightGradient.FULL if needs_gradients else WeightGradient.SKIP)
         try:
-            return differentiate(loss, self._weights, create_graph=Need.CURVATURE in self._needs), saliences
+            twice = Need.CURVATURE in self._needs
+            return self._differentiate(loss, self._weights, create_graph=twice), saliences
         finally:
             for hook in hooks:
                 hook.remove()
 
-    def _record_output(self, node: int, output: Tensor, channel_axis: int) -> Tensor:
-        if output.requires_grad:
+    def _require_pairs(self) -> None:
+        if len(self._inputs) < 2:
+            raise Degenerate("it compares images, and the batch has only one")
+
+    def _ask_for(self, weights: WeightGradient, images: bool = False) -> None:
+        self._demand.weight_gradient, self._demand.unwanted = weights, None if images else self._fed
+
+    def _record_output(self, node: int | None, output: Tensor, channel_axis: int) -> Tensor:
+        if node is not None and output.requires_grad:
             self._outputs.append(LayerOutput(node, output, channel_axis, output._version))
         return output if self._fast else output.clone()
 

@@ -134,5 +134,5 @@ def _average_pool(original: Any, *args: Any, **kwargs: Any) -> Tensor:
             None,
         ):
             if padding == size // 2 and size % 2:
-                return WindowMean.apply(x, size)
+                return x.clone() if _is_constant_zero(x) else WindowMean.apply(x, size)
     return original(*args, **kwargs)

@@ -39,17 +39,16 @@ def watch(functions: Iterable[Any], handler: Handler) -> Intercept:
     return Intercept(dict.fromkeys(functions, handler))
 
 
-def watch_layers(weights: Sequence[Tensor], record: Callable[[int, Tensor, int], Tensor]) -> Intercept:
-    """Pass the output of each layer that applies one of `weights` through record(node, output, axis).
+def watch_layers(weights: Sequence[Tensor], record: Callable[[int | None, Tensor, int], Tensor]) -> Intercept:
+    """Pass the output of each convolution and linear call through record(node, output, axis).
 
-    `axis` is that of the output's channels.
+    `node` is the weight's position in `weights`, or None, and `axis` is that of the output's channels.
     """
     node_of = {id(weight): node for node, weight in enumerate(weights)}
 
     def handler(layer: Any, input: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         output = layer(input, weight, *args, **kwargs)
-        node = node_of.get(id(weight))
-        return output if node is None else record(node, output, output.dim() - weight.dim() + 1)
+        return record(node_of.get(id(weight)), output, output.dim() - weight.dim() + 1)
 
     return watch(LAYERS, handler)
 

@@ -15,7 +15,7 @@ from harness.proxies.base import Need, NotApplicable
 from harness.proxies.batch_pass import BatchPass
 from harness.proxies.fast_path import fast_pooling
 from harness.proxies.interception import POOLS, watch, watch_layers, without_batch_norm
-from harness.proxies.subject import Subject, channels_last, differentiate
+from harness.proxies.subject import Subject, channels_last
 
 # These multiply by weights where no convolution or linear call can be seen.
 UNCOUNTED_TYPES = (
@@ -54,7 +54,9 @@ class Probe:
         weights = self.subject.weights_in(state)
         counts = np.zeros(len(weights))
 
-        def count(node: int, output: Tensor, _: int) -> Tensor:
+        def count(node: int | None, output: Tensor, _: int) -> Tensor:
+            if node is None:
+                raise NotApplicable("a convolution or linear call uses a weight that is not a layer's own")
             counts[node] += output.numel() * weights[node][0].numel()
             return output
 
@@ -69,7 +71,8 @@ class Probe:
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
         with nullcontext() if batch_norm else without_batch_norm():
             total = self.subject.forward(state, ones).sum()
-        return [(w.detach(), g) for w, g in zip(weights, differentiate(total, weights), strict=True)]
+        gradients = self.subject.differentiate(state, total, weights)
+        return [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]
 
     def gaussian_response(self, step: float) -> tuple[float, np.ndarray]:
         """With N(0, 1) weights, x and e: mean_images ‖f(x) − f(x + step·e)‖₁, f being the last feature map,

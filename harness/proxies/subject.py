@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from harness.hashing import derive_seed
 from harness.proxies.base import NotApplicable
 from harness.randomness import seeded
 
@@ -31,14 +32,15 @@ class Subject:
             if tensor is not None
         ]
         self.layers = [module for module in self.modules if isinstance(module, NODE_TYPES)]
-        weights: list[Tensor] = [layer.weight for layer in self.layers]
-        self._weights = list({id(weight): weight for weight in weights}.values())
-        self.has_nodes = bool(weights) and all(isinstance(weight, nn.Parameter) for weight in weights)
+        # Not `layer.weight`: under spectral_norm, reading it changes the layer.
+        weights = [layer._parameters.get("weight") for layer in self.layers]
+        self._weights: list[Tensor] = list({id(w): w for w in weights if w is not None}.values())
+        self.has_nodes = bool(weights) and all(weight is not None for weight in weights)
 
     @property
     def weights(self) -> list[Tensor]:
         """One a node, in the order of registration."""
-        if not self._weights:
+        if not self.layers:
             raise NotApplicable("the network has no convolution or linear layer")
         if not self.has_nodes:
             raise NotApplicable("a layer computes its weight, as under weight_norm or pruning")
@@ -65,40 +67,45 @@ class Subject:
 
     def forward(self, state: State, inputs: Tensor, *, training: bool = True) -> Tensor:
         """The logits (B, classes) under `state`. Dropout draws the same masks on every call."""
-        with self._holding(state, training), seeded(self.seed, inputs.device):
+        with self._holding(state, training), seeded(derive_seed("dropout", self.seed), inputs.device):
             logits = self.model(inputs)
         if not isinstance(logits, Tensor):
             raise TypeError(f"the network returns a {type(logits).__name__}; wrap it to return its logits")
+        if logits.dim() == 2 and logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < 1e-5:
+            raise NotApplicable("the network returns probabilities; remove its last softmax")
         return logits
+
+    def differentiate(
+        self, state: State, output: Tensor, inputs: Sequence[Tensor], *, create_graph: bool = False
+    ) -> list[Tensor]:
+        """∂output/∂input for each input, zero where there is no path. The graph is kept for the next pass."""
+        if not output.requires_grad:
+            return [torch.zeros_like(tensor) for tensor in inputs]
+        with self._holding(state, training=True):  # A checkpointed block runs forward again in here.
+            gradients = torch.autograd.grad(
+                output, inputs, retain_graph=True, create_graph=create_graph, allow_unused=True
+            )
+        # Not `materialize_grads`: under create_graph its zeros would ask for gradients of their own.
+        return [torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)]
 
     @contextmanager
     def _holding(self, state: State, training: bool) -> Iterator[None]:
-        # torch.func.functional_call does this too, but looks every name up again on each call.
-        flags = [module.training for module in self.modules]
+        # torch.func.functional_call swaps tensors too, but slowly, and restores no other attribute.
+        attributes = [vars(module).copy() for module in self.modules]
         try:
             for table, name, tensor in self._holders:
                 table[name] = state[id(tensor)]  # type: ignore[assignment]
-            if any(flag != training for flag in flags):
+            if any(module.training != training for module in self.modules):
                 self.model.train(training)
             yield
         finally:
             for table, name, tensor in self._holders:
                 table[name] = tensor  # type: ignore[assignment]
-            for module, flag in zip(self.modules, flags, strict=True):
-                vars(module)["training"] = flag  # nn.Module's own attribute setter is slow.
+            for module, saved in zip(self.modules, attributes, strict=True):
+                vars(module).clear()
+                vars(module).update(saved)
 
 
 def channels_last(tensor: Tensor) -> Tensor:
     """A copy in the layout in which convolutions and pooling run fastest."""
     return tensor.clone(memory_format=torch.channels_last if tensor.dim() == 4 else torch.preserve_format)
-
-
-def differentiate(output: Tensor, inputs: Sequence[Tensor], *, create_graph: bool = False) -> list[Tensor]:
-    """∂output/∂input for each input, zero where there is no path. The graph is kept for the next pass."""
-    if not output.requires_grad:
-        return [torch.zeros_like(tensor) for tensor in inputs]
-    gradients = torch.autograd.grad(
-        output, inputs, retain_graph=True, create_graph=create_graph, allow_unused=True
-    )
-    # Not `materialize_grads`: under create_graph its zeros would ask for gradients of their own.
-    return [torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)]

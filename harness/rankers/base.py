@@ -30,6 +30,8 @@ class Ranker(BaseModel):
 
     name: ClassVar[str]
     description: ClassVar[str]
+    caveat: ClassVar[str] = ""
+    """What a reader of its rows should know. Tables print it."""
 
     @property
     def label(self) -> str:

@@ -31,6 +31,11 @@ class Parzc(Learned):
 
     name = "parzc"
     description = "ParZC: a mixer fitted to a few trained architectures' node values (Dong et al., AAAI 2025)"
+    caveat = (
+        "parzc is the stand-alone mixer, without the authors' graph encoder. Its inputs, size and ensemble "
+        "were chosen on 2,000 development cells of NAS-Bench-201, which the whole space includes and the "
+        "shipped samples do not. A held-out cell may be the same function as a labelled one."
+    )
     version = 1
 
     proxies: list[NodeWiseProxy] = Field(default=["grad_norm", "synflow_bn"], min_length=1)

@@ -10,7 +10,7 @@ from harness.results import Interval, Row, Table
 READING_GUIDE = (
     "τ is Kendall's tau-b and ρ is Spearman's, both signed and averaged over seeds. Brackets hold 95% "
     "bootstrap intervals over architectures and seeds. A failed score ranks last. A learned ranker is "
-    "scored only on architectures that it never saw."
+    "scored only on architectures outside its labels."
 )
 
 
@@ -38,6 +38,7 @@ def best_first(table: Table) -> list[Row]:
 def section(table: Table) -> Section:
     ranking, sources = _ranking(table)
     notes = [
+        *table.notes,
         *_failure_notes(table),
         *(f"({number}) {source}" for number, source in enumerate(sources, start=1)),
     ]

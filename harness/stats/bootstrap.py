@@ -8,6 +8,7 @@ import numpy as np
 from harness.stats.correlation import kendall, spearman
 
 RESAMPLES = 1000
+FEWEST_FOR_INTERVAL = 10  # Resamples of fewer architectures give a false certainty.
 CELLS_AT_ONCE = 200_000  # Architectures × resamples: few enough to stay in the processor's cache.
 
 
@@ -55,6 +56,8 @@ def correlate(
         ],
         axis=-1,
     )
+    if masks.sum(1).min() < FEWEST_FOR_INTERVAL:
+        statistics[..., 1:] = np.nan
     shares = _seed_shares(seed_axes, resamples)
     tau, rho = np.where(shares > 0, statistics * shares, 0).sum(1)
     return Estimate(float(tau[0]), tau[1:]), Estimate(float(rho[0]), rho[1:])

@@ -86,7 +86,7 @@ def read_yaml(file: Path) -> tuple[Any, Place]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Place(file, None, line).error(f"not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError, RecursionError) as error:
         raise HarnessError(f"{file} is not valid YAML: {error}") from None
 
 

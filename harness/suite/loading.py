@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import IMAGE_SETS, is_image_file
 from harness.errors import HarnessError, unknown
+from harness.files import is_file, user_path
 from harness.shipped import shipped
 from harness.suite.document import Place, read_yaml
 from harness.suite.methods import Method, resolve_methods
@@ -54,10 +55,10 @@ def load_tiers(suite: str | Path) -> dict[str, Suite]:
 
 
 def _locate(suite: str | Path) -> Path:
-    names, path = shipped_suites(), Path(suite).expanduser()
+    names, path = shipped_suites(), user_path(suite)
     if suite in names:
         return names[str(suite)]
-    if path.is_file():
+    if is_file(path):
         return path
     if path.suffix or len(path.parts) > 1:
         raise HarnessError(f"there is no suite file {path}. The shipped suites are {', '.join(names)}.")
@@ -73,10 +74,10 @@ def _resolve(file: SuiteFile, tier: str, overrides: Settings, root: Place) -> Su
         if not getattr(settings, key):
             raise place(key).error(f"list at least one; `nas-harness list` shows the {key}.")
     if settings.images is not None and settings.images not in IMAGE_SETS:
-        images = root.file.parent / Path(settings.images).expanduser()
+        images = root.file.parent / user_path(settings.images)
         if not is_image_file(str(images)):
             raise place("images").error(unknown("image set", settings.images, IMAGE_SETS))
-        if not images.is_file():
+        if not is_file(images):
             raise place("images").error(f"there is no file {images}. A path starts from the suite's folder.")
         settings = settings.model_copy(update={"images": str(images)})
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Measurements:
     def __init__(self, experiment: Experiment, executor: Executor) -> None:
         self._experiment, self._executor = experiment, executor
         self._settings = experiment.suite.settings
+        self._platform = f"{executor.device.hardware}, torch {version('torch')}, {version('nas-harness')}"
         self.scores = self._score()
         """By batch size and proxy seed, then by proxy: one result an architecture."""
 
@@ -125,8 +127,8 @@ class Measurements:
         if not (proxies and sound):
             return None
         timeout = self._settings.timeout_seconds * (TIMED_ARCHITECTURES + 1)
-        conditions, hardware = self._experiment.conditions[key], self._executor.device.hardware
-        return Timing(conditions, tuple(sound[:TIMED_ARCHITECTURES]), proxies, hardware, timeout)
+        conditions = self._experiment.conditions[key]
+        return Timing(conditions, tuple(sound[:TIMED_ARCHITECTURES]), proxies, self._platform, timeout)
 
     def _describe(self, stage: str) -> str:
         return f"{self._experiment.suite.name} · {self._experiment.benchmark.name} · {stage}"

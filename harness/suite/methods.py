@@ -52,8 +52,9 @@ def resolve_methods(settings: Settings, place: Place) -> list[Method]:
 
 def _resolve(entry: Any, settings: Settings, place: Place) -> Method:
     entry = {"name": entry} if isinstance(entry, str) else entry
-    if not isinstance(entry, dict):
-        raise place.error(f"a method is a name, or {{name: ..., option: ...}}, not {entry!r:.80}.")
+    if not (isinstance(entry, dict) and "name" in entry):
+        forms = "such as snip or parzc-dagger:snip, or {name: nwot, batch_size: 64}"
+        raise place.error(f"a method is a name, {forms}; not {entry!r:.80}.")
     common_keys = tuple(MethodSettings.model_fields)
     options = {key: value for key, value in entry.items() if key not in common_keys}
     common = place.validate(MethodSettings, {key: entry[key] for key in entry if key in common_keys})

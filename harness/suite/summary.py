@@ -42,6 +42,7 @@ def tabulate_experiment(experiment: Experiment, executor: Executor) -> Table:
         scored_on=[f"{hardware} ({device}, torch {torch})" for hardware, device, torch in sorted(origins)],
         timed_on=f"{executor.device.hardware} ({executor.device.kind}, 1 thread)",
         timed_architectures=min(TIMED_ARCHITECTURES, len(experiment.architectures)),
+        notes=_notes(rankings, executor.device.hardware),
         failures=_failures(outcomes),
         rows=_rows(rankings, experiment.accuracies, seconds),
     )
@@ -92,6 +93,14 @@ def _outcomes(
         for (_, seed), fit in zip(product(settings.proxy_seeds, settings.seeds), rankings.fits, strict=False)
     ]
     return scores + fits
+
+
+def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
+    notes = [rankings.method.ranker.caveat for rankings in all_rankings]
+    fitted_on = {fit.hardware for rankings in all_rankings for fit in rankings.fits if fit.hardware}
+    if fitted_on - {hardware}:
+        notes.append(f"Fit times come from the store, and were measured on {'; '.join(sorted(fitted_on))}.")
+    return [note for note in dict.fromkeys(notes) if note]
 
 
 def _failures(outcomes: list[Outcome]) -> list[Failure]:

@@ -79,12 +79,13 @@ class Timing(Task):
     conditions: Conditions
     architectures: tuple[str, ...]
     proxies: tuple[Proxy, ...]
-    hardware: str
+    platform: str
+    """The hardware, and the versions of the software."""
     timeout_seconds: float
 
     def parameters(self) -> list[Parameters]:
         versions = {proxy.name: proxy.version for proxy in self.proxies}
-        own = {"architectures": self.architectures, "proxies": versions, "hardware": self.hardware}
+        own = {"architectures": self.architectures, "proxies": versions, "platform": self.platform}
         return [{"task": "timing", **own, **self.conditions.parameters}]
 
     def run(self, device: str) -> list[Result]:

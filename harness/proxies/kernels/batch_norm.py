@@ -32,7 +32,8 @@ class BatchNorm(Function):
         count, rounded = x.numel() // channels, rows.numpy().dtype.type
         mean = rounded(_channel_sums(rows, channels) / count)
         y = torch.empty_like(x, memory_format=torch.channels_last)
-        squares = torch.sub(rows, _tile(x, mean)[0], out=_rows(y)).square_()
+        # (x − mean)² in one sweep: an unreduced squared error.
+        squares = torch.ops.aten.mse_loss.out(rows, _tile(x, mean)[0].expand_as(rows), 0, out=_rows(y))
         variance = rounded(_channel_sums(squares, channels)) / rounded(count)
         inverse_std = rounded(1 / np.sqrt(variance.astype(float) + eps))
         gain = inverse_std if scale is None else inverse_std * scale.numpy()

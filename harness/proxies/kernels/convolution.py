@@ -30,6 +30,8 @@ class Demand:
     """What the backward pass under way wants. Autograd does not tell a custom function."""
 
     weight_gradient: WeightGradient = WeightGradient.FULL
+    unwanted: Tensor | None = None
+    """An input whose gradient will not be read."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ class Convolution(Function):
     def backward(ctx: Any, dy: Tensor) -> Any:
         x, weight, y = ctx.saved_tensors
         wanted = ctx.demand.weight_gradient
-        dx, dw = _Gradient.apply(dy, x, weight, ctx.geometry, wanted is WeightGradient.FULL)
+        outputs = (x.requires_grad and x is not ctx.demand.unwanted, wanted is WeightGradient.FULL)
+        dx, dw = _Gradient.apply(dy, x, weight, ctx.geometry, outputs)
         if wanted is WeightGradient.RADIAL:
             dw = _radial(weight, y, dy)
         return dx, dw, None, None
@@ -85,11 +88,11 @@ class _Gradient(Function):
     """(dy, x, W) to (dx, dW). Only grasp differentiates it, so W's share is always radial."""
 
     @staticmethod
-    def forward(ctx: Any, dy: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, of_weight: bool) -> Any:
+    def forward(ctx: Any, dy: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, outputs: Any) -> Any:
         ctx.save_for_backward(dy, x, weight)
-        ctx.geometry = geometry
+        ctx.geometry, (ctx.of_x, _) = geometry, outputs
         ctx.set_materialize_grads(False)
-        return geometry.adjoints(dy, x, weight, x.requires_grad, of_weight)
+        return geometry.adjoints(dy, x, weight, *outputs)
 
     @staticmethod
     def backward(ctx: Any, ddx: Tensor | None, ddw: Tensor | None) -> Any:
@@ -101,7 +104,7 @@ class _Gradient(Function):
         if ddw is not None:
             term = ctx.geometry.convolve(x, ddw)
             of_dy = term if of_dy is None else of_dy.add_(term)
-            of_x, _ = ctx.geometry.adjoints(dy, x, ddw, x.requires_grad, False)
+            of_x, _ = ctx.geometry.adjoints(dy, x, ddw, ctx.of_x, False)
         return of_dy, of_x, of_weight, None, None
 
 
