@@ -30,7 +30,7 @@ class Parzc(Learned):
     """The defaults were chosen on development architectures; docs/methods.md has the comparison."""
 
     name = "parzc"
-    description = "ParZC: a mixer fitted to a few trained architectures' node values (Dong et al., AAAI 2025)"
+    description = "ParZC: a mixer fitted to a few trained architectures' node values (Dong et al., 2024)"
     caveat = (
         "parzc is the stand-alone mixer, without the authors' graph encoder. Its inputs, size and ensemble "
         "were chosen on 2,000 development cells of NAS-Bench-201, which the whole space includes and the "

@@ -43,7 +43,7 @@ class ParzcDagger(TrainingFree):
 
     name = "parzc-dagger"
     description = (
-        "ParZC†: a node-wise proxy reweighted by depth, as parzc-dagger:snip (Dong et al., AAAI 2025)"
+        "ParZC†: a node-wise proxy reweighted by depth, as parzc-dagger:snip (Dong et al., 2024)"
     )
 
     proxy: NodeWiseProxy
