@@ -109,9 +109,7 @@ class BatchPass:
         saliences: list[list[Tensor]] = [[] for _ in self._subject.weights]
 
         def record_salience(output: LayerOutput, gradient: Tensor) -> None:
-            product = output.value.detach() * gradient.detach()
-            positions = [axis for axis in range(1, product.dim()) if axis != output.channel_axis]
-            saliences[output.node].append(product.sum(positions) if positions else product)
+            saliences[output.node].append(_channel_dots(output.value, gradient, output.channel_axis))
 
         if self.logits.dim() < 2 or self.logits.shape[1] < 2:
             raise NotApplicable("cross-entropy needs a logit for each of at least two classes")
@@ -144,6 +142,16 @@ class BatchPass:
         batched = output.dim() > 1 and len(output) == len(self._inputs)
         self._agreements.append(_count_agreements(output.detach()) if batched else None)
         return output
+
+
+def _channel_dots(a: Tensor, b: Tensor, channel_axis: int) -> Tensor:
+    """(B, channels) of Σ_positions a ⊙ b."""
+    a, b = (tensor.detach().movedim(channel_axis, -1) for tensor in (a, b))
+    if a.is_cpu and a.dim() == 4 and a.dtype is torch.float32:  # One sweep, and no product kept in memory.
+        product = torch.from_numpy(np.einsum("bhwc,bhwc->bwc", a.numpy(), b.numpy()))
+    else:
+        product = a * b
+    return product.reshape(len(a), -1, a.shape[-1]).sum(1)
 
 
 def _count_agreements(activations: Tensor) -> Tensor:

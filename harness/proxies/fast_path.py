@@ -12,8 +12,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.proxies.interception import Handler, Intercept, watch
 from harness.proxies.kernels.batch_norm import BatchNorm
-from harness.proxies.kernels.convolution import Convolution, Demand, Geometry
-from harness.proxies.kernels.pooling import WindowMean
+from harness.proxies.kernels.convolution import Convolution, Demand
+from harness.proxies.kernels.geometry import Geometry
+from harness.proxies.kernels.pooling import WindowMean, window_mean_by_products
 from harness.proxies.subject import channels_last
 
 
@@ -125,7 +126,7 @@ def _batch_norm(
 def _average_pool(original: Any, *args: Any, **kwargs: Any) -> Tensor:
     match args:  # The arguments as nn.AvgPool2d passes them.
         case (
-            Tensor(ndim=4, dtype=torch.float32, is_cpu=True) as x,
+            Tensor(ndim=4, is_cpu=True) as x,
             int(size),
             1,
             padding,
@@ -133,6 +134,8 @@ def _average_pool(original: Any, *args: Any, **kwargs: Any) -> Tensor:
             False,
             None,
         ):
-            if padding == size // 2 and size % 2:
+            if padding == size // 2 and size % 2 and x.dtype is torch.float64:
+                return window_mean_by_products(x, size)
+            if padding == size // 2 and size % 2 and x.dtype is torch.float32:
                 return x.clone() if _is_constant_zero(x) else WindowMean.apply(x, size)
     return original(*args, **kwargs)

@@ -69,7 +69,7 @@ class Probe:
         state = self.subject.state(lambda tensor: tensor.abs().double())
         weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
-        with nullcontext() if batch_norm else without_batch_norm():
+        with fast_pooling(), nullcontext() if batch_norm else without_batch_norm():
             total = self.subject.forward(state, ones).sum()
         gradients = self.subject.differentiate(state, total, weights)
         return [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]

@@ -42,9 +42,7 @@ class ParzcDagger(TrainingFree):
     """ParZC†: Σᵢ (sin(ω·i) + 1)·Sᵢ over a proxy's node values Sᵢ, with i = 0 at the stem."""
 
     name = "parzc-dagger"
-    description = (
-        "ParZC†: a node-wise proxy reweighted by depth, as parzc-dagger:snip (Dong et al., 2024)"
-    )
+    description = "ParZC†: a node-wise proxy reweighted by depth, as parzc-dagger:snip (Dong et al., 2024)"
 
     proxy: NodeWiseProxy
     frequency: float = Field(default=0.25, ge=0)

@@ -1,4 +1,4 @@
-"""Average pooling as a depthwise convolution, which is several times faster than torch's own on the CPU."""
+"""Average pooling as a convolution or a matrix product, several times faster than torch's own on the CPU."""
 
 from functools import lru_cache
 from typing import Any
@@ -41,3 +41,14 @@ def _window_sum(x: Tensor, size: int) -> Tensor:
 def _window_counts(shape: tuple[int, ...], size: int) -> Tensor:
     ones = torch.ones(1, *shape, dtype=torch.float32, device="cpu")
     return _window_sum(ones, size).contiguous(memory_format=torch.channels_last)
+
+
+def window_mean_by_products(x: Tensor, size: int) -> Tensor:
+    """The same for float64, which has no fast convolution: a mean down the columns, then along the rows."""
+    return _line_means(x.shape[2], size) @ x @ _line_means(x.shape[3], size).T
+
+
+@lru_cache(maxsize=32)
+def _line_means(length: int, size: int) -> Tensor:
+    band = torch.ones(length, length, dtype=torch.float64, device="cpu").tril(size // 2).triu(-(size // 2))
+    return band / band.sum(1, keepdim=True)
