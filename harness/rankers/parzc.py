@@ -27,7 +27,7 @@ WEIGHT_COUNTS = Proxy("weight_counts", _count_weights, Need.NOTHING, Nodes.LAYER
 
 
 class Parzc(Learned):
-    """The defaults were chosen on development architectures; docs/methods.md has the comparison."""
+    """The defaults were chosen on development architectures; docs/methods.md says how."""
 
     name = "parzc"
     description = "ParZC: a mixer fitted to a few trained architectures' node values (Dong et al., 2024)"
