@@ -9,6 +9,7 @@ from tables import picks, ranking, results_of, row, search, search_row
 
 from harness.report.documents import escape_latex
 from harness.report.folder import read_results, write_report
+from harness.report.layout import format_interval
 from harness.report.merging import merge
 from harness.report.ranking.overview import heat_map
 from harness.report.sections import sections
@@ -189,3 +190,9 @@ def test_merging_replaces_a_suite_in_its_place_and_loses_nothing_to_missing_data
     assert (merged.not_run, merged.versions) == ([missing("c", "x")], {"torch": "1, 2"})
     assert merge(earlier, results_of(missing("a", "x"), search([], suite="b"))).tables == earlier.tables
     assert merge(results_of(*old, torch="1"), results_of(*old, torch="2")).versions == {"torch": "2"}
+
+
+def test_a_difference_that_rounds_to_zero_keeps_its_sign():
+    interval = Interval(value=-0.0, low=-0.0003, high=0.0003)
+    assert format_interval(interval, "+") == "+0.000 [-0.000, +0.000]"
+    assert format_interval(interval) == "0.000 [0.000, 0.000]"

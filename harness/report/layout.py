@@ -63,7 +63,9 @@ class Citations(dict[str, int]):
 def format_interval(interval: Interval | None, sign: str = "", decimals: int = 3) -> str:
     if interval is None:
         return "undefined"
-    value, low, high = ("?" if number is None else f"{number:{sign}z.{decimals}f}" for _, number in interval)
+    # A difference keeps its sign when it rounds to zero, since a verdict may turn on it.
+    spec = f"{sign or 'z'}.{decimals}f"
+    value, low, high = ("?" if number is None else format(number + 0.0, spec) for _, number in interval)
     return f"{value} [{low}, {high}]"
 
 
