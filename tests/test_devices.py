@@ -84,6 +84,15 @@ def test_running_out_of_memory_retries_the_same_tasks_on_fewer_workers(room, sta
     assert bool(most_rests) <= crew.rests <= most_rests
 
 
+@pytest.mark.parametrize(("kind", "together"), [("cpu", True), ("cuda", False)])
+def test_timed_tasks_take_turns_on_a_gpu(kind, together):
+    crew = Cramped(room=1)
+    crew.device = machine.Device(kind, "")
+    with Executor(crew, None) as executor:
+        executor.complete([Look(number) for number in range(4)], "", timed=True)
+    assert (crew.rests > 0) == together
+
+
 def test_tf32_is_off_within_and_as_it_was_after(request):
     request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
     torch.set_float32_matmul_precision("high")

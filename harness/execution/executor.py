@@ -35,8 +35,8 @@ class Executor:
         self.crew.close()
         self._threads.shutdown()
 
-    def complete(self, tasks: Sequence[Task], description: str) -> list[list[Result]]:
-        """Each task's results, in order."""
+    def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
+        """Each task's results, in order. `timed` ones take turns on GPUs, where workers slow each other."""
         keys = [[digest(parameters) for parameters in task.parameters()] for task in tasks]
         known = self._faults | (self._store.load(key for its in keys for key in its) if self._store else {})
         claimed, remaining = set(known), []
@@ -45,13 +45,14 @@ class Executor:
                 remaining.append(task.only(missing))
                 claimed.update(its_keys)
         if remaining:
-            known |= self._compute(remaining, description)
+            in_turn = timed and self.device.kind == "cuda"
+            known |= self._compute(remaining, description, MOST_AT_ONCE.bit_length() if in_turn else 0)
         return [[known[key] for key in its_keys] for its_keys in keys]
 
-    def _compute(self, tasks: list[Task], description: str) -> dict[str, Result]:
+    def _compute(self, tasks: list[Task], description: str, halvings: int) -> dict[str, Result]:
         """What ran short of memory goes round again on half as many workers, down to one."""
         computed: dict[str, Result] = {}
-        done, total, halvings = 0, len(tasks), 0
+        done, total = 0, len(tasks)
         with progress(description) as update, closing(_Unsaved(self._store)) as unsaved:
             update(done, total)
             while tasks:

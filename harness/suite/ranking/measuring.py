@@ -104,7 +104,7 @@ class Measurements:
         tasks = {
             method.label: task for method in methods if (task := self._timing(method, timed_architectures))
         }
-        results = self._executor.complete(list(tasks.values()), self.describe("timings"))
+        results = self._executor.complete(list(tasks.values()), self.describe("timings"), timed=True)
         seconds = {method.label: np.nan if method.ranker.inputs() else 0.0 for method in methods}
         return seconds | {label: result.value for label, (result,) in zip(tasks, results, strict=True)}
 
