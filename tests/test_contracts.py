@@ -79,6 +79,17 @@ def test_every_proxy_equals_its_plain_twin(space, arch):
     assert_equals_plain(model, *batch(space, torch.float64, size=20), tolerance=0, names=["swap"])
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("space", "arch"), CASES)
+def test_a_gpu_gives_the_cpus_scores(space, arch):
+    model, (x, y) = harness.build(space, arch).double(), batch(space, torch.float64, size=20)
+    on_cpu = harness.score_model(model, x, y, list(PROXIES))
+    on_gpu = harness.score_model(model.cuda(), x.cuda(), y.cuda(), list(PROXIES))
+    assert [score.reason for score in on_gpu.values()] == [score.reason for score in on_cpu.values()]
+    expected = {name: score.value for name, score in on_cpu.items()}
+    assert {name: s.value for name, s in on_gpu.items()} == pytest.approx(expected, rel=1e-6, nan_ok=True)
+
+
 @pytest.mark.parametrize("space", SPACES)
 @pytest.mark.parametrize("name", PROXIES)
 def test_a_score_is_the_same_alone_and_has_a_value_or_a_reason(space, name):

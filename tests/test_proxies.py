@@ -322,11 +322,3 @@ def test_mistakes_in_the_call_are_refused():
         harness.score_model(model, x, y, ["sinflow"])
     with pytest.raises(harness.HarnessError, match="first axis"):
         harness.score_model(model, x, y[:3], ["snip"])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_cpus_scores():
-    model, (x, y) = harness.build("nb201", cells.MIXED).double(), digits(8, torch.float64)
-    on_cpu = harness.score_model(model, x, y, EVERY)
-    for name, score in harness.score_model(model.cuda(), x.cuda(), y.cuda(), EVERY).items():
-        assert score.value == pytest.approx(on_cpu[name].value, rel=1e-6), name
