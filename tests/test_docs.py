@@ -90,6 +90,16 @@ def test_the_readmes_table_and_figure_are_the_reference_reports():
     assert re.findall(r"!\[.*\]\((.*)/", readme) == ["reports/cpu/figures"]
 
 
+def test_the_readmes_search_figures_are_the_reference_reports():
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    table = pd.read_csv(ROOT / "reports/cpu/tables/search.csv").query("dataset == 'breastmnist'")
+    rows = table.set_index("method")
+    for method, name in {"darts2": "second-order DARTS", "darts1": "first-order DARTS"}.items():
+        shown = re.search(rf"{name} [a-z ]*\[?([\d.]+) times", readme)[1]
+        assert shown == f"{rows.time_ratio[method]:.1f}"
+    assert re.search(r"makes ([\d.]+) times as many passes", readme)[1] == f"{rows.pass_ratio.darts2:.1f}"
+
+
 def test_the_reference_report_is_small_and_its_tables_follow_from_its_results():
     folder = ROOT / "reports/cpu"
     for name, frame in frames(read_results(folder)).items():
