@@ -46,7 +46,8 @@ class Executor:
                 claimed.update(its_keys)
         if remaining:
             in_turn = timed and self.device.kind == "cuda"
-            known |= self._compute(remaining, description, MOST_AT_ONCE.bit_length() if in_turn else 0)
+            halvings = MOST_AT_ONCE.bit_length() if in_turn else 0  # Enough to leave any crew one worker.
+            known |= self._compute(remaining, description, halvings)
         return [[known[key] for key in its_keys] for its_keys in keys]
 
     def _compute(self, tasks: list[Task], description: str, halvings: int) -> dict[str, Result]:
