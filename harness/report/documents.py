@@ -1,6 +1,5 @@
 """The report as Markdown, LaTeX and HTML. Each template escapes every value that it prints."""
 
-import base64
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ import jinja2
 from harness.report.layout import Section
 from harness.report.pictures import Picture
 from harness.report.sections import guides, sections
+from harness.report.svg import data_address
 from harness.report.verdicts import content as verdicts
 from harness.results import NotRun, Results
 
@@ -98,7 +98,7 @@ def _render(template: str, page: Page, escape: Callable[[object], str] | None) -
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["data_address"] = data_address
     return environment.get_template(template).render(
         vars(page), guides=guides([part for part, _ in page.parts])
     )

@@ -9,6 +9,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from harness.report.svg import compact
+
 STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -43,17 +45,12 @@ class Picture:
             buffer = io.BytesIO()
             figure.savefig(buffer, format=extension, metadata=metadata)
             files[extension] = buffer.getvalue()
-        files["svg"] = re.sub(rb"<[^>]+>\s*(?=<)", _shorten, files["svg"])
+        files["svg"] = compact(files["svg"])
         return cls(name, caption, files, wide=figure.get_figwidth() > 7)
 
     @property
     def by_file_name(self) -> dict[str, bytes]:
         return {f"{self.name}.{extension}": data for extension, data in self.files.items()}
-
-
-def _shorten(tag: re.Match[bytes]) -> bytes:
-    """A hundredth of a point cannot be seen."""
-    return b" ".join(re.sub(rb"(\.\d\d)\d+", rb"\1", tag[0]).split())
 
 
 def style() -> AbstractContextManager[None]:
