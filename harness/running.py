@@ -1,5 +1,6 @@
 """Suites in, a report out."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,8 +41,8 @@ def run_suites(
 
     With `keep`, the report in `out` keeps its other suites. The results returned are this run's alone.
     """
-    suites = [part for name in dict.fromkeys(names) for part in load_suite(name, tier)]
-    titles = [(suite.name, type(suite)) for suite in suites]
+    suites = [(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
+    titles = [(suite.name, type(suite)) for _, suite in suites]
     if shared := [title for title in titles if titles.count(title) > 1]:
         raise HarnessError(f"two suites of one kind are called {shared[0][0]!r}. Give one another `name`.")
     machine = choose_device("cpu" if scheduler else device)
@@ -49,20 +50,22 @@ def run_suites(
     rankings, searches, not_run = [], [], []
 
     @contextmanager
-    def unless_missing(suite: Suite, subject: str) -> Iterator[None]:
+    def unless_missing(name: str | Path, suite: Suite, subject: str) -> Iterator[None]:
         try:
             yield
         except MissingDataError as error:
-            not_run.append(NotRun(suite=suite.name, benchmark=subject, reason=str(error)))
+            command = shlex.join(["nas-harness", "run", str(name), "--tier", suite.tier])
+            reason = f"{str(error).removesuffix('.')}. Then run `{command}`."
+            not_run.append(NotRun(suite=suite.name, benchmark=subject, reason=reason))
 
-    for suite in suites:
+    for name, suite in suites:
         if isinstance(suite, RankingSuite):
             for benchmark in suite.benchmarks:
-                with unless_missing(suite, benchmark.name):
+                with unless_missing(name, suite, benchmark.name):
                     rankings.append(Experiment.prepare(suite, benchmark.truth()))
         else:
             for dataset in suite.settings.datasets:
-                with unless_missing(suite, dataset):
+                with unless_missing(name, suite, dataset):
                     searches.append(SearchExperiment.prepare(suite, dataset))
 
     megabytes = max([0, *(e.task_megabytes for e in rankings), *(e.task_megabytes for e in searches)])

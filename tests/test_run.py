@@ -104,7 +104,8 @@ def test_missing_data_is_not_run_and_says_how_to_get_it(command):
     assert (code, printed.count("not run")) == (0, 3)
     assert "nas-harness data fetch" in " ".join(printed.split())
     assert pd.read_csv("reports/latest/tables/ranking.csv").empty
-    assert len(pd.read_csv("reports/latest/tables/not_run.csv")) == 3
+    reasons = pd.read_csv("reports/latest/tables/not_run.csv").reason
+    assert reasons.str.endswith(". Then run `nas-harness run nb201 --tier quick`.").tolist() == [True] * 3
     assert command("run", "nb201", "--strict")[0] == 1
 
 
