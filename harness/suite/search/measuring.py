@@ -46,13 +46,14 @@ def measure(
                     task.checkpoint.unlink()
         return {key: result for key, (result,) in zip(tasks, results, strict=True)}
 
+    # Seed by seed, so that a machine whose speed drifts slows every method alike.
     longest_first = sorted(suite.methods, key=lambda searcher: -searcher.relative_cost())
     searches = complete(
         {
             (searcher, seed): Searching(
                 checkpoints, searcher, experiment.search_job(seed), conditions=conditions
             )
-            for searcher, seed in product(longest_first, seeds)
+            for seed, searcher in product(seeds, longest_first)
         },
         "searches",
     )
