@@ -76,6 +76,7 @@ def test_a_selection_table_equals_a_plain_computation(write_suite, command):
     assert rows.regret[:, 40].to_dict() == pytest.approx(dict.fromkeys([*methods, "random"], 0), abs=1e-9)
 
     assert "Queries read the table's test accuracy" in command("report")[1]
+    assert "Proxy batch" not in command("report")[1]
     assert json.loads(Path("reports/latest/provenance.json").read_bytes())["figures"][0].endswith(
         "regret.svg"
     )
@@ -84,6 +85,11 @@ def test_a_selection_table_equals_a_plain_computation(write_suite, command):
         "worse/tables/selection.csv"
     )
     assert [command("compare", "reports/latest", new)[0] for new in ("reports/latest", "worse")] == [0, 1]
+
+
+def test_a_selection_by_proxy_names_its_batch(write_suite, command):
+    suite = write_suite(kind="selection", architectures=6, methods=["l2_norm"], budgets=[1])
+    assert "Proxy batch" in command("run", suite, "--workers", "1")[1]
 
 
 @pytest.mark.parametrize(

@@ -63,10 +63,11 @@ def pairs_grid(table: Table) -> Grid:
 def describe_sample(table: Sample) -> dict[str, str]:
     kind = "development architectures" if table.development else "architectures"
     drawn = f", drawn uniformly with seed {table.sample_seed}" * (table.architectures < table.population)
+    batch = f"{table.images}; {table.classes} classes; size {table.batch_size}"
     return {
         "Sample": f"tier {table.tier}; {table.architectures:,} of {table.population:,} {kind}{drawn}",
         "Truth": table.truth,
-        "Proxy batch": f"{table.images}; {table.classes} classes; size {table.batch_size}",
+        **({"Proxy batch": batch} if table.images else {}),
         "Scored on": "; ".join(table.scored_on) or "nothing",
     }
 

@@ -13,7 +13,7 @@ from harness.stats.regret import best_of_top
 from harness.stats.table import mean_over
 from harness.suite.ranking.experiment import Experiment
 from harness.suite.ranking.measuring import Measurements, Rankings
-from harness.suite.ranking.methods import Method
+from harness.suite.ranking.methods import BASELINES, Method
 from harness.suite.ranking.summary import describe_sample
 from harness.suite.selection.resolving import SelectionSettings, labels_for
 from harness.suite.selection.tasks import Querying
@@ -41,8 +41,11 @@ def tabulate_selection(experiment: Experiment, executor: Executor) -> SelectionT
                 for r in results
             ]
             found += [(method.label, b, [course[:b].max() for course in courses]) for b in budgets]
+    sample = describe_sample(experiment, outcomes)
+    if not any(its.ranker.inputs() for its in experiment.suite.methods if its.ranker not in BASELINES):
+        sample |= {"images": "", "images_digest": ""}  # No proxy saw them.
     return SelectionTable(
-        **describe_sample(experiment, outcomes),
+        **sample,
         budgets=budgets,
         best=best,
         rows=[_pick(*its, best) for its in found],
