@@ -87,13 +87,14 @@ def test_a_suite_reports_what_was_measured_and_is_not_computed_twice(command, mo
 
 
 def test_methods_take_turns_so_that_drift_slows_them_alike():
-    harness.run(write_search(methods=["darts1", "milenas"], seeds=[1, 2]), workers=1)
+    suite = write_search(methods=["darts1", "milenas"], seeds=[1, 2], epochs=1, retrain_epochs=1)
+    harness.run(suite, workers=1, out=None)
     order = stored("search").parameters.str.extract(r'"seed": (\d)')[0]
     assert order.tolist() == list("111222")
 
 
 def test_searches_timed_under_different_conditions_get_no_time_ratio(monkeypatch):
-    harness.run(write_search(methods=["zo-darts+"]), workers=1, device="cpu")
+    harness.run(write_search(methods=["zo-darts+"]), workers=1, device="cpu", out=None)
     monkeypatch.setattr(machine, "_processor", lambda: "Another")
     row = harness.run(write_search(methods=["darts1", "zo-darts+"]), workers=1, device="cpu")["search"].iloc[
         0
