@@ -153,6 +153,12 @@ def test_a_ranking_marks_its_best_and_what_a_paired_test_cannot_tell_from_it():
     assert finding.endswith("snip has the highest τ: 0.600 [0.500, 0.700]. It cannot be told from zen.")
 
 
+@pytest.mark.parametrize(("p_of_random", "ending"), [(0.5, "it, random among them."), (0.01, "from it.")])
+def test_a_finding_with_many_ties_says_whether_random_is_one(p_of_random, ending):
+    tied = [row(name, 0.1, p_against_best=1) for name in ("snip", "zen", "plain", "nwot", "meco")]
+    assert marked(ranking([*tied, row("random", 0, p_against_best=p_of_random)]))[1].endswith(ending)
+
+
 def test_a_selection_marks_picks_within_the_joint_margin():
     values = {"near": (93.51, 0.4), "top": (94, 0.3), "far": (93.49, 0.4)}
     table = picks({name: Interval(value=v, low=v - m, high=v + m) for name, (v, m) in values.items()})

@@ -90,7 +90,7 @@ def direction(change: Interval | None) -> str:
 
 def tie_sentence(names: list[str]) -> str:
     if len(names) > MOST_NAMED:
-        return f" {len(names)} others cannot be told from it."
+        return f" {len(names)} others cannot be told from it{', random among them' * ('random' in names)}."
     return f" It cannot be told from {' or '.join(names)}." if names else ""
 
 

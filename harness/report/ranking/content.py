@@ -85,7 +85,7 @@ def _finding(table: Table) -> str:
     text += tie_sentence([name(row) for row in others if _is_tied(row)])
     free = next((row for row in others if row.kendall and not row.labels), None)
     if best.labels and free:
-        text += f" With no labels, {free.method} leads at {format_interval(free.kendall)}."
+        text += f" The highest with no labels is {free.method}: {format_interval(free.kendall)}."
     return text
 
 
