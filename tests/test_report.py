@@ -159,6 +159,27 @@ def test_a_finding_with_many_ties_says_whether_random_is_one(p_of_random, ending
     assert marked(ranking([*tied, row("random", 0, p_against_best=p_of_random)]))[1].endswith(ending)
 
 
+def test_a_suite_of_many_tables_has_one_finding():
+    def table(suite, best, tau, p):
+        rows = [row(best, tau, p_against_best=1), row("params", 0.1, p_against_best=p)]
+        return ranking([*rows, row("random", 0, p_against_best=0.01)], suite=suite)
+
+    leaders = [
+        ("zen", 0.2, 0.5),
+        ("snip", 0.7, 0.01),
+        ("snip", 0.3, 0.5),
+        ("snip", 0.5, 0.04),
+        ("zen", 0.4, 0),
+    ]
+    tables = [*(table("long", *its) for its in leaders), table("short", "nwot", 0.9, 0.5)]
+    shared, own = (section.finding for section in sections(results_of(*tables)) if section.finding)
+    assert shared == (
+        "On the 5 benchmarks of long, the highest τ is from 0.200 to 0.700, and snip has it on 3. "
+        "It cannot be told from that of params on 2, or of random on 0."
+    )
+    assert "nwot has the highest τ" in own
+
+
 def test_a_selection_marks_picks_within_the_joint_margin():
     values = {"near": (93.51, 0.4), "top": (94, 0.3), "far": (93.49, 0.4)}
     table = picks({name: Interval(value=v, low=v - m, high=v + m) for name, (v, m) in values.items()})

@@ -1,5 +1,7 @@
 """A report's sections, of every kind and in order."""
 
+from dataclasses import replace
+
 from harness.report.layout import Section
 from harness.report.ranking import content as ranking
 from harness.report.ranking import overview
@@ -10,9 +12,14 @@ from harness.results import Results
 
 def sections(results: Results) -> list[Section]:
     summary = [overview.section(results.tables)] if len(results.tables) > 1 else []
+    summarised = overview.long_suites(results.tables)
+    rankings = [
+        replace(ranking.section(table), finding="") if table.suite in summarised else ranking.section(table)
+        for table in results.tables
+    ]
     return [
         *summary,
-        *map(ranking.section, results.tables),
+        *rankings,
         *map(selection.section, results.selections),
         *map(search.section, results.searches),
     ]

@@ -82,14 +82,14 @@ def _finding(table: Table) -> str:
 
     text = f"On {table.architectures:,} architectures, {name(best)} has the highest τ"
     text += f": {format_interval(best.kendall)}."
-    text += tie_sentence([name(row) for row in others if _is_tied(row)])
+    text += tie_sentence([name(row) for row in others if is_tied(row)])
     free = next((row for row in others if row.kendall and not row.labels), None)
     if best.labels and free:
         text += f" The highest with no labels is {free.method}: {format_interval(free.kendall)}."
     return text
 
 
-def _is_tied(row: Row) -> bool:
+def is_tied(row: Row) -> bool:
     return row.p_against_best is not None and row.p_against_best > SIGNIFICANT
 
 
@@ -135,7 +135,7 @@ def _ranking(table: Table, citations: Citations) -> Grid:
         "Published ρ": [cite(row, "spearman") for row in rows],
     }
     best = [y for y, row in enumerate(rows) if row.kendall and row.kendall == rows[0].kendall]
-    ties = [y for y, row in enumerate(rows) if _is_tied(row)]
+    ties = [y for y, row in enumerate(rows) if is_tied(row)]
     return Grid.of("Rank correlation with trained accuracy", columns).marked("Kendall τ", best, ties)
 
 

@@ -7,12 +7,19 @@ from matplotlib.figure import Figure
 
 from harness.report.layout import Grid, Section, format_interval
 from harness.report.pictures import Picture, style
-from harness.report.ranking.content import READING_GUIDE, best_first, row_name
+from harness.report.ranking.content import READING_GUIDE, best_first, is_tied, row_name
 from harness.results import Row, Table
 
 CAPTION = (
     "Kendall τ of each method on each benchmark. A blank was not run, n/a is not applicable, ? undefined."
 )
+MOST_FINDINGS = 4
+
+
+def long_suites(tables: list[Table]) -> list[str]:
+    """Those whose tables share one finding here, since one each would bury the other suites'."""
+    counts = Counter(table.suite for table in tables if best_first(table)[0].kendall)
+    return [suite for suite, count in counts.items() if count > MOST_FINDINGS]
 
 
 def section(tables: list[Table]) -> Section:
@@ -39,7 +46,8 @@ def section(tables: list[Table]) -> Section:
         "counts differ between benchmarks: each table below gives its own."
     )
     grid = Grid.of("The highest Kendall τ on each benchmark", columns)
-    return Section("Across benchmarks", {}, [grid], [note], READING_GUIDE)
+    findings = [_finding([table for table in tables if table.suite == name]) for name in long_suites(tables)]
+    return Section("Across benchmarks", {}, [grid], [note], READING_GUIDE, " ".join(findings))
 
 
 def draw(tables: list[Table]) -> list[Picture]:
@@ -73,6 +81,19 @@ def heat_map(tables: list[Table]) -> Figure:
     axes.spines[:].set_visible(False)
     figure.colorbar(mesh, label="Kendall τ", shrink=0.6, aspect=30)
     return figure
+
+
+def _finding(tables: list[Table]) -> str:
+    """Of one suite's tables."""
+    leaders = [best_first(table)[0] for table in tables]
+    taus = [row.kendall.value for row in leaders if row.kendall]
+    ((leader, leads),) = Counter(row.method for row in leaders if row.kendall).most_common(1)
+    ties = Counter(row.method for table in tables for row in table.rows if is_tied(row))
+    return (
+        f"On the {len(tables)} benchmarks of {tables[0].suite}, the highest τ is from {min(taus):z.3f} to "
+        f"{max(taus):z.3f}, and {leader} has it on {leads}. It cannot be told from that of params on "
+        f"{ties['params']}, or of random on {ties['random']}."
+    )
 
 
 def _titles(tables: list[Table]) -> list[str]:
