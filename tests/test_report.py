@@ -7,7 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 from tables import picks, ranking, results_of, row, search, search_row
 
-from harness.report.documents import escape_latex
+from harness.report.documents import Page as Document
+from harness.report.documents import escape_latex, render_latex
 from harness.report.folder import read_results, write_report
 from harness.report.layout import format_interval
 from harness.report.merging import merge
@@ -138,6 +139,15 @@ def test_suites_whose_names_differ_only_in_signs_keep_their_own_figures(tmp_path
     )
     stems = {path.name.removesuffix("-intervals.svg") for path in tmp_path.glob("figures/*-intervals.svg")}
     assert stems == {"a-nb201-cifar10", "a-nb201-cifar10_2", "b-nb201-cifar10"}
+
+
+def test_no_more_tables_wait_for_a_page_than_the_18_that_every_latex_holds():
+    many = results_of(*(results(f"suite{number}").tables[0] for number in range(20)))
+    counts = [
+        part.count(r"\begin{table}") for part in render_latex(Document.of(many, [])).split(r"\clearpage")
+    ]
+    assert sum(counts) > 40
+    assert max(counts) <= 18
 
 
 def marked(table):
