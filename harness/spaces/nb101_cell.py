@@ -1,7 +1,7 @@
 """A NAS-Bench-101 cell: a small graph with an operation on each vertex, its text and its hash."""
 
 import graphlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import md5
 from itertools import permutations, product
 from typing import Annotated, NamedTuple
@@ -97,29 +97,43 @@ def parse(text: str) -> Graph:
 
 def official_hash(graph: Graph) -> str:
     """The same for every numbering: each vertex's hash absorbs its neighbours', once for each vertex."""
-    labels = (-1, *graph.labels, -2)
-    neighbours = [(graph.sources(vertex), graph.targets(vertex)) for vertex in range(len(labels))]
-    hashes = [_md5(str((len(out), len(into), n))) for (into, out), n in zip(neighbours, labels, strict=True)]
-    for _ in labels:
-        of = hashes.__getitem__
-        hashes = [
-            _md5(f"{''.join(sorted(map(of, into)))}|{''.join(sorted(map(of, out)))}|{own}")
-            for (into, out), own in zip(neighbours, hashes, strict=True)
-        ]
-    return _md5(str(sorted(hashes)))
+    return _hashes([graph])[0]
 
 
 def enumerate_cells(most_vertices: int = MOST_VERTICES) -> dict[str, Graph]:
     """Every cell, by its official hash. All 423,624 take about a minute."""
     cells: dict[str, Graph] = {}
     for size in range(2, most_vertices + 1):
+        labellings = list(product(range(len(OPERATIONS)), repeat=size - 2))
         for edges in _wirings(size):
-            if (
-                official_hash(Graph(edges, (0,) * (size - 2))) not in cells
-            ):  # Else an earlier one, renumbered.
-                for labels in product(range(len(OPERATIONS)), repeat=size - 2):
-                    cells.setdefault(official_hash(Graph(edges, labels)), Graph(edges, labels))
+            if official_hash(Graph(edges, labellings[0])) in cells:
+                continue  # An earlier wiring, renumbered.
+            graphs = [Graph(edges, labels) for labels in labellings]
+            for key, graph in zip(_hashes(graphs), graphs, strict=True):
+                cells.setdefault(key, graph)
     return cells
+
+
+def _hashes(graphs: Sequence[Graph]) -> list[str]:
+    """Of graphs with the same edges, all at once. Each vertex holds a list: its hash in each graph."""
+    neighbours = [(graphs[0].sources(v), graphs[0].targets(v)) for v in range(graphs[0].output + 1)]
+    labels = zip(*((-1, *graph.labels, -2) for graph in graphs), strict=True)
+    hashes = [
+        _md5s([f"({len(out)}, {len(into)}, {label})" for label in its_labels])
+        for (into, out), its_labels in zip(neighbours, labels, strict=True)
+    ]
+
+    def joined(vertices: list[int]) -> Iterable[str]:
+        if len(vertices) < 2:
+            return hashes[vertices[0]] if vertices else [""] * len(graphs)
+        return map("".join, map(sorted, zip(*(hashes[vertex] for vertex in vertices), strict=True)))
+
+    for _ in neighbours:
+        hashes = [
+            _md5s(list(map("|".join, zip(joined(into), joined(out), own, strict=True))))
+            for (into, out), own in zip(neighbours, hashes, strict=True)
+        ]
+    return _md5s([str(sorted(its_hashes)) for its_hashes in zip(*hashes, strict=True)])
 
 
 def _wirings(size: int) -> Iterator[Edges]:
@@ -161,5 +175,6 @@ def _bit(source: int, target: int) -> int:
     return 1 << (source + target * (target - 1) // 2)
 
 
-def _md5(text: str) -> str:
-    return md5(text.encode(), usedforsecurity=False).hexdigest()
+def _md5s(texts: list[str]) -> list[str]:
+    digests = {text: md5(text.encode(), usedforsecurity=False).hexdigest() for text in set(texts)}
+    return [digests[text] for text in texts]
