@@ -1,5 +1,6 @@
 """Methods that do not search. Their networks are trained by the same recipe as a found cell."""
 
+from functools import cache
 from itertools import product
 
 from harness.hashing import derive_seed
@@ -9,8 +10,9 @@ from harness.spaces.nb201_cell import CANDIDATES, EDGES, is_connected, to_text
 from harness.training.jobs import RESNET18, Context, SearchJob
 
 
-def connected_cells() -> list[str]:
-    return [to_text(cell) for cell in product(CANDIDATES, repeat=len(EDGES)) if is_connected(cell)]
+@cache
+def connected_cells() -> tuple[str, ...]:
+    return tuple(to_text(cell) for cell in product(CANDIDATES, repeat=len(EDGES)) if is_connected(cell))
 
 
 class RandomCell(Searcher):
