@@ -176,5 +176,6 @@ def _bit(source: int, target: int) -> int:
 
 
 def _md5s(texts: list[str]) -> list[str]:
+    """Each distinct text is hashed once: in the early rounds, most graphs give a vertex the same one."""
     digests = {text: md5(text.encode(), usedforsecurity=False).hexdigest() for text in set(texts)}
     return [digests[text] for text in texts]
