@@ -70,7 +70,7 @@ class Correlation:
         from scipy.stats import kendalltau
 
         from harness.data.benchmarks import BENCHMARKS
-        from harness.suite.ranking.sampling import draw_architectures
+        from harness.kinds.sample.experiment import draw_architectures
 
         truth, batch = BENCHMARKS["nb201/cifar10-analog"].accuracies(), _digits(8, 32)
         cells = draw_architectures(truth.index, 40, seed=0, development=False)

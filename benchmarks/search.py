@@ -11,8 +11,8 @@ class Step(Timed):
 
         from harness.kernels.allocator import keep_freed_memory
         from harness.searchers import SEARCHERS
-        from harness.training.bilevel import Problem, Sgd, State, Weights
-        from harness.training.supernet import Supernet
+        from harness.searchers.bilevel import Problem, Sgd, State, Weights
+        from harness.searchers.supernet import Supernet
 
         keep_freed_memory()
         torch.manual_seed(0)

@@ -2,25 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import HarnessError
+from harness.core.errors import HarnessError
 from harness.plugins.marks import proxy, ranker, rule, space
 
 if TYPE_CHECKING:
     from harness.api import build, evaluate, load_model, run, score_model, search
 
-__all__ = [
-    "HarnessError",
-    "build",
-    "evaluate",
-    "load_model",
-    "proxy",
-    "ranker",
-    "rule",
-    "run",
-    "score_model",
-    "search",
-    "space",
-]
+__all__ = ["HarnessError", "proxy", "ranker", "rule", "space"]
+__all__ += ["build", "evaluate", "load_model", "run", "score_model", "search"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import defaults
-from harness.errors import HarnessError
-from harness.files import user_path
+from harness.core import defaults
+from harness.core.errors import HarnessError
+from harness.core.files import user_path
 from harness.plugins.loading import plugged_in
 from harness.plugins.own import Own
 from harness.plugins.proxies import as_proxy
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor, nn
 
-    from harness.searching import SearchResult
+    from harness.commands.search import SearchResult
     from harness.training.classifier import Classifier
 
 
@@ -51,7 +51,7 @@ def score_model(
     import torch
 
     from harness.proxies.engine import score_network
-    from harness.proxies.objective import Objective
+    from harness.proxies.engine.objective import Objective
 
     listed = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
     with plugged_in():
@@ -90,8 +90,8 @@ def evaluate(
     plugins: Sequence[str | Path] = (),
 ) -> pd.DataFrame:
     """`nas-harness evaluate`: the ranking table or, with `pairs`, the test of every pair of methods."""
-    from harness.evaluating import evaluate_scores
-    from harness.report.frames import frames
+    from harness.commands.evaluate import evaluate_scores
+    from harness.commands.report import frames
 
     with plugged_in(plugins):
         results = evaluate_scores(scores, truth, space, column, None if out is None else user_path(out))
@@ -113,8 +113,8 @@ def run(
 
     Returns the tables of the report's CSV files, by name.
     """
-    from harness.report.frames import frames
-    from harness.running import run_suites
+    from harness.commands.report import frames
+    from harness.commands.run import run_suites
 
     suites = [suite] if isinstance(suite, str | Path) else suite
     folder = None if out is None else Path(out)
@@ -138,16 +138,15 @@ def search(
     plugins: Sequence[str | Path] = (),
 ) -> SearchResult:
     """`nas-harness search`. A search that fails gets a status and a reason, and raises nothing."""
-    from harness.searching import search_images
+    from harness.commands.search import search_images
 
     budget = {
         "epochs": epochs,
-        "retrain_epochs": retrain_epochs,
         "batch_size": batch_size,
-        "retrain_batch_size": retrain_batch_size,
         "train_images": train_images,
         "image_size": image_size,
     }
+    budget |= {"retrain_epochs": retrain_epochs, "retrain_batch_size": retrain_batch_size}
     folder = None if out is None else user_path(out)
     with plugged_in(plugins):
         return search_images(str(images), method, options or {}, seed, folder, device, **budget)

@@ -1,17 +1,23 @@
 import os
 import sys
+import threading
+from concurrent.futures import Future
 from pathlib import Path
 
+import cloudpickle
 import pytest
 import torch
 import yaml
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from harness.cli import main
+from harness.execution.worker import Worker
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("repeatable")
 torch.set_num_threads(1)
+threadpool_limits(1)
 
 # Read once, because tests run with the variable unset unless they ask for `data_folder`.
 DATA_FOLDER = Path(os.environ.get("NAS_HARNESS_DATA", "absent").split(os.pathsep)[0]).resolve()
@@ -30,6 +36,27 @@ def _offline_with_a_private_cache(tmp_path_factory):
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)  # So that no test depends on those before it.
+
+
+class InProcessPool:
+    """Stands in for a worker's process, which takes seconds to start. A task is still pickled on its way."""
+
+    turn = threading.Lock()  # Tasks seed torch's one global generator.
+
+    def submit(self, function, *arguments):
+        future = Future()
+        try:
+            with self.turn:
+                future.set_result(function(*cloudpickle.loads(cloudpickle.dumps(arguments))))
+        except (Exception, SystemExit) as error:
+            future.set_exception(error)
+        return future
+
+
+@pytest.fixture(autouse=True)
+def _workers_in_this_process(request, monkeypatch):
+    if not request.node.get_closest_marker("processes"):
+        monkeypatch.setattr(Worker, "_started", lambda _: InProcessPool())
 
 
 @pytest.fixture

@@ -1,33 +1,34 @@
 """What must hold for every registered space, proxy, ranker and benchmark."""
 
 import io
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from architectures import EXAMPLES
-from plain_proxies import layers
-from test_proxies import assert_equals_plain, digits
+from plain_proxies import assert_equals_plain, layers
+from sklearn.metrics import roc_auc_score
+from small_images import TRANSFORMERS, batch, context, digits, make_split, retraining_job
 
 import harness
 from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import IMAGE_SETS
+from harness.kinds.selection.tasks import Querying
 from harness.proxies import PROXIES, Nodes
 from harness.proxies.engine import score_network
-from harness.rankers import RANKERS, Evidence, Learned
+from harness.proxies.engine.probe import FALLBACKS
+from harness.rankers import RANKERS, Evidence, Evolution, Learned
 from harness.spaces import SPACES
+from harness.training.classifier import save_classifier
+from harness.training.retraining import Retraining
 
 CASES = [
     pytest.param(name, arch, id=f"{name}-{n}") for name in SPACES for n, arch in enumerate(EXAMPLES[name])
 ]
-TRANSFORMERS = {"autoformer", "pit"}
-
-
-def batch(space, dtype=torch.float32, size=4):
-    """Convolutional networks take any size, and small images are quick."""
-    return digits(size, dtype, 224 if space in TRANSFORMERS else 12)
 
 
 @cache
@@ -141,3 +142,67 @@ def test_every_benchmark_names_a_space_and_an_image_set():
     assert all(
         benchmark.space in SPACES and benchmark.images in IMAGE_SETS for benchmark in BENCHMARKS.values()
     )
+
+
+@pytest.mark.parametrize("name", SPACES)
+def test_samples_and_mutants_are_valid_varied_and_near_their_parents(name):
+    space, random = SPACES[name], np.random.default_rng(0)
+    parents = [space.sample(random) for _ in range(40)]
+    children = [space.mutate(parent, random) for parent in parents]
+    assert list(map(space.canonical, parents + children)) == parents + children
+    assert (len(set(parents)) > 35, parents[0]) == (True, space.sample(np.random.default_rng(0)))
+    old, new = np.split(Evolution().encode(Evidence(space, parents + children, {})), 2)
+    to_parent, to_stranger = ((new != others).sum(1) for others in (old, np.roll(old, 1, axis=0)))
+    assert 1 == to_parent.min() <= to_parent.mean() < 0.7 * to_stranger.mean()
+
+
+@pytest.mark.parametrize("name", SPACES)
+def test_evolution_finds_a_planted_best_among_its_descendants(name):
+    """Accuracy falls with each mutation from the best. Chance would find it in one run of five."""
+    space, random = SPACES[name], np.random.default_rng(0)
+    steps = {space.sample(random): 0}
+    while len(steps) < 200:
+        parent = list(steps)[random.integers(len(steps))]
+        steps.setdefault(space.mutate(parent, random), steps[parent] + 1)
+    features, heights = Evolution().encode(Evidence(space, list(steps), {})), -np.array(list(steps.values()))
+    courses = [
+        Querying(Evolution(), features, heights, "", 40, seed).run("cpu")[0].values for seed in range(30)
+    ]
+    assert np.mean([0 in course for course in courses]) > 0.4
+
+
+@pytest.mark.parametrize("space", SPACES)
+def test_the_trainer_takes_its_network_and_keeps_the_curve(space):
+    job = replace(retraining_job(epochs=2, learning_rate=0.01), train=make_split(4), space=space)
+    model, trained = Retraining(SPACES[space].canonical(EXAMPLES[space][0]), job, context()).run()
+    save_classifier(model, Path("model.safetensors"))
+    probabilities = harness.load_model(".").predict(job.val.images)
+    assert len(trained.curve) == 2
+    best = [
+        np.mean(probabilities.argmax(1) == job.val.labels),
+        roc_auc_score(job.val.labels, probabilities[:, 1]),
+    ]
+    assert trained.curve[trained.best_epoch - 1] == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("space", "arch"), CASES)
+def test_no_shipped_space_falls_back_from_the_fast_kernels(space, arch):
+    before = FALLBACKS.copy()
+    scores = harness.score_model(harness.build(space, arch), *batch(space), list(PROXIES))
+    assert (before, [name for name, score in scores.items() if score.status.breakdown]) == (FALLBACKS, [])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "space"),
+    [("Convolution", "nb101"), ("BatchNorm", "nds"), ("WindowMean", "nb201"), ("Attention", "pit")],
+)
+def test_a_broken_kernel_is_counted_and_logged_once(kernel, space, monkeypatch, caplog):
+    def broken(*_):
+        raise RuntimeError(f"planted in {kernel}")
+
+    model, inputs = harness.build(space, EXAMPLES[space][0]), batch(space)
+    sound = harness.score_model(model, *inputs, "snip")["snip"].value
+    monkeypatch.setattr(f"harness.proxies.engine.fast_path.{kernel}.apply", broken)
+    for _ in range(2):
+        assert harness.score_model(model, *inputs, "snip")["snip"].value == pytest.approx(sound, rel=1e-3)
+    assert (FALLBACKS[f"planted in {kernel}"], caplog.text.count(f"planted in {kernel}")) == (2, 1)

@@ -8,19 +8,19 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.claims.content import VERDICT_COLUMNS
+from harness.commands.loading import load_tiers
+from harness.commands.report import frames, read_results
+from harness.kinds.ranking.suite import RankingSettings
+from harness.kinds.ranking.table import PAIR_COLUMNS, RANKING_COLUMNS
+from harness.kinds.search.experiment import SearchSettings
+from harness.kinds.search.table import RUN_COLUMNS, SEARCH_COLUMNS
+from harness.kinds.selection.table import SELECTION_COLUMNS
 from harness.rankers import SEQUENTIAL
-from harness.report.folder import read_results
-from harness.report.frames import frames, to_csv
-from harness.report.ranking.records import PAIR_COLUMNS, RANKING_COLUMNS
-from harness.report.search.records import RUN_COLUMNS, SEARCH_COLUMNS
-from harness.report.selection.records import SELECTION_COLUMNS
-from harness.report.verdicts.content import VERDICT_COLUMNS
+from harness.report.frames import to_csv
 from harness.searchers import SEARCHERS
 from harness.spaces import SPACES
-from harness.suite.loading import load_tiers
-from harness.suite.ranking.schema import RankingSettings
-from harness.suite.schema import Header
-from harness.suite.search.schema import SearchSettings
+from harness.suite.layers import Header
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -41,7 +41,7 @@ def test_the_example_suites_are_valid():
     assert blocks("yaml")
     for example in blocks("yaml"):
         Path("mine.yaml").write_text(example)
-        assert set(load_tiers("mine.yaml")) == {"full", "quick"}
+        assert set(load_tiers("mine.yaml")) >= {"full", "quick"}
 
 
 @pytest.mark.parametrize(
@@ -74,8 +74,12 @@ def test_each_spaces_example_builds(space):
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/guides/*.md"))], ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
 def test_the_readmes_table_and_figure_are_the_reference_reports():

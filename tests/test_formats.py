@@ -9,9 +9,7 @@ from pathlib import Path
 
 import cells
 import pytest
-from small_images import make_split, retraining_job, search_job
-from test_search import write_search
-from test_training import context
+from small_images import context, make_split, retraining_job, search_job, write_search
 
 import harness
 from harness.execution.worker import Worker

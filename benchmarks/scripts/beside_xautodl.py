@@ -15,9 +15,9 @@ import torch
 from torch.nn import functional
 from turns import report, take_turns
 
-from harness.spaces.nb201_cell import CANDIDATES
-from harness.training.bilevel import Problem, Sgd, Weights, both_gradients
-from harness.training.supernet import Supernet
+from harness.searchers.bilevel import Problem, Sgd, Weights, both_gradients
+from harness.searchers.supernet import Supernet
+from harness.spaces.nb201.cell import CANDIDATES
 
 CASES, TARGET, TURNS = ("weight step", "pass with both gradients"), 3, 20
 IMAGES, LABELS = torch.rand(32, 3, 28, 28, generator=torch.Generator().manual_seed(0)), torch.arange(32) % 2

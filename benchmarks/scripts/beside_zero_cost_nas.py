@@ -17,8 +17,8 @@ import harness
 from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import load_pool
 from harness.data.pool import Batch
+from harness.kinds.sample.experiment import draw_architectures
 from harness.spaces import SPACES
-from harness.suite.ranking.sampling import draw_architectures
 
 FIRST_ORDER = ["grad_norm", "snip", "plain", "fisher", "jacov", "synflow"]
 # The proxies, the speed-up that must hold, and how often they need each convolution or one of its adjoints.

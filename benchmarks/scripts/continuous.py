@@ -14,10 +14,9 @@ from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
 
-from harness.comparing import speed
-from harness.comparing.document import write_comparison
-from harness.comparing.findings import Verdict
-from harness.defaults import TOLERANCE
+from harness.commands.compare import speed
+from harness.commands.compare.findings import Verdict, write_comparison
+from harness.core.defaults import TOLERANCE
 
 OUT, RESULTS = Path("reports/asv"), Path(".asv/results")
 MORE_ROUNDS = 6

@@ -12,10 +12,10 @@ from harness.data.images import load_pool
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device
+from harness.kinds.sample.experiment import draw_architectures
+from harness.kinds.sample.tasks import Conditions, Scoring
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
-from harness.suite.ranking.sampling import draw_architectures
-from harness.suite.ranking.tasks import Conditions, Scoring
 
 CELLS, TURNS, TARGET = 60, 3, 1.8
 

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from harness.cli import compare, data, evaluate, listing, score, search, suites
-from harness.errors import HarnessError
+from harness.core.errors import HarnessError
 
 app = typer.Typer(
     help="Benchmarks for efficient neural architecture search, with error bars.",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness import defaults
+from harness.core import defaults
 
 
 def compare(
@@ -23,8 +23,8 @@ def compare(
     out: Annotated[Path, typer.Option(help="The folder for the comparison.")] = defaults.COMPARISON,
 ) -> None:
     """Report drift between two runs. Exits 0 for no regression, 1 for one, and 2 if it cannot compare."""
-    from harness.comparing import drift, speed
-    from harness.comparing.document import write_comparison
+    from harness.commands.compare import drift, speed
+    from harness.commands.compare.findings import write_comparison
 
     parts = {"Results": (drift.compare_results(base, new, tolerance, strict), drift.rule(tolerance, strict))}
     if asv:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import Format, FormatOption, print_records
-from harness.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown
 
 app = typer.Typer(help="Check and download data.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -19,16 +19,16 @@ def evaluate(
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Rank correlations of your own scores with trained accuracy, with intervals and paired tests."""
-    from harness.evaluating import evaluate_scores
+    from harness.commands.evaluate import evaluate_scores, render_pairs
+    from harness.commands.report import frames, render
     from harness.plugins.loading import plugged_in
-    from harness.report.frames import frames, to_csv
-    from harness.report.terminal import render_pairs, render_terminal
+    from harness.report.frames import to_csv
 
     with plugged_in(plugin or ()):
         results = evaluate_scores(scores, truth, space, column, out)
     frame = frames(results)["pairs" if pairs else "ranking"]
     if style is Format.TABLE:
-        typer.echo(render_pairs(results.tables[0]) if pairs else render_terminal(results))
+        typer.echo(render_pairs(results) if pairs else render(results))
     elif style is Format.CSV:
         typer.echo(to_csv(frame), nl=False)
     else:

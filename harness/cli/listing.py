@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import Format, FormatOption, PluginOption, print_records
-from harness.errors import unknown
+from harness.core.errors import unknown
 
 
 def list_components(
@@ -20,6 +20,7 @@ def list_components(
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Show the names that suites and commands accept."""
+    from harness.commands.loading import load_suite
     from harness.data.benchmarks import BENCHMARKS
     from harness.data.datasets import DATASETS
     from harness.data.images import IMAGE_SETS
@@ -28,7 +29,7 @@ def list_components(
     from harness.rankers import RANKERS, SEQUENTIAL
     from harness.searchers import SEARCHERS
     from harness.spaces import SPACES
-    from harness.suite.loading import load_suite, shipped_suites
+    from harness.suite.layers import shipped_suites
 
     context.with_resource(plugged_in(plugin or ()))
     kinds = {Nodes.NONE: "Whole-network", Nodes.IF_GIVEN: "Your own"}

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -31,13 +30,7 @@ DeviceOption = Annotated[
 
 def print_records(records: list[dict[str, Any]], style: Format) -> None:
     """NaN, a failed score, is "failed" in a table, empty in CSV and null in JSON."""
-    records = [
-        {
-            name: None if isinstance(cell, float) and math.isnan(cell) else cell
-            for name, cell in record.items()
-        }
-        for record in records
-    ]
+    records = [{name: None if cell != cell else cell for name, cell in its.items()} for its in records]
     if style is Format.JSON:
         typer.echo(json.dumps(records, indent=1))
     elif style is Format.CSV:

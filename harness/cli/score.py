@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import DeviceOption, Format, FormatOption, PluginOption, WorkersOption, print_records
-from harness.errors import HarnessError
+from harness.core.errors import HarnessError
 
 
 def score(
@@ -27,10 +27,10 @@ def score(
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
+    from harness.commands.score import read_architectures, score_architectures
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES
     from harness.rankers import RANKERS
-    from harness.scoring import read_architectures, score_architectures
     from harness.spaces import SPACES
 
     context.with_resource(plugged_in(plugin or ()))
@@ -48,14 +48,5 @@ def score(
         raise HarnessError("no architecture to score. Give some as arguments, or one a line in --from FILE.")
     if not chosen:
         raise HarnessError(f"--proxies is empty. Valid: {', '.join(PROXIES)}.")
-    table = score_architectures(
-        chosen_space,
-        texts,
-        chosen,
-        images=images,
-        batch_size=batch_size,
-        seed=seed,
-        workers=workers,
-        device=device,
-    )
+    table = score_architectures(chosen_space, texts, chosen, images, batch_size, seed, workers, device)
     print_records(table.to_dict("records"), style)

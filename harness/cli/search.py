@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli.options import DeviceOption, PluginOption
-from harness.errors import HarnessError
+from harness.core.errors import HarnessError
 
 
 def search(
+    context: typer.Context,
     images: Annotated[
         str, typer.Argument(help="digits, a MedMNIST set such as breastmnist, an .npz file, or a folder.")
     ],
@@ -39,23 +40,12 @@ def search(
     # On a busy machine, torch's threads would spin for each other and run many times slower than one.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-    from harness.plugins.loading import plugged_in
-    from harness.report.search.drawing import draw_in_text
-    from harness.searching import search_images
+    from harness import api
+    from harness.kinds.search.drawing import draw_in_text
 
-    budget = {
-        "epochs": epochs,
-        "retrain_epochs": retrain_epochs,
-        "batch_size": batch_size,
-        "retrain_batch_size": retrain_batch_size,
-        "train_images": train_images,
-        "image_size": image_size,
-    }
+    arguments = {name: value for name, value in context.params.items() if name not in ("option", "plugin")}
     try:
-        with plugged_in(plugin or ()):
-            result = search_images(
-                images, method, dict(map(_parse, option or [])), seed, out, device, **budget
-            )
+        result = api.search(**arguments, options=dict(map(_parse, option or [])), plugins=plugin or ())
     except KeyboardInterrupt:
         typer.echo("\nStopped. The same command resumes from the last whole epoch.", err=True)
         raise typer.Exit(130) from None

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from harness import defaults
 from harness.cli.options import DeviceOption, WorkersOption
+from harness.core import defaults
 
 
 def run(
@@ -27,25 +27,17 @@ def run(
     ] = False,
 ) -> None:
     """Run suites, print their tables and write a report. The same command resumes a stopped run."""
-    from harness.proxies import Status
-    from harness.report.terminal import render_terminal
-    from harness.running import run_suites
+    from harness.commands.report import render
+    from harness.commands.run import run_suites
 
     try:
         results = run_suites(suites, tier, out, store, workers, device, scheduler, keep)
     except KeyboardInterrupt:
         typer.echo(f"\nStopped. Finished results are in {store}; the same command resumes.", err=True)
         raise typer.Exit(130) from None
-    typer.echo(render_terminal(results))
+    typer.echo(render(results))
     typer.echo(f"\nReport: {out / 'report.html'}", err=True)
-    broke = sum(
-        f.count
-        for table in (*results.tables, *results.selections)
-        for f in table.failures
-        if Status(f.status).breakdown
-    )
-    runs = [run for table in results.searches for row in table.rows for run in row.runs]
-    broke += sum(Status(run.status).breakdown for run in runs)
+    broke = sum(table.breakdowns for table in results.tables)
     if strict and (results.not_run or broke):
         typer.echo(
             f"--strict: {len(results.not_run)} benchmarks not run, {broke} scores or runs broke down.",
@@ -59,12 +51,11 @@ def report(
     out: Annotated[Path | None, typer.Option(help="Write to this folder instead.")] = None,
 ) -> None:
     """Print a finished run's tables and write its report again, without computing anything."""
-    from harness.report.folder import read_results, write_report
-    from harness.report.terminal import render_terminal
+    from harness.commands.report import read_results, render, write_report
 
     results = read_results(folder)
     write_report(results, out or folder)
-    typer.echo(render_terminal(results))
+    typer.echo(render(results))
 
 
 def validate(
@@ -73,8 +64,9 @@ def validate(
     ] = None,
 ) -> None:
     """Check every tier of each suite, without running it."""
+    from harness.commands.loading import load_tiers
     from harness.plugins.loading import plugged_in
-    from harness.suite.loading import load_tiers, shipped_suites
+    from harness.suite.layers import shipped_suites
 
     for name in suites or shipped_suites():
         with plugged_in():

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from harness.core.registry import Registry
 from harness.data import readers
-from harness.data.cache import converted
 from harness.data.nds import NdsFile
-from harness.data.sources import Download, PackageFile
+from harness.data.sources import Download, PackageFile, converted
 from harness.data.truth import Truth
-from harness.registry import Registry
 from harness.spaces import SPACES
 
 
@@ -47,14 +46,8 @@ class Benchmark:
 
     def truth(self) -> Truth:
         """With the other training, if that is on this machine."""
-        truth = Truth(
-            self.name,
-            self.description,
-            self.source.checksum,
-            SPACES[self.space],
-            self.accuracies(),
-            self.images,
-        )
+        about = self.name, self.description, self.source.checksum
+        truth = Truth(*about, SPACES[self.space], self.accuracies(), self.images)
         if not (self.retrained and BENCHMARKS[self.retrained].source.find()):
             return truth
         return replace(truth, second=BENCHMARKS[self.retrained].accuracies(), second_training=self.retrained)
@@ -91,17 +84,10 @@ SWAP_CELLS = _github(
     "d28d263aa7dd4103b6a1da1775b1b03ae16ffd2516409ca3bd493c8784abe6b0",
 )
 # A second AutoFormer file has another mean accuracy and no plain training, so it is not pooled with this one.
+_auto_prox = partial(_github, "lliai/Auto-Prox-AAAI24", "90ed458eff6948a6f0d23e440a8d21bbec50d091")
 VIT_BENCH = {
-    space: _github(
-        "lliai/Auto-Prox-AAAI24",
-        "90ed458eff6948a6f0d23e440a8d21bbec50d091",
-        f"gt_results/gt_{space}.pth",
-        sha256,
-    )
-    for space, sha256 in {
-        "autoformer": "712ad277546d9f7f565ce07885be7e0b98dcd8d0724fdd1120f595b517436eca",
-        "pit": "bdda89841d4105f99ab759e3243e7a2402929ba7a8430dac12a50256aa533bb2",
-    }.items()
+    "autoformer": "712ad277546d9f7f565ce07885be7e0b98dcd8d0724fdd1120f595b517436eca",
+    "pit": "bdda89841d4105f99ab759e3243e7a2402929ba7a8430dac12a50256aa533bb2",
 }
 
 
@@ -111,22 +97,11 @@ def _nb201() -> Iterator[Benchmark]:
     for (task, title), images in zip(tasks.items(), ("cifar10", "cifar100", "cifar10"), strict=True):
         about = f"NAS-Bench-201's {title} test accuracy after 200 epochs, mean of its runs (Dong et al.)"
         other = "nb201/cifar10-analog" if task == "cifar10" else ""
-        yield Benchmark(
-            f"nb201/{task}", about, "nb201", images, NATS_BENCH, readers.read_nats_bench, task, 15_625, other
-        )
+        source = NATS_BENCH, readers.read_nats_bench, task
+        yield Benchmark(f"nb201/{task}", about, "nb201", images, *source, 15_625, other)
     about = "AnalogNAS-Bench's CIFAR-10 accuracy under ordinary training, not NAS-Bench-201's official table"
-    read = readers.read_analog_nas_bench
-    yield Benchmark(
-        "nb201/cifar10-analog",
-        about,
-        "nb201",
-        "digits",
-        ANALOG_NAS_BENCH,
-        read,
-        "cifar10",
-        15_625,
-        "nb201/cifar10",
-    )
+    analog = ANALOG_NAS_BENCH, readers.read_analog_nas_bench, "cifar10"
+    yield Benchmark("nb201/cifar10-analog", about, "nb201", "digits", *analog, 15_625, "nb201/cifar10")
 
 
 def _nb101() -> Benchmark:
@@ -156,19 +131,15 @@ def _swap() -> Benchmark:
 
 def _vit_bench() -> Iterator[Benchmark]:
     """All take CIFAR-100 batches, and so share their scores."""
-    tasks = {
-        "cifar100": ("CIFAR-100", "c100"),
-        "flowers": ("Flowers", "flower"),
-        "chaoyang": ("Chaoyang",) * 2,
-    }
+    tasks = {"cifar100": "CIFAR-100", "flowers": "Flowers", "chaoyang": "Chaoyang"}
     trainings = {"": ("plain training", "base"), "-kd": ("distillation", "kd")}
     for space, task, suffix in product(VIT_BENCH, tasks, trainings):
-        (title, data), (words, training) = tasks[task], trainings[suffix]
+        title, (words, training) = tasks[task], trainings[suffix]
+        data = {"cifar100": "c100", "flowers": "flower"}.get(task, task)
         about = f"ViT-Bench-101's {title} accuracy under {words} (Wei et al.)"
-        read, column = partial(readers.read_vit_bench, space), f"{data.lower()}_{training}_acc"
-        yield Benchmark(
-            f"{space}/{task}{suffix}", about, space, "cifar100", VIT_BENCH[space], read, column, 100
-        )
+        read, column = partial(readers.read_vit_bench, space), f"{data}_{training}_acc"
+        source = _auto_prox(f"gt_results/gt_{space}.pth", VIT_BENCH[space])
+        yield Benchmark(f"{space}/{task}{suffix}", about, space, "cifar100", source, read, column, 100)
 
 
 BENCHMARKS: Registry[Benchmark] = Registry("benchmark", *_nb201(), _nb101(), *_nds(), _swap(), *_vit_bench())

@@ -1,16 +1,17 @@
 """The image sets that a search can use: those with training, validation and test splits."""
 
 from dataclasses import replace
+from os.path import exists
 from pathlib import Path
 
+from harness.core.errors import HarnessError, unknown
+from harness.core.files import user_path
+from harness.core.registry import Registry
 from harness.data.folders import read_folder
 from harness.data.images import IMAGE_SETS, Digits, is_own_images
 from harness.data.medmnist import MEDMNIST, UNSUPPORTED, MedMnist
 from harness.data.npz import read_splits
 from harness.data.splits import Dataset, Habits, Split, draw_missing
-from harness.errors import HarnessError, unknown
-from harness.files import exists, user_path
-from harness.registry import Registry
 
 DATASETS: Registry[Digits | MedMnist] = Registry("data set", Digits(), *MEDMNIST)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed
 from harness.data.splits import MOST_GIGABYTES, MOST_IMAGES, SPLIT_NAMES, Split
-from harness.errors import HarnessError
-from harness.hashing import derive_seed
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MOST_PIXELS = 80_000_000

@@ -4,21 +4,21 @@ import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from os.path import exists
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from harness.data.cache import converted
+from harness.core.errors import HarnessError
+from harness.core.files import user_path
+from harness.core.registry import Registry
 from harness.data.folders import read_for_pool
 from harness.data.medmnist import MEDMNIST, MedMnist
 from harness.data.npz import read_split
 from harness.data.pool import Pool, pool_of, select_pool
-from harness.data.sources import Download, find_file
+from harness.data.sources import Download, converted, find_file
 from harness.data.splits import Dataset, Habits, Split
-from harness.errors import HarnessError
-from harness.files import exists, user_path
-from harness.registry import Registry
 
 Labelled = tuple[np.ndarray, np.ndarray]
 """Images and their labels."""
@@ -108,31 +108,19 @@ def _cached_pool(name: str, checksum: str, read: Callable[[], Labelled]) -> Labe
     return images, table["label"].to_numpy()
 
 
-def _toronto(filename: str, md5: str) -> Download:
-    return Download(filename, f"https://www.cs.toronto.edu/~kriz/{filename}", f"md5:{md5}")
+def _cifar(classes: int, md5: str, members: list[str], label_bytes: int, pool_digest: str) -> Cifar:
+    file, about = f"cifar-{classes}-binary.tar.gz", f"CIFAR-{classes} training images"
+    archive = Download(file, f"https://www.cs.toronto.edu/~kriz/{file}", f"md5:{md5}")
+    return Cifar(f"cifar{classes}", about, classes, archive, tuple(members), label_bytes, pool_digest)
 
 
+_TEN = [f"cifar-10-batches-bin/data_batch_{number}.bin" for number in range(1, 6)]
+_HUNDRED = ["cifar-100-binary/train.bin"]
 IMAGE_SETS: Registry[Digits | Cifar | MedMnist] = Registry(
     "image set",
     Digits(),
-    Cifar(
-        "cifar10",
-        "CIFAR-10 training images",
-        10,
-        _toronto("cifar-10-binary.tar.gz", "c32a1d4ab5d03f1284b67883e8d87530"),
-        tuple(f"cifar-10-batches-bin/data_batch_{number}.bin" for number in range(1, 6)),
-        label_bytes=1,
-        pool_digest="fad1d00d8e672226a0dc3c30094331b1",
-    ),
-    Cifar(
-        "cifar100",
-        "CIFAR-100 training images",
-        100,
-        _toronto("cifar-100-binary.tar.gz", "03b5dce01913d631647c71ecec9e9cb8"),
-        ("cifar-100-binary/train.bin",),
-        label_bytes=2,
-        pool_digest="ec60201602f85a1b17b6163599438e04",
-    ),
+    _cifar(10, "c32a1d4ab5d03f1284b67883e8d87530", _TEN, 1, "fad1d00d8e672226a0dc3c30094331b1"),
+    _cifar(100, "03b5dce01913d631647c71ecec9e9cb8", _HUNDRED, 2, "ec60201602f85a1b17b6163599438e04"),
     *MEDMNIST,
 )
 

@@ -1,7 +1,6 @@
 """NDS's training records, from its official archive or from the JSON files inside it."""
 
 import hashlib
-import io
 import json
 import zipfile
 import zlib
@@ -13,13 +12,13 @@ from typing import IO, Any
 
 import pandas as pd
 
-from harness.data.json_stream import stream_items
+from harness.core.errors import HarnessError, MissingDataError
 from harness.data.sources import Download, find_file
-from harness.errors import HarnessError, MissingDataError
-from harness.spaces.nds_genotype import Architecture
+from harness.spaces.nds.genotype import Architecture
 
 URL = "https://dl.fbaipublicfiles.com/nds/data.zip"
 CLASSES = 10
+DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,10 @@ class NdsFile:
         """An architecture that was trained more than once gets its mean accuracy."""
         rows = []
         with self._open(path) as file:
-            encoding = json.detect_encoding(file.peek(4)[:4])  # type: ignore[attr-defined]
-            for number, job in enumerate(stream_items(io.TextIOWrapper(file, encoding), ("top", "mid")), 1):
+            # Streaming parsers refuse the NaN that these files hold, so the curves are dropped as they come.
+            jobs = json.load(file, object_hook=_without_curves)
+            jobs = [*jobs.get("top", []), *jobs.get("mid", [])] if isinstance(jobs, dict) else jobs
+            for number, job in enumerate(jobs, 1):
                 try:
                     rows.append(_read_job(job))
                 except (LookupError, TypeError, ValueError) as error:
@@ -91,15 +92,7 @@ class NdsFile:
                     yield stack.enter_context(path.open("rb"))
         except HarnessError:
             raise
-        except (
-            OSError,
-            EOFError,
-            KeyError,
-            ValueError,
-            RuntimeError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
+        except DAMAGE as error:
             raise HarnessError(
                 f"{path} is truncated, or does not hold NDS's {self.family}.json ({error}). "
                 f"Replace it with {URL}"
@@ -113,6 +106,12 @@ def _is_nds_archive(path: Path) -> bool:
             return any(Path(name).name.startswith("DARTS") for name in archive.namelist())
     except (OSError, zipfile.BadZipFile):
         return True
+
+
+def _without_curves(record: dict[str, Any]) -> dict[str, Any]:
+    if "net" not in record:
+        return record
+    return {key: value[-1:] if isinstance(value, list) else value for key, value in record.items()}
 
 
 def _read_job(job: Any) -> tuple[str, float]:

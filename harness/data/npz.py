@@ -8,8 +8,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from harness.core.errors import HarnessError
 from harness.data.splits import MOST_GIGABYTES, MOST_IMAGES, SPLIT_NAMES, Split
-from harness.errors import HarnessError
 
 MOST_CLASSES = 100_000
 

@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import IO, Any
 
 import numpy as np
@@ -10,22 +10,6 @@ import numpy as np
 
 class Inert:
     """Takes the place of a pickled object's class, and only holds its attributes."""
-
-
-class _Unpickler(pickle.Unpickler):
-    inert: Collection[str]
-
-    def find_class(self, module: str, name: str) -> type:
-        if f"{module}.{name}" in self.inert:
-            return Inert
-        raise pickle.UnpicklingError(f"the pickle asks for {module}.{name}, which is not allowed")
-
-
-def load_restricted(file: IO[bytes], inert: Collection[str]) -> Any:
-    """Plain values load as they are, the classes named in `inert` as `Inert`, and nothing else at all."""
-    unpickler = _Unpickler(file)
-    unpickler.inert = inert
-    return unpickler.load()
 
 
 class _Absorbing:
@@ -41,6 +25,11 @@ class _Absorbing:
         pass
 
 
+def load_restricted(file: IO[bytes], inert: Collection[str]) -> Any:
+    """Plain values load as they are, the classes named in `inert` as `Inert`, and nothing else at all."""
+    return _load(file, dict.fromkeys(inert, Inert).get)
+
+
 def load_arrays(data: bytes) -> list[np.ndarray]:
     """The NumPy arrays in a pickle, without whatever holds them, such as a frame from an old pandas."""
     arrays: list[np.ndarray] = []
@@ -49,11 +38,16 @@ def load_arrays(data: bytes) -> list[np.ndarray]:
         arrays.append(np.empty(0))  # The pickle then fills it in.
         return arrays[-1]
 
-    allowed = {("numpy.core.multiarray", "_reconstruct"): new_array, ("numpy", "dtype"): np.dtype}
+    allowed = {"numpy.core.multiarray._reconstruct": new_array, "numpy.dtype": np.dtype}
+    _load(io.BytesIO(data), lambda name: allowed.get(name, _Absorbing))
+    return arrays
 
+
+def _load(file: IO[bytes], stand_in: Callable[[str], Any]) -> Any:
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:
-            return allowed.get((module, name), _Absorbing)
+            if found := stand_in(f"{module}.{name}"):
+                return found
+            raise pickle.UnpicklingError(f"the pickle asks for {module}.{name}, which is not allowed")
 
-    Unpickler(io.BytesIO(data)).load()
-    return arrays
+    return Unpickler(file).load()

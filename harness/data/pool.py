@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed, digest
 from harness.data.splits import Split
-from harness.errors import HarnessError
-from harness.hashing import derive_seed, digest
 
 POOL_SIZE = 1000
 

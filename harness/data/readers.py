@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.console import console
+from harness.core.console import console
 from harness.data.pickles import load_arrays, load_restricted
-from harness.spaces import SPACES, nb101_cell, nb201_cell
+from harness.spaces import SPACES
+from harness.spaces.nb101.cell import enumerate_cells
+from harness.spaces.nb201.cell import from_naslib
 
 SWAP_NETWORK = {"width": 16, "depth": 5}
 """Our assumption: the size at which those cells were trained is not published."""
@@ -33,7 +35,7 @@ def read_analog_nas_bench(path: Path) -> pd.DataFrame:
         records = load_restricted(
             file, [f"analognasbench.data.{c}" for c in ("Architecture", "DriftMeasurement")]
         )
-    rows = [(nb201_cell.from_naslib(codes), record.baseline_accuracy) for codes, record in records.items()]
+    rows = [(from_naslib(codes), record.baseline_accuracy) for codes, record in records.items()]
     return pd.DataFrame(rows, columns=["arch", "cifar10"])
 
 
@@ -42,7 +44,7 @@ def read_nas_bench_101(path: Path) -> pd.DataFrame:
     arrays = load_arrays(gzip.decompress(path.read_bytes()))
     (fractions,) = (array for array in arrays if array.dtype == np.float64)
     console.print("Listing NAS-Bench-101's cells. This takes about a minute, once.")
-    cells = nb101_cell.enumerate_cells()
+    cells = enumerate_cells()
     texts = [cells[key].to_text() for key in sorted(cells)]
     return pd.DataFrame({"arch": texts, "cifar10": 100 * fractions.ravel()})
 

@@ -1,22 +1,26 @@
-"""Pinned files: where they are looked for, how they are checked, and how they are downloaded."""
+"""Pinned files: where they are looked for, and how they are checked, downloaded and converted."""
 
 import importlib.metadata
 import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
 import platformdirs
 import pooch
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+import pyarrow as pa
 
-from harness.console import console, warn
-from harness.errors import HarnessError, MissingDataError
-from harness.files import make_folder, user_path
+from harness.core.console import console, warn
+from harness.core.errors import HarnessError, MissingDataError
+from harness.core.files import atomic, make_folder, user_path
+from harness.core.hashing import digest
 
 NETWORK_TIMEOUT_SECONDS = 20
+CONVERSION_VERSION = 1
 
 
 def data_folders() -> list[Path]:
@@ -82,24 +86,22 @@ class Download:
             )
         make_folder(cache_folder())
         pooch.get_logger().setLevel(logging.WARNING)
-        columns = ("{task.description}", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-        with Progress(*columns, console=console, transient=True) as bar:
-            downloader = pooch.HTTPDownloader(_PoochBar(bar, self.filename), timeout=NETWORK_TIMEOUT_SECONDS)
-            try:
-                # pooch downloads under a temporary name, and renames the file only once it passes the check.
-                pooch.retrieve(
-                    self.url, self.checksum or None, self.filename, cache_folder(), downloader=downloader
-                )
-            except OSError as error:
-                raise MissingDataError(
-                    f"{self.filename} could not be downloaded ({type(error).__name__}). "
-                    f"Run {self.fetch_command} when online, or {by_hand}"
-                ) from None
-            except ValueError:
-                raise HarnessError(
-                    f"{self.url} served a file that is not the pinned {self.filename} ({self.checksum}), "
-                    "so it was discarded. Try again, or put a true copy in a NAS_HARNESS_DATA folder."
-                ) from None
+        downloader = pooch.HTTPDownloader(console.is_terminal, timeout=NETWORK_TIMEOUT_SECONDS)
+        try:
+            # pooch downloads under a temporary name, and renames the file only once it passes the check.
+            pooch.retrieve(
+                self.url, self.checksum or None, self.filename, cache_folder(), downloader=downloader
+            )
+        except OSError as error:
+            raise MissingDataError(
+                f"{self.filename} could not be downloaded ({type(error).__name__}). "
+                f"Run {self.fetch_command} when online, or {by_hand}"
+            ) from None
+        except ValueError:
+            raise HarnessError(
+                f"{self.url} served a file that is not the pinned {self.filename} ({self.checksum}), "
+                "so it was discarded. Try again, or put a true copy in a NAS_HARNESS_DATA folder."
+            ) from None
         return cache_folder() / self.filename
 
 
@@ -144,18 +146,15 @@ def _check(path: Path, checksum: str, remedy: str) -> None:
         )
 
 
-class _PoochBar:
-    """A rich bar behind the tqdm methods that pooch calls."""
-
-    def __init__(self, bar: Progress, description: str) -> None:
-        self.total: Any = 0
-        self._bar, self._task = bar, bar.add_task(description, total=None)
-
-    def update(self, count: int) -> None:
-        self._bar.update(self._task, total=self.total or None, advance=count)
-
-    def reset(self) -> None:
-        self._bar.update(self._task, completed=0)
-
-    def close(self) -> None:
-        self._bar.stop_task(self._task)
+def converted(name: str, checksum: str, convert: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """Once, and then from the cache. It can always be made again, so a bad copy is replaced."""
+    path = cache_folder() / "converted" / f"{name}-{digest(checksum, CONVERSION_VERSION)[:12]}.parquet"
+    with suppress(OSError, pa.ArrowException):
+        return pd.read_parquet(path, page_checksum_verification=True)
+    table = convert()
+    try:
+        with atomic(path) as partial:
+            table.to_parquet(partial, write_page_checksum=True)
+    except HarnessError as error:
+        warn(f"{error} NAS_HARNESS_CACHE sets it. Going on without the cache.")
+    return table

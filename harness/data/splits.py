@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from harness.errors import HarnessError
-from harness.hashing import derive_seed, digest
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed, digest
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {

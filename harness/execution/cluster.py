@@ -12,13 +12,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.console import console
-from harness.errors import HarnessError
+from harness.core.console import console
+from harness.core.errors import HarnessError
+from harness.core.hashing import digest
+from harness.core.status import Status
 from harness.execution.machine import Device, check_device_name, choose_device
 from harness.execution.task import Result, Task
 from harness.execution.worker import Worker
-from harness.hashing import digest
-from harness.proxies import Status
 
 CONNECT_SECONDS = 15
 CENSUS_SECONDS = 2

@@ -1,37 +1,15 @@
 """The workers of one machine."""
 
 import queue
-from typing import Protocol
 
 from harness.execution.machine import Device
 from harness.execution.task import Result, Task
 from harness.execution.worker import Worker
 
 
-class Crew(Protocol):
-    """Somewhere that runs tasks. `run` is called from several threads at once."""
-
-    device: Device
-
-    @property
-    def size(self) -> int:
-        """How many tasks it wants at a time. It may change."""
-
-    @property
-    def load(self) -> str:
-        """In words, what a task shares its machine with."""
-
-    def run(self, task: Task) -> list[Result]:
-        """The task's results, or as many records of the fault."""
-
-    def rest(self) -> None:
-        """Give back the memory that idle workers hold."""
-
-    def close(self) -> None:
-        """Stop for good, whatever is running."""
-
-
 class LocalCrew:
+    """It takes `size` tasks at a time, from as many threads. `load` says in words what shares the machine."""
+
     def __init__(self, device: Device, size: int) -> None:
         self.device, self.size, self.load = device, size, f"up to {size} at a time"
         self._workers = [Worker(device.share(number)) for number in range(size)]
@@ -48,6 +26,7 @@ class LocalCrew:
             self._idle.put(worker)
 
     def rest(self) -> None:
+        """Give back the memory that idle workers hold."""
         for worker in self._workers:
             worker.rest()
         idle = [self._idle.get() for _ in self._workers]

@@ -5,13 +5,16 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from pathlib import Path
+from typing import Self
 
-from harness.console import progress, warn
-from harness.execution.crew import Crew
+from harness.core.console import progress, warn
+from harness.core.hashing import digest
+from harness.core.status import Status
+from harness.execution.cluster import ClusterCrew
+from harness.execution.crew import LocalCrew
 from harness.execution.store import Store
 from harness.execution.task import Parameters, Result, Task
-from harness.hashing import digest
-from harness.proxies import Status
 
 ATTEMPTS = 2
 """How often one result is tried on its own before a passing fault is reported."""
@@ -22,13 +25,19 @@ Outcome = list[tuple[Parameters, Result]]
 
 
 class Executor:
-    def __init__(self, crew: Crew, store: Store | None) -> None:
+    def __init__(self, crew: LocalCrew | ClusterCrew, store: Store | None) -> None:
         self.crew, self.device, self._store = crew, crew.device, store
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE)  # Each thread only waits on a worker.
         self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
         self._announced: set[Status] = set()
 
-    def __enter__(self) -> "Executor":
+    @property
+    def checkpoints(self) -> Path:
+        """The folder for tasks that resume."""
+        assert self._store
+        return self._store.folder / "_checkpoints"  # The underscore hides it from pandas.read_parquet.
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -116,12 +125,11 @@ class _Unsaved:
         self._results += results
         now = time.monotonic()
         if now - self._flushed > min(60, max(2, (now - self._started) / 20)):
-            self._flush()
+            self.flush()
 
-    def close(self) -> None:
-        self._flush()
-
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._store:
             self._store.save(self._results)
         self._results, self._flushed = [], time.monotonic()
+
+    close = flush

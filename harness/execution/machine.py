@@ -10,7 +10,7 @@ from pathlib import Path
 import loky
 import psutil
 
-from harness.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown
 
 DEVICES = ("auto", "cpu", "cuda")
 IDLE_WORKER_MEGABYTES = 500

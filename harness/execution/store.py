@@ -3,33 +3,30 @@
 import json
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.console import warn
-from harness.errors import HarnessError
+from harness.core.console import warn
+from harness.core.errors import HarnessError
+from harness.core.files import atomic, make_folder
+from harness.core.hashing import digest
+from harness.core.status import Status
 from harness.execution.task import Parameters, Result
-from harness.files import atomic, make_folder
-from harness.hashing import digest
-from harness.proxies import Status
 
 FORMAT_VERSION = 1
 OPTIONAL_COLUMNS = {"details"}
 FORMAT_FIELD = b"nas-harness-store"
 SCHEMA = pa.schema(
     {
-        "key": pa.string(),
-        "parameters": pa.string(),
-        "status": pa.string(),
+        **dict.fromkeys(("key", "parameters", "status"), pa.string()),
         "value": pa.float64(),
         "values": pa.list_(pa.float64()),
-        "reason": pa.string(),
-        "device": pa.string(),
-        "hardware": pa.string(),
+        **dict.fromkeys(("reason", "device", "hardware"), pa.string()),
         "threads": pa.int32(),
         "torch": pa.string(),
         "details": pa.string(),
@@ -39,16 +36,19 @@ SCHEMA = pa.schema(
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, beneath: Sequence[Path] = ()) -> None:
+        """The stores `beneath` are only read, in their order, for what `folder` lacks."""
         make_folder(folder)
         self.folder = folder
-        self.checkpoints = folder / "_checkpoints"  # The underscore hides it from pandas.read_parquet.
-        # Names begin with the time of writing, so this is oldest first.
-        paths = sorted(folder.rglob("[!.]*.parquet"), key=lambda path: path.name)
+        # Names begin with the time of writing, so each layer is oldest first.
+        layers = (
+            sorted(its.rglob("[!.]*.parquet"), key=lambda path: path.name) for its in (folder, *beneath)
+        )
+        paths = chain.from_iterable(layers)
         self._keys_in = {path: set(_read(path, ["key"])["key"].to_pylist()) for path in paths}
 
     def load(self, keys: Iterable[str]) -> dict[str, Result]:
-        """Those of `keys` that the store has. Of two results for one key, the older stands."""
+        """Those of `keys` that the store has. Of two results for a key, the upper or older stands."""
         wanted = set(keys)
         found: dict[str, Result] = {}
         for path, its_keys in self._keys_in.items():

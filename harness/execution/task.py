@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.proxies import Status
+from harness.core.status import Status
 
 if TYPE_CHECKING:
     from harness.execution.machine import Device
@@ -29,6 +29,10 @@ class Result:
     hardware: str = ""
     threads: int = 0
     torch: str = ""
+
+    @property
+    def machine(self) -> str:
+        return f"{self.hardware} ({self.device}, torch {self.torch})"
 
 
 class Task(ABC):

@@ -7,14 +7,15 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import loky
 import psutil
 
-from harness.errors import HarnessError, is_out_of_memory
+from harness.core.errors import HarnessError, is_out_of_memory
+from harness.core.status import Status
 from harness.execution.machine import Device
 from harness.execution.task import Result, Task
-from harness.proxies import Status
 
 ENVIRONMENT = {
     # One thread each: sums are then added in one order, so a score does not depend on the core count.
@@ -46,9 +47,8 @@ class Worker:
                 self.rest()
             return results
         except TimeoutError:
-            fault = Result(
-                Status.TIMEOUT, reason=f"no answer in {task.timeout_seconds:g} s (timeout_seconds)"
-            )
+            reason = f"no answer in {task.timeout_seconds:g} s (timeout_seconds)"
+            fault = Result(Status.TIMEOUT, reason=reason)
         except (loky.BrokenProcessPool, SystemExit):
             fault = Result(Status.CRASHED, reason="the worker died, perhaps for want of memory (--workers)")
         except HarnessError as error:  # Such as a fault in a user's function, which leaves the process sound.
@@ -109,14 +109,9 @@ def _exit_with(parent: int) -> None:
 def _run(task: Task, device: Device) -> list[Result]:
     import torch
 
-    from harness.randomness import repeatable_kernels
+    from harness.core.randomness import repeatable_kernels
 
-    hardware, threads, version = device.hardware, torch.get_num_threads(), str(torch.__version__)
+    where: dict[str, Any] = {"threads": torch.get_num_threads(), "torch": str(torch.__version__)}
     with repeatable_kernels():
         results = task.on(device).run(device.kind)
-    return [
-        replace(
-            result, device=result.device or device.kind, hardware=hardware, threads=threads, torch=version
-        )
-        for result in results
-    ]
+    return [replace(r, device=r.device or device.kind, hardware=device.hardware, **where) for r in results]

@@ -166,18 +166,9 @@ class Spatial(Convolution):
         source, y, d = self.source, self.y, _rows(self.source.gradients_ahead(self.targets))
         # Σ d·ŷ in one sweep, by torch's kernel for the gradient of batch norm's scale.
         scale = _tile(self.inverse_std, y)
-        _, by_column, _ = torch.ops.aten.native_batch_norm_backward.default(
-            d,
-            _rows(y),
-            scale,
-            None,
-            None,
-            torch.zeros_like(scale),
-            scale,
-            True,
-            EPSILON,
-            (False, True, False),
-        )
+        backward, centre = torch.ops.aten.native_batch_norm_backward.default, torch.zeros_like(scale)
+        wanted = False, True, False
+        _, by_column, _ = backward(d, _rows(y), scale, None, None, centre, scale, True, EPSILON, wanted)
         self.along = by_column.view(y.shape[2:]).sum(0)
         slope = -self.gain * self.inverse_std * self.along / y.shape[:3].numel()
         _rows(y).mul_(_tile(slope, y)).addcmul_(d, _tile(self.gain, y))

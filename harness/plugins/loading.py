@@ -13,10 +13,11 @@ from typing import Any
 
 import cloudpickle
 
-from harness.console import warn
-from harness.errors import HarnessError
-from harness.files import read_text, user_path
-from harness.hashing import digest
+from harness.core.console import warn
+from harness.core.errors import HarnessError
+from harness.core.files import read_text, user_path
+from harness.core.hashing import digest
+from harness.core.registry import Registry
 from harness.plugins.marks import ATTRIBUTE
 from harness.plugins.own import Own, blamed
 from harness.plugins.proxies import as_proxy
@@ -25,14 +26,13 @@ from harness.plugins.rules import as_searcher
 from harness.plugins.spaces import OwnSpace
 from harness.proxies import PROXIES
 from harness.rankers import RANKERS, SEQUENTIAL
-from harness.registry import Registry
 from harness.searchers import SEARCHERS
 from harness.spaces import SPACES
 
 ENTRY_POINT_GROUP = "nas_harness.plugins"
 MOST_MEGABYTES = 10
 # Proxies come first, as rankers read them. The last entry is the registries that share its names.
-KINDS: dict[str, tuple[Callable[..., Any], list[Registry[Any]]]] = {
+ADAPTERS: dict[str, tuple[Callable[..., Any], list[Registry[Any]]]] = {
     "proxy": (as_proxy, [PROXIES, RANKERS, SEQUENTIAL]),
     "ranker": (as_ranker, [RANKERS, PROXIES, SEQUENTIAL]),
     "space": (OwnSpace, [SPACES]),
@@ -44,7 +44,7 @@ _loaded: set[Path] = set()
 @contextmanager
 def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
     """With the installed plug-ins and `files` registered. They go at the end, with any loaded meanwhile."""
-    before = [(registry, dict(registry)) for _, (registry, *_) in KINDS.values()]
+    before = [(registry, dict(registry)) for _, (registry, *_) in ADAPTERS.values()]
     try:
         for name, plugin in _installed().items():
             try:
@@ -138,7 +138,7 @@ def _sources(modules: list[ModuleType]) -> list[str]:
 
 
 def _register(functions: list[Callable[..., Any]], version: str) -> None:
-    for kind, (adapt, registries) in KINDS.items():
+    for kind, (adapt, registries) in ADAPTERS.items():
         for function in functions:
             own, mark = Own(function, version), getattr(function, ATTRIBUTE)
             if mark.kind == kind:

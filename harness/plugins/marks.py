@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from inspect import isfunction
 from typing import Any, TypeVar
 
-from harness.errors import HarnessError
+from harness.core.errors import HarnessError
 
 ATTRIBUTE = "nas_harness_mark"
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.errors import HarnessError
-from harness.hashing import derive_seed
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed
 from harness.plugins.own import Own
 from harness.proxies import Need, Nodes, Proxy
 from harness.proxies.base import NotApplicable
@@ -20,7 +20,7 @@ from harness.proxies.base import NotApplicable
 if TYPE_CHECKING:
     from torch import nn
 
-    from harness.proxies.probe import Probe
+    from harness.proxies.engine.probe import Probe
 
 
 def as_proxy(own: Own) -> Proxy:
@@ -35,7 +35,7 @@ class _Compute:
     def __call__(self, probe: Probe) -> np.ndarray:
         import torch
 
-        from harness.randomness import seeded_everywhere
+        from harness.core.randomness import seeded_everywhere
 
         model = copy.deepcopy(probe.subject.model).train()
         for parameter in model.parameters():
@@ -52,7 +52,7 @@ class _Compute:
         return self._values(list(value) if isinstance(value, Iterator) else value, model)
 
     def _values(self, value: Any, model: nn.Module) -> np.ndarray:
-        from harness.proxies.subject import Subject
+        from harness.proxies.engine.subject import Subject
 
         if isinstance(value, Mapping):
             subject = Subject(model, seed=0)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from harness.hashing import derive_seed
+from harness.core.hashing import derive_seed
 from harness.plugins.own import Own
 from harness.proxies import PROXIES, Proxy
 from harness.rankers import Evidence, Learned, Ranker, TrainingFree
@@ -39,7 +39,7 @@ class _Own(Ranker):
 
     def call(self, *tables: Any, seed: int) -> np.ndarray:
         """One number for each row of the last table."""
-        from harness.randomness import seeded_everywhere
+        from harness.core.randomness import seeded_everywhere
 
         index = tables[-1].index
         with seeded_everywhere(derive_seed("own ranker", seed)):
@@ -61,7 +61,7 @@ class _TrainingFree(_Own, TrainingFree):
 
 class _Learned(_Own, Learned):
     def warm_up(self) -> None:
-        import harness.randomness  # noqa: F401
+        import harness.core.randomness  # noqa: F401
 
     def predict(self, labelled: Any, accuracies: np.ndarray, queries: Any, seed: int) -> np.ndarray:
         return self.call(labelled, pd.Series(accuracies, labelled.index, name="accuracy"), queries, seed=seed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from harness.hashing import derive_seed
+from harness.core.hashing import derive_seed
 from harness.plugins.own import Own
 from harness.searchers import Searcher
 from harness.searchers.differentiable import Darts1
@@ -12,7 +12,7 @@ from harness.searchers.differentiable import Darts1
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from harness.training.bilevel import Problem, Rule, State
+    from harness.searchers.bilevel import Problem, Rule, State
 
 
 def as_searcher(own: Own) -> type[Searcher]:
@@ -24,14 +24,14 @@ class _Own(Darts1):
     own: ClassVar[Own]
 
     def rule(self) -> Rule:
-        from harness.training.darts import Given
+        from harness.searchers.darts import FirstOrder
 
-        return Given(self._hypergradient)
+        return FirstOrder(given=self._hypergradient)
 
     def _hypergradient(self, problem: Problem, state: State) -> Tensor:
         import torch
 
-        from harness.randomness import seeded_everywhere
+        from harness.core.randomness import seeded_everywhere
 
         weights, alpha = (x.detach().clone().requires_grad_() for x in (state.weights.values, state.alpha))
         # Seeded for each step, so that a resumed search equals an unbroken one.

@@ -1,16 +1,12 @@
 """A user's function as a search space. What the built-in spaces work out, it reads off the network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from harness.plugins.own import Own, blamed
 from harness.proxies import PROXIES
-from harness.spaces.base import Layout, Sizes, Space
-
-if TYPE_CHECKING:
-    from torch import nn
+from harness.spaces.base import Layout, Module, Sizes, Space
 
 
 class OwnSpace(Space):
@@ -28,9 +24,15 @@ class OwnSpace(Space):
         with blamed(self._own.file):
             return str(self._canonical(text))
 
+    def sample(self, random: np.random.Generator) -> str:
+        raise self._own.error("only builds networks. Give a table of its architectures.")
+
+    def vary(self, arch: str, random: np.random.Generator) -> str:
+        return self.sample(random)
+
     def layout(self, arch: str) -> Layout:
         """A segment a layer, with the last in a stage of its own, so that the heads line up."""
-        from harness.proxies.subject import Subject
+        from harness.proxies.engine.subject import Subject
 
         subject = Subject(self.build(arch, classes=2, seed=0), seed=0)
         nodes = len(subject.weights) if subject.has_nodes else 1
@@ -49,10 +51,10 @@ class OwnSpace(Space):
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 1000 + 40 * batch_size
 
-    def network(self, arch: str, classes: int) -> nn.Module:
+    def network(self, arch: str, classes: int) -> Module:
         import torch
 
-        from harness.randomness import seeded_everywhere
+        from harness.core.randomness import seeded_everywhere
 
         with seeded_everywhere(torch.initial_seed()):  # `build` seeds torch alone.
             model = self._own(arch, classes)

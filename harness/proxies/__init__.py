@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from harness.core.registry import Registry
 from harness.proxies import layerwise, whole_network
-from harness.proxies.base import Need, Nodes, Proxy, Score, Status
-from harness.registry import Registry
+from harness.proxies.base import Need, Nodes, Proxy, Score
 
 _ZERO_COST = "Abdelfattah et al., ICLR 2021"
 _AZ_NAS = "Lee and Ham, CVPR 2024; a part of az-nas"
@@ -37,5 +37,3 @@ PROXIES: Registry[Proxy] = Registry(
 )
 
 ProxyName = Annotated[str, AfterValidator(lambda name: PROXIES[name].name)]
-
-__all__ = ["PROXIES", "Need", "Nodes", "Proxy", "ProxyName", "Score", "Status"]

@@ -9,29 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.core.status import Status
+
 if TYPE_CHECKING:
-    from harness.proxies.probe import Probe
-
-
-class Status(StrEnum):
-    OK = "ok"
-    DEGENERATE = "degenerate"
-    """The definition has no finite value here, as for a cell whose output is cut off from its input."""
-    NOT_APPLICABLE = "not applicable"
-    ERROR = "error"
-    TIMEOUT = "timeout"
-    CRASHED = "crashed"
-    OUT_OF_MEMORY = "out of memory"
-
-    @property
-    def passing(self) -> bool:
-        """Whether the fault may lie with the machine, so that another try could succeed."""
-        return self in (Status.TIMEOUT, Status.CRASHED, Status.OUT_OF_MEMORY)
-
-    @property
-    def breakdown(self) -> bool:
-        """Whether the computation went wrong, as opposed to finding that there is no value."""
-        return self.passing or self is Status.ERROR
+    from harness.proxies.engine.probe import Probe
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from harness.proxies.base import NotApplicable
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from harness.proxies.probe import Probe
+    from harness.proxies.engine.probe import Probe
 
 
 def params(probe: Probe) -> np.ndarray:
@@ -21,7 +21,22 @@ def params(probe: Probe) -> np.ndarray:
 
 def flops(probe: Probe) -> np.ndarray:
     """Multiply-accumulates for one image, as NAS-Bench-201 counts them, and those of attention."""
-    return probe.multiply_accumulates
+    from torch import nn
+
+    # These multiply by weights where no convolution or linear call can be seen.
+    unseen = nn.MultiheadAttention, nn.RNNBase, nn.RNNCellBase, nn.Bilinear, nn.modules.conv._ConvTransposeNd
+    for module in probe.subject.modules:
+        if isinstance(module, unseen):
+            raise NotApplicable(f"the work of {type(module).__name__} is not counted")
+    counts = np.zeros(len(weights := probe.subject.weights))
+    for node, outputs, attention in probe.layer_calls():
+        if node is None:
+            raise NotApplicable("a convolution or linear call uses a weight that is not a layer's own")
+        counts[node] += outputs * weights[node][0].numel()
+        counts[node] += sum(
+            (query.numel() + output.numel()) * key.shape[-2] for query, key, output in attention
+        )
+    return counts
 
 
 def l2_norm(probe: Probe) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from harness.proxies.base import Degenerate, NotApplicable
 
 if TYPE_CHECKING:
-    from harness.proxies.probe import Probe
+    from torch import Tensor
+
+    from harness.proxies.engine.probe import Probe
 
 EPSILON = 1e-5
 
@@ -55,17 +58,18 @@ def zen(probe: Probe) -> float:
     """
     if probe.subject.is_transformer:
         raise NotApplicable("a transformer pools no feature map")
-    distance, variances = probe.gaussian_response(step=0.01)
-    if distance == 0:
-        raise Degenerate("the features do not depend on the input")
-    return np.log(distance) + 0.5 * np.log(variances).sum()
+    if any(norm.running_var is None for norm in probe.subject.norms):
+        raise NotApplicable("a batch norm keeps no running statistics")
+    return probe.fast_or_plain(partial(_zen, probe))
 
 
 def meco(probe: Probe) -> float:
     """Σ over module calls of the smallest eigenvalue of the output's channel correlations, on one image."""
     if probe.subject.is_transformer:
         raise NotApplicable("layer norm and few tokens leave a transformer's correlations singular")
-    eigenvalues = probe.smallest_eigenvalues()
+    if not (by_call := probe.feature_maps(_smallest_eigenvalue)):
+        raise NotApplicable("no module returns a feature map")
+    eigenvalues = probe.collect(by_call)
     if eigenvalues.max() < 1e-10:  # Rounding leaves a singular matrix a tiny one.
         raise Degenerate("the correlations of every feature map are singular")
     return eigenvalues.sum()
@@ -100,6 +104,25 @@ def az_trainability(probe: Probe) -> float:
     if np.isnan(gains).any():
         raise Degenerate("a block is the identity")
     return np.mean(2 - gains - 1 / (gains + 1e-6))
+
+
+def _zen(probe: Probe, fast: bool) -> float:
+    draw = probe.subject.gaussians("zen", fast)
+    state, x, noise = probe.subject.redrawn(draw), draw(probe.inputs), draw(probe.inputs)
+    first, second = (probe.last_feature_map(state, images) for images in (x, x + 0.01 * noise))
+    if not (distance := (first - second).abs().double().sum().item() / len(x)):
+        raise Degenerate("the features do not depend on the input")
+    variances = [state[id(norm.running_var)].mean() for norm in probe.subject.norms]
+    return np.log(distance) + (0.5 * np.log(probe.collect(variances)).sum() if variances else 0)
+
+
+def _smallest_eigenvalue(channels: Tensor) -> Tensor:
+    """Of the Pearson matrix of (channels, positions). It is 0 where that matrix must be singular."""
+    import torch
+
+    if channels.shape[1] <= len(channels) or (channels.amax(1) == channels.amin(1)).any():
+        return channels.new_zeros((), dtype=torch.float64)
+    return torch.linalg.eigvalsh(torch.atleast_2d(torch.corrcoef(channels.double())))[0]
 
 
 def _entropies(probe: Probe) -> np.ndarray:

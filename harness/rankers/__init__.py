@@ -1,24 +1,11 @@
 """Rankers: proxy scores in, a ranking out. Importing this package does not import torch."""
 
+from harness.core.registry import Registry
 from harness.rankers.base import Evidence, Features, Learned, Ranker, TrainingFree
 from harness.rankers.gp import Gp
 from harness.rankers.parzc import Parzc
 from harness.rankers.sequential import BayesianOptimisation, Evolution, Sequential
 from harness.rankers.training_free import AzNas, ParzcDagger, Random, Raw
-from harness.registry import Registry
 
 RANKERS: Registry[type[Ranker]] = Registry("ranker", Random, AzNas, ParzcDagger, Parzc, Gp)
 SEQUENTIAL: Registry[type[Ranker]] = Registry("method", BayesianOptimisation, Evolution)
-
-__all__ = [
-    "RANKERS",
-    "SEQUENTIAL",
-    "Evidence",
-    "Features",
-    "Learned",
-    "Random",
-    "Ranker",
-    "Raw",
-    "Sequential",
-    "TrainingFree",
-]

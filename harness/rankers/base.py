@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import AfterValidator
 
-from harness.errors import HarnessError
-from harness.options import Configurable
+from harness.core.errors import HarnessError
+from harness.core.options import Configurable
 from harness.proxies import PROXIES, Nodes, Proxy, Score
 from harness.spaces import Space
 

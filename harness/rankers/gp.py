@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.hashing import derive_seed
+from harness.core.hashing import derive_seed
 from harness.proxies import PROXIES, Proxy, ProxyName, Score
 from harness.rankers.base import Evidence, Learned, Ranker
 from harness.spaces.base import align
@@ -15,6 +15,8 @@ TREE_SHARE = 0.3
 
 
 class FeatureReader(Ranker):
+    first_options = {"proxies"}
+
     proxies: list[ProxyName] = ["meco", "grad_norm"]
 
     def inputs(self) -> list[Proxy]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.randomness import seeded
+from harness.core.randomness import seeded
 
 WIDTH = 32
 BLOCKS = 2

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
 
-from harness.hashing import derive_seed
+from harness.core.hashing import derive_seed
 from harness.proxies import PROXIES, Need, Nodes, Proxy
 from harness.rankers.base import Evidence, Learned, NodeWiseProxy
 from harness.spaces.base import align
 
 if TYPE_CHECKING:
-    from harness.proxies.probe import Probe
+    from harness.proxies.engine.probe import Probe
 
 BASE_STEPS = 400
 ABLATIONS = {"loss", "mixer", "bayesian"}
@@ -38,6 +38,7 @@ class Parzc(Learned):
     )
     version = 1
     reads_nodes = True
+    first_options = {"proxies", "members", "steps"}
 
     proxies: list[NodeWiseProxy] = Field(default=["grad_norm", "synflow_bn"], min_length=1)
     members: int = Field(default=4, ge=1, le=100)
@@ -48,10 +49,6 @@ class Parzc(Learned):
     mixer: Literal["mlp", "attention", "none"] = "mlp"
     """What carries information between segments."""
     bayesian: bool = True
-
-    def parameters(self) -> dict[str, Any]:
-        """An ablation counts only where it is used, so that fits stored without these options are found."""
-        return self.model_dump(exclude=ABLATIONS) | self.model_dump(include=ABLATIONS, exclude_defaults=True)
 
     def control(self) -> Parzc | None:
         whole = Parzc(**self.model_dump(exclude=ABLATIONS))

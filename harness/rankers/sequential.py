@@ -1,6 +1,5 @@
 """Searches that train one architecture at a time, and choose the next by what they have seen."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import ClassVar
@@ -8,23 +7,25 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from harness.hashing import derive_seed
+from harness.core.hashing import derive_seed
 from harness.proxies import Proxy, ProxyName
 from harness.rankers.base import Evidence, Ranker
 from harness.rankers.gp import FeatureReader, standardise
+from harness.spaces.text import words
 
 MOST_VALUES = 20
-"""Of one gene, that get a feature each."""
+"""Of one position, that get a feature each."""
 Train = Callable[[int], float]
 """From an architecture's position to its accuracy. Each call spends one of the budget."""
 
 
-def genes(architectures: Sequence[str]) -> np.ndarray:
-    """(n, positions): the words and numbers of each architecture's text, as codes."""
-    words, codes = [re.findall(r"[\w.]+", arch) for arch in architectures], dict[str, int]()
-    table = np.full((len(words), max(map(len, words))), -1, np.int32)
-    for row, its in zip(table, words, strict=True):
-        row[: len(its)] = [codes.setdefault(word, len(codes)) for word in its]
+def code_table(genomes: Sequence[list[list[str]]]) -> np.ndarray:
+    """(n, positions): a code for each word, with each strand padded by −1 to its longest."""
+    starts = np.cumsum([0, *np.max([list(map(len, strands)) for strands in genomes], axis=0)])
+    table, codes = np.full((len(genomes), starts[-1]), -1, np.int32), dict[str, int]()
+    for row, strands in zip(table, genomes, strict=True):
+        for start, strand in zip(starts, strands, strict=False):
+            row[start : start + len(strand)] = [codes.setdefault(word, len(codes)) for word in strand]
     return table
 
 
@@ -43,6 +44,7 @@ class Sequential(Ranker):
 class Evolution(Sequential):
     name = "evolution"
     description = "Regularised evolution (Real et al., 2019), in a selection suite"
+    first_options = {"population", "tournament"}
 
     population: int = Field(default=10, ge=1)
     tournament: int = Field(default=3, ge=1)
@@ -51,7 +53,7 @@ class Evolution(Sequential):
         return []
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        return genes(evidence.architectures)
+        return code_table(list(map(evidence.space.genes, evidence.architectures)))
 
     def search(self, features: np.ndarray, train: Train, budget: int, seed: int) -> None:
         """A child is any of the untrained architectures that differ least from its parent."""
@@ -73,14 +75,15 @@ class BayesianOptimisation(FeatureReader, Sequential):
     name = "bayes-opt"
     description = "Bayesian optimisation with gp's process and expected improvement, in a selection suite"
     refit_every: ClassVar[int] = 5
+    first_options = {"proxies", "start"}
 
     proxies: list[ProxyName] = []
     start: int = Field(default=10, ge=2)
     """Architectures drawn at random before the first fit."""
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        """gp's, and which operation stands where, so that cells with like paths can be told apart."""
-        columns = genes(evidence.architectures).T
+        """gp's, and which word stands where in its text, so that cells with like paths can be told apart."""
+        columns = code_table([[words(arch)] for arch in evidence.architectures]).T
         one_hot = [column == code for column in columns for code in np.unique(column)[:MOST_VALUES]]
         return np.column_stack([super().encode(evidence), standardise(np.array(one_hot, float).T)])
 

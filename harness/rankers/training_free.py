@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from harness.hashing import derive_seed
-from harness.proxies import PROXIES, Proxy, Status
+from harness.core.hashing import derive_seed
+from harness.core.status import Status
+from harness.proxies import PROXIES, Proxy
 from harness.rankers.base import Evidence, NodeWiseProxy, Ranker, TrainingFree
 
 

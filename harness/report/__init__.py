@@ -1,1 +1,1 @@
-"""Results as tables and figures. Nothing here imports torch."""
+"""Any table as HTML, Markdown, LaTeX, CSV and terminal text. Nothing here names a kind or imports torch."""

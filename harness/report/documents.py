@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import islice
 
 import jinja2
 
 from harness.report.layout import Section
-from harness.report.pictures import Picture
-from harness.report.sections import guides, sections
+from harness.report.pictures import Picture, file_stems, style
+from harness.report.results import NotRun, Results
 from harness.report.svg import data_address
-from harness.report.verdicts import content as verdicts
-from harness.results import NotRun, Results
 
 LATEX_ESCAPES = str.maketrans(
     {
@@ -28,8 +26,8 @@ LATEX_ESCAPES = str.maketrans(
         "τ": r"$\tau$",
         "ρ": r"$\rho$",
         "α": r"$\alpha$",
-        "±": r"$\pm$",
         "Δ": r"$\Delta$",
+        "±": r"$\pm$",
         "×": r"$\times$",
         "†": r"\dag{}",
     }
@@ -54,25 +52,24 @@ class Page:
     not_run: Sequence[NotRun] = ()
     provenance: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def guides(self) -> list[str]:
+        return list(dict.fromkeys(section.guide for section, _ in self.parts if section.guide))
+
     @classmethod
-    def of(cls, results: Results, pictures: list[list[Picture]]) -> "Page":
-        """`pictures` has one list a section, or none at all."""
-        parts = [(section, its or []) for section, its in zip_longest(sections(results), pictures)]
-        claims = verdicts.section(verdicts.judge(results))
-        return cls("nas-harness report", parts, claims, results.not_run, _provenance(results))
-
-
-def _provenance(results: Results) -> dict[str, str]:
-    samples = [*results.tables, *results.selections]
-    machines = [machine for table in samples for machine in table.scored_on]
-    machines += [machine for table in results.searches for machine in table.trained_on]
-    return {
-        "Written": results.created,
-        **results.versions,
-        **({"Computed on": "; ".join(dict.fromkeys(machines))} if machines else {}),
-        **{table.benchmark: table.truth_checksum for table in samples},
-        **{table.dataset: "; ".join(map(" ".join, table.digests.items())) for table in results.searches},
-    }
+    def of(cls, results: Results, claims: Section | None = None, drawn: bool = False) -> "Page":
+        """Only a `drawn` page has figures, which take a while."""
+        stems, parts = iter(file_stems([table.subject for table in results.tables])), []
+        for kind in results.kinds:
+            tables = results.of(kind)
+            parts += kind.parts(tables, list(islice(stems, len(tables))))
+        with style():
+            shown = [(section, draw() if drawn else []) for section, draw in parts]
+        machines = "; ".join(dict.fromkeys(name for table in results.tables for name in table.machines))
+        provenance = {"Written": results.created, **results.versions}
+        provenance |= {"Computed on": machines} if machines else {}
+        provenance |= {table.subject[1]: table.checksum for table in results.tables}
+        return cls("nas-harness report", shown, claims, results.not_run, provenance)
 
 
 def render_markdown(page: Page) -> str:
@@ -99,6 +96,4 @@ def _render(template: str, page: Page, escape: Callable[[object], str] | None) -
         keep_trailing_newline=True,
     )
     environment.filters["data_address"] = data_address
-    return environment.get_template(template).render(
-        vars(page), guides=guides([part for part, _ in page.parts])
-    )
+    return environment.get_template(template).render(vars(page), guides=page.guides)

@@ -1,69 +1,54 @@
 """The report folder."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
 from pydantic import ValidationError
+from pydantic_core import to_json
 
-from harness.errors import HarnessError
-from harness.files import read_text, write_files
+from harness.core.errors import HarnessError
+from harness.core.files import read_text, write_files
 from harness.report import documents
-from harness.report.frames import frames, to_csv
-from harness.report.pictures import file_stems
-from harness.report.ranking import overview
-from harness.report.ranking.figures import draw as draw_ranking
-from harness.report.search.figures import draw as draw_search
-from harness.report.selection.figures import draw as draw_selection
-from harness.results import Results
+from harness.report.frames import to_csv
+from harness.report.layout import Section
+from harness.report.results import Results
+from harness.report.table import Table
 
 
-def write_report(results: Results, folder: Path) -> None:
-    kinds: dict[str, Any] = {"tables": draw_ranking, "selections": draw_selection, "searches": draw_search}
-    drawings = [(draw, table) for kind, draw in kinds.items() for table in getattr(results, kind)]
-    stems = file_stems([table.subject for _, table in drawings])
-    pictures = [draw(table, stem) for stem, (draw, table) in zip(stems, drawings, strict=True)]
-    if len(results.tables) > 1:
-        pictures.insert(0, overview.draw(results.tables))
-    figures = {
-        name: data for group in pictures for picture in group for name, data in picture.by_file_name.items()
-    }
-    without_rows = {kind: {"__all__": {"rows", "pairs"}} for kind in kinds}
-    provenance = results.model_dump(exclude=without_rows) | {"figures": list(figures)}
-    page = documents.Page.of(results, pictures)
-
-    def latex(kept: str) -> str:
-        only = results.model_copy(update={kind: [] for kind in kinds if kind != kept})
-        return documents.render_latex(documents.Page.of(only, []))
-
+def write_folder(
+    results: Results, frames: dict[str, pd.DataFrame], claims: Section | None, folder: Path
+) -> None:
+    page = documents.Page.of(results, claims, drawn=True)
+    pictures = [picture for _, its in page.parts for picture in its]
+    figures = {name: data for picture in pictures for name, data in picture.by_file_name.items()}
+    provenance = results.dump(lambda table: table.provenance()) | {"figures": list(figures)}
     texts = {
-        "results.json": results.model_dump_json(),
+        "results.json": to_json(results.dump(), inf_nan_mode="null").decode(),
         "provenance.json": json.dumps(provenance, indent=1),
         "report.md": documents.render_markdown(page),
         "report.html": documents.render_html(page),
-        "tables/ranking.tex": latex("tables"),
-        "tables/selection.tex": latex("selections"),
-        "tables/search.tex": latex("searches"),
-        **{f"tables/{name}.csv": to_csv(frame) for name, frame in frames(results).items()},
+        **{f"tables/{name}.csv": to_csv(frame) for name, frame in frames.items()},
     }
+    for kind in results.kinds:
+        alone = documents.Page.of(replace(results, tables=results.of(kind)))
+        texts[f"tables/{next(iter(kind.columns))}.tex"] = documents.render_latex(alone)
     _remove_figures(folder)
     write_files(folder, {name: text.encode() for name, text in texts.items()})
     write_files(folder / "figures", figures)
 
 
-def read_results(folder: Path) -> Results:
+def load_results(folder: Path, kinds: Sequence[type[Table]]) -> Results:
     path, remedy = folder / "results.json", "`nas-harness run` writes it, from the store where it can."
     if not path.is_file():
         raise HarnessError(f"there is no {path}. {remedy}")
     try:
-        return Results.model_validate_json(read_text(path, most_megabytes=100))
+        return Results.load(read_text(path, most_megabytes=100), kinds)
     except ValidationError:
         raise HarnessError(f"{path} is damaged, or is from a later release. {remedy}") from None
-
-
-def read_earlier(folder: Path) -> Results | None:
-    return read_results(folder) if (folder / "results.json").exists() else None
 
 
 def _remove_figures(folder: Path) -> None:

@@ -1,54 +1,44 @@
 """Results as DataFrames, and as the CSV files of the same columns."""
 
+from collections import defaultdict
 from typing import Any
 
 import pandas as pd
 
-from harness.report.ranking.records import PAIR_COLUMNS, RANKING_COLUMNS, pair_record, ranking_record
-from harness.report.search.records import RUN_COLUMNS, SEARCH_COLUMNS, run_record, search_record
-from harness.report.selection.records import SELECTION_COLUMNS, selection_record
-from harness.report.verdicts.content import VERDICT_COLUMNS, judge, verdict_record
-from harness.results import NotRun, Results
+from harness.report.results import Results
+from harness.report.table import Record
+from harness.stats.interval import Interval, ends_of
 
 
-def frames(results: Results) -> dict[str, pd.DataFrame]:
-    searched = [(table, row) for table in results.searches for row in table.rows]
-    tables: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {
-        "ranking": (
-            RANKING_COLUMNS,
-            [ranking_record(table, row) for table in results.tables for row in table.rows],
-        ),
-        "pairs": (
-            PAIR_COLUMNS,
-            [pair_record(table, pair) for table in results.tables for pair in table.pairs],
-        ),
-        "selection": (
-            SELECTION_COLUMNS,
-            [selection_record(table, row) for table in results.selections for row in table.rows],
-        ),
-        "search": (SEARCH_COLUMNS, [search_record(table, row) for table, row in searched]),
-        "search_runs": (
-            RUN_COLUMNS,
-            [run_record(table, row, run) for table, row in searched for run in row.runs],
-        ),
-        "verdicts": (VERDICT_COLUMNS, list(map(verdict_record, judge(results)))),
-        "not_run": (
-            dict.fromkeys(NotRun.model_fields, object),
-            [entry.model_dump() for entry in results.not_run],
-        ),
-    }
-    return {
-        name: pd.DataFrame(records, columns=list(types)).astype(types)
-        for name, (types, records) in tables.items()
+def table_frames(results: Results) -> dict[str, pd.DataFrame]:
+    """Those of every kind, by the name of their file."""
+    records: dict[str, list[Record]] = defaultdict(list)
+    for table in results.tables:
+        head = table.model_dump(include={"suite", table.watched.subject})
+        for name, rows in table.records().items():
+            records[name] += [head | row for row in rows]
+    columns = {name: types for kind in results.kinds for name, types in kind.columns.items()}
+    return {name: frame_of(records[name], types) for name, types in columns.items()}
+
+
+def frame_of(records: list[Record], columns: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(list(map(_flattened, records)), columns=list(columns)).astype(columns)
+
+
+def _flattened(record: Record) -> Record:
+    intervals = {name: its for name, its in record.items() if isinstance(its, Interval)}
+    return record | {
+        column: number
+        for name, its in intervals.items()
+        for column, number in zip(ends_of(name), (its.value, its.low, its.high), strict=True)
     }
 
 
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    texts = {name: frame[name].map(_defused) for name in frame if frame[name].dtype == object}
+    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
 
-    def defuse(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
-    return frame.apply(lambda column: column.map(defuse) if column.dtype == object else column).to_csv(
-        index=False, lineterminator="\n"
-    )
+def _defused(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

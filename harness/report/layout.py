@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from harness.results import Interval
+from harness.stats.interval import Interval
 
 MOST_NAMED = 3
 
@@ -69,23 +69,12 @@ def format_interval(interval: Interval | None, sign: str = "", decimals: int = 3
     return f"{value} [{low}, {high}]"
 
 
-def ends(interval: Interval) -> tuple[float, float]:
-    if interval.low is None or interval.high is None:
-        return interval.value, interval.value
-    return interval.low, interval.high
+def signed(difference: Interval | None) -> str:
+    return format_interval(difference, "+")
 
 
 def format_number(number: float | None, decimals: int) -> str:
     return "" if number is None else f"{number:.{decimals}f}"
-
-
-def direction(change: Interval | None) -> str:
-    match change:
-        case Interval(low=float(low)) if low > 0:
-            return "better"
-        case Interval(high=float(high)) if high < 0:
-            return "worse"
-    return "unclear"
 
 
 def tie_sentence(names: list[str]) -> str:

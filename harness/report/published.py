@@ -4,7 +4,7 @@ import csv
 from dataclasses import dataclass
 from functools import cache
 
-from harness.shipped import shipped
+from harness.core.files import shipped
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,13 @@ class Published:
 
 def published(benchmark: str, method: str, metric: str) -> Published | None:
     return _figures().get((benchmark, method, metric))
+
+
+def published_columns(benchmark: str, method: str, *metrics: str) -> dict[str, float | str]:
+    columns: dict[str, float | str] = {}
+    for its in filter(None, (published(benchmark, method, metric) for metric in metrics)):
+        columns |= {f"published_{its.metric}": its.value, f"published_{its.metric}_source": its.source}
+    return columns
 
 
 def published_methods(benchmark: str) -> list[str]:

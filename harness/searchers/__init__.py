@@ -1,6 +1,6 @@
 """Search methods: images in, an architecture out. Importing this package does not import torch."""
 
-from harness.registry import Registry
+from harness.core.registry import Registry
 from harness.searchers.base import Searcher
 from harness.searchers.controls import RandomCell, ResNet18
 from harness.searchers.differentiable import Darts1, Darts2, Milenas, ZoDarts, ZoDartsPlus
@@ -9,5 +9,3 @@ from harness.searchers.zero_cost import ZeroCost
 SEARCHERS: Registry[type[Searcher]] = Registry(
     "search method", Darts1, Darts2, Milenas, ZoDarts, ZoDartsPlus, ZeroCost, RandomCell, ResNet18
 )
-
-__all__ = ["SEARCHERS", "RandomCell", "Searcher", "ZoDartsPlus"]

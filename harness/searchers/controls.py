@@ -1,18 +1,9 @@
 """Methods that do not search. Their networks are trained by the same recipe as a found cell."""
 
-from functools import cache
-from itertools import product
-
-from harness.hashing import derive_seed
-from harness.results import Found
-from harness.searchers.base import Searcher
-from harness.spaces.nb201_cell import CANDIDATES, EDGES, is_connected, to_text
-from harness.training.jobs import RESNET18, Context, SearchJob
-
-
-@cache
-def connected_cells() -> tuple[str, ...]:
-    return tuple(to_text(cell) for cell in product(CANDIDATES, repeat=len(EDGES)) if is_connected(cell))
+from harness.core.hashing import derive_seed
+from harness.searchers.base import Found, Searcher, SearchJob
+from harness.spaces.nb201.cell import connected_cells
+from harness.training.jobs import RESNET18, Context
 
 
 class RandomCell(Searcher):

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from harness.errors import HarnessError
-from harness.results import Found
-from harness.searchers.base import Searcher
-from harness.training.jobs import Context, SearchJob
+from harness.core.errors import HarnessError
+from harness.searchers.base import Found, Searcher, SearchJob
+from harness.training.jobs import Context
 
 if TYPE_CHECKING:
-    from harness.training.bilevel import Rule
-    from harness.training.search_loop import Recipe
+    from harness.searchers.bilevel import Rule
+    from harness.searchers.search_loop import Recipe
 
 Rate = Annotated[float, Field(gt=0, le=1e6)]
 
 
 class Differentiable(Searcher):
+    first_options = {"alpha_rate", "order", "round_steps", "twin", "random_sign", "stop", "skip_zeros"}
+
     alpha_rate: Rate = 3e-4
 
     @abstractmethod
@@ -29,13 +31,13 @@ class Differentiable(Searcher):
         return epochs
 
     def recipe(self, epochs: int) -> Recipe:
-        from harness.training.mixing import softmax
-        from harness.training.search_loop import Recipe
+        from harness.searchers.mixing import softmax
+        from harness.searchers.search_loop import Recipe
 
         return Recipe(self.rule(), softmax, self.alpha_rate, self.last_epoch(epochs))
 
     def find(self, job: SearchJob, context: Context) -> Found:
-        from harness.training.search_loop import Search
+        from harness.searchers.search_loop import Search
 
         return Search(self.recipe(job.epochs), job, context).run()
 
@@ -43,27 +45,23 @@ class Differentiable(Searcher):
 class Darts1(Differentiable):
     name = "darts1"
     description = "First-order DARTS (Liu et al., 2019)"
+    cost = 2
 
     def rule(self) -> Rule:
-        from harness.training.darts import FirstOrder
+        from harness.searchers.darts import FirstOrder
 
         return FirstOrder()
-
-    def relative_cost(self) -> float:
-        return 2
 
 
 class Darts2(Differentiable):
     name = "darts2"
     description = "Second-order DARTS (Liu et al., 2019)"
+    cost = 5
 
     def rule(self) -> Rule:
-        from harness.training.darts import SecondOrder
+        from harness.searchers.darts import SecondOrder
 
         return SecondOrder()
-
-    def relative_cost(self) -> float:
-        return 5
 
 
 class Milenas(Differentiable):
@@ -73,7 +71,7 @@ class Milenas(Differentiable):
     order: Literal[1, 2] = 1
 
     def rule(self) -> Rule:
-        from harness.training.darts import FirstOrder, SecondOrder
+        from harness.searchers.darts import FirstOrder, SecondOrder
 
         return FirstOrder(mixed=True) if self.order == 1 else SecondOrder(mixed=True)
 
@@ -96,7 +94,7 @@ class ZoDarts(Differentiable):
     random_sign: bool = False
 
     def rule(self) -> Rule:
-        from harness.training.zeroth_order import RandomSign, ZerothOrder
+        from harness.searchers.zeroth_order import RandomSign, ZerothOrder
 
         if self.random_sign:
             return RandomSign(self.round_steps)
@@ -132,9 +130,6 @@ class ZoDartsPlus(ZoDarts):
         return max(1, round(self.stop * epochs))
 
     def recipe(self, epochs: int) -> Recipe:
-        from harness.training.mixing import AnnealedSparsemax
-        from harness.training.search_loop import Recipe
+        from harness.searchers.mixing import AnnealedSparsemax
 
-        return Recipe(
-            self.rule(), AnnealedSparsemax(), self.alpha_rate, self.last_epoch(epochs), self.skip_zeros
-        )
+        return replace(super().recipe(epochs), mixing=AnnealedSparsemax(), skip_zeros=self.skip_zeros)

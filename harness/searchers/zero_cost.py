@@ -5,14 +5,13 @@ import time
 import numpy as np
 from pydantic import Field, PrivateAttr
 
-from harness.errors import HarnessError
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed, digest
 from harness.execution.machine import busy_core_seconds
-from harness.hashing import derive_seed, digest
 from harness.proxies import PROXIES, Proxy, ProxyName, Score
-from harness.results import Found
-from harness.searchers.base import Searcher
-from harness.searchers.controls import connected_cells
-from harness.training.jobs import Context, SearchJob
+from harness.searchers.base import Found, Searcher, SearchJob
+from harness.spaces.nb201.cell import connected_cells
+from harness.training.jobs import Context
 
 LARGEST_BATCH = 64
 
@@ -20,6 +19,8 @@ LARGEST_BATCH = 64
 class ZeroCost(Searcher):
     name = "zero-cost"
     description = "The best of some random cells, by their mean rank under zero-cost proxies on one batch"
+    cost = 0.1
+    first_options = {"cells", "proxies"}
 
     cells: int = Field(default=100, ge=2, le=15_000)
     proxies: list[ProxyName] = Field(default=["meco", "nwot"], min_length=1)
@@ -34,15 +35,12 @@ class ZeroCost(Searcher):
     def parameters(self) -> dict[str, object]:
         return super().parameters() | {"proxy_versions": [proxy.version for proxy in self._read]}
 
-    def relative_cost(self) -> float:
-        return 0.1
-
     def find(self, job: SearchJob, context: Context) -> Found:
         import torch
         from scipy.stats import rankdata
 
+        from harness.core.randomness import seeded
         from harness.proxies.engine import score_network
-        from harness.randomness import seeded
         from harness.training.batches import to_inputs
         from harness.training.classifier import Classifier
 

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from harness.hashing import derive_seed
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed
+from harness.spaces.text import words
 
 if TYPE_CHECKING:
     from torch import nn
 
+Module: TypeAlias = "nn.Module"
 Stage = list[list[int]]
 """For each segment, the slots that its nodes fill."""
 
@@ -89,8 +93,33 @@ class Space(ABC):
         """Roughly the most memory that scoring takes. It limits the worker count."""
 
     @abstractmethod
-    def network(self, arch: str, classes: int) -> nn.Module:
+    def network(self, arch: str, classes: int) -> Module:
         """A freshly initialised network that maps images to logits. az-nas reads its `blocks`."""
+
+    @abstractmethod
+    def sample(self, random: np.random.Generator) -> str: ...
+
+    @abstractmethod
+    def vary(self, arch: str, random: np.random.Generator) -> str:
+        """After a small random change, which may come to nothing or be invalid."""
+
+    def mutate(self, arch: str, random: np.random.Generator) -> str:
+        """A valid architecture near `arch`, and not the same."""
+        while True:
+            varied = self.vary(arch, random)
+            with suppress(HarnessError):
+                if (child := self.canonical(varied)) != arch:
+                    return child
+
+    def genes(self, arch: str) -> list[list[str]]:
+        """Strands of choices. Two architectures are compared strand by strand, each from its start."""
+        return [words(arch)]
+
+    def for_images(self, arch: str, shape: tuple[int, ...], classes: int) -> Module:
+        """The network that is trained on images of (H, W, C) `shape`."""
+        from harness.spaces.layers import Adapted
+
+        return Adapted(self.network(arch, classes), self.image_size)
 
     def features(self, arch: str) -> Sequence[float]:
         """Figures of its graph, for gp: as many for every architecture."""
@@ -100,9 +129,9 @@ class Space(ABC):
         """The same text for architectures that compute the same function."""
         return arch
 
-    def build(self, arch: str, classes: int, seed: int) -> nn.Module:
+    def build(self, arch: str, classes: int, seed: int) -> Module:
         """The network, with weights that depend on the architecture and the seed alone."""
-        from harness.randomness import seeded
+        from harness.core.randomness import seeded
 
         with seeded(derive_seed("weights", self.name, arch, seed)):
             return self.network(arch, classes)

@@ -24,3 +24,15 @@ class WindowMean(nn.AvgPool2d):
 
 def pooled_head(width: int, classes: int) -> nn.Sequential:
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, classes))
+
+
+class Adapted(nn.Module):
+    """Gives a network the three channels and the side that it was made for."""
+
+    def __init__(self, network: nn.Module, side: int) -> None:
+        super().__init__()
+        self.network, self.side = network, side
+
+    def forward(self, images: Tensor) -> Tensor:
+        resized = nn.functional.interpolate(images, self.side, mode="bilinear")
+        return self.network(resized.expand(-1, 3, -1, -1).contiguous())

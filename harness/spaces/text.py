@@ -1,13 +1,14 @@
-"""Architectures that are written as JSON."""
+"""Architectures as text, which for most spaces is JSON."""
 
 import ast
 import json
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from harness.errors import HarnessError
-from harness.options import Model, explain
+from harness.core.errors import HarnessError
+from harness.core.options import Model, explain
 
 MOST_CHARACTERS = 10_000
 
@@ -26,6 +27,18 @@ def read_json(form: type[Model], text: str, example: str) -> Model:
 
 def write_json(values: dict[str, Any]) -> str:
     return json.dumps(values, separators=(",", ":"))
+
+
+def words(text: str) -> list[str]:
+    return "".join(letter if letter.isalnum() or letter in "._" else " " for letter in text).split()
+
+
+def strands(values: dict[str, Any]) -> list[list[str]]:
+    """One for each key, nested ones too: the key, then its values."""
+    found = []
+    for key, value in values.items():
+        found += [[key], *strands(value)] if isinstance(value, dict) else [[key, *map(str, np.ravel(value))]]
+    return found
 
 
 def _keys(form: type[BaseModel]) -> list[str]:

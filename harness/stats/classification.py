@@ -1,7 +1,7 @@
 """MedMNIST's two metrics. `probabilities` is (n, classes), and `labels` is (n,) or (n, 1)."""
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import mannwhitneyu
 from scipy.stats import t as student
 
 
@@ -13,12 +13,14 @@ def correct(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The mean of the one-against-rest ROC areas; of two classes, the second's alone. Ties count half."""
-    members = labels.reshape(-1, 1) == np.arange(probabilities.shape[1])
-    positives, negatives = members.sum(0), (~members).sum(0)
-    # Mann and Whitney's U: the pairs in which a member outranks another image.
-    wins = (rankdata(probabilities, axis=0) * members).sum(0) - positives * (positives + 1) / 2
-    areas = wins / (positives * negatives)
-    return float(areas[1] if len(areas) == 2 else areas.mean())
+    areas = []
+    for label in [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1]):
+        members, others = (probabilities[(labels.ravel() == label) == side, label] for side in (True, False))
+        # U is a count, so equal areas are equal to the last bit, which the choice of the best epoch needs.
+        areas.append(
+            mannwhitneyu(members, others, method="asymptotic").statistic / (len(members) * len(others))
+        )
+    return float(np.mean(areas))
 
 
 def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:

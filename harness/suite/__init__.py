@@ -1,1 +1,1 @@
-"""Suites: from a YAML file to tasks, and from the tasks' results to table rows."""
+"""Suite files, and what a kind of experiment makes of one. Nothing here names a kind."""

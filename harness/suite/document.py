@@ -1,48 +1,41 @@
 """A YAML file that remembers its line numbers, so that every complaint can name its place."""
 
-import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
+from ruamel import yaml
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.resolver import VersionedResolver
 
-from harness.errors import HarnessError
-from harness.files import read_text, user_path
-from harness.options import NOT_A_MAPPING, explain
+from harness.core.errors import HarnessError
+from harness.core.files import read_text, user_path
+from harness.core.options import NOT_A_MAPPING, Model, explain
 
 MOST_MEGABYTES = 1
 MOST_DOCUMENTS = 20
 MOST_LEVELS = 20
 MOST_VALUES = 100_000
 """With aliases expanded."""
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Placed(HarnessError):
     """One that names its place already."""
 
 
-class _Loader(yaml.SafeLoader):
-    """Also reads 1e-3 as a number, as YAML 1.2 does."""
+class _Resolver(VersionedResolver):
+    """YAML 1.1, where `yes` is true; but y and n stay text, as they may well name a column."""
 
-    depth = 0
+    processing_version = (1, 1)
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.depth == MOST_LEVELS:
-            cause = f"it nests deeper than the limit of {MOST_LEVELS} levels"
-            raise yaml.MarkedYAMLError(problem=cause, problem_mark=self.peek_event().start_mark)
-        self.depth += 1
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
-)
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        return super().resolve(kind, value, (False, True) if value in ("y", "Y", "n", "N") else implicit)
 
 
 @dataclass(frozen=True)
@@ -72,6 +65,14 @@ class Place:
     def error(self, cause: object) -> HarnessError:
         return _Placed(f"{self.file}, line {self.line}{self.path and f' ({self.path})'}: {cause}")
 
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Gives this place to a complaint that has none."""
+        try:
+            yield
+        except HarnessError as error:
+            raise error if isinstance(error, _Placed) else self.error(error) from None
+
     def path_of(self, name: str) -> Path:
         return self.file.parent / user_path(name)
 
@@ -84,12 +85,10 @@ class Place:
         """The list at this place, resolved. A fault, or a repeat, is reported with its entry's place."""
         resolved = {}
         for position, entry in enumerate(entries):
-            try:
+            with self.at(position).blamed():
                 value = resolve(entry, self.at(position))
                 if (key := identity(value) if identity else value) in resolved:
                     raise HarnessError(f"{entry!r} is listed twice.")
-            except HarnessError as error:
-                raise error if isinstance(error, _Placed) else self.at(position).error(error) from None
             resolved[key] = value
         return list(resolved.values())
 
@@ -111,42 +110,38 @@ class Place:
 
 def read_yaml(file: Path) -> list[tuple[Any, Place]]:
     """Its documents, which lines of --- separate."""
+    reader, text = yaml.YAML(typ="safe", pure=True), read_text(file, MOST_MEGABYTES)
+    reader.Resolver, reader.max_depth = _Resolver, MOST_LEVELS
     try:
-        loader, documents = _Loader(read_text(file, MOST_MEGABYTES)), []
-        while loader.check_node() and (root := loader.get_node()):
-            _check_tree(root, file)
-            if (data := loader.construct_document(root)) is not None:
-                documents.append((data, Place(file, root, root.start_mark.line + 1)))
-            if len(documents) > MOST_DOCUMENTS:
-                raise HarnessError(f"{file} has over {MOST_DOCUMENTS} parts. Split it into several suites.")
-        if not documents:
-            raise HarnessError(f"{file} is empty.")
-        return documents
-    except HarnessError:
-        raise
-    except yaml.MarkedYAMLError as error:
+        roots = list(reader.compose_all(text))
+        if len(roots) > MOST_DOCUMENTS or any(islice(_expanded(roots), MOST_VALUES, None)):
+            raise ValueError(
+                f"it has over {MOST_DOCUMENTS} parts, or {MOST_VALUES:,} values with its aliases"
+            )
+        with warnings.catch_warnings(action="ignore"):  # That 1e-3 has no point.
+            values = list(map(reader.constructor.construct_document, roots))
+    except MaxDepthExceededError:
+        raise HarnessError(
+            f"{file} is not valid YAML: it nests past the limit of {MOST_LEVELS} levels."
+        ) from None
+    except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Place(file, None, line).error(f"not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, KeyError, AttributeError, RecursionError) as error:
+        raise Place(file, None, line).error(f"not valid YAML: {error.problem:.200}.") from None
+    except (YAMLError, ValueError, KeyError, AttributeError, TypeError, RecursionError) as error:
         raise HarnessError(f"{file} is not valid YAML: {error}") from None
+    if all(data is None for data in values):
+        raise HarnessError(f"{file} is empty.")
+    return [
+        (data, Place(file, root, root.start_mark.line + 1))
+        for data, root in zip(values, roots, strict=True)
+        if data is not None
+    ]
 
 
-def _check_tree(root: yaml.Node, file: Path) -> None:
-    """Refuse a repeated key, of which PyYAML would silently keep the last, and aliases without end."""
-    waiting, values = [root], 1
+def _expanded(nodes: list[yaml.Node]) -> Iterator[yaml.Node]:
+    """Every node, as often as aliases repeat it, which may be without end."""
+    waiting = list(nodes)
     while waiting:
-        node = waiting.pop()
-        children = node.value if isinstance(node, yaml.SequenceNode) else []
-        if isinstance(node, yaml.MappingNode):
-            children = [child for pair in node.value for child in pair]
-            seen = set()
-            for key, _ in node.value:
-                if isinstance(key, yaml.ScalarNode):
-                    if key.value in seen:
-                        place = Place(file, None, key.start_mark.line + 1)
-                        raise place.error(f"the key {key.value!r} is repeated. Keep one.")
-                    seen.add(key.value)
-        waiting += children
-        values += len(children)
-        if values > MOST_VALUES:
-            raise HarnessError(f"{file} expands to over {MOST_VALUES:,} values. Check its aliases.")
+        yield (node := waiting.pop())
+        if isinstance(node.value, list):
+            waiting += chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value

@@ -1,1 +1,1 @@
-"""Training on images: the supernet, the search loop and its rules, and retraining. `jobs` needs no torch."""
+"""Trains any space's network on images: batches, checkpoints and curves. `jobs` needs no torch."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from harness.console import warn
-from harness.errors import HarnessError
-from harness.files import atomic
+from harness.core.console import warn
+from harness.core.errors import HarnessError
+from harness.core.files import atomic
 
 FORMAT_VERSION = 1
 

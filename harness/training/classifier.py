@@ -1,7 +1,6 @@
-"""A network with one operation on each edge, or ResNet-18, and its file."""
+"""Any space's network, or ResNet-18, as a classifier of one image set; and its file."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +9,29 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from harness.errors import HarnessError
-from harness.files import atomic
-from harness.spaces.nb201_cell import parse
-from harness.spaces.nb201_network import Cell, Network
+from harness.core.errors import HarnessError
+from harness.core.files import atomic
+from harness.spaces import SPACES
 from harness.training.batches import to_inputs
-from harness.training.jobs import CELLS_PER_STAGE, RESNET18
+from harness.training.jobs import RESNET18
 from harness.training.resnet import resnet18
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nas-harness"
+ARGUMENTS = ("architecture", "shape", "classes", "space")
 PIXELS_AT_ONCE = 50_000
 
 
 class Classifier(nn.Module):
     """Images (B, C, H, W) in [0, 1] to logits. `shape` is the (H, W, C) that it is trained on."""
 
-    def __init__(self, architecture: str, shape: tuple[int, ...], classes: int) -> None:
+    def __init__(self, architecture: str, shape: tuple[int, ...], classes: int, space: str = "nb201") -> None:
         super().__init__()
-        self.architecture, self.shape, self.classes = architecture, shape, classes
+        self.architecture, self.shape, self.classes, self.space = architecture, tuple(shape), classes, space
         if architecture == RESNET18:
             self.network = resnet18(shape[2], classes)
         else:
-            self.network = Network(partial(Cell, parse(architecture)), CELLS_PER_STAGE, shape[2], classes)
+            self.network = SPACES[space].for_images(architecture, shape, classes)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
@@ -60,12 +59,7 @@ class Classifier(nn.Module):
 
 
 def save_classifier(model: Classifier, path: Path) -> None:
-    about = {
-        "format": FORMAT_VERSION,
-        "architecture": model.architecture,
-        "shape": model.shape,
-        "classes": model.classes,
-    }
+    about = {"format": FORMAT_VERSION} | {name: getattr(model, name) for name in ARGUMENTS}
     tensors = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
     with atomic(path) as partial_file:
         partial_file.write_bytes(safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(about)}))
@@ -77,7 +71,12 @@ def load_classifier(path: Path) -> Classifier:
             about = json.loads(file.metadata()[METADATA_KEY])
         if about["format"] <= FORMAT_VERSION:
             with torch.device("meta"):  # No weights are drawn, only to be replaced.
-                model = Classifier(about["architecture"], tuple(about["shape"]), about["classes"])
+                model = Classifier(
+                    about["architecture"],
+                    tuple(about["shape"]),
+                    about["classes"],
+                    about.get("space", "nb201"),
+                )
             model.load_state_dict(safetensors.torch.load(path.read_bytes()), assign=True)
             return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     except FileNotFoundError:

@@ -1,15 +1,15 @@
-"""What a search or a retraining is given."""
+"""What a training is given, and what comes of it."""
 
-import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from harness.console import Update
-from harness.data.splits import Split
-from harness.spaces.nb201_cell import is_cell, is_connected, parse
+from pydantic import BaseModel
 
-CELLS_PER_STAGE = 3
+from harness.core.console import Update
+from harness.data.splits import Split
+from harness.spaces.nb201.cell import is_cell, is_connected, parse
+
 RESNET18 = "resnet18"
 NO_PATH = "the cell has no path from its input to its output, so it was not retrained"
 
@@ -35,9 +35,13 @@ class Job:
     batch_size: int
     learning_rate: float
     seed: int
+    space: str = "nb201"
 
     def parameters(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        """A field at its default is left out, so that a new one orphans no stored result."""
+        values = {
+            its.name: value for its in fields(self) if (value := getattr(self, its.name)) != its.default
+        }
         return {name: value.digest if isinstance(value, Split) else value for name, value in values.items()}
 
     @property
@@ -45,23 +49,17 @@ class Job:
         return self.train.images.shape[3]
 
 
-class SearchJob(Job):
-    """A search pools the two splits, and cuts them in halves. It never sees the test split."""
-
-    @property
-    def weight_images(self) -> int:
-        return (len(self.train) + len(self.val)) // 2
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return math.ceil(self.weight_images / self.batch_size)
-
-    def halves(self) -> tuple[Split, Split]:
-        """For the weights, and for α."""
-        return (self.train + self.val).cut(self.weight_images, self.seed)
+class Trained(BaseModel):
+    parameters: int
+    best_epoch: int
+    """Counted from one."""
+    val_accuracy: float
+    val_auc: float
+    curve: list[list[float]] = []
+    """The validation accuracy and AUC of each epoch."""
 
 
-def _unwatched(done: int, total: int, status: str = "") -> None:
+def unwatched(done: int, total: int, status: str = "") -> None:
     pass
 
 
@@ -73,4 +71,4 @@ class Context:
     checkpoint: Path
     conditions: str = ""
     """All that its speed depends on, in words."""
-    update: Update = _unwatched
+    update: Update = unwatched

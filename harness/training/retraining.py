@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from harness.hashing import derive_seed
+from harness.core.hashing import derive_seed
+from harness.core.randomness import seeded
 from harness.kernels.allocator import keep_freed_memory
-from harness.randomness import seeded
-from harness.results import Trained
 from harness.stats.classification import auc, correct
 from harness.training.batches import Feed, mix
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.classifier import Classifier
-from harness.training.jobs import Context, Diverged, Job
+from harness.training.jobs import Context, Diverged, Job, Trained
 
 WARM_UP = 10 / 300
 """As a share of the epochs."""
@@ -38,7 +37,8 @@ class Retraining:
         self._job, self._context = job, context
         self._feed = Feed.of(job.train, job.flip, context.device)
         with seeded(derive_seed("retraining", architecture, job.seed)):
-            self._model = Classifier(architecture, job.train.images.shape[1:], job.classes).to(context.device)
+            model = Classifier(architecture, job.train.images.shape[1:], job.classes, job.space)
+        self._model = model.to(context.device)
         self._best = copy.deepcopy(self._model)
         self._optimiser = torch.optim.SGD(self._model.parameters(), momentum=0.9, weight_decay=3e-4)
         self._scores: list[list[float]] = []
@@ -61,7 +61,11 @@ class Retraining:
         accuracy, area = self._scores[best]
         parameters = sum(weight.numel() for weight in self._best.parameters())
         return self._best.eval(), Trained(
-            parameters=parameters, best_epoch=best + 1, val_accuracy=accuracy, val_auc=area
+            parameters=parameters,
+            best_epoch=best + 1,
+            val_accuracy=accuracy,
+            val_auc=area,
+            curve=self._scores,
         )
 
     def _train(self, epoch: int) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from harness.core.errors import HarnessError
 from harness.data.tables.sheet import Sheet
-from harness.errors import HarnessError
 
 MISSING = {"", "-", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null", "failed", "#num!", "#div/0!"}
 _GROUPED = r"[-+]?(((\d+|[1-9]\d?\d?([{1} '’]\d\d\d)+)({0}\d*)?|{0}\d+)(e[-+]?\d+)?|inf(inity)?) ?%?"

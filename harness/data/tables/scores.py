@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from harness.core.errors import HarnessError
 from harness.data.tables.numbers import by_architecture, has_numbers, read_numbers
 from harness.data.tables.sheet import Sheet
-from harness.errors import HarnessError
 
 
 def read_scores(sheet: Sheet, canonical: Callable[[str], str]) -> tuple[pd.DataFrame, list[str]]:

@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.errors import HarnessError
-from harness.files import read_text
+from harness.core.errors import HarnessError
+from harness.core.files import read_text
 
 MOST_MEGABYTES = 500
 MOST_ROWS = 1_000_000
@@ -64,10 +64,8 @@ def sheet_of(frame: pd.DataFrame, name: str) -> Sheet:
     headers = [str(header) for header in frame.columns]
     rows = [list(map(_text, row)) for row in frame.itertuples(index=False, name=None)]
     if _arch_position(headers) is None and not pd.api.types.is_numeric_dtype(frame.index):
-        headers, rows = (
-            ["arch", *headers],
-            [[_text(i), *row] for i, row in zip(frame.index, rows, strict=True)],
-        )
+        headers = ["arch", *headers]
+        rows = [[_text(i), *row] for i, row in zip(frame.index, rows, strict=True)]
     return _assemble(name, headers, dict(enumerate(rows, start=1)), "row")
 
 
@@ -86,7 +84,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_json_lines(path: Path) -> Sheet:
     records = {}
-    for number, line in enumerate(io.StringIO(_read_lines(path), newline=None), start=1):
+    for number, line in enumerate(_read_lines(path), start=1):
         if line.strip():
             try:
                 records[number] = {key: _text(value) for key, value in json.loads(line).items()}
@@ -102,13 +100,12 @@ def _read_json_lines(path: Path) -> Sheet:
 
 
 def _read_delimited(path: Path) -> Sheet:
-    text = _read_lines(path)
-    lines = io.StringIO(text, newline=None)
+    lines = _read_lines(path)
     start, delimiter = _find_header(path.name, list(islice(lines, MOST_TITLE_LINES)))
     lines.seek(0)
     records = _records(path.name, islice(lines, start, None), delimiter, start)
     _, headers = next(records)
-    _check_size(path.name, text.count("\n"), len(headers))
+    _check_size(path.name, lines.getvalue().count("\n"), len(headers))
     rows = {}
     for number, row in records:
         if any(row[len(headers) :]):
@@ -120,10 +117,10 @@ def _read_delimited(path: Path) -> Sheet:
     return _assemble(path.name, headers, rows, "line", semicolons=delimiter == ";")
 
 
-def _read_lines(path: Path) -> str:
-    text = read_text(path, MOST_MEGABYTES)
-    _check_size(path.name, max(text.count("\n"), text.count("\r")) - MOST_TITLE_LINES, 1)
-    return text
+def _read_lines(path: Path) -> io.StringIO:
+    lines = io.StringIO(read_text(path, MOST_MEGABYTES), newline=None)
+    _check_size(path.name, lines.getvalue().count("\n") - MOST_TITLE_LINES, 1)
+    return lines
 
 
 def _find_header(name: str, lines: list[str]) -> tuple[int, str]:
@@ -183,12 +180,8 @@ def _arch_position(headers: list[str]) -> int | None:
 
 
 def _check_size(name: str, rows: int, columns: int) -> None:
-    limits = {
-        "rows": (rows, MOST_ROWS),
-        "columns": (columns, MOST_COLUMNS),
-        "cells": (rows * columns, MOST_CELLS),
-    }
-    for kind, (count, most) in limits.items():
+    limits = {"rows": MOST_ROWS, "columns": MOST_COLUMNS, "cells": MOST_CELLS}
+    for (kind, most), count in zip(limits.items(), (rows, columns, rows * columns), strict=True):
         if count > most:
             raise HarnessError(f"{name} is over the limit of {most:,} {kind}. Split it, or take a sample.")
 

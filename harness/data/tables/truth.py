@@ -2,18 +2,18 @@
 
 import re
 from contextlib import suppress
+from os.path import isfile
 from pathlib import Path
 from typing import ClassVar
 
 import pandas as pd
 
+from harness.core.errors import HarnessError, unknown
+from harness.core.hashing import digest
+from harness.core.options import Strict
 from harness.data.tables.numbers import by_architecture, has_numbers, read_numbers
 from harness.data.tables.sheet import Sheet, header_key, read_sheet
 from harness.data.truth import Truth
-from harness.errors import HarnessError, unknown
-from harness.files import is_file
-from harness.hashing import digest
-from harness.options import Strict
 from harness.spaces import SPACES, Space
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx")
@@ -44,7 +44,7 @@ class TableFile(Strict):
 
 
 def is_table_file(name: str | Path) -> bool:
-    return str(name).lower().endswith(SUFFIXES) or is_file(name)
+    return str(name).lower().endswith(SUFFIXES) or isfile(name)
 
 
 def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None) -> Truth:

@@ -1,0 +1,72 @@
+"""The verdicts as a report's first section, and as the rows of verdicts.csv."""
+
+from collections import Counter, defaultdict
+
+from harness.claims.ranking import judge_rankings
+from harness.claims.rules import TIME_TOLERANCE, TOLERANCE, Outcome, Verdict
+from harness.claims.search import judge_searches
+from harness.report.layout import Citations, Grid, Section, listed
+from harness.report.results import Results
+
+VERDICT_COLUMNS = dict.fromkeys(
+    ("claim", "source", "published", "measured", "verdict", "reason", "protocol", "topic"), object
+)
+RULES = (
+    f"A published figure is reproduced if it lies in our 95% interval, or within {TOLERANCE} of ours "
+    f"({TIME_TOLERANCE:.0%} for a time ratio). That one method beats another takes a paired interval above "
+    "zero. A claim that differs may do so because the protocols do: the numbered notes give both."
+)
+
+
+def judge(results: Results) -> list[Verdict]:
+    """Every claim, whatever was run."""
+    return [*judge_rankings(results), *judge_searches(results)]
+
+
+def record(verdict: Verdict) -> dict[str, str]:
+    claim = verdict.claim
+    return {**vars(claim), **vars(verdict), "claim": claim.text, "verdict": verdict.outcome.value}
+
+
+def section(verdicts: list[Verdict]) -> Section | None:
+    """None if the results decide no claim, as those of a quick tier never do."""
+    if not any(verdict.outcome in (Outcome.REPRODUCED, Outcome.DIFFERS) for verdict in verdicts):
+        return None
+    topics, citations = defaultdict(list), Citations()
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.claim.topic.startswith("Suite-Zero")):
+        topics[verdict.claim.topic].append(verdict)
+    grids = [_tally(topics), *(_details(topic, its, citations) for topic, its in topics.items())]
+    notes = [RULES, *_not_run_notes(verdicts), *citations.numbered()]
+    counts = Counter(verdict.outcome for verdict in verdicts)
+    finding = f"Of {len(verdicts)}: {listed(f'{counts[outcome]} {outcome}' for outcome in Outcome)}."
+    finding = finding.replace("differs", "found to differ")
+    return Section("The papers' claims", {}, [grid for grid in grids if grid.rows], notes, "", finding)
+
+
+def _tally(topics: dict[str, list[Verdict]]) -> Grid:
+    counts = {topic: Counter(verdict.outcome for verdict in its) for topic, its in topics.items()}
+    rows = [[topic, *(str(its[outcome]) for outcome in Outcome)] for topic, its in counts.items()]
+    return Grid("Claims by verdict", ["Paper", *(outcome.capitalize() for outcome in Outcome)], rows)
+
+
+def _details(topic: str, verdicts: list[Verdict], citations: Citations) -> Grid:
+    rows = [
+        [
+            verdict.claim.text,
+            f"{verdict.claim.published} {citations.cite(verdict.claim.source)}",
+            f"{verdict.measured} {citations.cite(f'Ours: {verdict.protocol}')}",
+            verdict.outcome.value,
+            verdict.reason,
+        ]
+        for verdict in verdicts
+        if verdict.outcome is not Outcome.NOT_RUN
+    ]
+    marks = {(position, 3): row[3].replace(" ", "-") for position, row in enumerate(rows)}
+    return Grid(topic, ["Claim", "Published", "Ours", "Verdict", "Why"], rows, marks, prose=True)
+
+
+def _not_run_notes(verdicts: list[Verdict]) -> list[str]:
+    counts = Counter(verdict.claim.command for verdict in verdicts if verdict.outcome is Outcome.NOT_RUN)
+    commands = "; ".join(f"{command} ({count})" for command, count in counts.items())
+    note = f"Claims not run are in tables/verdicts.csv. They need nas-harness run with: {commands}."
+    return [note] * bool(counts)

@@ -1,0 +1,190 @@
+"""The claims of NAS-Bench-Suite-Zero and of ParZC."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from harness.claims.rules import NO_FIGURE, Claim, Outcome, Verdict, beats, matches
+from harness.kinds.ranking.rows import Row
+from harness.kinds.ranking.table import RankingTable
+from harness.kinds.sample.table import Sample
+from harness.kinds.selection.table import SelectionTable
+from harness.report.layout import format_interval, listed, signed
+from harness.report.published import Published, figures_from, source
+from harness.report.results import Results
+from harness.stats.interval import Interval, direction
+
+FEWEST_ARCHITECTURES = 1000
+"""A smaller sample's interval would hold almost any figure."""
+SYMBOLS = {"kendall": "τ", "spearman": "ρ"}
+DAGGER_PROXIES = {"fisher", "grad_norm", "grasp", "l2_norm", "plain", "snip", "synflow", "synflow_bn"}
+ABLATED_ON = "nb201/cifar10"
+ABLATIONS = {
+    "loss=mse": "DiffKendall beats the squared error",
+    "loss=pairwise": "DiffKendall beats the pairwise loss",
+    "bayesian=False": "The Bayesian layers help",
+    "mixer=none": "The mixer helps",
+}
+AnySample = TypeVar("AnySample", bound=Sample)
+
+
+def judge_rankings(results: Results) -> Iterator[Verdict]:
+    # A user's own scores have no batch, and their own ground truth is named after its file.
+    tables = [
+        its
+        for its in results.of(RankingTable)
+        if its.batch_size and "/" in its.benchmark and not its.development
+    ]
+    yield from (_correlation("Suite-Zero's correlations", its, tables) for its in figures_from("suite-zero"))
+    yield from (_correlation("ParZC", figure, tables) for figure in figures_from("parzc"))
+    yield _dagger(tables)
+    yield from (_ablation(option, text, tables) for option, text in ABLATIONS.items())
+    yield _deep_nodes(tables)
+    yield _uncertain_nodes(tables)
+    yield from (_pick(figure, results.of(SelectionTable)) for figure in figures_from("parzc-search"))
+
+
+def _correlation(topic: str, figure: Published, tables: list[RankingTable]) -> Verdict:
+    """A learned ranker's figure holds if it does at any label count, since the paper's is unknown."""
+    text = f"The {SYMBOLS[figure.metric]} of {figure.method} on {figure.benchmark}"
+    suite = figure.benchmark.partition("/")[0]
+    # What a finished cpu tier lacks, only the full one has.
+    tier = "full" if any((table.suite, table.tier) == (suite, "cpu") for table in tables) else "cpu"
+    claim = Claim(topic, text, figure.source, f"{figure.value:g}", f"{suite} --tier {tier}")
+
+    def rows(table: RankingTable) -> list[Row]:
+        return [row for row in table.rows if row.method == figure.method]
+
+    if not (table := _largest(tables, figure.benchmark, rows)):
+        return claim.not_run()
+    protocol = _protocol(table, rows(table)[0])
+    if not (ours := {row.labels: its for row in rows(table) if (its := getattr(row, figure.metric))}):
+        return claim.judge("undefined", (None, "Our scores failed, or are all the same."), protocol)
+    measured = "; ".join(format_interval(its) + f" with {n} labels" * bool(n) for n, its in ours.items())
+    if failed := max(row.failed for row in rows(table)):
+        measured += f"; {failed} failed, and rank last"
+    nearest = min(ours, key=lambda labels: abs(ours[labels].value - figure.value))
+    holds, reason = matches(ours[nearest], figure.value)
+    reason += f" That is with {nearest} labels, the nearest of ours." * bool(nearest)
+    return claim.judge(measured, (holds, reason), protocol, _too_small(table))
+
+
+def _dagger(tables: list[RankingTable]) -> Verdict:
+    claim = _parzc_claim("ParZC† improves any proxy", "nb201")
+    cases = {
+        (table.benchmark, row.control): (table, row.kendall_change)
+        for table in sorted(tables, key=lambda table: table.architectures)
+        for row in table.rows
+        if row.control in DAGGER_PROXIES
+        and row.method == f"parzc-dagger:{row.control}"
+        and row.kendall_change
+    }
+    if not cases:
+        return claim.not_run()
+    large = {case: its for case, its in cases.items() if not _too_small(its[0])}
+    changes = {case: change for case, (_, change) in (large or cases).items()}
+    counts = Counter(map(direction, changes.values()))
+    extremes = (choose(changes, key=lambda case: changes[case].value) for choose in (min, max))
+    measured = "Δτ from " + " to ".join(
+        f"{signed(changes[case])} for {case[1]} on {case[0]}" for case in extremes
+    )
+    reason = f"Of {len(changes)} cases, it is better in {counts['better']} and worse in {counts['worse']}."
+    protocol = (
+        f"Paired, at frequency 0.25, on {listed(dict.fromkeys(benchmark for benchmark, _ in changes))}."
+    )
+    obstacle = "" if large else "Every sample is too small."
+    holds = counts["better"] == len(changes)
+    if holds and (untried := DAGGER_PROXIES - {proxy for _, proxy in changes}):
+        obstacle = obstacle or f"{reason} It was not tried on {listed(sorted(untried))}."
+    return claim.judge(measured, (holds, reason), protocol, obstacle)
+
+
+def _ablation(option: str, text: str, tables: list[RankingTable]) -> Verdict:
+    claim = _parzc_claim(text, "ablations")
+
+    def rows(table: RankingTable) -> list[Row]:
+        return [row for row in table.rows if row.method == f"parzc[{option}]" and row.kendall_change]
+
+    if not (table := _largest(tables, ABLATED_ON, rows)):
+        return claim.not_run()
+    gains = {row.labels: -row.kendall_change for row in rows(table) if row.kendall_change}
+    measured = "; ".join(f"Δτ {signed(gain)} with {labels} labels" for labels, gain in gains.items())
+    weakest = min(map(beats, gains.values()), key=lambda test: bool(test[0]))
+    protocol = (
+        f"{_protocol(table, rows(table)[0])} The whole ParZC's settings were not tuned again for a variant."
+    )
+    return claim.judge(measured, weakest, protocol, _too_small(table))
+
+
+def _deep_nodes(tables: list[RankingTable]) -> Verdict:
+    claim = _parzc_claim("Deep nodes matter more", "ablations")
+    table = _largest(
+        tables, ABLATED_ON, lambda table: any(its.method == "parzc" for its in table.importances)
+    )
+    if not table:
+        return claim.not_run()
+    importance = next(its for its in table.importances if its.method == "parzc")
+    measured = f"the deeper half's share less the other's: {signed(importance.deep_less_shallow)}"
+    protocol = (
+        f"{_protocol(table)} Importance is how far ParZC's ranks move, with {importance.labels} labels, when "
+        "one depth segment is shuffled between architectures."
+    )
+    return claim.judge(measured, beats(importance.deep_less_shallow), protocol, _too_small(table))
+
+
+def _uncertain_nodes(tables: list[RankingTable]) -> Verdict:
+    claim = _parzc_claim("Node statistics are uncertain", "ablations")
+    if not (table := _largest(tables, ABLATED_ON, lambda table: table.node_spreads)):
+        return claim.not_run()
+    measured = "; ".join(f"{its.proxy} {format_interval(its.overall)}" for its in table.node_spreads)
+    protocol = (
+        f"{_protocol(table)} A node's standard deviation over {len(table.proxy_seeds)} initialisations and "
+        "batches, as a share of its mean size. A figure gives it by depth."
+    )
+    reason = "Any spread would fit the claim, and no figure of the paper's is known."
+    return Verdict(claim, measured, Outcome.NOT_COMPARABLE, reason, protocol)
+
+
+def _pick(figure: Published, tables: list[SelectionTable]) -> Verdict:
+    text = f"The accuracy of ParZC's pick on {figure.benchmark}"
+    claim = Claim("ParZC", text, figure.source, f"{figure.value:g}%", "selection --tier full")
+
+    def picks(table: SelectionTable) -> dict[int, Interval]:
+        return {row.budget: row.accuracy for row in table.rows if row.method == "parzc" and row.accuracy}
+
+    if not (table := _largest([its for its in tables if not its.development], figure.benchmark, picks)):
+        return claim.not_run()
+    budget, ours = max(picks(table).items())
+    measured = f"{format_interval(ours, decimals=2)} after training {budget}"
+    obstacle = (
+        f"It chose among {table.architectures:,} cells, whose best has {table.best:.2f}%, and not among all."
+    )
+    protocol = f"{_protocol(table)} It picks by test accuracy. The tolerance is in points."
+    whole = table.architectures == table.population
+    return claim.judge(measured, matches(ours, figure.value), protocol, "" if whole else obstacle)
+
+
+def _parzc_claim(text: str, suite: str) -> Claim:
+    return Claim("ParZC", text, source("parzc-claims"), NO_FIGURE, f"{suite} --tier cpu")
+
+
+def _largest(
+    tables: Iterable[AnySample], benchmark: str, has: Callable[[AnySample], object]
+) -> AnySample | None:
+    """Of the benchmark's tables that have what a claim needs."""
+    suitable = (table for table in tables if table.benchmark == benchmark and has(table))
+    return max(suitable, key=lambda table: table.architectures, default=None)
+
+
+def _too_small(table: Sample) -> str:
+    enough = table.architectures >= min(FEWEST_ARCHITECTURES, table.population)
+    reason = f"{table.architectures} architectures are too few; it takes {FEWEST_ARCHITECTURES:,}."
+    return "" if enough else reason
+
+
+def _protocol(table: Sample, row: Row | None = None) -> str:
+    held_out = " Held out, with no graph encoder." * bool(row and row.labels)
+    return (
+        f"{table.architectures:,} of {table.population:,} architectures of {table.benchmark}, against test "
+        f"accuracy. Batches of {row.batch_size if row else table.batch_size}: {table.images}.{held_out}"
+    )

@@ -1,0 +1,72 @@
+"""What a verdict is, and when a figure or a comparison counts as reproduced."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harness.stats.interval import Interval, direction
+
+TOLERANCE = 0.03
+TIME_TOLERANCE = 0.1
+"""As a share of the published ratio."""
+NO_FIGURE = "no figure known"
+ONE_SEED = "One seed decides nothing."
+Test = tuple[bool | None, str]
+"""Whether a claim holds, or None if that cannot be told; and why."""
+
+
+class Outcome(StrEnum):
+    REPRODUCED = "reproduced"
+    DIFFERS = "differs"
+    NOT_COMPARABLE = "not comparable"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Claim:
+    topic: str
+    text: str
+    source: str
+    published: str
+    command: str
+    """The arguments of `nas-harness run` that test it."""
+
+    def not_run(self) -> "Verdict":
+        return Verdict(self, "", Outcome.NOT_RUN, f"Run `nas-harness run {self.command}`.")
+
+    def judge(self, measured: str, test: Test, protocol: str, obstacle: str = "") -> "Verdict":
+        """An `obstacle` is a reason to set the test aside."""
+        holds, reason = test
+        if obstacle or holds is None:
+            return Verdict(self, measured, Outcome.NOT_COMPARABLE, obstacle or reason, protocol)
+        return Verdict(self, measured, Outcome.REPRODUCED if holds else Outcome.DIFFERS, reason, protocol)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: Claim
+    measured: str
+    outcome: Outcome
+    reason: str
+    protocol: str = ""
+    """How ours was measured."""
+
+
+def matches(ours: Interval, figure: float, tolerance: float = TOLERANCE) -> Test:
+    if ours.low is None or ours.high is None:
+        return None, ONE_SEED
+    if ours.low <= figure <= ours.high:
+        return True, "In our interval."
+    if round(abs(ours.value - figure), 9) <= tolerance:
+        return True, f"Within {tolerance:.2g}."
+    return False, f"Ours is {abs(ours.value - figure):.3f} {'higher' if ours.value > figure else 'lower'}."
+
+
+def beats(difference: Interval) -> Test:
+    if difference.low is None:
+        return None, ONE_SEED
+    reasons = {
+        "better": "The interval is above zero.",
+        "unclear": "No gain is shown: the interval includes zero.",
+        "worse": "The reverse holds: the interval is below zero.",
+    }
+    return direction(difference) == "better", reasons[direction(difference)]

@@ -1,0 +1,66 @@
+"""Suites in, a report out."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.commands.loading import load_suite
+from harness.commands.report import read_results, write_report
+from harness.core.errors import HarnessError, MissingDataError
+from harness.core.files import make_folder
+from harness.execution.cluster import ClusterCrew
+from harness.execution.crew import LocalCrew
+from harness.execution.executor import Executor
+from harness.execution.machine import choose_device, count_workers
+from harness.execution.store import Store
+from harness.kinds import table_kinds
+from harness.plugins.loading import plugged_in
+from harness.report.results import NotRun, Results
+
+
+@plugged_in()
+def run_suites(
+    names: Sequence[str | Path],
+    tier: str | None,
+    out: Path | None,
+    store: Path,
+    workers: int | None,
+    device: str,
+    scheduler: str | None = None,
+    keep: bool = False,
+) -> Results:
+    """Every suite and data file is checked before the first network is built.
+
+    With `keep`, the report in `out` keeps its other suites. The results returned are this run's alone.
+    """
+    suites = [(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
+    titles = [(suite.name, type(suite)) for _, suite in suites]
+    if shared := [title for title in titles if titles.count(title) > 1]:
+        raise HarnessError(f"two suites of one kind are called {shared[0][0]!r}. Give one another `name`.")
+    machine = choose_device("cpu" if scheduler else device)
+
+    experiments, not_run = [], []
+    for name, suite in suites:
+        for subject in suite.subjects():
+            try:
+                experiments.append((suite.table_model, suite.prepare(subject)))
+            except MissingDataError as error:
+                command = shlex.join(["nas-harness", "run", str(name), "--tier", suite.tier])
+                reason = f"{str(error).removesuffix('.')}. Then run `{command}`."
+                not_run.append(NotRun(suite=suite.name, benchmark=subject, reason=reason))
+    size = count_workers(workers, machine, max([0, *(its.task_megabytes for _, its in experiments)]))
+    if out is not None:
+        make_folder(out)
+        _earlier(out, keep)  # A damaged report is better found now than after the run.
+    stored, kinds = Store(store), table_kinds()
+    crew = ClusterCrew(scheduler, device, workers) if scheduler else LocalCrew(machine, size)
+    with Executor(crew, stored) as executor:
+        tables = [its.run(executor) for kind in kinds for model, its in experiments if model is kind]
+    results = Results(kinds, tables, not_run)
+    if out is not None:
+        write_report(results.after(earlier) if (earlier := _earlier(out, keep)) else results, out)
+    return results
+
+
+def _earlier(folder: Path, keep: bool) -> Results | None:
+    return read_results(folder) if keep and (folder / "results.json").exists() else None

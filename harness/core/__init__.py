@@ -1,0 +1,1 @@
+"""What every layer may use: errors, hashing, files, seeds and progress."""

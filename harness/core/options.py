@@ -1,0 +1,89 @@
+"""Models of what users write in suites and arguments, and their complaints in plain words."""
+
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from harness.core.errors import HarnessError, unknown
+
+NOT_A_MAPPING = "expected lines of the form `key: value`."
+Model = TypeVar("Model", bound=BaseModel)
+
+
+Item = TypeVar("Item")
+
+
+def _distinct(values: list[Item]) -> list[Item]:
+    if not values:
+        raise HarnessError("list at least one value.")
+    if len(set(values)) < len(values):
+        repeated = next(value for value in values if values.count(value) > 1)
+        raise HarnessError(f"{repeated!r} is listed twice.")
+    return values
+
+
+Distinct = Annotated[list[Item], AfterValidator(_distinct)]
+Seed = Annotated[int, Field(ge=0)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Configurable(Strict):
+    """A method. Its fields are the options that a suite may set."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    caveat: ClassVar[str] = ""
+    """What a reader of its rows should know. Tables print it."""
+    first_options: ClassVar[set[str]] = set()
+    """Those that stored keys hold even at their defaults. Add none: it would orphan stored results."""
+
+    def parameters(self) -> dict[str, Any]:
+        """All of its own that its stored results depend on, beside its name and version."""
+        return self.model_dump(include=self.first_options) | self.model_dump(exclude_defaults=True)
+
+    @classmethod
+    def variant(cls, **attributes: Any) -> type[Self]:
+        """A subclass with other class attributes."""
+        return type(cls.__name__, (cls,), {"__module__": cls.__module__, **attributes})
+
+    @property
+    def label(self) -> str:
+        """Its name in tables: with the proxy that it wraps, and any option that is not the default."""
+        options = self.model_dump(exclude_defaults=True)
+        wrapped = f":{options.pop('proxy')}" if "proxy" in options else ""
+        listed = ", ".join(_describe(key, value) for key, value in options.items())
+        return f"{self.name}{wrapped}" + (f"[{listed}]" if listed else "")
+
+
+def check_arguments(model: type[Model], arguments: dict[str, Any]) -> Model:
+    try:
+        return model.model_validate(arguments)
+    except ValidationError as error:
+        steps, cause = explain(error, list(model.model_fields) or ["none at all"])
+        raise HarnessError(f"{steps[0]}: {cause}" if steps else cause) from None
+
+
+def explain(error: ValidationError, keys: list[str]) -> tuple[tuple[str | int, ...], str]:
+    """The way to the first fault, and its cause."""
+    # A misspelt key also makes the right one missing, so it goes first.
+    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    match first["type"]:
+        case "extra_forbidden":
+            cause = str(unknown("key", first["loc"][-1], keys))
+        case "missing":
+            cause = "this key is required."
+        case "value_error":
+            cause = str(first["ctx"]["error"])
+        case "model_type":
+            cause = NOT_A_MAPPING
+        case _:
+            cause = f"{first['msg'].replace('Input should', 'must')}, not {first['input']!r:.80}."
+    return first["loc"], cause
+
+
+def _describe(key: str, value: Any) -> str:
+    text = ("+".join(value) or "none") if isinstance(value, list) else value
+    return key if value is True else f"{key}={text}"

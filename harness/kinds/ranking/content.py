@@ -1,0 +1,179 @@
+"""A ranking table's text."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from harness.kinds.ranking.rows import Importance, NodeSpread, Row
+from harness.kinds.sample.table import describe_sample, failure_notes
+from harness.report.layout import (
+    Citations,
+    Grid,
+    Section,
+    format_interval,
+    format_number,
+    listed,
+    tie_sentence,
+)
+from harness.report.published import published
+from harness.stats.interval import direction
+
+if TYPE_CHECKING:
+    from harness.kinds.ranking.table import RankingTable
+
+SIGNIFICANT = 0.05
+READING_GUIDE = (
+    "τ is Kendall's tau-b and ρ is Spearman's, both signed and averaged over seeds. Brackets hold 95% "
+    "bootstrap intervals over architectures and seeds. A failed score ranks last. A learned ranker is "
+    "scored only on architectures outside its labels. The p-values test τ against the table's best, with "
+    "Holm's correction for all its pairs: above 0.05, the two cannot be told apart. Regret is the best "
+    "accuracy in the sample less the best among a method's top 1 or top 10, in points."
+)
+
+
+def best_first(table: RankingTable) -> list[Row]:
+    return sorted(table.rows, key=lambda row: -row.kendall.value if row.kendall else 2)
+
+
+def row_name(row: Row) -> str:
+    return f"{row.method}, {row.labels} labels" if row.labels else row.method
+
+
+def section(table: RankingTable) -> Section:
+    citations = Citations()
+    grids = [grid for grid in (_ranking(table, citations), _scrutiny(table), _changes(table)) if grid.rows]
+    notes = [
+        *table.notes,
+        *_ceiling_notes(table),
+        *map(_importance_note, table.importances),
+        *map(_spread_note, table.node_spreads),
+        *failure_notes(table),
+        *citations.notes(),
+    ]
+    title = f"{table.suite}: {table.benchmark}"
+    return Section(title, _protocol(table), grids, notes, READING_GUIDE, _finding(table))
+
+
+def pairs_grid(table: RankingTable) -> Grid:
+    rows = [
+        [
+            *(row_name(table.rows[position]) for position in pair.rows),
+            format_interval(pair.difference, "+"),
+            *map(_format_p, (pair.p, pair.p_holm)),
+        ]
+        for pair in table.pairs
+    ]
+    return Grid("Paired tests of Kendall τ", ["Method", "Other", "Δτ", "p", "Holm's p"], rows)
+
+
+def _finding(table: RankingTable) -> str:
+    best, *others = best_first(table)
+    if not best.kendall:
+        return "No correlation is defined."
+
+    def name(row: Row) -> str:
+        return row.method + f" with {row.labels} labels" * bool(row.labels)
+
+    text = f"On {table.architectures:,} architectures, {name(best)} has the highest τ"
+    text += f": {format_interval(best.kendall)}."
+    text += tie_sentence([name(row) for row in others if is_tied(row)])
+    free = next((row for row in others if row.kendall and not row.labels), None)
+    if best.labels and free:
+        text += f" The highest with no labels is {free.method}: {format_interval(free.kendall)}."
+    return text
+
+
+def is_tied(row: Row) -> bool:
+    return row.p_against_best is not None and row.p_against_best > SIGNIFICANT
+
+
+def _protocol(table: RankingTable) -> dict[str, str]:
+    if table.batch_size is None:
+        sample = f"your scores of {table.architectures:,} of {table.population:,} architectures"
+        return {"Sample": sample, "Truth": table.truth}
+    batches = defaultdict(list)
+    for row in table.rows:
+        batches[row.batch_size].append(row.method)
+    exceptions = [
+        f"{size} for {listed(dict.fromkeys(names))}"
+        for size, names in batches.items()
+        if size != table.batch_size
+    ]
+    protocol = describe_sample(table)
+    return protocol | {
+        "Proxy batch": "; ".join([protocol["Proxy batch"], *exceptions]),
+        "Seeds": f"{listed(table.proxy_seeds)} for weights and batches; "
+        f"{listed(table.seeds)} for labels and fits",
+        "Timed on": f"{table.timed_on}; each method alone, on {table.timed_architectures} architectures",
+    }
+
+
+def _ranking(table: RankingTable, citations: Citations) -> Grid:
+    def cite(row: Row, metric: str) -> str:
+        figure = published(table.benchmark, row.method, metric)
+        return f"{figure.value:g} {citations.cite(figure.source)}" if figure else ""
+
+    rows = best_first(table)
+    columns = {
+        "Method": [row.method for row in rows],
+        "Labels": [str(row.labels) for row in rows],
+        "n": [str(row.n) for row in rows],
+        "Failed": ["" if row.not_applicable else str(row.failed) for row in rows],
+        "Kendall τ": [
+            "not applicable" if row.not_applicable else format_interval(row.kendall) for row in rows
+        ],
+        "Spearman ρ": ["" if row.not_applicable else format_interval(row.spearman) for row in rows],
+        "s/arch": [format_number(row.seconds_per_arch, 3) for row in rows],
+        "Fit s": [format_number(row.fit_seconds, 1) for row in rows],
+        "Published τ": [cite(row, "kendall") for row in rows],
+        "Published ρ": [cite(row, "spearman") for row in rows],
+    }
+    best = [y for y, row in enumerate(rows) if row.kendall and row.kendall == rows[0].kendall]
+    ties = [y for y, row in enumerate(rows) if is_tied(row)]
+    return Grid.of("Rank correlation with trained accuracy", columns).marked("Kendall τ", best, ties)
+
+
+def _scrutiny(table: RankingTable) -> Grid:
+    rows = [row for row in best_first(table) if row.kendall]
+    columns = {
+        "Method": list(map(row_name, rows)),
+        "p against best": ["best" if row is rows[0] else _format_p(row.p_against_best) for row in rows],
+        "ρ given params": [
+            format_interval(row.partial_spearman) if row.partial_spearman else "" for row in rows
+        ],
+        "τ in best tenth": [format_interval(row.top_kendall) if row.top_kendall else "" for row in rows],
+        "Regret, top 1": [format_number(row.regret_top1, 2) for row in rows],
+        "Regret, top 10": [format_number(row.regret_top10, 2) for row in rows],
+        "Own 95% covers": [format_number(row.coverage, 2) for row in rows],
+    }
+    return Grid.of("Beyond the overall correlation", columns)
+
+
+def _format_p(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else format_number(p, 3)
+
+
+def _importance_note(importance: Importance) -> str:
+    difference = format_interval(importance.deep_less_shallow, "+")
+    return f"{importance.method}: the deeper half's share of importance less the other's is {difference}."
+
+
+def _spread_note(spread: NodeSpread) -> str:
+    share = format_interval(spread.overall)
+    return f"{spread.proxy}: over the proxy seeds, a node's standard deviation is {share} of its mean size."
+
+
+def _ceiling_notes(table: RankingTable) -> list[str]:
+    ceiling = format_interval(table.ceiling)
+    note = f"Noise ceiling: another training ({table.second_training}) ranks this sample at τ = {ceiling}."
+    return [note] * bool(table.ceiling)
+
+
+def _changes(table: RankingTable) -> Grid:
+    def cells(row: Row) -> list[str]:
+        changes = [format_interval(change, "+") for change in (row.kendall_change, row.spearman_change)]
+        return [row_name(row), str(row.control), *changes, direction(row.kendall_change)]
+
+    rows = [cells(row) for row in table.rows if row.control and not row.not_applicable]
+    return Grid("Paired change from the control", ["Method", "Control", "Δτ", "Δρ", "By τ"], rows)

@@ -1,0 +1,124 @@
+"""The figures of one ranking table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from harness.kinds.ranking.content import best_first, row_name
+from harness.kinds.ranking.rows import Importance
+from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
+from harness.report.published import published
+from harness.stats.interval import Interval, ends
+
+if TYPE_CHECKING:
+    from harness.kinds.ranking.table import RankingTable
+
+COLOURS = dict(zip(("training-free", "learned", "reweighted"), PALETTE, strict=False))
+
+
+def draw(table: RankingTable, stem: str) -> list[Picture]:
+    pictures = [
+        Picture.of(_intervals(table), f"{stem}-intervals", "Kendall τ with its 95% interval, best first.")
+    ]
+    if any(row.labels and row.kendall for row in table.rows):
+        caption = "Held-out Kendall τ against the number of trained architectures, with 95% intervals."
+        pictures.append(Picture.of(_label_curves(table), f"{stem}-labels", caption))
+    for position, importance in enumerate(table.importances, start=1):
+        caption = (
+            f"How far the ranks of {importance.method}, with {importance.labels} labels, move when one "
+            "segment is shuffled between architectures. 95% intervals over seeds; dashed: equal shares."
+        )
+        pictures.append(Picture.of(_importance(table, importance), f"{stem}-importance-{position}", caption))
+    if table.node_spreads:
+        caption = (
+            f"A node value's standard deviation over {len(table.proxy_seeds)} initialisations and "
+            "batches, as a share of its mean size. 95% intervals over architectures."
+        )
+        pictures.append(Picture.of(_node_spreads(table), f"{stem}-node-spread", caption))
+    return pictures
+
+
+def _intervals(table: RankingTable) -> Figure:
+    rows = best_first(table)
+    figure, axes = _canvas(table, height=1.3 + 0.2 * len(rows))
+    legend = {}
+    for y, row in enumerate(rows):
+        if row.kendall is None:
+            axes.text(
+                0, y, " not applicable" if row.not_applicable else " undefined", va="center", color="grey"
+            )
+            continue
+        kind = "learned" if row.labels else "reweighted" if row.control else "training-free"
+        axes.plot(ends(row.kendall), [y, y], color=COLOURS[kind], linewidth=1.5)
+        (legend[kind],) = axes.plot(row.kendall.value, y, "o", color=COLOURS[kind], markersize=4.5)
+        if other := published(table.benchmark, row.method, "kendall"):
+            (legend["published"],) = axes.plot(other.value, y, "x", color="black", markersize=4.5)
+    axes.set_yticks(range(len(rows)), map(row_name, rows))
+    axes.set(xlabel="Kendall τ", ylim=(len(rows) - 0.4, -0.6))
+    axes.axvline(0, color="grey", linewidth=0.8, zorder=1)
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=4, handletextpad=0)
+    return figure
+
+
+def _label_curves(table: RankingTable) -> Figure:
+    curves: dict[str, dict[int, Interval]] = defaultdict(dict)
+    for row in sorted(table.rows, key=lambda row: row.labels):
+        if row.labels and row.kendall:
+            curves[row.method][row.labels] = row.kendall
+    figure, axes = _canvas(table, height=3.4 + 0.1 * len(curves))
+    for position, (method, points) in enumerate(curves.items()):
+        colour, marker = PALETTE[1 + position % (len(PALETTE) - 1)], MARKERS[position % len(MARKERS)]
+        x = [labels * 1.02 ** (position - (len(curves) - 1) / 2) for labels in points]  # Side by side.
+        axes.plot(
+            x, [tau.value for tau in points.values()], marker=marker, markersize=4, color=colour, label=method
+        )
+        axes.vlines(x, *zip(*map(ends, points.values()), strict=True), color=colour, linewidth=1)
+    best = next((row for row in best_first(table) if not row.labels), None)
+    if best and best.kendall:
+        colour = COLOURS["training-free"]
+        axes.axhline(
+            best.kendall.value, color=colour, linestyle="--", label=f"best training-free: {best.method}"
+        )
+        axes.axhspan(*ends(best.kendall), color=colour, alpha=0.1, linewidth=0)
+    counts = sorted({count for points in curves.values() for count in points})
+    axes.set(xscale="log", xlim=(counts[0] / 1.3, counts[-1] * 1.3), xlabel="Labels", ylabel="Kendall τ")
+    axes.set_xticks(counts, map(str, counts))
+    axes.set_xticks([], minor=True)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def _importance(table: RankingTable, importance: Importance) -> Figure:
+    figure, axes = _canvas(table, height=3)
+    depths = range(len(importance.shares))
+    axes.bar(depths, [share.value for share in importance.shares], color=COLOURS["learned"], alpha=0.6)
+    axes.vlines(depths, *zip(*map(ends, importance.shares), strict=True), color="black", linewidth=1)
+    axes.axhline(1 / len(depths), color="grey", linestyle="--", linewidth=0.8)
+    _label_depths(axes, len(depths), "Share of importance")
+    return figure
+
+
+def _node_spreads(table: RankingTable) -> Figure:
+    figure, axes = _canvas(table, height=3.3)
+    for spread, colour, marker in zip(table.node_spreads, cycle(PALETTE), cycle(MARKERS)):
+        points = [(depth, its.value, *ends(its)) for depth, its in enumerate(spread.by_depth) if its]
+        depths, values, lows, highs = zip(*points, strict=True)
+        axes.plot(depths, values, marker=marker, markersize=3.5, color=colour, label=spread.proxy)
+        axes.fill_between(depths, lows, highs, color=colour, alpha=0.15, linewidth=0)
+    _label_depths(axes, len(table.node_spreads[0].by_depth), "Standard deviation / mean size")
+    figure.legend(loc="outside lower center", ncols=4)
+    return figure
+
+
+def _label_depths(axes: Axes, segments: int, quantity: str) -> None:
+    axes.set(xlabel="Depth segment, from the stem to the head", ylabel=quantity, ylim=(0, None))
+    axes.set_xticks(range(0, segments, 1 + segments // 20))
+
+
+def _canvas(table: RankingTable, height: float) -> tuple[Figure, Axes]:
+    return canvas(f"{table.benchmark}, {table.architectures:,} architectures", height)

@@ -1,0 +1,107 @@
+"""All ranking tables at a glance: a heat map of methods by benchmarks, and each one's leaders."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from harness.kinds.ranking.content import READING_GUIDE, best_first, is_tied, row_name
+from harness.kinds.ranking.rows import Row
+from harness.report.layout import Grid, Section, format_interval
+from harness.report.pictures import Picture
+
+if TYPE_CHECKING:
+    from harness.kinds.ranking.table import RankingTable
+
+CAPTION = (
+    "Kendall τ of each method on each benchmark. A blank was not run, n/a is not applicable, ? undefined."
+)
+MOST_FINDINGS = 4
+
+
+def long_suites(tables: Sequence[RankingTable]) -> list[str]:
+    """Those whose tables share one finding here, since one each would bury the other suites'."""
+    counts = Counter(table.suite for table in tables if best_first(table)[0].kendall)
+    return [suite for suite, count in counts.items() if count > MOST_FINDINGS]
+
+
+def section(tables: Sequence[RankingTable]) -> Section:
+    def highest(table: RankingTable, learned: bool) -> Row | None:
+        return next((row for row in best_first(table) if row.kendall and bool(row.labels) == learned), None)
+
+    def taus(rows: list[Row | None]) -> list[str]:
+        return [format_interval(row.kendall) if row else "" for row in rows]
+
+    free, learned = ([highest(table, kind) for table in tables] for kind in (False, True))
+    columns = {
+        "Benchmark": _titles(tables),
+        "n": [str(table.architectures) for table in tables],
+        "τ of params": taus(
+            [next((r for r in table.rows if r.method == "params"), None) for table in tables]
+        ),
+        "Training-free": [row.method if row else "" for row in free],
+        "Its τ": taus(free),
+        "Learned": [row_name(row) if row else "" for row in learned],
+        "Its held-out τ": taus(learned),
+    }
+    note = (
+        "The highest of many is optimistic, and may not differ from the next. Samples, batches and label "
+        "counts differ between benchmarks: each table below gives its own."
+    )
+    grid = Grid.of("The highest Kendall τ on each benchmark", columns)
+    findings = [_finding([table for table in tables if table.suite == name]) for name in long_suites(tables)]
+    return Section("Across benchmarks", {}, [grid], [note], READING_GUIDE, " ".join(findings))
+
+
+def draw(tables: Sequence[RankingTable]) -> list[Picture]:
+    return [Picture.of(heat_map(tables), "overview", CAPTION)]
+
+
+def heat_map(tables: Sequence[RankingTable]) -> Figure:
+    cells = [{row_name(row): row for row in table.rows} for table in tables]
+    rows = sorted(
+        (row for table in tables for row in table.rows), key=lambda row: (row.labels, bool(row.control))
+    )
+    names = list(dict.fromkeys(map(row_name, rows)))
+    taus = np.full((len(names), len(tables)), np.nan)
+    width = max(5.6, 1.6 + 0.07 * max(map(len, names)) + 0.45 * max(4, len(tables)))
+    figure = Figure(figsize=(width, 1.7 + 0.21 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    for x, column in enumerate(cells):
+        for name, row in column.items():
+            y, text = names.index(name), "n/a" if row.not_applicable else "?"
+            if row.kendall:
+                taus[y, x], text = row.kendall.value, f"{row.kendall.value:z.2f}"
+            colour = "white" if abs(taus[y, x]) > 0.6 else "#1c2430"
+            axes.text(x, y, text, ha="center", va="center", size=7.5, color=colour, in_layout=False)
+    mesh = axes.pcolormesh(
+        *(np.arange(count + 1) - 0.5 for count in taus.shape[::-1]), taus, cmap="RdBu", vmin=-1, vmax=1
+    )
+    axes.set_xticks(range(len(tables)), _titles(tables), rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(names)), names)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    figure.colorbar(mesh, label="Kendall τ", shrink=0.6, aspect=30)
+    return figure
+
+
+def _finding(tables: Sequence[RankingTable]) -> str:
+    """Of one suite's tables."""
+    leaders = [best_first(table)[0] for table in tables]
+    taus = [row.kendall.value for row in leaders if row.kendall]
+    ((leader, leads),) = Counter(row.method for row in leaders if row.kendall).most_common(1)
+    ties = Counter(row.method for table in tables for row in table.rows if is_tied(row))
+    return (
+        f"On the {len(tables)} benchmarks of {tables[0].suite}, the highest τ is from {min(taus):z.3f} to "
+        f"{max(taus):z.3f}, and {leader} has it on {leads}. It cannot be told from that of params on "
+        f"{ties['params']}, or of random on {ties['random']}."
+    )
+
+
+def _titles(tables: Sequence[RankingTable]) -> list[str]:
+    uses = Counter(table.benchmark for table in tables)
+    return [table.benchmark + f" ({table.suite})" * (uses[table.benchmark] > 1) for table in tables]

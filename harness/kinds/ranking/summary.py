@@ -1,0 +1,78 @@
+"""From an experiment's measurements to its table."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from harness.core.status import Status
+from harness.execution.executor import Executor
+from harness.execution.machine import count_cores
+from harness.kinds.ranking.assessing import Assessment, assess, compare_pairs, noise_ceiling
+from harness.kinds.ranking.importance import importances
+from harness.kinds.ranking.node_spread import node_spreads
+from harness.kinds.ranking.table import RankingTable
+from harness.kinds.ranking.timing import seconds_per_arch
+from harness.kinds.sample.experiment import SampleExperiment, sample_fields
+from harness.kinds.sample.measuring import Measurements, Rankings
+from harness.stats.interval import defined, interval
+
+
+def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> RankingTable:
+    settings, truth = experiment.suite.settings, experiment.truth
+    measurements = Measurements(experiment, executor)
+    rankings = measurements.rankings()
+    seconds = seconds_per_arch(measurements)
+    assessments = _assess(rankings, experiment.accuracies, measurements, seconds)
+    sample = sample_fields(experiment, measurements.outcomes(rankings))
+    sample["notes"] += _notes(rankings, executor.device.hardware)
+    return RankingTable(
+        **sample,
+        timed_on=f"{executor.device.hardware} ({executor.device.kind}, 1 thread)",
+        timed_architectures=min(settings.timed_architectures, len(experiment.architectures)),
+        pairs=compare_pairs(assessments),
+        rows=[assessment.row for assessment in assessments],
+        ceiling=noise_ceiling(experiment.accuracies, truth.second_for(experiment.architectures)),
+        second_training=truth.second_training,
+        importances=list(importances(measurements)) if settings.importance else [],
+        node_spreads=list(node_spreads(measurements)) if settings.node_spread else [],
+    )
+
+
+def _assess(
+    all_rankings: list[Rankings],
+    accuracies: np.ndarray,
+    measurements: Measurements,
+    seconds: dict[str, float],
+) -> list[Assessment]:
+    params = measurements.parameter_counts()
+
+    def assess_one(its: Rankings) -> Assessment:
+        return assess(its.method.label, its.scores, accuracies, params, its.held_out, its.labels)
+
+    with ThreadPoolExecutor(count_cores()) as threads:
+        assessments = dict(zip(all_rankings, threads.map(assess_one, all_rankings), strict=True))
+    for rankings, own in assessments.items():
+        method, row = rankings.method, own.row
+        fit_seconds = [fit.value for fit in rankings.fits if fit.status is Status.OK]
+        row.batch_size, row.not_applicable = method.batch_size, measurements.not_applicable(method)
+        row.seconds_per_arch, row.coverage = defined(seconds[method.label]), rankings.coverage
+        row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
+        for other, control in assessments.items():
+            if other.method.runs_like(method.control()) and other.labels == rankings.labels:
+                row.control = other.method.label
+                row.kendall_change = interval(own.kendall - control.kendall)
+                row.spearman_change = interval(own.spearman - control.spearman)
+    return list(assessments.values())
+
+
+def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
+    notes = [rankings.method.ranker.caveat for rankings in all_rankings]
+    if any(rankings.method.split == "function" for rankings in all_rankings):
+        notes.append(
+            "Under split=function, a cell that is the same function as a labelled one is not scored, and n "
+            "is the fewest over the seeds. That removes the leak, but also most of the simplest cells."
+        )
+    fitted_on = {fit.hardware for rankings in all_rankings for fit in rankings.fits if fit.hardware}
+    if fitted_on - {hardware}:
+        notes.append(f"Fit times come from the store, and were measured on {'; '.join(sorted(fitted_on))}.")
+    return [note for note in dict.fromkeys(notes) if note]

@@ -1,0 +1,68 @@
+"""What each method's proxies cost when nothing else is computed."""
+
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from harness.core.status import Status
+from harness.execution.task import Parameters, Result, Task
+from harness.kinds.sample.measuring import Measurements
+from harness.kinds.sample.methods import Method
+from harness.kinds.sample.tasks import Conditions
+from harness.proxies import Proxy
+
+
+@dataclass(frozen=True)
+class Timing(Task):
+    """Mean seconds to build a network and compute these proxies alone, after an untimed warm-up."""
+
+    conditions: Conditions
+    architectures: tuple[str, ...]
+    proxies: tuple[Proxy, ...]
+    platform: str
+    """The hardware, and the versions of the software."""
+    timeout_seconds: float
+
+    def parameters(self) -> list[Parameters]:
+        versions = {proxy.name: proxy.version for proxy in self.proxies}
+        own = {"architectures": self.architectures, "proxies": versions, "platform": self.platform}
+        return [{"task": "timing", **own, **self.conditions.parameters}]
+
+    def run(self, device: str) -> list[Result]:
+        self.conditions.score(self.architectures[0], self.proxies, device)
+        started = time.perf_counter()
+        for arch in self.architectures:
+            # Scores come back as host numbers, so a GPU has finished by now.
+            self.conditions.score(arch, self.proxies, device)
+        return [Result(Status.OK, (time.perf_counter() - started) / len(self.architectures))]
+
+
+def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
+    """By method label. NaN if the timing failed."""
+    methods = measurements.experiment.methods
+    tasks = {method.label: task for method in methods if (task := _timing(measurements, method))}
+    results = measurements.executor.complete(
+        list(tasks.values()), measurements.describe("timings"), timed=True
+    )
+    seconds = {method.label: np.nan if method.ranker.inputs() else 0.0 for method in methods}
+    return seconds | {label: result.value for label, (result,) in zip(tasks, results, strict=True)}
+
+
+def _timing(measurements: Measurements, method: Method) -> Timing | None:
+    """On the sample's first architectures, but for any on which the method's proxies broke down."""
+    experiment, settings = measurements.experiment, measurements.experiment.suite.settings
+    proxies, key = tuple(method.ranker.inputs()), (method.batch_size, settings.proxy_seeds[0])
+    sound = [
+        arch
+        for position, arch in enumerate(experiment.architectures)
+        if not any(measurements.scores[key][proxy.name][position].status.breakdown for proxy in proxies)
+    ]
+    if not (proxies and sound) or measurements.not_applicable(method):
+        return None
+    timed = tuple(sound[: settings.timed_architectures])
+    platform = f"{measurements.executor.device.hardware}, torch {version('torch')}, {version('nas-harness')}"
+    return Timing(
+        experiment.conditions[key], timed, proxies, platform, settings.timeout_seconds * (len(timed) + 1)
+    )

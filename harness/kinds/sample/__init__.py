@@ -1,0 +1,1 @@
+"""What ranking and selection share: a sample of a benchmark, its scores, and the rankings made of them."""

@@ -1,0 +1,90 @@
+"""One suite on one benchmark, with its data in hand. Making it finds every data fault before work starts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from harness.core.hashing import derive_seed, digest
+from harness.core.status import Status
+from harness.data.images import load_pool
+from harness.data.truth import Truth
+from harness.execution.task import Result
+from harness.kinds.sample.methods import Method
+from harness.kinds.sample.table import PROTOCOL, Failure
+from harness.kinds.sample.tasks import Conditions
+from harness.suite.kind import Suite
+
+
+def draw_architectures(population: Iterable[str], count: int, seed: int, development: bool) -> list[str]:
+    """A uniform sample. A larger one extends a smaller one, whatever the order of `population`.
+
+    Development architectures come from the other end of the same order, so that settings can be
+    chosen on architectures that are not reported.
+    """
+    return sorted(population, key=lambda arch: derive_seed("sample", seed, arch), reverse=development)[:count]
+
+
+def draw_labelled(architectures: Sequence[str], labels: int, seed: int) -> np.ndarray:
+    """A mask of the architectures whose accuracy is revealed. More labels extend fewer."""
+    order = np.argsort([derive_seed("labels", seed, arch) for arch in architectures])
+    return np.isin(np.arange(len(architectures)), order[:labels])
+
+
+class SampleExperiment:
+    def __init__(self, suite: Suite[Any], methods: list[Method], truth: Truth, count: int) -> None:
+        assert truth.space is not None
+        self.suite, self.methods, self.truth, self.space = suite, methods, truth, truth.space
+        settings, population = suite.settings, truth.accuracies.index
+        self.pool = load_pool(settings.images or truth.images)
+        self.architectures = draw_architectures(population, count, settings.sample_seed, settings.development)
+        self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()
+        self.conditions = {
+            (batch_size, seed): Conditions.draw(self.space, self.pool, batch_size, seed)
+            for batch_size in sorted({method.batch_size for method in methods})
+            for seed in settings.proxy_seeds
+        }
+
+    @property
+    def task_megabytes(self) -> int:
+        largest = max(batch_size for batch_size, _ in self.conditions)
+        return max(self.space.megabytes(arch, largest) for arch in self.architectures)
+
+
+Outcome = tuple[str, str, Result]
+"""The proxy or ranker, the architecture or seed, and what came of it."""
+
+
+def sample_fields(experiment: SampleExperiment, outcomes: list[Outcome]) -> dict[str, Any]:
+    """The fields of a `Sample`."""
+    suite, truth, pool = experiment.suite, experiment.truth, experiment.pool
+    return {
+        **suite.settings.model_dump(include=set(PROTOCOL)),
+        **truth_fields(truth, experiment.architectures),
+        "suite": suite.name,
+        "tier": suite.tier,
+        "images": pool.origin,
+        "images_digest": pool.digest,
+        "classes": pool.classes,
+        "scored_on": sorted({result.machine for _, _, result in outcomes if result.torch}),
+        "notes": list(truth.notes),
+        "failures": _failures(outcomes),
+    }
+
+
+def truth_fields(truth: Truth, architectures: list[str]) -> dict[str, Any]:
+    sample = {"architectures": len(architectures), "sample_digest": digest(sorted(architectures))}
+    named = {"benchmark": truth.name, "truth": truth.description, "truth_checksum": truth.checksum}
+    return sample | named | {"population": len(truth.accuracies)}
+
+
+def _failures(outcomes: list[Outcome]) -> list[Failure]:
+    groups = defaultdict(list)
+    for method, example, result in outcomes:
+        if result.status is not Status.OK:
+            groups[method, result.status].append((result.reason, example))
+    return [
+        Failure(method=method, status=status.value, count=len(cases), reason=cases[0][0], example=cases[0][1])
+        for (method, status), cases in groups.items()
+    ]

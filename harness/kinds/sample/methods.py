@@ -1,0 +1,105 @@
+"""A suite's `methods`, resolved: each with its ranker, batch size and label counts."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.core.errors import unknown
+from harness.core.options import Strict
+from harness.kinds.sample.settings import MethodSettings, SampleSettings, Split
+from harness.proxies import PROXIES
+from harness.rankers import SEQUENTIAL, Learned, Random, Ranker, Raw
+from harness.suite.document import Place
+
+BASELINES = (Raw(proxy="params"), Raw(proxy="flops"), Random())
+
+
+@dataclass(frozen=True)
+class Method:
+    label: str
+    ranker: Ranker
+    batch_size: int
+    labels: tuple[int, ...] = (0,)
+    split: Split = "architecture"
+
+    def runs_like(self, other: "Method | None") -> bool:
+        return other is not None and all(
+            getattr(self, key) == getattr(other, key) for key in ("ranker", "batch_size", "split")
+        )
+
+    def control(self) -> "Method | None":
+        """The row that this one is a change from."""
+        if self.split != "architecture":
+            return replace(self, label=self.ranker.label, split="architecture")
+        ranker = self.ranker.control()
+        return replace(self, label=ranker.label, ranker=ranker) if ranker else None
+
+
+def list_methods(
+    settings: SampleSettings,
+    place: Place,
+    rankers: Mapping[str, type[Ranker]],
+    labels: list[int],
+    split: Split,
+) -> list[Method]:
+    """`labels` and `split` are for a learned ranker that sets none of its own."""
+    methods: list[Method] = []
+    for position, entry in enumerate(settings.methods):
+        ranker, own = _resolve(entry, rankers, place.at(position))
+        method = Method(ranker.label, ranker, own.batch_size or settings.batch_size)
+        if isinstance(ranker, Learned):
+            method = replace(method, labels=tuple(own.labels or labels), split=own.split or split)
+            if method.split != "architecture":
+                method = replace(method, label=f"{method.label}[split={method.split}]")
+        elif own.labels or own.split:
+            key = "labels" if own.labels else "split"
+            raise place.at(position, key).error(f"{ranker.label} is training-free and takes no {key}.")
+        if any(map(method.runs_like, methods)):
+            raise place.at(position).error(f"{method.label} is listed twice.")
+        methods.append(method)
+    return methods
+
+
+def with_controls(methods: list[Method]) -> list[Method]:
+    methods = list(methods)
+    for method in methods:  # A control may have one of its own.
+        if (control := method.control()) and not any(map(control.runs_like, methods)):
+            methods.append(control)
+    return methods
+
+
+def complete_methods(methods: list[Method], baselines: Sequence[Ranker], batch_size: int) -> list[Method]:
+    """With the baselines that the list leaves out, and a name of its own for each method."""
+    listed = [method.ranker for method in methods]
+    methods = methods + [
+        Method(ranker.label, ranker, batch_size) for ranker in baselines if ranker not in listed
+    ]
+    uses = Counter(method.label for method in methods)
+    return [
+        replace(method, label=f"{method.label}[batch_size={method.batch_size}]")
+        if uses[method.label] > 1 and method.batch_size != batch_size
+        else method
+        for method in methods
+    ]
+
+
+def _resolve(entry: Any, rankers: Mapping[str, type[Ranker]], place: Place) -> tuple[Ranker, MethodSettings]:
+    entry = {"name": entry} if isinstance(entry, str) else entry
+    if not (isinstance(entry, dict) and "name" in entry):
+        forms = "such as snip or parzc-dagger:snip, or {name: nwot, batch_size: 64}"
+        raise place.error(f"a method is a name, {forms}; not {entry!r:.80}.")
+    common_keys = tuple(MethodSettings.model_fields)
+    common, options = place.split(MethodSettings, entry)
+
+    name, colon, proxy = common.name.partition(":")
+    if common.name in PROXIES:
+        place.validate(Strict, options, common_keys)
+        return Raw(proxy=name), common
+    if name not in rankers:
+        if name in SEQUENTIAL:
+            raise place.error(f"{name} gives no ranking. List it in a suite of `kind: selection`.")
+        raise place.error(unknown("method", common.name if name in PROXIES else name, [*PROXIES, *rankers]))
+    if colon and options.setdefault("proxy", proxy) != proxy:
+        raise place.error(f"two proxies are named, {proxy} and {options['proxy']}. Keep one.")
+    return place.validate(rankers[name], options, common_keys), common

@@ -1,0 +1,48 @@
+"""The keys that ranking and selection suites share, and the values that each takes."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator
+
+from harness.core.errors import HarnessError
+from harness.core.options import Distinct, Seed, Strict
+from harness.data.pool import POOL_SIZE
+
+FEWEST_SCORED = 3
+"""Architectures that a correlation needs."""
+
+
+def _count_or_all(value: Any) -> int | str:
+    if value == "all" or (isinstance(value, int) and value >= FEWEST_SCORED):
+        return value
+    raise HarnessError(f"must be 'all' or a count of at least {FEWEST_SCORED}, not {value!r:.80}.")
+
+
+BatchSize = Annotated[int, Field(ge=2, le=POOL_SIZE)]
+Labels = Distinct[Annotated[int, Field(ge=2)]]
+Split = Literal["architecture", "function"]
+"""What may not be both labelled and held out."""
+
+
+class SampleSettings(Strict):
+    """docs/suites.md explains each."""
+
+    benchmarks: list[Any] = []
+    methods: list[Any] = []
+    architectures: Annotated[int | Literal["all"], PlainValidator(_count_or_all)] = "all"
+    sample_seed: Seed = 0
+    development: bool = False
+    images: str | None = None
+    batch_size: BatchSize = 16
+    proxy_seeds: Distinct[Seed] = [0]
+    seeds: Distinct[Seed] = [0, 1, 2, 3, 4]
+    timeout_seconds: float = Field(default=300, gt=0, le=1e6)
+
+
+class MethodSettings(Strict):
+    """The keys that every method takes, beside its own options."""
+
+    name: str
+    batch_size: BatchSize | None = None
+    labels: Labels | None = None
+    split: Split | None = None

@@ -1,0 +1,82 @@
+"""What a table says of its sample."""
+
+from collections import defaultdict
+
+from pydantic import BaseModel
+
+from harness.core.status import Status
+from harness.report.layout import listed
+from harness.report.table import Table
+
+PROTOCOL = (
+    *("truth_checksum", "images_digest", "architectures", "sample_digest", "development", "sample_seed"),
+    *("proxy_seeds", "seeds", "batch_size", "classes"),
+)
+
+
+class Failure(BaseModel):
+    """Scores of one proxy, or fits of one ranker, that failed in the same way."""
+
+    method: str
+    status: str
+    count: int
+    reason: str
+    example: str
+    """One architecture, or seed, on which it happened."""
+
+
+class Sample(Table):
+    """One suite on one benchmark, and the protocol behind it. A user's scores come with no protocol."""
+
+    benchmark: str
+    tier: str = ""
+    architectures: int
+    population: int
+    sample_digest: str = ""
+    development: bool = False
+    sample_seed: int | None = None
+    proxy_seeds: list[int] = []
+    seeds: list[int]
+    batch_size: int | None = None
+    truth: str
+    truth_checksum: str
+    images: str = ""
+    images_digest: str = ""
+    classes: int
+    scored_on: list[str] = []
+    """Each device and torch version that computed a stored result."""
+    notes: list[str]
+    failures: list[Failure] = []
+
+    @property
+    def checksum(self) -> str:
+        return self.truth_checksum
+
+    @property
+    def breakdowns(self) -> int:
+        return sum(failure.count for failure in self.failures if Status(failure.status).breakdown)
+
+
+def describe_sample(table: Sample) -> dict[str, str]:
+    kind = "development architectures" if table.development else "architectures"
+    drawn = f", drawn uniformly with seed {table.sample_seed}" * (table.architectures < table.population)
+    batch = f"{table.images}; {table.classes} classes; size {table.batch_size}"
+    return {
+        "Sample": f"tier {table.tier}; {table.architectures:,} of {table.population:,} {kind}{drawn}",
+        "Truth": table.truth,
+        **({"Proxy batch": batch} if table.images else {}),
+        "Scored on": "; ".join(table.scored_on) or "nothing",
+    }
+
+
+def failure_notes(table: Sample) -> list[str]:
+    """Methods that failed in the same way share a line."""
+    groups = defaultdict(list)
+    for failure in table.failures:
+        groups[failure.count, failure.status, failure.reason, failure.example].append(failure.method)
+    return [
+        f"{listed(methods)}: not applicable, as {reason}."
+        if status == "not applicable" and count >= table.architectures
+        else f"{listed(methods)}: {count} failed ({status}: {reason}), such as {example}"
+        for (count, status, reason, example), methods in groups.items()
+    ]

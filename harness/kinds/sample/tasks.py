@@ -1,0 +1,102 @@
+"""Two kinds of work on a sample: scoring a network, and fitting a ranker."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from harness.core.hashing import digest
+from harness.core.status import Status
+from harness.data.pool import Batch, Pool
+from harness.execution.task import Parameters, Result, Task
+from harness.proxies import Proxy, Score
+from harness.rankers import Features, Learned
+from harness.spaces import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """All that a score depends on, besides the architecture and the proxy."""
+
+    space: Space
+    batch: Batch
+    pool_digest: str
+    seed: int
+
+    @classmethod
+    def draw(cls, space: Space, pool: Pool, batch_size: int, seed: int) -> "Conditions":
+        return cls(space, pool.batch(batch_size, seed, space.image_size), pool.digest, seed)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        space, batch = self.space, self.batch
+        images = {"images": self.pool_digest, "batch": digest(batch.inputs, batch.targets)}
+        sizes = {"batch_size": len(batch.inputs), "classes": batch.classes}
+        return {"space": space.name, "space_version": space.version, **images, **sizes, "seed": self.seed}
+
+    def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
+        import torch
+
+        from harness.proxies.engine import score_network
+
+        model = self.space.build(arch, self.batch.classes, self.seed).to(device)
+        inputs, targets = (
+            torch.tensor(array, device=device) for array in (self.batch.inputs, self.batch.targets)
+        )
+        return score_network(model, inputs, targets, proxies, self.seed, plain_relus=self.space.plain_relus)
+
+
+@dataclass(frozen=True)
+class Scoring(Task):
+    """One result a proxy: its total and its node values."""
+
+    conditions: Conditions
+    arch: str
+    proxies: tuple[Proxy, ...]
+    timeout_seconds: float
+
+    def parameters(self) -> list[Parameters]:
+        shared = {"task": "score", "arch": self.arch, **self.conditions.parameters}
+        return [{**shared, "proxy": proxy.name, "version": proxy.version} for proxy in self.proxies]
+
+    def only(self, positions: list[int]) -> Task:
+        return replace(self, proxies=tuple(self.proxies[position] for position in positions))
+
+    def run(self, device: str) -> list[Result]:
+        scores = self.conditions.score(self.arch, self.proxies, device).values()
+        return [Result(score.status, score.value, score.nodes, score.reason) for score in scores]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting(Task):
+    """A learned ranker's forecast for `features`, row after row, with its seconds as the value."""
+
+    ranker: Learned
+    features: Features
+    labelled: np.ndarray
+    """A mask over `features`."""
+    accuracies: np.ndarray
+    """Of the labelled architectures alone."""
+    seed: int
+    timeout_seconds: float = 3600
+
+    def parameters(self) -> list[Parameters]:
+        ranker = {"ranker": self.ranker.name, "version": self.ranker.version, **self.ranker.parameters()}
+        data = digest(self.features, self.labelled, self.accuracies)
+        return [{"task": "fit", **ranker, "data": data, "labels": len(self.accuracies), "seed": self.seed}]
+
+    def run(self, device: str) -> list[Result]:
+        usable = np.isfinite(np.asarray(self.features)).all(tuple(range(1, self.features.ndim)))
+        accuracies = self.accuracies[usable[self.labelled]]
+        if len(set(accuracies)) < 2:
+            reason = "it needs two labelled architectures with working proxies and different accuracies"
+            return [Result(Status.DEGENERATE, reason=reason)]
+        self.ranker.warm_up()
+        started = time.perf_counter()
+        forecast = self.ranker.forecast(
+            self.features[usable & self.labelled], accuracies, self.features[usable], self.seed
+        )
+        seconds, predictions = time.perf_counter() - started, np.full((len(forecast), len(usable)), np.nan)
+        predictions[:, usable] = forecast
+        return [Result(Status.OK, seconds, predictions.ravel(), device="cpu")]

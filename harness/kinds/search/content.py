@@ -1,0 +1,223 @@
+"""A search table's text."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from harness.kinds.search.rows import SearchRow, SearchRun, Spread
+from harness.report.layout import (
+    Citations,
+    Grid,
+    Section,
+    format_interval,
+    format_number,
+    listed,
+    tie_sentence,
+)
+from harness.report.published import published, published_methods
+from harness.spaces.nb201.cell import KERNEL_SIZES, abbreviate, is_cell, live_operations, parse
+from harness.stats.interval import Interval, direction
+
+if TYPE_CHECKING:
+    from harness.kinds.search.table import SearchTable
+
+FEWEST_SEEDS_TO_JUDGE = 2
+UNEQUAL_LOAD = 1.25
+"""The ratio of two searches' busy cores from which the report warns."""
+READING_GUIDE = (
+    "In a search table, accuracy and AUC are MedMNIST's: on the test split, at the epoch with the best "
+    "validation AUC. ± is the standard deviation over seeds, and brackets hold 95% Student intervals over "
+    "test images and seeds. A failed run is counted, and left out of the means. A pass is one forward and "
+    "backward run of the supernet. A method has shown something only if it beats its controls: a random cell "
+    "and, for a zeroth-order method, the same search with a random sign for its signal. A cell is written as "
+    "the inputs of its three vertices, in order."
+)
+
+
+def section(table: SearchTable) -> Section:
+    citations = Citations()
+    grids = [_metrics(table, citations), _costs(table, citations), _changes(table), _runs(table)]
+    notes = [*table.notes, *_stopping_notes(table), *_load_notes(table), *_run_notes(table)]
+    notes += citations.notes()
+    if len(table.seeds) < FEWEST_SEEDS_TO_JUDGE:
+        notes.insert(0, "With one seed the intervals miss the variation between runs, and rank no method.")
+    if len(table.timed_on) > 1:
+        notes.append(
+            "Searches timed under different conditions get no time ratio. Run them in a new --store."
+        )
+    title = f"{table.suite}: search on {table.dataset}"
+    filled = [grid for grid in grids if grid.rows]
+    return Section(title, _protocol(table), filled, notes, READING_GUIDE, _finding(table))
+
+
+def _finding(table: SearchTable) -> str:
+    best, ties = _leaders(table)
+    if best:
+        accuracy = format_interval(best[0].accuracy_interval)
+        text = f"Of the methods with several runs, {best[0].method} is the most accurate: {accuracy}."
+        text += tie_sentence([row.method for row in ties])
+    else:
+        text = "Too few runs to rank the methods by accuracy."
+    unlisted = {table.reference, *(row.control for row in table.rows)}
+    ratios = [
+        f"{row.method} {row.time_ratio:.2f}"
+        for row in table.rows
+        if row.time_ratio and row.method not in unlisted
+    ]
+    return text + f" Search time, with {table.reference} as 1: {listed(ratios)}." * bool(ratios)
+
+
+def _leaders(table: SearchTable) -> tuple[list[SearchRow], list[SearchRow]]:
+    """The most accurate, if any has seeds enough; and those that it does not beat in a paired interval."""
+    rows = [row for row in table.rows if len(row.runs) - row.failed >= FEWEST_SEEDS_TO_JUDGE]
+    rows.sort(key=lambda row: -row.accuracy.mean if row.accuracy else 0)
+    return rows[:1], [row for row in rows[1:] if direction(rows[0].over.get(row.method)) != "better"]
+
+
+def _protocol(table: SearchTable) -> dict[str, str]:
+    sizes = [
+        f"{count:,}{f' of {whole:,}' * (count < whole)} {split}"
+        for (split, count), whole in zip(table.images.items(), table.whole_splits.values(), strict=True)
+    ]
+    protocol = {
+        "Images": f"{table.origin}; {' × '.join(map(str, table.shape))}; {table.classes} classes; "
+        f"{listed(sizes)}; shifted{' and flipped' * table.flip} in training",
+        "Tier": table.tier,
+        "Search": _schedule(table.epochs, table.batch_size, table.learning_rate),
+        "Retraining": _schedule(table.retrain_epochs, table.retrain_batch_size, table.retrain_learning_rate),
+        "Seeds": listed(table.seeds),
+        "Timed on": "; ".join(table.timed_on),
+        "Trained on": "; ".join(table.trained_on),
+    }
+    return {name: text for name, text in protocol.items() if text}
+
+
+def _schedule(epochs: int, batch_size: int, rate: float) -> str:
+    return f"{epochs} epochs, batch {batch_size}, learning rate {rate:g}"
+
+
+def _metrics(table: SearchTable, citations: Citations) -> Grid:
+    def figures(row: SearchRow) -> list[str]:
+        return [_spread(row.accuracy), _ends(row.accuracy_interval), _spread(row.auc), _spread(row.val_auc)]
+
+    rows = [[row.method, str(row.failed), *figures(row)] for row in table.rows]
+    for method in published_methods(table.dataset):
+        accuracy, area = (published(table.dataset, method, metric) for metric in ("accuracy", "auc"))
+        if accuracy and area:
+            name = f"{method}, published {citations.cite(accuracy.source)}"
+            rows.append([name, "", f"{accuracy.value:.3f}", "", f"{area.value:.3f}", ""])
+    headers = ["Method", "Failed", "Accuracy", "95% interval", "AUC", "Validation AUC"]
+    best, ties = ([table.rows.index(row) for row in its] for its in _leaders(table))
+    return Grid("Test accuracy and AUC after retraining", headers, rows).marked("Accuracy", best, ties)
+
+
+def _costs(table: SearchTable, citations: Citations) -> Grid:
+    def claim(row: SearchRow) -> str:
+        figure = published(table.dataset, row.method, "time_ratio")
+        return f"{figure.value:.2f} {citations.cite(figure.source)}" if figure and row.pass_ratio else ""
+
+    def count(number: int) -> str:
+        return f"{number:,}" if number else ""
+
+    rows = [row for row in table.rows if row.searches]
+    searches = [row.searches[0] for row in rows]
+    columns = {
+        "Method": [row.method for row in rows],
+        "Epochs": [count(found.epochs) for found in searches],
+        "α steps": [count(found.alpha_steps) for found in searches],
+        "Passes": [count(found.passes) for found in searches],
+        "Cells scored": [count(found.candidates) for found in searches],
+        "Seconds": [_spread(row.seconds, 1) for row in rows],
+        "Busy cores": [format_number(row.busy_cores, 1) for row in rows],
+        "Pass ratio": [format_number(row.pass_ratio, 2) for row in rows],
+        "Time ratio": [format_number(row.time_ratio, 2) for row in rows],
+        "Published": [claim(row) for row in rows],
+    }
+    return Grid.of(
+        "Search time" + f", with ratios to {table.reference}" * any(columns["Pass ratio"]), columns
+    )
+
+
+def _changes(table: SearchTable) -> Grid:
+    tested = {row.method: {run.seed for run in row.runs if run.trained} for row in table.rows}
+
+    def change(row: SearchRow, control: str | None, interval: Interval | None) -> str:
+        if control is None or interval is None:
+            return ""
+        enough = len(tested[row.method] & tested[control]) >= FEWEST_SEEDS_TO_JUDGE
+        return format_interval(interval, "+") + f" {direction(interval)}" * enough
+
+    rows = [row for row in table.rows if row.over_random or row.over_control]
+    columns = {
+        "Method": [row.method for row in rows],
+        "From a random cell": [change(row, "random", row.over_random) for row in rows],
+        "From its random-sign control": [change(row, row.control, row.over_control) for row in rows],
+    }
+    return Grid.of("Paired change in test accuracy", columns)
+
+
+def _runs(table: SearchTable) -> Grid:
+    def cells(run: SearchRun) -> list[str]:
+        cell = abbreviate(run.found.architecture) if run.found and is_cell(run.found.architecture) else ""
+        if not run.trained:
+            return [cell, "", "failed", "failed"]
+        return [cell, f"{run.trained.parameters:,}", *(format_number(x, 3) for x in (run.accuracy, run.auc))]
+
+    rows = [[row.method, str(run.seed), *cells(run)] for row in table.rows for run in row.runs]
+    return Grid("Every run", ["Method", "Seed", "Cell", "Parameters", "Accuracy", "AUC"], rows)
+
+
+def _stopping_notes(table: SearchTable) -> list[str]:
+    epochs = {
+        row.method: run.found.epochs for row in table.rows if row.passes for run in row.runs if run.found
+    }
+    if (stop := epochs.get(table.reference, table.epochs)) == table.epochs:
+        return []
+    return [
+        f"{table.reference} stops after {stop} of {table.epochs} epochs, so it saves "
+        f"{1 - stop / table.epochs:.0%} of its search by construction. Sparsemax itself saves no pass."
+    ]
+
+
+def unequal_load(rows: list[SearchRow]) -> list[float]:
+    """Their busy cores, if those differ enough to bias a time ratio."""
+    loads = [row.busy_cores for row in rows if row.time_ratio and row.busy_cores]
+    return loads if loads and max(loads) >= UNEQUAL_LOAD * min(loads) else []
+
+
+def _load_notes(table: SearchTable) -> list[str]:
+    if not (loads := unequal_load(table.rows)):
+        return []
+    return [
+        f"The machine's load differed between the searches, from {min(loads):.1f} to {max(loads):.1f} busy "
+        "cores, which can bias the time ratios. For equal load, use --workers 1 and a new --store."
+    ]
+
+
+def _run_notes(table: SearchTable) -> list[str]:
+    """Runs with the same trouble share a line."""
+    groups = defaultdict(list)
+    for row in table.rows:
+        for run in row.runs:
+            if not run.trained:
+                groups[f"Failed ({run.status}), as {run.reason}"].append(f"{row.method} seed {run.seed}")
+            elif run.found and _has_collapsed(run.found.architecture):
+                groups["A cell with no convolution on a path to its output, kept in the means"].append(
+                    f"{row.method} seed {run.seed}"
+                )
+    return [f"{trouble}. Runs: {listed(runs)}." for trouble, runs in groups.items()]
+
+
+def _has_collapsed(architecture: str) -> bool:
+    return is_cell(architecture) and not KERNEL_SIZES.keys() & live_operations(parse(architecture))
+
+
+def _spread(spread: Spread | None, decimals: int = 3) -> str:
+    if spread is None:
+        return "failed"
+    return f"{spread.mean:.{decimals}f}" + ("" if spread.std is None else f" ± {spread.std:.{decimals}f}")
+
+
+def _ends(interval: Interval | None) -> str:
+    return format_interval(interval).partition(" ")[2]

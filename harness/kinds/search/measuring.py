@@ -1,0 +1,112 @@
+"""The one search pipeline, for suites and the command alike: search, retrain what was found, and test it."""
+
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from harness.core.status import Status
+from harness.data.splits import Split
+from harness.execution.task import Parameters, Result
+from harness.kinds.search.experiment import SearchExperiment
+from harness.kinds.search.rows import SearchRun
+from harness.searchers import Searcher
+from harness.searchers.base import Found, SearchJob
+from harness.stats.classification import auc, correct
+from harness.training.jobs import NO_PATH, RESNET18, Context, Job, Trained, has_path
+from harness.training.resumable import Complete, Resumable
+
+RETRAINING_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Searching(Resumable):
+    """The seconds as the value, and `Found` as the details."""
+
+    searcher: Searcher
+    job: SearchJob
+
+    def parameters(self) -> list[Parameters]:
+        method = {"method": self.searcher.name, "version": self.searcher.version}
+        return [{"task": "search", **method, "options": self.searcher.parameters(), **self.job.parameters()}]
+
+    def work(self, context: Context) -> Result:
+        found = self.searcher.find(self.job, context)
+        return Result(Status.OK, found.seconds, details=found.model_dump_json())
+
+
+@dataclass(frozen=True, eq=False)
+class Testing(Resumable):
+    """Retrains, then predicts the test split once. The values are probabilities, the details `Trained`."""
+
+    architecture: str
+    job: Job
+    test: Split
+    model_file: Path | None = None
+    """Where to save the trained network, if anywhere."""
+
+    def parameters(self) -> list[Parameters]:
+        own = {"architecture": self.architecture, "version": RETRAINING_VERSION, "test": self.test.digest}
+        return [{"task": "retrain", **own, **self.job.parameters()}]
+
+    def work(self, context: Context) -> Result:
+        from harness.training.classifier import save_classifier
+        from harness.training.retraining import Retraining
+
+        model, trained = Retraining(self.architecture, self.job, context).run()
+        if self.model_file:
+            save_classifier(model, self.model_file)
+        probabilities = model.predict(self.test.images).ravel()
+        return Result(Status.OK, trained.val_auc, probabilities, details=trained.model_dump_json())
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    run: SearchRun
+    correct: np.ndarray | None = None
+    """For each test image."""
+    trained_on: str | None = None
+
+
+def measure(
+    experiment: SearchExperiment, complete: Complete, checkpoints: Path, model_file: Path | None = None
+) -> dict[Searcher, list[Outcome]]:
+    """One outcome a seed. A cell is retrained once a seed, whichever methods found it."""
+    dataset, seeds = experiment.dataset, experiment.suite.settings.seeds
+    # Seed by seed, so that a machine whose speed drifts slows every method alike.
+    longest_first = sorted(experiment.methods, key=lambda searcher: -searcher.relative_cost())
+    runs = [(searcher, seed) for seed, searcher in product(seeds, longest_first)]
+    tasks = [Searching(checkpoints, searcher, experiment.search_job(seed)) for searcher, seed in runs]
+    searches = dict(zip(runs, complete(tasks, "searches"), strict=True))
+    found = {run: Found.model_validate_json(its.details) for run, its in searches.items() if its.details}
+    networks = [(its.architecture, seed) for (_, seed), its in found.items() if has_path(its.architecture)]
+    networks.sort(key=lambda network: network[0] != RESNET18)
+    retrainings = [
+        Testing(checkpoints, architecture, experiment.retraining_job(seed), dataset.test, model_file)
+        for architecture, seed in networks
+    ]
+    tests = dict(zip(networks, complete(retrainings, "retraining"), strict=True))
+
+    def outcome(searcher: Searcher, seed: int) -> Outcome:
+        search, its = searches[searcher, seed], found.get((searcher, seed))
+
+        def failed(status: Status, reason: str) -> Outcome:
+            return Outcome(SearchRun(seed=seed, status=status, reason=reason, found=its))
+
+        if its is None:
+            return failed(search.status, f"the search failed: {search.reason}")
+        if not has_path(its.architecture):
+            return failed(Status.DEGENERATE, NO_PATH)
+        test, labels = tests[its.architecture, seed], dataset.test.labels
+        if test.values is None or test.details is None:
+            return failed(test.status, f"retraining failed: {test.reason}")
+        probabilities, trained = (
+            test.values.reshape(len(labels), -1),
+            Trained.model_validate_json(test.details),
+        )
+        right, run = correct(probabilities, labels), SearchRun(seed=seed, status=test.status, found=its)
+        run.trained, run.accuracy, run.auc = trained, float(right.mean()), auc(probabilities, labels)
+        return Outcome(run, right, test.machine)
+
+    return {searcher: [outcome(searcher, seed) for seed in seeds] for searcher in experiment.methods}

@@ -1,0 +1,108 @@
+"""A search table, and the rows of search.csv and search_runs.csv."""
+
+from harness.core.status import Status
+from harness.kinds.search import content, figures
+from harness.kinds.search.rows import SearchRow, SearchRun
+from harness.report.published import published_columns
+from harness.report.table import Record, Table, Watched
+from harness.stats.interval import ends_of
+
+SEARCH_COLUMNS = {
+    **dict.fromkeys(("suite", "dataset", "method"), object),
+    "seeds": int,
+    "search_seconds": float,
+    "passes": "Int64",
+    **dict.fromkeys(("accuracy", "accuracy_std", "auc", "auc_std", "accuracy_low", "accuracy_high"), float),
+    **dict.fromkeys(("val_auc", "val_auc_std", "search_seconds_std", "time_ratio", "pass_ratio"), float),
+    "busy_cores": float,
+    "failed": int,
+    **dict.fromkeys(ends_of("over_random"), float),
+    "control": object,
+    **dict.fromkeys(ends_of("over_control"), float),
+    "tier": object,
+    **dict.fromkeys(("epochs", "batch_size", "retrain_epochs"), int),
+    **dict.fromkeys(("train_images", "val_images", "test_images"), int),
+    "published_time_ratio": float,
+    "published_time_ratio_source": object,
+}
+RUN_COLUMNS = {
+    **dict.fromkeys(("suite", "dataset", "method"), object),
+    "seed": int,
+    "status": object,
+    "cell": object,
+    "search_seconds": float,
+    **dict.fromkeys(("passes", "alpha_steps", "parameters", "best_epoch"), "Int64"),
+    **dict.fromkeys(("val_accuracy", "val_auc", "accuracy", "auc"), float),
+    "reason": object,
+}
+PROTOCOL = (
+    *("digests", "flip", "seeds", "epochs", "batch_size", "learning_rate"),
+    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate"),
+)
+
+
+class SearchTable(Table):
+    listed_under = "searches"
+    columns = {"search": SEARCH_COLUMNS, "search_runs": RUN_COLUMNS}
+    watched = Watched(
+        "dataset", ("accuracy", "auc"), PROTOCOL, counts=("passes",), platform="trained_on", chaotic=True
+    )
+
+    dataset: str
+    tier: str
+    origin: str
+    shape: list[int]
+    classes: int
+    images: dict[str, int]
+    """Those used, by split."""
+    whole_splits: dict[str, int]
+    digests: dict[str, str]
+    flip: bool
+    seeds: list[int]
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    retrain_epochs: int
+    retrain_batch_size: int
+    retrain_learning_rate: float
+    reference: str
+    """The method that the ratios divide by."""
+    trained_on: list[str]
+    timed_on: list[str]
+    notes: list[str]
+    rows: list[SearchRow]
+
+    @property
+    def checksum(self) -> str:
+        return "; ".join(map(" ".join, self.digests.items()))
+
+    @property
+    def breakdowns(self) -> int:
+        return sum(Status(run.status).breakdown for row in self.rows for run in row.runs)
+
+    section = content.section
+    figures = figures.draw
+
+    def records(self) -> dict[str, list[Record]]:
+        runs = [{"method": row.method} | _run(run) for row in self.rows for run in row.runs]
+        return {"search": list(map(self._row, self.rows)), "search_runs": runs}
+
+    def _row(self, row: SearchRow) -> Record:
+        record: Record = (
+            dict(self) | {f"{split}_images": count for split, count in self.images.items()} | dict(row)
+        )
+        record |= {
+            name: getattr(row, name) for name in ("failed", "busy_cores", "over_random", "over_control")
+        }
+        record |= {"seeds": len(row.runs), "search_seconds": row.seconds}
+        for name in ("search_seconds", "accuracy", "auc", "val_auc"):
+            if spread := record[name]:
+                record |= {name: spread.mean, f"{name}_std": spread.std}
+        if interval := row.accuracy_interval:
+            record |= {"accuracy_low": interval.low, "accuracy_high": interval.high}
+        return record | published_columns(self.dataset, row.method, "time_ratio")
+
+
+def _run(run: SearchRun) -> Record:
+    found = {"cell": run.found.architecture, "search_seconds": run.found.seconds} if run.found else {}
+    return dict(run.found or {}) | found | dict(run.trained or {}) | dict(run)

@@ -1,0 +1,149 @@
+"""One forward pass over the batch, and the backward passes that share its graph."""
+
+from contextlib import nullcontext
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from harness.kernels.convolution import Demand, WeightGradient
+from harness.proxies.base import Degenerate, Need, NotApplicable
+from harness.proxies.engine.activations import Patterns, require_pairs
+from harness.proxies.engine.fast_path import FastPath
+from harness.proxies.engine.interception import watch_layers
+from harness.proxies.engine.rectifiers import watch_rectifiers
+from harness.proxies.engine.subject import Subject, channels_last
+
+WEIGHT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
+PATTERN_NEEDS = Need.RELU_PATTERNS | Need.UNIT_PATTERNS
+
+
+class LayerOutput(NamedTuple):
+    node: int
+    value: Tensor
+    channel_axis: int
+    version: int
+    """torch's count of writes to `value`, when the layer returned it."""
+
+
+class BatchPass:
+    """Runs the forward pass, in training mode, when made. Each backward pass runs when first read.
+
+    The `fast` way uses the channels-last layout and `kernels`. It raises a RuntimeError on a network
+    that needs contiguous tensors or writes to a layer's output. The other way takes any network.
+    """
+
+    def __init__(self, subject: Subject, inputs: Tensor, targets: Tensor, needs: Need, fast: bool) -> None:
+        self._needs, self._targets, self._fast = needs, targets, fast
+        self._demand = Demand()
+        self._outputs: list[LayerOutput] = []
+        self._patterns = {need: Patterns(need, len(inputs)) for need in needs & PATTERN_NEEDS}
+
+        arrange = channels_last if fast else partial(torch.clone, memory_format=torch.contiguous_format)
+        self._state = state = subject.state(arrange)
+        self._subject, self._differentiate = subject, partial(subject.differentiate, state)
+        self._weights = subject.weights_in(state) if subject.has_nodes else []
+        for weight in self._weights:
+            weight.requires_grad_(bool(needs & WEIGHT_NEEDS))
+        self._inputs = arrange(inputs).requires_grad_(Need.JACOBIAN in needs and inputs.is_floating_point())
+        self._fed = self._inputs.clone()  # The network may write to its input.
+        patterns = list(self._patterns.values())
+        with (
+            sdpa_kernel(SDPBackend.MATH),  # The fused kernels have no second derivative.
+            FastPath(self._weights, self._demand) if fast else nullcontext(),
+            watch_layers(self._weights, self._record_output),
+            watch_rectifiers(patterns, subject.plain_relus) if patterns else nullcontext(),
+        ):
+            self._output = subject.forward(state, self._fed)
+        if any(output.value._version != output.version for output in self._outputs):
+            raise RuntimeError("the network writes to a layer's output")
+
+    @cached_property
+    def logits(self) -> Tensor:
+        return self._subject.logits(self._output, self._inputs)
+
+    @property
+    def gradients(self) -> list[tuple[Tensor, Tensor]]:
+        """(W, ∂loss/∂W) for each node."""
+        gradients, _ = self._loss_backward
+        return [(w.detach(), g.detach()) for w, g in zip(self._weights, gradients, strict=True)]
+
+    @property
+    def channel_saliences(self) -> list[Tensor]:
+        """For each node, (B, channels) of Σ_positions a ⊙ ∂loss/∂a. Each call adds its own channels."""
+        gradients, saliences = self._loss_backward
+        if any(not calls and gradient.any() for calls, gradient in zip(saliences, gradients, strict=True)):
+            raise NotApplicable("a layer's output is hidden, as inside nn.MultiheadAttention")
+        return [torch.cat(calls, 1) if calls else gradients[0].new_zeros(1, 1) for calls in saliences]
+
+    @cached_property
+    def curvatures(self) -> list[Tensor]:
+        """Σ W ⊙ Hg for each node, with H the Hessian of the loss and g its gradient."""
+        gradients, _ = self._loss_backward
+        alignment = torch.stack([(g * g.detach()).sum() for g in gradients]).sum()
+        self._ask_for(WeightGradient.RADIAL)
+        products = self._differentiate(alignment, self._weights)
+        return [(w.detach() * product).sum() for w, product in zip(self._weights, products, strict=True)]
+
+    @cached_property
+    def jacobian_correlations(self) -> np.ndarray:
+        """(B, B) Pearson correlations between the images' gradients of the summed logits."""
+        require_pairs(len(self._inputs))
+        if not self._inputs.requires_grad:
+            raise NotApplicable("integer inputs have no gradient")
+        self._ask_for(WeightGradient.SKIP, images=True)
+        (jacobian,) = self._differentiate(self.logits.sum(), [self._inputs])
+        rows = jacobian.flatten(1).double()
+        if not (rows.std(1) > 0).all():
+            raise Degenerate("the logits do not depend on the input")
+        return torch.corrcoef(rows).cpu().numpy()
+
+    @property
+    def relu_agreements(self) -> np.ndarray:
+        """(B, B) counts of the ReLU units that are on for both images, or off for both."""
+        return torch.stack(self._patterns[Need.RELU_PATTERNS].read()).sum(0).cpu().numpy()
+
+    @property
+    def unit_patterns(self) -> np.ndarray:
+        """For each unit of each ReLU, GELU or SiLU: the images for which it is on, as one value."""
+        return np.concatenate(self._patterns[Need.UNIT_PATTERNS].read())
+
+    @cached_property
+    def _loss_backward(self) -> tuple[list[Tensor], list[list[Tensor]]]:
+        saliences: list[list[Tensor]] = [[] for _ in self._subject.weights]
+
+        def record_salience(output: LayerOutput, gradient: Tensor) -> None:
+            saliences[output.node].append(_channel_dots(output.value, gradient, output.channel_axis))
+
+        loss = self._subject.loss(self._state, self._output, self._inputs, self._targets)
+        watched = self._outputs if Need.OUTPUT_GRADIENTS in self._needs else []
+        hooks = [output.value.register_hook(partial(record_salience, output)) for output in watched]
+        needs_gradients = self._needs & (Need.GRADIENTS | Need.CURVATURE)
+        self._ask_for(WeightGradient.FULL if needs_gradients else WeightGradient.SKIP)
+        try:
+            twice = Need.CURVATURE in self._needs
+            return self._differentiate(loss, self._weights, create_graph=twice), saliences
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def _ask_for(self, weights: WeightGradient, images: bool = False) -> None:
+        self._demand.weight_gradient, self._demand.unwanted = weights, None if images else self._fed
+
+    def _record_output(self, node: int | None, output: Tensor, channel_axis: int) -> Tensor:
+        if node is not None and output.requires_grad:
+            self._outputs.append(LayerOutput(node, output, channel_axis, output._version))
+        return output if self._fast else output.clone()
+
+
+def _channel_dots(a: Tensor, b: Tensor, channel_axis: int) -> Tensor:
+    """(B, channels) of Σ_positions a ⊙ b."""
+    a, b = (tensor.detach().movedim(channel_axis, -1) for tensor in (a, b))
+    if a.is_cpu and a.dim() == 4 and a.dtype is torch.float32:  # One sweep, and no product kept in memory.
+        product = torch.from_numpy(np.einsum("bhwc,bhwc->bwc", a.numpy(), b.numpy()))
+    else:
+        product = a * b
+    return product.reshape(len(a), -1, a.shape[-1]).sum(1)

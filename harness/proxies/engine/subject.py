@@ -1,0 +1,178 @@
+"""The network under study, run on stand-in tensors so that the caller's own are never changed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from harness.core.hashing import derive_seed
+from harness.core.randomness import seeded
+from harness.proxies.base import NotApplicable
+from harness.proxies.engine.objective import Objective, ambiguous, candidates, cross_entropy
+
+NODE_TYPES = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
+State = dict[int, Tensor]
+"""Stand-ins for a network's parameters and buffers, by the `id` of the original."""
+
+
+class Subject:
+    """A network and its nodes: the distinct weights of its convolutions and linear layers."""
+
+    def __init__(
+        self, model: nn.Module, seed: int, objective: Objective | None = None, plain_relus: bool = False
+    ) -> None:
+        self.model, self.objective = model, objective or Objective()
+        self.seed, self.plain_relus, self.generator = seed, plain_relus, torch.Generator()
+        self.modules = list(model.modules())
+        # (table, name, tensor) for every place where the network holds a tensor.
+        self._holders = [
+            (table, name, tensor)
+            for module in self.modules
+            for table in (module._parameters, module._buffers)
+            for name, tensor in table.items()
+            if tensor is not None
+        ]
+        self.layers = [module for module in self.modules if isinstance(module, NODE_TYPES)]
+        self.norms = [module for module in self.modules if isinstance(module, _BatchNorm)]
+        # Not `layer.weight`: under spectral_norm, reading it changes the layer.
+        weights = [layer._parameters.get("weight") for layer in self.layers]
+        self._weights: list[Tensor] = list({id(w): w for w in weights if w is not None}.values())
+        self.has_nodes = bool(weights) and all(weight is not None for weight in weights)
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """One a node, in the order of registration."""
+        if not self.layers:
+            raise NotApplicable("the network has no convolution or linear layer")
+        if not self.has_nodes:
+            raise NotApplicable("a layer computes its weight, as under weight_norm or pruning")
+        return self._weights
+
+    @cached_property
+    def attention_layers(self) -> list[nn.Linear]:
+        """Each linear layer named `qkv`, as in timm, and those beside it."""
+        parents = [module for module in self.modules if isinstance(module._modules.get("qkv"), nn.Linear)]
+        return [layer for parent in parents for layer in parent.children() if isinstance(layer, nn.Linear)]
+
+    @property
+    def is_transformer(self) -> bool:
+        return bool(self.attention_layers)
+
+    def parameter_counts(self) -> np.ndarray:
+        """Trainable values a node, with those registered between it and the next node."""
+        node_of = {id(weight): node for node, weight in enumerate(self.weights)}
+        counts, node = np.zeros(len(node_of)), 0
+        for parameter in self.model.parameters():
+            node = node_of.get(id(parameter), node)
+            counts[node] += parameter.numel() * parameter.requires_grad
+        return counts
+
+    def state(self, convert: Callable[[Tensor], Tensor] = torch.clone) -> State:
+        """Detached copies of all tensors; `convert` makes those of the floating-point ones."""
+        return {
+            id(tensor): (convert if tensor.is_floating_point() else torch.clone)(tensor.detach())
+            for _, _, tensor in self._holders
+        }
+
+    def redrawn(self, draw: Callable[[Tensor], Tensor]) -> State:
+        """With draw(W) for each node's weight, no biases, and batch norms as they are when new."""
+        state = self.state()
+        for weight in self.weights:
+            state[id(weight)] = draw(weight)
+        for module in [*self.layers, *self.norms]:
+            for name in ("bias", "running_mean", "num_batches_tracked"):
+                if (tensor := getattr(module, name, None)) is not None:
+                    state[id(tensor)].zero_()
+        for norm in self.norms:
+            for tensor in (norm.weight, norm.running_var):
+                if tensor is not None:
+                    state[id(tensor)].fill_(1)
+        return state
+
+    def gaussians(self, purpose: str, fast: bool) -> Callable[[Tensor], Tensor]:
+        """One stream of N(0, 1) draws, each like a given tensor; channels-last if `fast`."""
+        self.generator.manual_seed(derive_seed(purpose, self.seed))
+        arrange = channels_last if fast else torch.clone
+        return lambda like: arrange(
+            torch.randn(like.shape, generator=self.generator, dtype=torch.float32).to(like)
+        )
+
+    def weights_in(self, state: State) -> list[Tensor]:
+        return [state[id(weight)] for weight in self.weights]
+
+    def forward(self, state: State, inputs: Tensor, *, training: bool = True) -> Any:
+        """The output under `state`. Dropout draws the same masks on every call."""
+        with self._holding(state, training), seeded(derive_seed("dropout", self.seed), inputs.device):
+            return self.objective.select(self.model(inputs))
+
+    def logits(self, output: Any, inputs: Tensor) -> Tensor:
+        """Those in an output. `inputs` is any batch that the network takes."""
+        parts = candidates(output)
+        logits = parts[next(iter(parts)) if len(parts) == 1 else self._last_part(inputs)]
+        if logits.dim() == 2 and (logits.min() >= 0) & ((logits.sum(1) - 1).abs().max() < 1e-5):
+            raise NotApplicable("the network returns probabilities; remove its last softmax")
+        return logits
+
+    def loss(self, state: State, output: Any, inputs: Tensor, targets: Tensor) -> Tensor:
+        if self.objective.loss is None:
+            return cross_entropy(self.logits(output, inputs), targets)
+        with self._holding(state, training=True):  # A penalty may read the network's weights.
+            return self.objective.own_loss(output, targets)
+
+    def _last_part(self, inputs: Tensor) -> Any:
+        """The part of the output that reads all the others' parameters and more, as logits do."""
+        state = self.state()
+        leaves = [state[id(p)].requires_grad_() for p in self.model.parameters() if p.is_floating_point()]
+        output, reached = self.forward(state, inputs.detach().clone()), {}
+        with self._holding(state, training=True):
+            for key, part in candidates(output).items():
+                gradients = (
+                    torch.autograd.grad(part.sum(), leaves, retain_graph=True, allow_unused=True)
+                    if part.requires_grad
+                    else ()
+                )
+                reached[key] = {position for position, g in enumerate(gradients) if g is not None}
+        for key, own in reached.items():
+            if all(own > others for other, others in reached.items() if other != key):
+                return key
+        raise ambiguous(output)
+
+    def differentiate(
+        self, state: State, output: Tensor, inputs: Sequence[Tensor], *, create_graph: bool = False
+    ) -> list[Tensor]:
+        """∂output/∂input for each input, zero where there is no path. The graph is kept for the next pass."""
+        if not output.requires_grad:
+            return [torch.zeros_like(tensor) for tensor in inputs]
+        with self._holding(state, training=True):  # A checkpointed block runs forward again in here.
+            gradients = torch.autograd.grad(
+                output, inputs, retain_graph=True, create_graph=create_graph, allow_unused=True
+            )
+        # Not `materialize_grads`: under create_graph its zeros would ask for gradients of their own.
+        return [torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)]
+
+    @contextmanager
+    def _holding(self, state: State, training: bool) -> Iterator[None]:
+        # torch.func.functional_call swaps tensors too, but slowly, and restores no other attribute.
+        attributes = [vars(module).copy() for module in self.modules]
+        try:
+            for table, name, tensor in self._holders:
+                table[name] = state[id(tensor)]  # type: ignore[assignment]
+            if any(module.training != training for module in self.modules):
+                self.model.train(training)
+            yield
+        finally:
+            for table, name, tensor in self._holders:
+                table[name] = tensor  # type: ignore[assignment]
+            for module, saved in zip(self.modules, attributes, strict=True):
+                vars(module).clear()
+                vars(module).update(saved)
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """A copy in the layout in which convolutions and pooling run fastest."""
+    return tensor.clone(memory_format=torch.channels_last if tensor.dim() == 4 else torch.preserve_format)

@@ -1,0 +1,195 @@
+"""A NAS-Bench-101 cell: a small graph with an operation on each vertex, its text and its hash."""
+
+import graphlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from hashlib import md5
+from itertools import combinations, permutations, product
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from harness.core.errors import HarnessError, unknown
+from harness.core.options import Strict
+from harness.spaces.text import read_json, write_json
+
+# In the order of the official labels.
+OPERATIONS = ("conv3x3-bn-relu", "conv1x1-bn-relu", "maxpool3x3")
+KERNEL_SIZES = {"conv3x3-bn-relu": 3, "conv1x1-bn-relu": 1}
+MOST_VERTICES, MOST_EDGES = 7, 9
+EXAMPLE = '{"matrix": [[0,1],[0,0]], "ops": ["input","output"]}'
+Edges = tuple[tuple[int, int], ...]
+
+
+class Graph(NamedTuple):
+    """Vertex 0 is the input, the last is the output, and every edge leads to a later vertex."""
+
+    edges: Edges
+    labels: tuple[int, ...]
+    """For each vertex between those two, its position in `OPERATIONS`."""
+
+    @property
+    def output(self) -> int:
+        return len(self.labels) + 1
+
+    @property
+    def operations(self) -> list[str]:
+        return [OPERATIONS[label] for label in self.labels]
+
+    def sources(self, vertex: int) -> list[int]:
+        return sorted(source for source, target in self.edges if target == vertex)
+
+    def targets(self, vertex: int) -> list[int]:
+        return sorted(target for source, target in self.edges if source == vertex)
+
+    def widths(self, width: int) -> dict[int, int]:
+        """The vertices that feed the output share its width. Any other is as wide as its widest reader."""
+        feeders = [vertex for vertex in self.sources(self.output) if vertex]
+        widths = {v: width // len(feeders) + (rank < width % len(feeders)) for rank, v in enumerate(feeders)}
+        for vertex in reversed(range(1, self.output)):
+            if vertex not in widths:
+                widths[vertex] = max(widths[target] for target in self.targets(vertex))
+        return widths | {self.output: width}
+
+    def padded(self) -> "Graph":
+        """With idle vertices before the output, up to the most that a cell may have."""
+        edges = tuple((x, MOST_VERTICES - 1 if y == self.output else y) for x, y in self.edges)
+        return Graph(edges, (*self.labels, *[0] * MOST_VERTICES)[: MOST_VERTICES - 2])
+
+    def shaken(self, random: np.random.Generator, edge_chance: float, label_chance: float) -> "Graph":
+        """Padded, with each edge flipped and each operation drawn anew at these chances."""
+        edges, labels = self.padded()
+        flips = {edge for edge in combinations(range(MOST_VERTICES), 2) if random.random() < edge_chance}
+        drawn = np.where(
+            random.random(len(labels)) < label_chance, random.integers(3, size=len(labels)), labels
+        )
+        return Graph(tuple(sorted(flips.symmetric_difference(edges))), tuple(drawn.tolist()))
+
+    def to_text(self) -> str:
+        matrix = [[0] * (self.output + 1) for _ in range(self.output + 1)]
+        for source, target in self.edges:
+            matrix[source][target] = 1
+        return write_json({"matrix": matrix, "ops": ["input", *self.operations, "output"]})
+
+
+class _Written(Strict):
+    matrix: list[list[Annotated[int, Field(ge=0, le=1)]]]
+    ops: list[str]
+
+
+def parse(text: str) -> Graph:
+    """Pruned, and numbered as in the official table.
+
+    The numbering matters: where a width does not divide evenly, the first vertices get the extra channels.
+    """
+    written = read_json(_Written, text, EXAMPLE)
+    names, size = written.ops, len(written.ops)
+    if {len(written.matrix), *map(len, written.matrix)} != {size}:
+        raise HarnessError(f"`ops` lists {size} vertices, so `matrix` must be {size} × {size}.")
+    for name in names:
+        if name not in (valid := ("input", *OPERATIONS, "output")):
+            raise unknown("operation", name, valid)
+    if (names.count("input"), names.count("output")) != (1, 1):
+        raise HarnessError("`ops` needs exactly one input and one output.")
+    first, last = names.index("input"), names.index("output")
+    edges = _prune([(x, y) for x, y in product(range(size), repeat=2) if written.matrix[x][y]], first, last)
+    inner = {vertex for edge in edges for vertex in edge} - {first, last}
+    for kind, count, most in (("vertices", len(inner) + 2, MOST_VERTICES), ("edges", len(edges), MOST_EDGES)):
+        if count > most:
+            raise HarnessError(f"the cell has {count} {kind} on its paths, and NAS-Bench-101 allows {most}.")
+
+    def numberings() -> Iterator[Graph]:
+        for order in permutations(inner):
+            number = {vertex: position for position, vertex in enumerate((first, *order, last))}
+            if all(number[x] < number[y] for x, y in edges):
+                labels = tuple(OPERATIONS.index(names[vertex]) for vertex in order)
+                yield Graph(tuple(sorted((number[x], number[y]) for x, y in edges)), labels)
+
+    # The official table keeps the first that its enumeration meets.
+    return min(numberings(), key=lambda graph: (sum(_bit(*edge) for edge in graph.edges), graph.labels))
+
+
+def official_hash(graph: Graph) -> str:
+    """The same for every numbering: each vertex's hash absorbs its neighbours', once for each vertex."""
+    return _hashes([graph])[0]
+
+
+def enumerate_cells(most_vertices: int = MOST_VERTICES) -> dict[str, Graph]:
+    """Every cell, by its official hash. All 423,624 take about a minute."""
+    cells: dict[str, Graph] = {}
+    for size in range(2, most_vertices + 1):
+        labellings = list(product(range(len(OPERATIONS)), repeat=size - 2))
+        for edges in _wirings(size):
+            if official_hash(Graph(edges, labellings[0])) in cells:
+                continue  # An earlier wiring, renumbered.
+            graphs = [Graph(edges, labels) for labels in labellings]
+            for key, graph in zip(_hashes(graphs), graphs, strict=True):
+                cells.setdefault(key, graph)
+    return cells
+
+
+def _hashes(graphs: Sequence[Graph]) -> list[str]:
+    """Of graphs with the same edges, all at once. Each vertex holds a list: its hash in each graph."""
+    neighbours = [(graphs[0].sources(v), graphs[0].targets(v)) for v in range(graphs[0].output + 1)]
+    labels = zip(*((-1, *graph.labels, -2) for graph in graphs), strict=True)
+    hashes = [
+        _md5s([f"({len(out)}, {len(into)}, {label})" for label in its_labels])
+        for (into, out), its_labels in zip(neighbours, labels, strict=True)
+    ]
+
+    def joined(vertices: list[int]) -> Iterable[str]:
+        if len(vertices) < 2:
+            return hashes[vertices[0]] if vertices else [""] * len(graphs)
+        return map("".join, map(sorted, zip(*(hashes[vertex] for vertex in vertices), strict=True)))
+
+    for _ in neighbours:
+        hashes = [
+            _md5s(list(map("|".join, zip(joined(into), joined(out), own, strict=True))))
+            for (into, out), own in zip(neighbours, hashes, strict=True)
+        ]
+    return _md5s([str(sorted(its_hashes)) for its_hashes in zip(*hashes, strict=True)])
+
+
+def _wirings(size: int) -> Iterator[Edges]:
+    """Those that need no pruning, in the official order."""
+    possible = [(x, y) for x in range(size) for y in range(x + 1, size)]
+    codes = np.arange(2 ** len(possible))
+    for vertex in range(size - 1):
+        leaving = sum(_bit(vertex, y) for y in range(vertex + 1, size))
+        entering = sum(_bit(x, vertex + 1) for x in range(vertex + 1))
+        codes = codes[(codes & leaving > 0) & (codes & entering > 0)]
+    for code in codes.tolist():
+        if code.bit_count() <= MOST_EDGES:
+            yield tuple(edge for edge in possible if code & _bit(*edge))
+
+
+def _prune(edges: Collection[tuple[int, int]], first: int, last: int) -> list[tuple[int, int]]:
+    """The edges on a path from `first` to `last`."""
+    sorter = graphlib.TopologicalSorter[int]()
+    for source, target in edges:
+        sorter.add(target, source)
+    try:
+        order = list(sorter.static_order())
+    except graphlib.CycleError as error:
+        raise HarnessError(
+            f"the cell has a cycle: {'→'.join(map(str, error.args[1]))}. Remove an edge."
+        ) from None
+    fed, read = {first}, {last}
+    for forwards, backwards in zip(order, reversed(order), strict=True):
+        fed |= {y for x, y in edges if x == forwards and x in fed}
+        read |= {x for x, y in edges if y == backwards and y in read}
+    if last not in fed:
+        raise HarnessError(
+            "the cell has no path from its input to its output. Row x, column y is the edge x→y."
+        )
+    return [(x, y) for x, y in edges if x in fed and y in read]
+
+
+def _bit(source: int, target: int) -> int:
+    return 1 << (source + target * (target - 1) // 2)
+
+
+def _md5s(texts: list[str]) -> list[str]:
+    """Each distinct text is hashed once: in the early rounds, most graphs give a vertex the same one."""
+    digests = {text: md5(text.encode(), usedforsecurity=False).hexdigest() for text in set(texts)}
+    return [digests[text] for text in texts]

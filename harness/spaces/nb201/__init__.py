@@ -1,0 +1,76 @@
+"""NAS-Bench-201 (Dong and Yang, ICLR 2020) as a search space."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from harness.spaces.base import Layout, Module, Sizes, Space
+from harness.spaces.nb201 import cell
+from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
+from harness.spaces.paths import graph_features
+
+CELLS_PER_STAGE, TRAINED_CELLS_PER_STAGE = 5, 3
+
+
+class NasBench201(Space):
+    name = "nb201"
+    description = "NAS-Bench-201: 15,625 cells"
+    version = 1
+    image_size = 32
+
+    def canonical(self, text: str) -> str:
+        return to_text(parse(text))
+
+    def sample(self, random: np.random.Generator) -> str:
+        """Uniformly, of those with a path from input to output."""
+        return cell.connected_cells()[random.integers(len(cell.connected_cells()))]
+
+    def vary(self, arch: str, random: np.random.Generator) -> str:
+        operations = list(parse(arch))
+        operations[random.integers(len(EDGES))] = random.choice(CANDIDATES)
+        return to_text(operations)
+
+    def genes(self, arch: str) -> list[list[str]]:
+        return [[name, str(source)] for name, (source, _) in zip(parse(arch), EDGES, strict=True)]
+
+    def layout(self, arch: str) -> Layout:
+        """19 segments: the stem, 15 cells, 2 reductions and the head. A cell's slots are its edges."""
+        slots = [edge for edge, operation in enumerate(parse(arch)) if operation in KERNEL_SIZES]
+        stage, reduction, single = [slots] * CELLS_PER_STAGE, [0, 1, 2], [0]
+        segments = [single, *stage, reduction, *stage, reduction, *stage, single]
+        return Layout.of([segments], len(EDGES))
+
+    def sizes(self, arch: str, classes: int) -> Sizes:
+        """The skeleton's, and those of each convolution's 15 copies."""
+        areas = [KERNEL_SIZES[operation] ** 2 for operation in parse(arch) if operation in KERNEL_SIZES]
+        return Sizes(
+            72_656 + 65 * classes + 26_880 * sum(areas) + 1_120 * len(areas),
+            7_782_400 + 64 * classes + 3_932_160 * sum(areas),
+        )
+
+    def features(self, arch: str) -> Sequence[float]:
+        return _features(cell.prune(parse(arch)))
+
+    def function(self, arch: str) -> str:
+        return cell.expression(parse(arch))
+
+    def megabytes(self, arch: str, batch_size: int) -> int:
+        return 40 * batch_size
+
+    def for_images(self, arch: str, shape: tuple[int, ...], classes: int) -> Module:
+        """ZO-DARTS+'s, which takes the images as they are."""
+        from harness.spaces.nb201.network import Cell, Network
+
+        return Network(partial(Cell, parse(arch)), TRAINED_CELLS_PER_STAGE, shape[2], classes)
+
+    def network(self, arch: str, classes: int) -> Module:
+        from harness.spaces.nb201.network import Cell, Network
+
+        return Network(partial(Cell, parse(arch)), CELLS_PER_STAGE, 3, classes)
+
+
+@cache
+def _features(operations: tuple[str, ...]) -> tuple[float, ...]:
+    edges = [(*edge, name) for edge, name in zip(EDGES, operations, strict=True) if name != "none"]
+    return tuple(graph_features(edges, CANDIDATES[1:], output=3))

@@ -1,0 +1,81 @@
+"""Tasks that keep a checkpoint, named by their key."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from harness.core.console import Update, progress
+from harness.core.hashing import digest
+from harness.core.status import Status
+from harness.data.sources import cache_folder
+from harness.execution.executor import Executor
+from harness.execution.machine import Device
+from harness.execution.task import Result, Task
+from harness.training.jobs import Context, Diverged, unwatched
+
+
+@dataclass(frozen=True, eq=False)
+class Resumable(Task):
+    checkpoints: Path
+    timeout_seconds: None = field(default=None, kw_only=True)
+    conditions: str = field(default="", kw_only=True)
+    tidies: bool = field(default=False, kw_only=True)
+    """Whether it deletes its checkpoint. Beside a store, that waits until the result is saved."""
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.checkpoints / f"{digest(*self.parameters())}.pt"
+
+    def run(self, device: str, update: Update = unwatched) -> list[Result]:
+        try:
+            result = self.work(Context(device, self.checkpoint, self.conditions, update))
+        except Diverged as error:
+            result = Result(Status.ERROR, reason=str(error))
+        if self.tidies:
+            self.checkpoint.unlink(missing_ok=True)
+        return [result]
+
+    def on(self, device: Device) -> Self:
+        return replace(self, conditions=f"{device.describe()}, {self.conditions}")
+
+    def elsewhere(self) -> Task:
+        return replace(self, checkpoints=cache_folder() / "checkpoints", tidies=True)
+
+    @abstractmethod
+    def work(self, context: Context) -> Result: ...
+
+
+Complete = Callable[[Sequence[Resumable], str], list[Result]]
+"""From tasks, and the name of their stage, to the result of each."""
+
+
+def complete_and_tidy(executor: Executor, title: str, tasks: Sequence[Resumable], stage: str) -> list[Result]:
+    conditions = f"1 thread a search, {executor.crew.load}"
+    results = executor.complete(
+        [replace(task, conditions=conditions) for task in tasks], f"{title} · {stage}"
+    )
+    for task, (result,) in zip(tasks, results, strict=True):
+        if not result.status.passing:  # It is in the store now.
+            with suppress(OSError):
+                task.checkpoint.unlink()
+    return [result for (result,) in results]
+
+
+def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> list[Result]:
+    """In this process, on all its threads and step by step. The checkpoints stand in for a store."""
+    import torch
+
+    from harness.core.randomness import repeatable_kernels
+
+    results = []
+    for task in tasks:
+        with repeatable_kernels(), progress(stage) as update:
+            results += (
+                replace(task, conditions=f"{torch.get_num_threads()} threads")
+                .on(device)
+                .run(device.kind, update)
+            )
+    return results

@@ -1,0 +1,220 @@
+"""Whole runs, through the Python API and the command."""
+
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cells
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+
+import harness
+from harness.commands.report import read_results
+from harness.data.benchmarks import BENCHMARKS
+from harness.data.images import load_pool
+from harness.execution import machine
+from harness.execution.worker import Worker
+from harness.kinds.sample.experiment import draw_architectures
+
+
+def score_directly(arch, names, size=4, seed=0):
+    batch = load_pool("digits").batch(size, seed, 32)
+    inputs, targets = torch.tensor(batch.inputs), torch.tensor(batch.targets)
+    return harness.score_model(harness.build("nb201", arch, seed=seed), inputs, targets, names, seed=seed)
+
+
+def test_a_run_gives_scipys_correlations_and_is_not_computed_twice(write_suite, command, monkeypatch):
+    methods = ["parzc-dagger:snip", {"name": "parzc", "steps": 10}]
+    suite = write_suite(architectures=12, proxy_seeds=[0, 3], methods=methods, labels=[4, 6])
+    table = harness.run(suite)["ranking"]
+    rows = table.set_index("method")
+
+    sample = draw_architectures(cells.ALL, 12, 0, False)
+    truth = BENCHMARKS["nb201/cifar10-analog"].accuracies()[sample]
+    nodes = [[score_directly(arch, "snip", seed=seed)["snip"].nodes for arch in sample] for seed in (0, 3)]
+    weightings = {"snip": np.ones(98), "parzc-dagger:snip": np.sin(0.25 * np.arange(98)) + 1}
+    for method, weights in weightings.items():
+        runs = [[values @ weights[: len(values)] for values in run] for run in nodes]
+        for column, measure in (("kendall", stats.kendalltau), ("spearman", stats.spearmanr)):
+            assert rows[column][method] == pytest.approx(
+                np.mean([measure(run, truth).statistic for run in runs])
+            )
+    dagger = rows.loc["parzc-dagger:snip"]
+    assert dagger.kendall_change == pytest.approx(dagger.kendall - rows.kendall["snip"])
+    assert dagger.kendall_change_low <= dagger.kendall_change <= dagger.kendall_change_high
+    assert rows.loc["parzc[steps=10]", ["labels", "n", "seeds"]].to_numpy().tolist() == [[4, 8, 4], [6, 6, 4]]
+    assert (rows.seconds_per_arch.drop("random") > 0).all()
+    assert list(rows.index[rows.fit_seconds > 0]) == ["parzc[steps=10]"] * 2
+
+    monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was computed again"))
+    code, printed, _ = command("run", suite, "--strict", "--out", "again")
+    assert code == 0
+    assert f"{dagger.kendall:.3f} [{dagger.kendall_low:.3f}, {dagger.kendall_high:.3f}]" in printed
+    assert all(
+        word in printed for word in ("AnalogNAS-Bench", "digits, resized", "tier full", "12 of 15,625")
+    )
+    saved = pd.read_csv("again/tables/ranking.csv")
+    pd.testing.assert_frame_equal(saved.iloc[:, :15], table.iloc[:, :15], check_dtype=False)
+    assert command("report", "again")[:2] == (0, printed)
+
+
+def test_another_machine_times_the_proxies_again_and_says_whose_fit_times_it_shows(write_suite, monkeypatch):
+    suite = write_suite(methods=[{"name": "parzc", "steps": 2}], labels=[4])
+    tables = []
+    for processor in ("First", "Second"):
+        monkeypatch.setattr(machine, "_processor", lambda name=processor: name)
+        tables.append(harness.run(suite, workers=1, device="cpu")["ranking"].iloc[0])
+    assert tables[0].seconds_per_arch != tables[1].seconds_per_arch
+    assert "were measured on First" in Path("reports/latest/report.md").read_text(encoding="utf-8")
+
+
+def test_a_new_batch_size_or_pixel_is_a_new_result(write_suite):
+    images = np.random.default_rng(0).integers(256, size=(6, 8, 8), dtype=np.uint8)
+
+    def stored_scores(**keys):
+        np.savez("own.npz", train_images=images, train_labels=np.arange(6))
+        harness.run(
+            write_suite(architectures=3, images="own.npz", **keys), out=None, store="store", workers=1
+        )
+        return pd.read_parquet("store").parameters.str.contains('"proxy": "snip"').sum()
+
+    assert [stored_scores(), stored_scores(), stored_scores(batch_size=5)] == [3, 3, 6]
+    images[0, 0, 0] ^= 1
+    assert stored_scores() == 9
+
+
+def test_the_official_benchmarks_name_their_images_and_published_figures(write_suite, data_folder, command):
+    suite = write_suite(benchmarks=["nb201/cifar10", "nb201/cifar100", "nb201/imagenet16"])
+    code, printed, _ = command("run", suite, "--strict")
+    rows = pd.read_csv("reports/latest/tables/ranking.csv").query("method == 'snip'")
+    assert (code, list(rows.published_spearman)) == (0, [0.58, 0.63, 0.57])
+    assert [origin.split()[-1] for origin in rows.images] == [f"cifar{n}-sample.npz" for n in (10, 100, 10)]
+    assert "10 of 15,625" in printed
+    assert "All 15,625 cells" in " ".join(printed.split())
+    assert "reproduced" not in printed
+
+
+def test_missing_data_is_not_run_and_says_how_to_get_it(command):
+    code, printed, _ = command("run", "nb201")
+    assert (code, printed.count("not run")) == (0, 3)
+    assert "nas-harness data fetch" in " ".join(printed.split())
+    assert pd.read_csv("reports/latest/tables/ranking.csv").empty
+    reasons = pd.read_csv("reports/latest/tables/not_run.csv").reason
+    assert reasons.str.endswith(". Then run `nas-harness run nb201 --tier quick`.").tolist() == [True] * 3
+    assert command("run", "nb201", "--strict")[0] == 1
+
+
+def test_a_wrong_data_file_stops_the_run_before_any_work(command, monkeypatch, tmp_path):
+    Path("nats_bench.csv").write_text("truncated")
+    monkeypatch.setenv("NAS_HARNESS_DATA", str(tmp_path))
+    for arguments in (["run", "quickstart", "nb201"], ["data", "status"], ["data", "fetch"]):
+        code, _, errors = command(*arguments)
+        assert (code, f"{tmp_path / 'nats_bench.csv'} is truncated" in errors) == (2, True)
+    assert not Path(".nas-harness").exists()
+
+
+@pytest.mark.processes
+def test_score_equals_the_python_api_in_any_order(command):
+    Path("cells.txt").write_text(f"# mine\r\n{cells.EMPTY}\r\n\r\n{cells.MIXED}\r\n", encoding="utf-8-sig")
+    options = ["--proxies", "snip,zen", "--batch-size", 4, "--seed", 5, "--format"]
+    code, printed, errors = command("score", "nb201", cells.MIXED, "--from", "cells.txt", *options, "csv")
+    table = pd.read_csv(io.StringIO(printed))
+    assert (code, list(table.columns)) == (0, ["arch", "snip", "zen"])
+    assert list(table.arch) == [cells.MIXED, cells.EMPTY, cells.MIXED]
+    direct = [score.value for score in score_directly(cells.MIXED, ["snip", "zen"], seed=5).values()]
+    assert list(table.iloc[0, 1:]) == list(table.iloc[2, 1:]) == pytest.approx(direct, rel=1e-12)
+    assert f"zen failed on {cells.EMPTY} (degenerate" in errors
+    printed = command("score", "nb201", cells.EMPTY, *options, "json")[1]
+    assert json.loads(printed) == [{"arch": cells.EMPTY, "snip": 0, "zen": None}]
+
+
+def test_list_validate_and_data(command):
+    names = {record["name"] for record in json.loads(command("list", "--format", "json")[1])}
+    assert names >= {"quickstart", "nb201", "nb201/imagenet16", "digits", "epe_nas", "parzc", "parzc-dagger"}
+    assert command("validate")[1].count("valid") == 12
+    states = {
+        row["name"]: row["status"] for row in json.loads(command("data", "status", "--format", "json")[1])
+    }
+    assert (states["nb201/cifar10-analog"], states["nb201/cifar10"], states["cifar10"]) == (
+        "ready",
+        "missing",
+        "missing",
+    )
+    assert command("data", "fetch", "nb201/cifar10-analog")[:2] == (0, "nb201/cifar10-analog: ready\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", "nb210", cells.MIXED, "--proxies", "snip"], "Did you mean 'nb201'"),
+        (["score", "nb201", cells.MIXED, "--proxies", "snip,nwt"], "Did you mean 'nwot'"),
+        (["score", "nb201", cells.MIXED, "--proxies", "snip", "--images", "digit"], "Did you mean 'digits'"),
+        (["score", "nb201", "--from", "cells.txt", "--proxies", "snip"], "cells.txt, line 2: edge 0→1"),
+        (["score", "nb201", "--from", "absent.txt", "--proxies", "snip"], "cannot read absent.txt"),
+        (["score", "nb201", "--proxies", "snip"], "no architecture"),
+        (["score", "nb201", cells.MIXED, "--proxies", "parzc-dagger:snip"], "is a ranker"),
+        (["validate", "x" * 300], "unknown suite"),
+        (["run", "absent.yaml"], "no suite file"),
+        (["run", "quickstart", "--device", "gpu"], "unknown device"),
+        (["run", "quickstart", "--out", "cells.txt"], "cannot make the folder"),
+        (["report"], "results.json"),
+        (["data", "fetch", "cifar10"], "NAS_HARNESS_OFFLINE"),
+        pytest.param(
+            ["run", "quickstart", "--device", "cuda"],
+            "finds no GPU",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU"),
+        ),
+    ],
+)
+def test_a_mistake_exits_2_with_one_message(command, arguments, message):
+    Path("cells.txt").write_text(f"{cells.MIXED}\n{cells.MIXED.replace('3x3~0', '3x4~0')}\n")
+    code, printed, errors = command(*arguments)
+    assert (code, printed, errors.count("\n")) == (2, "", 1)
+    assert message in errors
+
+
+def test_only_work_imports_torch():
+    script = (
+        "import sys, harness.cli; from harness.commands import run, score, search; "
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_node_spread_is_the_plain_coefficient_of_variation(write_suite):
+    harness.run(
+        write_suite(architectures=4, proxy_seeds=[0, 1, 2], node_spread=True, methods=["snip", "nwot"])
+    )
+    (spread,) = read_results(Path("reports/latest")).tables[0].node_spreads
+    nodes = [
+        np.array([score_directly(arch, "snip", seed=seed)["snip"].nodes for seed in range(3)])
+        for arch in draw_architectures(cells.ALL, 4, 0, False)
+    ]
+    spreads = [stats.variation(its[:, its.any(0)], ddof=1) for its in nodes]
+    assert spread.overall.value == pytest.approx(np.mean([its.mean() for its in spreads]))
+    assert (len(spread.by_depth), spread.by_depth[-1].value) == (
+        19,
+        pytest.approx(np.mean([its[-1] for its in spreads])),
+    )
+    with pytest.raises(harness.HarnessError, match="two or more `proxy_seeds`"):
+        harness.run(write_suite(node_spread=True))
+
+
+def test_keep_gathers_suites_in_one_report_as_one_run_would(write_suite, command):
+    suites = [write_suite(f"{name}.yaml", methods=[name], architectures=3) for name in ("l2_norm", "params")]
+    for arguments in ([*suites, "--out", "together"], [suites[0], "--keep"], [suites[1], "--keep"]):
+        assert command("run", *arguments)[0] == 0
+    tables = [Path(folder, "tables/ranking.csv").read_bytes() for folder in ("together", "reports/latest")]
+    assert tables[0] == tables[1]
+    Path("together/results.json").write_text("{")
+    code, _, error = command("run", suites[0], "--keep", "--out", "together")
+    assert (code, "damaged" in error, Path("together/tables/ranking.csv").read_bytes()) == (
+        2,
+        True,
+        tables[0],
+    )

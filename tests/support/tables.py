@@ -1,0 +1,90 @@
+"""Made-up results, for the tests of what a report does with them."""
+
+from harness.kinds import table_kinds
+from harness.kinds.ranking.rows import Row
+from harness.kinds.ranking.table import RankingTable
+from harness.kinds.search.rows import SearchRow, SearchRun, Spread
+from harness.kinds.search.table import SearchTable
+from harness.kinds.selection.table import Pick, SelectionTable
+from harness.report.results import NotRun, Results
+from harness.searchers.base import Found
+from harness.stats.interval import Interval
+
+SAMPLE = {
+    "suite": "mine",
+    "benchmark": "nb201/cifar10",
+    "tier": "quick",
+    "architectures": 200,
+    "population": 15_625,
+    "sample_seed": 0,
+    "proxy_seeds": [0],
+    "seeds": [0],
+    "batch_size": 16,
+    "truth": "truth",
+    "truth_checksum": "",
+    "images": "images",
+    "classes": 10,
+    "notes": [],
+    "scored_on": ["a processor"],
+}
+
+
+def row(method, tau, labels=0, margin=0.1, **fields):
+    interval = None if tau is None else Interval(value=tau, low=tau - margin, high=tau + margin)
+    counts = {"labels": labels, "n": 200 - labels, "seeds": 1, "failed": 0, "batch_size": 16}
+    return Row(method=method, kendall=interval, spearman=interval, seconds_per_arch=0.1, **counts | fields)
+
+
+def ranking(rows, **fields):
+    return RankingTable(rows=rows, timed_on="a processor", timed_architectures=5, **SAMPLE | fields)
+
+
+def picks(accuracies, **fields):
+    rows = [
+        Pick(method=name, budget=100, seeds=3, failed=0, accuracy=its) for name, its in accuracies.items()
+    ]
+    return SelectionTable(rows=rows, budgets=[100], best=94.37, **SAMPLE | fields)
+
+
+def search_row(method, accuracy, seconds=100, seeds=3, **fields):
+    found = Found(architecture="a network", seconds=seconds, candidates=1)
+    runs = [SearchRun(seed=seed, status="ok", found=found, accuracy=accuracy) for seed in range(seeds)]
+    return SearchRow(
+        method=method,
+        runs=runs,
+        accuracy_interval=Interval(value=accuracy, low=accuracy - 0.02, high=accuracy + 0.02),
+        seconds=Spread(mean=seconds, std=0),
+        passes=None,
+        **dict.fromkeys(("accuracy", "auc", "val_auc"), Spread(mean=accuracy, std=0)),
+        **{"time_ratio": seconds / 100, "pass_ratio": 1} | fields,
+    )
+
+
+def search(rows, **fields):
+    splits = {"train": 546, "val": 78, "test": 156}
+    protocol = {
+        "suite": "mine",
+        "dataset": "breastmnist",
+        "tier": "full",
+        "origin": "",
+        "shape": [1, 28, 28],
+        "classes": 2,
+        "images": splits,
+        "whole_splits": splits,
+        "digests": {},
+        "flip": False,
+        "seeds": [0, 1, 2],
+        "epochs": 50,
+        "batch_size": 32,
+        "learning_rate": 0.1,
+        "retrain_epochs": 300,
+        "retrain_batch_size": 32,
+        "retrain_learning_rate": 0.1,
+        "reference": "zo-darts+",
+    }
+    return SearchTable(rows=rows, trained_on=[], timed_on=[], notes=[], **protocol | fields)
+
+
+def results_of(*entries, **versions):
+    tables, not_run = ([its for its in entries if isinstance(its, NotRun) == side] for side in (False, True))
+    return Results(table_kinds(), tables, not_run, "today", versions)
