@@ -132,6 +132,8 @@ def search(
     retrain_batch_size: int | None = None,
     train_images: int | None = None,
     image_size: int | None = None,
+    recipe: str | None = None,
+    skeleton: str | None = None,
     seed: int = 1,
     out: str | Path | None = None,
     device: str = "auto",
@@ -145,6 +147,8 @@ def search(
         "batch_size": batch_size,
         "train_images": train_images,
         "image_size": image_size,
+        "recipe": recipe,
+        "skeleton": skeleton,
     }
     budget |= {"retrain_epochs": retrain_epochs, "retrain_batch_size": retrain_batch_size}
     folder = None if out is None else user_path(out)

@@ -1,3 +1,3 @@
-include: pneumoniamnist
-description: DARTS, MiLeNAS, ZO-DARTS and ZO-DARTS+ on OCTMNIST
+include: organamnist
+description: DARTS, MiLeNAS, ZO-DARTS and ZO-DARTS+ on OCTMNIST, placed among random cells
 datasets: [octmnist]

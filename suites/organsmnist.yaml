@@ -1,3 +1,3 @@
-include: pneumoniamnist
-description: DARTS, MiLeNAS, ZO-DARTS and ZO-DARTS+ on OrganSMNIST
+include: organamnist
+description: DARTS, MiLeNAS, ZO-DARTS and ZO-DARTS+ on OrganSMNIST, placed among random cells
 datasets: [organsmnist]

@@ -36,5 +36,13 @@ epochs: 50
 retrain_epochs: 300
 seeds: [1, 2, 3]
 tiers:
-  quick: {epochs: 5, retrain_epochs: 12, retrain_batch_size: 32, train_images: 300, val_images: 100, seeds: [1]}
+  quick:
+    recipe: fast
+    skeleton: compact
+    random_cells: 10
+    seeds: [1]
+    epochs: 5
+    retrain_epochs: 12
+    train_images: 300
+    val_images: 100
   cpu: {epochs: 10, retrain_epochs: 40}

@@ -108,7 +108,7 @@ def test_a_score_is_the_same_alone_and_has_a_value_or_a_reason(space, name):
 
 
 @pytest.mark.parametrize("space", SPACES)
-@pytest.mark.parametrize("name", RANKERS)
+@pytest.mark.parametrize("name", [name for name in RANKERS if name != "lookup"])  # It reads no network.
 def test_every_ranker_takes_networks_of_different_shapes(space, name):
     ranker = RANKERS[name](**{"parzc-dagger": {"proxy": "snip"}, "parzc": {"steps": 30}}.get(name, {}))
     archs = [SPACES[space].canonical(arch) for arch in EXAMPLES[space]]

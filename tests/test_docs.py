@@ -11,11 +11,14 @@ import harness
 from harness.claims.content import VERDICT_COLUMNS
 from harness.commands.loading import load_tiers
 from harness.commands.report import frames, read_results
+from harness.kinds.images.training import TrainingSettings
 from harness.kinds.ranking.suite import RankingSettings
 from harness.kinds.ranking.table import PAIR_COLUMNS, RANKING_COLUMNS
 from harness.kinds.search.experiment import SearchSettings
 from harness.kinds.search.table import RUN_COLUMNS, SEARCH_COLUMNS
 from harness.kinds.selection.table import SELECTION_COLUMNS
+from harness.kinds.truth.suite import TruthSettings
+from harness.kinds.truth.table import TruthTable
 from harness.rankers import SEQUENTIAL
 from harness.report.frames import to_csv
 from harness.searchers import SEARCHERS
@@ -50,7 +53,11 @@ def test_the_example_suites_are_valid():
         ("suites", [*Header.model_fields, *RankingSettings.model_fields]),
         ("selection", [*SEQUENTIAL, *(re.sub("_(low|high)$", "", name) for name in SELECTION_COLUMNS)]),
         ("statistics", VERDICT_COLUMNS),
-        ("search", [*SearchSettings.model_fields, *SEARCHERS]),
+        ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *SEARCHERS]),
+        (
+            "training",
+            [*TruthSettings.model_fields, *(name for its in TruthTable.columns.values() for name in its)],
+        ),
         ("search", [option for searcher in SEARCHERS.values() for option in searcher.model_fields]),
         (
             "statistics",
@@ -109,4 +116,4 @@ def test_the_reference_report_is_small_and_its_tables_follow_from_its_results():
     for name, frame in frames(read_results(folder)).items():
         saved = pd.read_csv(folder / f"tables/{name}.csv")
         pd.testing.assert_frame_equal(saved, pd.read_csv(io.StringIO(to_csv(frame))))
-    assert sum(path.stat().st_size for path in folder.rglob("*.*") if path.suffix != ".pdf") < 5e6
+    assert sum(path.stat().st_size for path in folder.rglob("*.*") if path.suffix != ".pdf") < 6.5e6

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from harness.stats.interval import Interval, direction
+from harness.stats.interval import Interval, direction, ends
 
 TOLERANCE = 0.03
 TIME_TOLERANCE = 0.1
@@ -59,6 +59,17 @@ def matches(ours: Interval, figure: float, tolerance: float = TOLERANCE) -> Test
     if round(abs(ours.value - figure), 9) <= tolerance:
         return True, f"Within {tolerance:.2g}."
     return False, f"Ours is {abs(ours.value - figure):.3f} {'higher' if ours.value > figure else 'lower'}."
+
+
+def is_level(gaps: dict[str, Interval]) -> Test:
+    """That a method matches its rivals, from its paired difference from each. It may be ahead of them."""
+    if any(gap.low is None for gap in gaps.values()):
+        return None, ONE_SEED
+    if behind := [rival for rival, gap in gaps.items() if gap.value < -TOLERANCE and ends(gap)[1] < 0]:
+        return False, f"It is clearly behind {', '.join(behind)}."
+    if unclear := [rival for rival, gap in gaps.items() if ends(gap)[0] < -TOLERANCE]:
+        return None, f"The intervals are too wide to rule out a loss of {TOLERANCE} to {', '.join(unclear)}."
+    return True, f"The intervals rule out a loss of {TOLERANCE}."
 
 
 def beats(difference: Interval) -> Test:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from harness.claims.rules import NO_FIGURE, ONE_SEED, TIME_TOLERANCE, TOLERANCE, Claim, Test, Verdict, matches
+from harness.claims.rules import NO_FIGURE, ONE_SEED, TIME_TOLERANCE, Claim, Test, Verdict, is_level, matches
 from harness.kinds.search.content import FEWEST_SEEDS_TO_JUDGE, unequal_load
 from harness.kinds.search.rows import SearchRow
 from harness.kinds.search.table import SearchTable
@@ -22,6 +22,8 @@ RESNETS = ("ResNet-18 at 28 px", "ResNet-18 at 224 px")
 AUTOML_WINS = 3
 """Of its five sets. Which three is not known."""
 SPARSE_SHARE = 0.5
+AUTHORS_TWIN = "zo-darts+[twin=authors]"
+SMALLER = "The search was shorter or smaller than the paper's."
 
 
 def judge_searches(results: Results) -> Iterator[Verdict]:
@@ -61,6 +63,10 @@ def _sparsity(tables: list[SearchTable]) -> Verdict:
     if not (shares := {table.dataset: its for table in chosen if (its := _rows(table)[METHOD].zeros)}):
         return claim.not_run()
     measured = "; ".join(f"{format_interval(share, decimals=2)} on {name}" for name, share in shares.items())
+    for table in _fullest(tables, lambda its: AUTHORS_TWIN in _rows(its)).values():
+        variants = [row for row in table.rows if row.method.startswith(METHOD) and row.zeros]
+        each = listed(f"{row.method} {format_interval(row.zeros, decimals=2)}" for row in variants)
+        measured += f". Beside its variants on {table.dataset}, after {table.epochs} epochs: {each}"
     sparse = all(share.value >= SPARSE_SHARE for share in shares.values())
     reason = f"We call them sparse from a share of {SPARSE_SHARE}; one operation an edge would give 0.8."
     obstacle = obstacle or ONE_SEED * any(share.low is None for share in shares.values())
@@ -74,15 +80,13 @@ def _matches_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
     ):
         return claim.not_run()
     gaps = {rival: _rows(table)[METHOD].over[rival] for rival in RIVALS}
-    ahead = [rival for rival, gap in gaps.items() if gap.value < -TOLERANCE]
-    clearly = [rival for rival in ahead if (gaps[rival].high or 0) < 0]
-    test: Test = True, f"None is ahead by over {TOLERANCE}."
-    if ahead:
-        test = None, f"It is behind {listed(ahead)}, but the intervals are too wide to tell."
-    if clearly:
-        test = False, f"It is clearly behind {listed(clearly)}."
+    test = is_level(gaps)
     measured = "; ".join(f"{signed(gap)} over {rival}" for rival, gap in gaps.items())
-    obstacle = _fully_searched({dataset: table})[1] or _too_few_seeds(table, METHOD, *RIVALS)
+    if own := _rows(table)[METHOD].percentile:
+        measured += f"; percentile {format_interval(own, decimals=0)} among random cells"
+    obstacle = _too_few_seeds(table, METHOD, *RIVALS)
+    if not (obstacle or _has_papers_search(table)):
+        obstacle = f"{SMALLER} At our budget: {test[1][0].lower()}{test[1][1:]}"
     return claim.judge(measured, test, _protocol([table]), obstacle)
 
 
@@ -155,12 +159,12 @@ def _fullest(tables: list[SearchTable], has: Callable[[SearchTable], object]) ->
 def _fully_searched(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
     """Those at the paper's search budget; or else all, and why they decide nothing."""
     full = list(filter(_has_papers_search, tables.values()))
-    return (full, "") if full else (list(tables.values()), "The search was shorter than the paper's.")
+    return (full, "") if full else (list(tables.values()), SMALLER)
 
 
 def _has_papers_search(table: SearchTable) -> bool:
     whole = all(table.images[split] == table.whole_splits[split] for split in ("train", "val"))
-    return whole and table.epochs >= PAPER_EPOCHS
+    return whole and table.epochs >= PAPER_EPOCHS and table.recipe == table.skeleton == "paper"
 
 
 def _too_few_seeds(table: SearchTable, *methods: str) -> str:
@@ -194,7 +198,8 @@ def _accuracy_of(method: str, dataset: str) -> Published:
 def _protocol(tables: list[SearchTable]) -> str:
     budgets = "; ".join(
         f"{table.dataset}, {table.epochs} + {table.retrain_epochs} epochs on {table.images['train']:,} "
-        f"training images, {len(table.seeds)} runs of which {_rows(table)[METHOD].failed} failed"
+        f"training images, recipe {table.recipe}, skeleton {table.skeleton}, "
+        f"{len(table.seeds)} runs of which {_rows(table)[METHOD].failed} failed"
         for table in tables
     )
     return (

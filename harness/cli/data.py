@@ -49,7 +49,11 @@ def fetch(
     for name in names or []:
         if name not in valid:
             raise unknown("benchmark or image set", name, valid)
-    usual = [name for name, benchmark in BENCHMARKS.items() if not benchmark.source.on_request]
+    usual = [
+        name
+        for name, benchmark in BENCHMARKS.items()
+        if not (benchmark.source.on_request or IMAGE_SETS[benchmark.images] in MEDMNIST)
+    ]
     for name in names or [*usual, *(name for name, images in IMAGE_SETS.items() if images not in MEDMNIST)]:
         if name in BENCHMARKS:
             BENCHMARKS[name].fetch()

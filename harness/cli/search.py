@@ -21,7 +21,9 @@ def search(
         typer.Option(metavar="KEY=VALUE", help="An option of the method, such as twin=authors."),
     ] = None,
     epochs: Annotated[int, typer.Option(min=1, help="Of the search.")] = 50,
-    retrain_epochs: Annotated[int | None, typer.Option(min=1, help="[default: 6 × --epochs]")] = None,
+    retrain_epochs: Annotated[
+        int | None, typer.Option(min=1, help="[default: 6 × --epochs, and at most 60 under the fast recipe]")
+    ] = None,
     batch_size: Annotated[int | None, typer.Option(min=2, help="Of the search. [default: the set's]")] = None,
     retrain_batch_size: Annotated[int | None, typer.Option(min=2, help="[default: the set's]")] = None,
     train_images: Annotated[
@@ -30,6 +32,13 @@ def search(
     image_size: Annotated[
         int | None,
         typer.Option(help="Resize to this side. [default: 32 for a folder of large or mixed images]"),
+    ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="fast, for small budgets, or paper, for 300 epochs. [default: fast]")
+    ] = None,
+    skeleton: Annotated[
+        str | None,
+        typer.Option(help="compact, with one cell a stage, or paper, with three. [default: compact]"),
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 1,
     out: Annotated[Path | None, typer.Option(help="[default: reports/search/IMAGES-METHOD-SEED]")] = None,

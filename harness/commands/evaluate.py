@@ -43,7 +43,7 @@ def evaluate_scores(
     if out is not None:
         make_folder(out)
 
-    architectures, classes = list(scored.index), IMAGE_SETS[known.images].classes  # type: ignore[union-attr]
+    architectures, classes = list(scored.index), IMAGE_SETS[known.images].classes
     accuracies, sizes = known.accuracies[architectures].to_numpy(), _sizes(known, architectures, classes)
     params = sizes.get("params", scored["params"].to_numpy() if "params" in scored else None)
     if params is None or np.isnan(params).any():

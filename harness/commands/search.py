@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from harness.core.options import check_arguments
 from harness.core.status import Status
 from harness.data.datasets import locate_dataset
 from harness.execution.machine import choose_device, free_megabytes
+from harness.kinds.images.tasks import Testing
 from harness.kinds.search.experiment import SearchExperiment, SearchSettings
 from harness.kinds.search.figures import draw_one
 from harness.kinds.search.measuring import Searching, measure
@@ -24,9 +26,12 @@ from harness.kinds.search.suite import SearchSuite
 from harness.searchers import SEARCHERS
 from harness.searchers.base import Found
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
-from harness.training.resumable import complete_here
+from harness.training.resumable import Resumable, complete_here
 
 RETRAINING_EPOCHS_PER_EPOCH = 6  # The paper's 300 to 50.
+MOST_FAST_EPOCHS = 60
+FOR_A_CPU = {"recipe": "fast", "skeleton": "compact"}
+PAPER = {"recipe": "paper", "skeleton": "paper"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +61,30 @@ def search_images(
     """`budget` holds keys of a search suite. Those that are None take their defaults."""
     searcher = check_arguments(SEARCHERS[method], options)
     given = {key: value for key, value in budget.items() if value is not None}
-    epochs = check_arguments(SearchSettings, given).epochs
-    usual = {"seeds": [seed], "retrain_epochs": RETRAINING_EPOCHS_PER_EPOCH * epochs}
-    settings = check_arguments(SearchSettings, usual | given)
     located, machine = locate_dataset(images), choose_device(device)
-    experiment = SearchExperiment(SearchSuite("search", "", "", settings), [searcher], located)
+
+    def prepared(usual: dict[str, Any]) -> SearchExperiment:
+        keys = usual | given | {"seeds": [seed]}
+        epochs = RETRAINING_EPOCHS_PER_EPOCH * check_arguments(SearchSettings, keys).epochs
+        keys.setdefault(
+            "retrain_epochs", min(epochs, MOST_FAST_EPOCHS) if keys["recipe"] == "fast" else epochs
+        )
+        settings = check_arguments(SearchSettings, keys)
+        return SearchExperiment(SearchSuite("search", "", "", settings), [searcher], located)
+
+    experiment = prepared(FOR_A_CPU)
+    folder = out or defaults.SEARCHES / f"{Path(experiment.dataset.name).stem}-{searcher.name}-{seed}"
+    if given.keys().isdisjoint(PAPER) and (folder / "checkpoints").is_dir():
+        with suppress(HarnessError):  # A search that cannot run was not begun either.
+            if _was_begun(earlier := prepared(PAPER), folder):
+                console.print("This search was begun with --recipe paper --skeleton paper, and keeps them.")
+                experiment = earlier
     if machine.kind == "cpu" and experiment.task_megabytes > free_megabytes():
         raise HarnessError(
             f"a batch needs about {experiment.task_megabytes:,} MB, and {free_megabytes():,} MB are free. "
             "Lower --batch-size and --retrain-batch-size."
         )
     dataset = experiment.dataset
-    folder = out or defaults.SEARCHES / f"{Path(dataset.name).stem}-{searcher.name}-{seed}"
     make_folder(folder)
     title = f"{searcher.label} on {dataset.origin}, seed {seed}, on {machine.hardware}. Writing to {folder}"
     console.print(title, *dataset.notes, sep="\n")
@@ -86,11 +103,21 @@ def search_images(
     record = {
         "dataset": dataset.origin,
         "search": Searching(checkpoints, searcher, experiment.search_job(seed)).parameters()[0],
-        "retraining": experiment.retraining_job(seed).parameters(),
+        "retraining": experiment.job(seed).parameters(),
         **run.model_dump(include={"found", "trained"}),
     }
     _write(result, draw_one(searcher.label, found) if found else {}, record)
     return result
+
+
+def _was_begun(experiment: SearchExperiment, folder: Path) -> bool:
+    """Whether the folder has a checkpoint of its search or, for a fixed network, of its training."""
+    (searcher,), (seed,), checkpoints = experiment.methods, experiment.settings.seeds, folder / "checkpoints"
+    search = Searching(checkpoints, searcher, experiment.search_job(seed))
+    tasks: list[Resumable] = [search]
+    if architecture := searcher.fixed(search.job):
+        tasks.append(Testing(checkpoints, architecture, experiment.job(seed), experiment.dataset.test))
+    return any(task.checkpoint.exists() for task in tasks)
 
 
 def _probabilities(found: Found) -> pd.DataFrame:

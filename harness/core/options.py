@@ -37,6 +37,8 @@ class Configurable(Strict):
     description: ClassVar[str]
     caveat: ClassVar[str] = ""
     """What a reader of its rows should know. Tables print it."""
+    argument: ClassVar[str] = "proxy"
+    """The option that may follow its name, after a colon."""
     first_options: ClassVar[set[str]] = set()
     """Those that stored keys hold even at their defaults. Add none: it would orphan stored results."""
 
@@ -51,9 +53,9 @@ class Configurable(Strict):
 
     @property
     def label(self) -> str:
-        """Its name in tables: with the proxy that it wraps, and any option that is not the default."""
+        """Its name in tables: with its argument, and any option that is not the default."""
         options = self.model_dump(exclude_defaults=True)
-        wrapped = f":{options.pop('proxy')}" if "proxy" in options else ""
+        wrapped = f":{options.pop(self.argument)}" if self.argument in options else ""
         listed = ", ".join(_describe(key, value) for key, value in options.items())
         return f"{self.name}{wrapped}" + (f"[{listed}]" if listed else "")
 

@@ -11,7 +11,7 @@ import pandas as pd
 from harness.core.registry import Registry
 from harness.data import readers
 from harness.data.nds import NdsFile
-from harness.data.sources import Download, PackageFile, converted
+from harness.data.sources import Download, PackageFile, Shipped, converted
 from harness.data.truth import Truth
 from harness.spaces import SPACES
 
@@ -24,7 +24,7 @@ class Benchmark:
     space: str
     images: str
     """The image set that proxy batches come from, unless a suite says otherwise."""
-    source: Download | PackageFile | NdsFile
+    source: Download | PackageFile | NdsFile | Shipped
     read: Callable[[Path], pd.DataFrame]
     """The source as a table with the columns `arch` (canonical text) and `column`."""
     column: str
@@ -32,22 +32,26 @@ class Benchmark:
     """How many architectures it has, if that is known without the file."""
     retrained: str = ""
     """The benchmark that holds another training of the same architectures."""
+    second_seed: str = ""
+    """Or the column of its own that does."""
 
     def fetch(self) -> None:
         if isinstance(self.source, NdsFile):
             self.source.fetch()
         self.accuracies()
 
-    def accuracies(self) -> pd.Series:
+    def accuracies(self, column: str = "") -> pd.Series:
         """In percent, indexed by architecture."""
         path = self.source.obtain()
         table = converted(path.stem, self.source.checksum, lambda: self.read(path))
-        return table.set_index("arch")[self.column]
+        return table.set_index("arch")[column or self.column]
 
     def truth(self) -> Truth:
         """With the other training, if that is on this machine."""
         about = self.name, self.description, self.source.checksum
         truth = Truth(*about, SPACES[self.space], self.accuracies(), self.images)
+        if self.second_seed:
+            return replace(truth, second=self.accuracies(self.second_seed), second_training="its second seed")
         if not (self.retrained and BENCHMARKS[self.retrained].source.find()):
             return truth
         return replace(truth, second=BENCHMARKS[self.retrained].accuracies(), second_training=self.retrained)
@@ -104,6 +108,17 @@ def _nb201() -> Iterator[Benchmark]:
     yield Benchmark("nb201/cifar10-analog", about, "nb201", "digits", *analog, 15_625, "nb201/cifar10")
 
 
+def _organamnist() -> Benchmark:
+    about = (
+        "our own OrganAMNIST test accuracy of the compact network after 192 steps of the fast recipe, under "
+        "one seed. It favours cells that learn quickly"
+    )
+    source = Shipped("organamnist/truth.csv"), readers.read_own_truth, "accuracy"
+    return Benchmark(
+        "nb201/organamnist", about, "nb201", "organamnist", *source, 360, second_seed="accuracy_2"
+    )
+
+
 def _nb101() -> Benchmark:
     about = "NAS-Bench-101's CIFAR-10 test accuracy after 108 epochs, mean of three runs (Ying et al.)"
     read = readers.read_nas_bench_101
@@ -142,4 +157,6 @@ def _vit_bench() -> Iterator[Benchmark]:
         yield Benchmark(f"{space}/{task}{suffix}", about, space, "cifar100", source, read, column, 100)
 
 
-BENCHMARKS: Registry[Benchmark] = Registry("benchmark", *_nb201(), _nb101(), *_nds(), _swap(), *_vit_bench())
+BENCHMARKS: Registry[Benchmark] = Registry(
+    "benchmark", *_nb201(), _organamnist(), _nb101(), *_nds(), _swap(), *_vit_bench()
+)

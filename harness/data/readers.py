@@ -39,6 +39,12 @@ def read_analog_nas_bench(path: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["arch", "cifar10"])
 
 
+def read_own_truth(path: Path) -> pd.DataFrame:
+    """A truth.csv of one image set."""
+    table = pd.read_csv(path, engine="pyarrow")
+    return (100 * table[["accuracy", "accuracy_2"]]).assign(arch=table["arch"])
+
+
 def read_nas_bench_101(path: Path) -> pd.DataFrame:
     """The file has only accuracies, in the order of the cells' official hashes."""
     arrays = load_arrays(gzip.decompress(path.read_bytes()))

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError, MissingDataError
-from harness.core.files import atomic, make_folder, user_path
+from harness.core.files import atomic, make_folder, shipped, user_path
 from harness.core.hashing import digest
 
 NETWORK_TIMEOUT_SECONDS = 20
@@ -131,6 +131,23 @@ class PackageFile:
         if path := self.find():
             return path
         raise MissingDataError(f"{self.distribution} is not installed. {self._remedy}")
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A file of our own, in baselines/."""
+
+    filename: str
+    on_request = ""
+
+    @property
+    def checksum(self) -> str:
+        return f"sha256:{pooch.file_hash(str(self.obtain()))}"
+
+    def obtain(self) -> Path:
+        return shipped("baselines") / self.filename
+
+    find = obtain
 
 
 def _check(path: Path, checksum: str, remedy: str) -> None:

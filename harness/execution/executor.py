@@ -74,7 +74,7 @@ class Executor:
                     pairs = enumerate(zip(task.parameters(), results, strict=True))
                     outcome = [pair for position, pair in pairs if position not in put_off]
                     computed |= {digest(parameters): result for parameters, result in outcome}
-                    unsaved.add(outcome)
+                    unsaved.add(task, outcome)
                     self._announce(results)
                     again += [task.only(put_off)] if put_off else []
                     update(done := done + (not put_off), total)
@@ -119,10 +119,13 @@ class _Unsaved:
     def __init__(self, store: Store | None) -> None:
         self._store = store
         self._results: Outcome = []
+        self._finished: list[Task] = []
         self._started = self._flushed = time.monotonic()
 
-    def add(self, results: Outcome) -> None:
+    def add(self, task: Task, results: Outcome) -> None:
         self._results += results
+        if results and not any(result.status.passing for _, result in results):
+            self._finished.append(task)
         now = time.monotonic()
         if now - self._flushed > min(60, max(2, (now - self._started) / 20)):
             self.flush()
@@ -130,6 +133,8 @@ class _Unsaved:
     def flush(self) -> None:
         if self._store:
             self._store.save(self._results)
-        self._results, self._flushed = [], time.monotonic()
+            for task in self._finished:
+                task.tidy()
+        self._results, self._finished, self._flushed = [], [], time.monotonic()
 
     close = flush

@@ -56,6 +56,9 @@ class Task(ABC):
         """The task as it runs on a machine that cannot see the store."""
         return self
 
+    def tidy(self) -> None:  # noqa: B027
+        """Called once its results are in the store."""
+
     def only(self, positions: list[int]) -> "Task":
         """The task that yields only these of the results. A task with several results overrides it."""
         return self

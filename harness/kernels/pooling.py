@@ -9,7 +9,7 @@ from torch.autograd import Function
 
 
 class WindowMean(Function):
-    """Of float32 (B, C, H, W): odd size, stride 1, the same size out, padding not counted."""
+    """Of (B, C, H, W): odd size, stride 1, the same size out, padding not counted."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, size: int) -> Tensor:

@@ -25,7 +25,7 @@ class OwnSpace(Space):
             return str(self._canonical(text))
 
     def sample(self, random: np.random.Generator) -> str:
-        raise self._own.error("only builds networks. Give a table of its architectures.")
+        raise self._own.error("only builds networks. List its architectures, or give a table of them.")
 
     def vary(self, arch: str, random: np.random.Generator) -> str:
         return self.sample(random)

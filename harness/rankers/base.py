@@ -38,6 +38,9 @@ class Ranker(Configurable):
         """The inputs that it does without on a space where they are not applicable."""
         return ()
 
+    def check(self, space: Space) -> None:
+        """Refuse, before any work, a space that it cannot rank."""
+
     def control(self) -> "Ranker | None":
         """The ranker that this one claims to improve. Tables give the paired difference from it."""
         return None

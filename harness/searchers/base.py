@@ -47,7 +47,7 @@ class SearchJob(Job):
 
     @property
     def steps_per_epoch(self) -> int:
-        return math.ceil(self.weight_images / self.batch_size)
+        return math.ceil(self.images_an_epoch(self.weight_images) / self.batch_size)
 
     def halves(self) -> tuple[Split, Split]:
         """For the weights, and for α."""
@@ -63,6 +63,10 @@ class Searcher(Configurable):
     @abstractmethod
     def find(self, job: SearchJob, context: Context) -> Found:
         """May raise `Diverged`."""
+
+    def fixed(self, job: SearchJob) -> str | None:
+        """The network of a method that does not search."""
+        return None
 
     def check(self, job: SearchJob) -> None:
         """Refuse a job on which the method would mean nothing."""

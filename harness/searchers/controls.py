@@ -1,23 +1,33 @@
 """Methods that do not search. Their networks are trained by the same recipe as a found cell."""
 
+from abc import abstractmethod
+
 from harness.core.hashing import derive_seed
 from harness.searchers.base import Found, Searcher, SearchJob
 from harness.spaces.nb201.cell import connected_cells
 from harness.training.jobs import RESNET18, Context
 
 
-class RandomCell(Searcher):
+class Control(Searcher):
+    @abstractmethod
+    def fixed(self, job: SearchJob) -> str: ...
+
+    def find(self, job: SearchJob, context: Context) -> Found:
+        return Found(architecture=self.fixed(job))
+
+
+class RandomCell(Control):
     name = "random"
     description = "A cell drawn uniformly from those with a path from input to output"
 
-    def find(self, job: SearchJob, context: Context) -> Found:
+    def fixed(self, job: SearchJob) -> str:
         cells = connected_cells()
-        return Found(architecture=cells[derive_seed("random cell", job.seed) % len(cells)])
+        return cells[derive_seed("random cell", job.seed) % len(cells)]
 
 
-class ResNet18(Searcher):
+class ResNet18(Control):
     name = "resnet18"
     description = "ResNet-18 with a 3 × 3 stem, as in MedMNIST's benchmark"
 
-    def find(self, job: SearchJob, context: Context) -> Found:
-        return Found(architecture=RESNET18)
+    def fixed(self, job: SearchJob) -> str:
+        return RESNET18

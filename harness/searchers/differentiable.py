@@ -79,17 +79,33 @@ class Milenas(Differentiable):
         return 3 if self.order == 1 else 8
 
 
-class ZoDarts(Differentiable):
-    name = "zo-darts"
-    description = (
-        "ZO-DARTS (Xie et al., 2024): a twin network estimates the hypergradient along a random line"
-    )
+class InRounds(Differentiable):
+    """A zeroth-order method, which moves α once a round."""
+
     caveat = (
         "By default, as in their authors' code, zeroth-order methods move α at 50 times the others' rate."
     )
 
     alpha_rate: Rate = 1.5e-2
     round_steps: int = Field(default=10, ge=1)
+
+    def steps_to_move(self) -> int:
+        return self.round_steps
+
+    def check(self, job: SearchJob) -> None:
+        if (steps := self.last_epoch(job.epochs) * job.steps_per_epoch) < self.steps_to_move():
+            raise HarnessError(
+                f"{self.label} would take no architecture step: its first comes after {self.steps_to_move()} "
+                f"batches, and it would see {steps}. Raise the epochs or lower the batch size."
+            )
+
+
+class ZoDarts(InRounds):
+    name = "zo-darts"
+    description = (
+        "ZO-DARTS (Xie et al., 2024): a twin network estimates the hypergradient along a random line"
+    )
+
     twin: Literal["matched", "authors"] = "matched"
     random_sign: bool = False
 
@@ -99,15 +115,6 @@ class ZoDarts(Differentiable):
         if self.random_sign:
             return RandomSign(self.round_steps)
         return ZerothOrder(self.round_steps, matched=self.twin == "matched")
-
-    def check(self, job: SearchJob) -> None:
-        epochs = self.last_epoch(job.epochs)
-        if epochs * job.steps_per_epoch < self.round_steps:
-            raise HarnessError(
-                f"{self.label} would take no architecture step: it takes one every {self.round_steps} "
-                f"batches, and would see {epochs * job.steps_per_epoch}. "
-                "Raise the epochs or lower the batch size."
-            )
 
     def control(self) -> Searcher | None:
         if self.random_sign:
@@ -133,3 +140,33 @@ class ZoDartsPlus(ZoDarts):
         from harness.searchers.mixing import AnnealedSparsemax
 
         return replace(super().recipe(epochs), mixing=AnnealedSparsemax(), skip_zeros=self.skip_zeros)
+
+
+class ZoDartsSteady(InRounds):
+    name = "zo-darts-steady"
+    description = "Our repair of ZO-DARTS, not its authors': no single round can decide the cell"
+    caveat = "zo-darts-steady is our own repair of ZO-DARTS, and no method of its authors'."
+    first_options = set()
+
+    round_steps: int = Field(default=4, ge=1)
+    mu: float = Field(default=1.5, gt=0, le=100)
+    directions: int = Field(default=1, ge=1, le=30)
+    idle_rounds: int = Field(default=5, ge=0)
+    random_sign: bool = False
+
+    def rule(self) -> Rule:
+        from harness.searchers.zeroth_order import RandomSign, Steady
+
+        if self.random_sign:
+            return RandomSign(self.round_steps, idle_rounds=self.idle_rounds)
+        return Steady(self.round_steps, self.mu, self.directions, idle_rounds=self.idle_rounds)
+
+    def steps_to_move(self) -> int:
+        return (1 + self.idle_rounds) * self.round_steps
+
+    def control(self) -> Searcher | None:
+        kept = self.model_dump(include={"alpha_rate", "round_steps", "idle_rounds"})
+        return None if self.random_sign else ZoDartsSteady(**kept, random_sign=True)
+
+    def relative_cost(self) -> float:
+        return 0 if self.random_sign else 1 + 2 * self.directions + 1 / self.round_steps

@@ -18,6 +18,7 @@ from harness.searchers.base import Found, SearchJob
 from harness.searchers.bilevel import Loss, Problem, Rule, Sgd, State, Weights, both_gradients
 from harness.searchers.mixing import Mixing
 from harness.searchers.supernet import Supernet
+from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, abbreviate, parse, to_text
 from harness.training.batches import Batch, Feed
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
@@ -42,7 +43,7 @@ def leading_cell(alpha: Tensor) -> str:
     return to_text([CANDIDATES[column] for column in alpha.argmax(1).tolist()])
 
 
-def weight_rate(first: float, epoch: int, epochs: int) -> float:
+def weight_rate(first: float, epoch: float, epochs: int) -> float:
     return first * (LAST_RATE + (1 - LAST_RATE) * (1 + math.cos(math.pi * epoch / epochs)) / 2)
 
 
@@ -51,11 +52,11 @@ class Search:
 
     def __init__(self, recipe: Recipe, job: SearchJob, context: Context) -> None:
         self._recipe, self._job, self._context = recipe, job, context
-        self._weight_feed, self._alpha_feed = (
-            Feed.of(half, job.flip, context.device) for half in job.halves()
-        )
+        self._weight_feed, self._alpha_feed = (Feed.of(half, job, context.device) for half in job.halves())
         with seeded(derive_seed("supernet", job.seed)):
-            self.supernet = Supernet(job.channels, job.classes)
+            self.supernet = Supernet(
+                job.channels, job.classes, *depth_and_stride(job.skeleton, job.train.images.shape[1:])
+            )
             alpha = (0.001 * torch.randn(len(EDGES), len(CANDIDATES))).to(context.device)
         optimiser = torch.optim.Adam([alpha], recipe.alpha_rate, betas=(0.5, 0.999), weight_decay=1e-3)
         weights = Weights.at_rest(self.supernet.initial_weights().to(context.device))
@@ -80,10 +81,12 @@ class Search:
         job, state, found = self._job, self.state, self.found
         started, busy = time.perf_counter(), busy_core_seconds()
         random = np.random.default_rng(derive_seed("search batches", job.seed, epoch))
-        sgd = Sgd(weight_rate(job.learning_rate, epoch, job.epochs))
         status = f"epoch {epoch + 1}/{self._recipe.last_epoch}: {abbreviate(found.architecture)}"
         for batch in self._weight_feed.epoch(job.batch_size, random):
             held_out = self._alpha_feed.draw(len(batch[0]), random)
+            # A few epochs would make a staircase of the cosine, so the fast recipe reads it at each step.
+            elapsed = state.steps / job.steps_per_epoch if job.recipe == "fast" else epoch
+            sgd = Sgd(weight_rate(job.learning_rate, elapsed, job.epochs))
             state.advance(self._recipe.rule, Problem(self._loss(batch), self._loss(held_out), sgd))
             self._context.update(state.steps, self._recipe.last_epoch * job.steps_per_epoch, status)
         # Reading a tensor also waits for a GPU, so the clock stops after the work.

@@ -10,7 +10,6 @@ from torch.func import functional_call, replace_all_batch_norm_modules_
 
 from harness.kernels.mixed_cell import Fan, MixedCell
 from harness.kernels.mixed_operations import OPERATIONS
-from harness.spaces.nb201 import TRAINED_CELLS_PER_STAGE
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES
 from harness.spaces.nb201.network import Network
 
@@ -20,8 +19,10 @@ SOURCES = range(3)
 class Supernet:
     """It has no state: batch norm always uses the batch at hand, and the caller holds the weights."""
 
-    def __init__(self, channels: int, classes: int, cells_per_stage: int = TRAINED_CELLS_PER_STAGE) -> None:
-        self._network = replace_all_batch_norm_modules_(_Network(_Cell, cells_per_stage, channels, classes))
+    def __init__(self, channels: int, classes: int, cells_per_stage: int = 3, stride: int = 1) -> None:
+        self._network = replace_all_batch_norm_modules_(
+            _Network(_Cell, cells_per_stage, channels, classes, stride)
+        )
         self._shapes = {name: _as_stored(weight).shape for name, weight in self._network.named_parameters()}
 
     def initial_weights(self) -> Tensor:

@@ -57,8 +57,15 @@ class ZeroCost(Searcher):
 
         def score(cell: str) -> list[Score]:
             with seeded(derive_seed("retraining", cell, job.seed)):
-                model = Classifier(cell, job.train.images.shape[1:], job.classes).network.to(context.device)
-            scores = score_network(model, to_inputs(images), labels, self._read, job.seed, plain_relus=True)
+                model = Classifier(cell, job.train.images.shape[1:], job.classes, skeleton=job.skeleton)
+            scores = score_network(
+                model.network.to(context.device),
+                to_inputs(images),
+                labels,
+                self._read,
+                job.seed,
+                plain_relus=True,
+            )
             for name, its in scores.items():
                 if its.status.breakdown:
                     raise HarnessError(f"{name} failed on {cell} ({its.status}: {its.reason})")

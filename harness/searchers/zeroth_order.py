@@ -1,6 +1,7 @@
 """The rule of ZO-DARTS (Xie et al., 2024), and its control. Each moves α once a round, on a random line."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -12,6 +13,8 @@ from harness.searchers.bilevel import Problem, Rule, State, Weights, both_gradie
 @dataclass(frozen=True)
 class InRounds(Rule):
     round_steps: int
+    idle_rounds: int = field(default=0, kw_only=True)
+    """At the start, in which only the weights move."""
 
     def generator(self, state: State, purpose: str) -> torch.Generator:
         return torch.Generator().manual_seed(
@@ -23,8 +26,11 @@ class InRounds(Rule):
         u = torch.randn(state.alpha.shape, generator=self.generator(state, "direction"))
         return (u / u.norm()).to(state.alpha)
 
+    def has_begun(self, state: State) -> bool:
+        return state.steps >= self.idle_rounds * self.round_steps
+
     def ends_round(self, state: State) -> bool:
-        return (state.steps + 1) % self.round_steps == 0
+        return self.has_begun(state) and (state.steps + 1) % self.round_steps == 0
 
 
 @dataclass(frozen=True)
@@ -79,3 +85,37 @@ class RandomSign(InRounds):
         if self.ends_round(state):
             sign = 2 * int(torch.randint(2, (), generator=self.generator(state, "sign"))) - 1
             state.move_alpha(sign * self.direction(state))
+
+
+@dataclass(frozen=True)
+class Steady(InRounds):
+    """Our repair. ĝ = ∇_α L_val + Σ_u ((w̃₊ − w̃₋)/2μ)ᵀ∇_w L_val·u, scaled to length one.
+
+    The twins w̃± train under α ± μu. A tiny μ measures only how ReLU switches part them, so μ is large and
+    fixed. The first term is known exactly, and is not projected on u.
+    """
+
+    mu: float
+    directions: int
+
+    def step(self, state: State, problem: Problem) -> None:
+        lines = self._lines(state) if self.has_begun(state) else []
+        for (number, u), side in product(enumerate(lines), (1, -1)):
+            twin = Weights(*state.memory.get(name := f"{number}{side:+}", state.weights))
+            state.memory[name] = torch.stack(problem.descend(twin, state.alpha + side * self.mu * u))
+        state.weights = problem.descend(state.weights, state.alpha)
+        if self.ends_round(state):
+            of_weights, estimate = both_gradients(problem.valid, state.weights.values, state.alpha)
+            for number, u in enumerate(lines):
+                gap = (state.memory[f"{number}+1"][0] - state.memory[f"{number}-1"][0]) / 2
+                estimate = estimate + gap @ of_weights / self.mu * u
+            state.log.append({"slope": float(estimate.norm()), "mu": self.mu, "gap": float(gap.norm())})
+            state.move_alpha(estimate / estimate.norm().clamp(min=1e-12))
+            state.memory = {}
+
+    def _lines(self, state: State) -> list[Tensor]:
+        """This round's directions, which are orthonormal."""
+        draws = torch.randn(
+            state.alpha.numel(), self.directions, generator=self.generator(state, "directions")
+        )
+        return list(torch.linalg.qr(draws).Q.T.reshape(-1, *state.alpha.shape).to(state.alpha))

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from torch import nn
 
 Module: TypeAlias = "nn.Module"
+Skeleton = Literal["paper", "compact"]
+"""What surrounds the cells of a trained network."""
 Stage = list[list[int]]
 """For each segment, the slots that its nodes fill."""
 
@@ -73,6 +75,8 @@ class Space(ABC):
     """Raise it when the networks change, so that stored scores are not reused."""
     image_size: int
     """The side, in pixels, of the three-channel images that its networks take."""
+    skeletons: tuple[Skeleton, ...] = ("paper",)
+    """Those that `for_images` can build."""
     recognisable = True
     """Whether a text that `canonical` accepts is surely one of its architectures."""
     plain_relus = True
@@ -115,7 +119,7 @@ class Space(ABC):
         """Strands of choices. Two architectures are compared strand by strand, each from its start."""
         return [words(arch)]
 
-    def for_images(self, arch: str, shape: tuple[int, ...], classes: int) -> Module:
+    def for_images(self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton) -> Module:
         """The network that is trained on images of (H, W, C) `shape`."""
         from harness.spaces.layers import Adapted
 

@@ -1,6 +1,9 @@
 """Layers that several spaces' networks share."""
 
+import torch
 from torch import Tensor, nn
+
+from harness.kernels import pooling
 
 
 def relu_conv_bn(width_in: int, width_out: int, kernel: int, stride: int = 1) -> nn.Module:
@@ -18,6 +21,8 @@ class WindowMean(nn.AvgPool2d):
         super().__init__(size, stride, size // 2, count_include_pad=False)
 
     def forward(self, input: Tensor) -> Tensor:
+        if input.is_cpu and input.dtype == torch.bfloat16 and self.stride == 1:
+            return pooling.WindowMean.apply(input, self.kernel_size)  # torch's own is slow in bfloat16.
         # With padding, CUDA's channels-last kernel misplaces the gradient (pytorch/pytorch#188344).
         return super().forward(input.contiguous() if input.is_cuda else input)
 

@@ -1,4 +1,4 @@
-"""MedMNIST's two metrics. `probabilities` is (n, classes), and `labels` is (n,) or (n, 1)."""
+"""MedMNIST's two metrics, and the loss. `probabilities` is (n, classes), and `labels` is (n,) or (n, 1)."""
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -21,6 +21,11 @@ def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
             mannwhitneyu(members, others, method="asymptotic").statistic / (len(members) * len(others))
         )
     return float(np.mean(areas))
+
+
+def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The mean of −ln p(label), in nats."""
+    return float(-np.log(np.take_along_axis(probabilities, labels.reshape(-1, 1), 1).clip(1e-300)).mean())
 
 
 def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:

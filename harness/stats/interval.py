@@ -22,6 +22,16 @@ class Interval(BaseModel):
         low, high = (None if math.isnan(end) else end for end in ends)
         return None if math.isnan(value) else cls(value=value, low=low, high=high)
 
+    def clipped(self, lowest: float, highest: float) -> "Interval":
+        """Student's interval knows nothing of the bounds of a share."""
+        if self.low is None or self.high is None:
+            return self
+        return Interval(value=self.value, low=max(lowest, self.low), high=min(highest, self.high))
+
+    def __sub__(self, number: float) -> "Interval":
+        value, low, high = (None if end is None else end - number for _, end in self)
+        return self.model_validate({"value": value, "low": low, "high": high})
+
     def __neg__(self) -> "Interval":
         low, high = (None if end is None else -end for end in (self.high, self.low))
         return Interval(value=-self.value, low=low, high=high)

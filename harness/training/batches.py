@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from harness.data.splits import Split
+from harness.training.jobs import Job
 
 SHIFT = 4 / 28
 """The most that a crop moves the image, as a share of its side."""
@@ -28,14 +29,18 @@ class Feed:
     pixels: Tensor
     labels: Tensor
     flip: bool
+    shift: float
+    epoch_images: int
 
     @classmethod
-    def of(cls, split: Split, flip: bool, device: str) -> "Feed":
-        return cls(torch.tensor(split.images, device=device), torch.tensor(split.labels, device=device), flip)
+    def of(cls, split: Split, job: Job, device: str) -> "Feed":
+        pixels, labels = (torch.tensor(array, device=device) for array in (split.images, split.labels))
+        # Shifts pay off over hundreds of epochs, and only slow a short training down.
+        return cls(pixels, labels, job.flip, SHIFT * (job.recipe == "paper"), job.images_an_epoch(len(split)))
 
     def epoch(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
-        """Every image once, shuffled. The last batch may be short."""
-        order = random.permutation(len(self.labels))
+        """Shuffled, and none twice. The last batch may be short."""
+        order = random.permutation(len(self.labels))[: self.epoch_images]
         for start in range(0, len(order), size):
             yield self._augmented(order[start : start + size], random)
 
@@ -46,7 +51,9 @@ class Feed:
     def _augmented(self, chosen: np.ndarray, random: np.random.Generator) -> Batch:
         """Pad with zeros, crop at random and perhaps flip, all as one look-up."""
         _, height, width, _ = self.pixels.shape
-        pad = round(SHIFT * min(height, width))
+        pad = round(self.shift * min(height, width))
+        if not (pad or self.flip):
+            return to_inputs(self.pixels[chosen]), self.labels[chosen]
         rows, columns = (
             random.integers(2 * pad + 1, size=(len(chosen), 1)) + np.arange(side) for side in (height, width)
         )

@@ -12,26 +12,36 @@ from torch import Tensor, nn
 from harness.core.errors import HarnessError
 from harness.core.files import atomic
 from harness.spaces import SPACES
+from harness.spaces.base import Skeleton
+from harness.spaces.nb201 import depth_and_stride
 from harness.training.batches import to_inputs
 from harness.training.jobs import RESNET18
 from harness.training.resnet import resnet18
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nas-harness"
-ARGUMENTS = ("architecture", "shape", "classes", "space")
+ARGUMENTS = ("architecture", "shape", "classes", "space", "skeleton")
 PIXELS_AT_ONCE = 50_000
 
 
 class Classifier(nn.Module):
     """Images (B, C, H, W) in [0, 1] to logits. `shape` is the (H, W, C) that it is trained on."""
 
-    def __init__(self, architecture: str, shape: tuple[int, ...], classes: int, space: str = "nb201") -> None:
+    def __init__(
+        self,
+        architecture: str,
+        shape: tuple[int, ...],
+        classes: int,
+        space: str = "nb201",
+        skeleton: Skeleton = "paper",
+    ) -> None:
         super().__init__()
         self.architecture, self.shape, self.classes, self.space = architecture, tuple(shape), classes, space
+        self.skeleton = skeleton
         if architecture == RESNET18:
-            self.network = resnet18(shape[2], classes)
+            self.network = resnet18(shape[2], classes, stride=depth_and_stride(skeleton, shape)[1])
         else:
-            self.network = SPACES[space].for_images(architecture, shape, classes)
+            self.network = SPACES[space].for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
@@ -76,6 +86,7 @@ def load_classifier(path: Path) -> Classifier:
                     tuple(about["shape"]),
                     about["classes"],
                     about.get("space", "nb201"),
+                    about.get("skeleton", "paper"),
                 )
             model.load_state_dict(safetensors.torch.load(path.read_bytes()), assign=True)
             return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

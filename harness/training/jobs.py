@@ -1,15 +1,20 @@
 """What a training is given, and what comes of it."""
 
+import math
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from harness.core.console import Update
 from harness.data.splits import Split
+from harness.spaces.base import Skeleton
 from harness.spaces.nb201.cell import is_cell, is_connected, parse
 
+RecipeName = Literal["paper", "fast"]
+FAST_EPOCH_IMAGES = 2048
+"""The most that an epoch of the fast recipe draws by default, so that its cost does not grow with the set."""
 RESNET18 = "resnet18"
 NO_PATH = "the cell has no path from its input to its output, so it was not retrained"
 
@@ -36,6 +41,9 @@ class Job:
     learning_rate: float
     seed: int
     space: str = "nb201"
+    recipe: RecipeName = "paper"
+    skeleton: Skeleton = "paper"
+    epoch_images: int | None = None
 
     def parameters(self) -> dict[str, Any]:
         """A field at its default is left out, so that a new one orphans no stored result."""
@@ -43,6 +51,15 @@ class Job:
             its.name: value for its in fields(self) if (value := getattr(self, its.name)) != its.default
         }
         return {name: value.digest if isinstance(value, Split) else value for name, value in values.items()}
+
+    def images_an_epoch(self, available: int) -> int:
+        return min(
+            available, self.epoch_images or (FAST_EPOCH_IMAGES if self.recipe == "fast" else available)
+        )
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.images_an_epoch(len(self.train)) / self.batch_size)
 
     @property
     def channels(self) -> int:
@@ -55,6 +72,9 @@ class Trained(BaseModel):
     """Counted from one."""
     val_accuracy: float
     val_auc: float
+    seconds: float | None = None
+    """Of its training and validation, without checkpoints."""
+    precision: str = "float32"
     curve: list[list[float]] = []
     """The validation accuracy and AUC of each epoch."""
 

@@ -35,8 +35,12 @@ class Resumable(Task):
         except Diverged as error:
             result = Result(Status.ERROR, reason=str(error))
         if self.tidies:
-            self.checkpoint.unlink(missing_ok=True)
+            self.tidy()
         return [result]
+
+    def tidy(self) -> None:
+        with suppress(OSError):
+            self.checkpoint.unlink()
 
     def on(self, device: Device) -> Self:
         return replace(self, conditions=f"{device.describe()}, {self.conditions}")
@@ -52,15 +56,13 @@ Complete = Callable[[Sequence[Resumable], str], list[Result]]
 """From tasks, and the name of their stage, to the result of each."""
 
 
-def complete_and_tidy(executor: Executor, title: str, tasks: Sequence[Resumable], stage: str) -> list[Result]:
+def complete_on_workers(
+    executor: Executor, title: str, tasks: Sequence[Resumable], stage: str
+) -> list[Result]:
     conditions = f"1 thread a search, {executor.crew.load}"
     results = executor.complete(
         [replace(task, conditions=conditions) for task in tasks], f"{title} · {stage}"
     )
-    for task, (result,) in zip(tasks, results, strict=True):
-        if not result.status.passing:  # It is in the store now.
-            with suppress(OSError):
-                task.checkpoint.unlink()
     return [result for (result,) in results]
 
 

@@ -1,46 +1,49 @@
 """Trains a network from scratch, and keeps the epoch with the best validation AUC. It sees no test image."""
 
 import copy
-import math
+import time
 from typing import Any
 
 import numpy as np
-import torch
-from torch.nn import functional
+from torch import nn
 
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded
 from harness.kernels.allocator import keep_freed_memory
 from harness.stats.classification import auc, correct
-from harness.training.batches import Feed, mix
+from harness.training.batches import Feed
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.classifier import Classifier
 from harness.training.jobs import Context, Diverged, Job, Trained
-
-WARM_UP = 10 / 300
-"""As a share of the epochs."""
-FIRST_RATE = 0.01
-"""As a share of the peak."""
-LABEL_SMOOTHING = 0.1
+from harness.training.recipes import RECIPES
 
 
-def retraining_rate(peak: float, epoch: int, epochs: int) -> float:
-    """A straight climb, then half a cosine down to zero."""
-    warm_up = math.ceil(round(WARM_UP * epochs, 9))
-    if epoch < warm_up:
-        return peak * (FIRST_RATE + (1 - FIRST_RATE) * epoch / warm_up)
-    return peak * (1 + math.cos(math.pi * (epoch - warm_up) / (epochs - warm_up))) / 2
+def draw_common_weights(model: nn.Module, seed: int) -> None:
+    """Give each layer weights that depend on its name and the seed alone.
+
+    Most of a compact network is the same whatever its cell. If that part also starts the same, two cells
+    under one seed differ less by luck.
+    """
+    for name, layer in model.named_modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            with seeded(derive_seed("common weights", name, seed)):
+                layer.reset_parameters()
 
 
 class Retraining:
     def __init__(self, architecture: str, job: Job, context: Context) -> None:
         self._job, self._context = job, context
-        self._feed = Feed.of(job.train, job.flip, context.device)
+        self._feed = Feed.of(job.train, job, context.device)
         with seeded(derive_seed("retraining", architecture, job.seed)):
-            model = Classifier(architecture, job.train.images.shape[1:], job.classes, job.space)
+            model = Classifier(architecture, job.train.images.shape[1:], job.classes, job.space, job.skeleton)
+        if job.skeleton == "compact":
+            draw_common_weights(model, job.seed)
         self._model = model.to(context.device)
         self._best = copy.deepcopy(self._model)
-        self._optimiser = torch.optim.SGD(self._model.parameters(), momentum=0.9, weight_decay=3e-4)
+        self.recipe = RECIPES[job.recipe](job, context.device)
+        self._optimiser = self.recipe.optimiser(self._model)
+        self._seconds: float | None = 0
+        """None after a checkpoint that did not record them."""
         self._scores: list[list[float]] = []
         """The validation accuracy and AUC of each epoch."""
 
@@ -49,14 +52,19 @@ class Retraining:
         keep_freed_memory()
         parts: dict[str, Any] = {"model": self._model, "best": self._best, "optimiser": self._optimiser}
         if saved := load_checkpoint(self._context.checkpoint):
-            self._scores = saved["scores"]
+            self._scores, self._seconds = saved["scores"], saved.get("seconds")
             for name, part in parts.items():
                 part.load_state_dict(saved[name])
         for epoch in range(len(self._scores), self._job.epochs):
+            started = time.perf_counter()
             self._train(epoch)
             self._validate(epoch)
+            if self._seconds is not None:
+                self._seconds += time.perf_counter() - started
             state = {name: part.state_dict() for name, part in parts.items()}
-            save_checkpoint(self._context.checkpoint, state | {"scores": self._scores})
+            save_checkpoint(
+                self._context.checkpoint, state | {"scores": self._scores, "seconds": self._seconds}
+            )
         best = self._best_epoch()
         accuracy, area = self._scores[best]
         parameters = sum(weight.numel() for weight in self._best.parameters())
@@ -65,29 +73,27 @@ class Retraining:
             best_epoch=best + 1,
             val_accuracy=accuracy,
             val_auc=area,
+            seconds=self._seconds,
+            precision="bfloat16" if self.recipe.bfloat16 else "float32",
             curve=self._scores,
         )
 
     def _train(self, epoch: int) -> None:
-        job, steps = self._job, math.ceil(len(self._job.train) / self._job.batch_size)
+        job, steps = self._job, self._job.steps_per_epoch
         random = np.random.default_rng(derive_seed("retraining batches", job.seed, epoch))
-        self._optimiser.param_groups[0]["lr"] = retraining_rate(job.learning_rate, epoch, job.epochs)
         best = f": best validation AUC {self._scores[self._best_epoch()][1]:.3f}" if self._scores else ""
-        for step, (images, labels) in enumerate(self._feed.epoch(job.batch_size, random), start=1):
-            if len(images) > 1:  # Batch norm may have nothing to compare one image with.
-                inputs, targets = mix(images, functional.one_hot(labels, job.classes).float(), random)
+        for step, batch in enumerate(self._feed.epoch(job.batch_size, random), start=epoch * steps):
+            if len(batch[0]) > 1:  # Batch norm may have nothing to compare one image with.
+                self._optimiser.param_groups[0]["lr"] = self.recipe.rate(step)
                 self._optimiser.zero_grad()
-                functional.cross_entropy(
-                    self._model(inputs), targets, label_smoothing=LABEL_SMOOTHING
-                ).backward()
+                self.recipe.loss(self._model, batch, random).backward()
                 self._optimiser.step()
-            self._context.update(
-                epoch * steps + step, job.epochs * steps, f"epoch {epoch + 1}/{job.epochs}{best}"
-            )
+            self._context.update(step + 1, job.epochs * steps, f"epoch {epoch + 1}/{job.epochs}{best}")
 
     def _validate(self, epoch: int) -> None:
         val = self._job.val
-        probabilities = self._model.predict(val.images)
+        with self.recipe.precision():
+            probabilities = self._model.predict(val.images)
         if not np.isfinite(probabilities).all():
             raise Diverged(epoch + 1, "retrain_learning_rate")
         self._scores.append(

@@ -168,7 +168,8 @@ def test_sparsity(zeros, outcome):
     ("gap", "margin", "seeds", "outcome"),
     [
         (0.1, 0.01, 3, "reproduced"),
-        (-0.02, 0.01, 3, "reproduced"),
+        (-0.015, 0.01, 3, "reproduced"),
+        (0.04, 0.14, 3, "not comparable"),
         (-0.05, 0.06, 3, "not comparable"),
         (-0.05, 0.01, 3, "differs"),
         (0, 0.01, 1, "not comparable"),

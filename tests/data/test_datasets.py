@@ -18,8 +18,9 @@ from harness.stats.classification import auc, correct, mean_interval
 
 def test_the_pinned_sets_are_those_of_the_medmnist_package(medmnist):
     info = medmnist.INFO
-    assert {entry.name: (entry.file.url, entry.md5) for entry in MEDMNIST} == {
-        name: (info[name]["url"], info[name]["MD5"]) for name in info.keys() - UNSUPPORTED.keys()
+    assert {entry.name: (entry.file.url, entry.md5, entry.classes) for entry in MEDMNIST} == {
+        name: (info[name]["url"], info[name]["MD5"], len(info[name]["label"]))
+        for name in info.keys() - UNSUPPORTED.keys()
     }
     assert UNSUPPORTED.keys() == {
         name for name in info if name.endswith("3d") or "multi-label" in info[name]["task"]

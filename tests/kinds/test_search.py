@@ -53,7 +53,7 @@ def test_a_suite_reports_what_was_measured_and_is_not_computed_twice(command, mo
     )
     assert not list(Path(".nas-harness/store/_checkpoints").iterdir())
 
-    alone = harness.search("own.npz", "darts1", seed=2, **SMALL)
+    alone = harness.search("own.npz", "darts1", seed=2, recipe="paper", skeleton="paper", **SMALL)
     assert [alone.cell, alone.accuracy, alone.auc] == runs.loc["darts1", 2][
         ["cell", "accuracy", "auc"]
     ].tolist()
@@ -142,7 +142,7 @@ def test_a_cell_without_a_path_is_reported_and_one_without_convolutions_is_flagg
     text = " ".join(printed.split())
     assert "so it was not retrained. Runs: planted seed 1." in text
     assert (
-        "no convolution on a path to its output, kept in the means. Runs: planted seed 2, random seed 2."
+        "no convolution on a path to its output, kept in the means. Runs: planted seed 2; random seed 2."
         in text
     )
 
@@ -264,3 +264,25 @@ def test_zero_cost_keeps_the_best_cell_and_stands_on_the_same_clock(command):
     assert "Cells scored" in command("report")[1]
     with pytest.raises(harness.HarnessError, match="no cell has a score under dss"):
         harness.search("own.npz", "zero-cost", options={"cells": 2, "proxies": ["dss"]}, **SMALL)
+
+
+@pytest.mark.parametrize("method", ["darts1", "random"])
+def test_the_command_is_fast_and_compact_unless_its_folder_began_otherwise(method):
+    def protocol(**arguments):
+        result = harness.search(write_npz(), method, epochs=1, retrain_epochs=1, **arguments)
+        job = json.loads((result.folder / "search.json").read_bytes())["retraining"]
+        return job.get("recipe", "paper"), harness.load_model(result.folder).skeleton
+
+    assert protocol(out="new") == protocol(out="new") == ("fast", "compact")
+    assert protocol(out="old", recipe="paper", skeleton="paper") == protocol(out="old") == ("paper", "paper")
+    assert protocol(out="old", recipe="fast") == ("fast", "compact")
+
+
+def test_a_report_from_before_recipes_is_not_compared_with_a_fast_one(command):
+    keys = {"methods": ["random"], "retrain_batch_size": 4, "retrain_learning_rate": 0.01, "random_cells": 0}
+    harness.run(write_search(**keys), out="old")
+    harness.run(write_search(**keys, recipe="fast"), out="new")
+    provenance = json.loads(Path("old/provenance.json").read_bytes())
+    del provenance["searches"][0]["recipe"]
+    Path("old/provenance.json").write_text(json.dumps(provenance))
+    assert "the runs differ in recipe" in " ".join(command("compare", "old", "new")[1].split())

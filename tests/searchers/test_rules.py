@@ -10,7 +10,7 @@ from harness.core.randomness import seeded
 from harness.searchers.bilevel import Problem, Sgd, State, Weights, weight_gradient
 from harness.searchers.darts import FirstOrder, SecondOrder, mixed_derivative
 from harness.searchers.supernet import Supernet
-from harness.searchers.zeroth_order import RandomSign, ZerothOrder
+from harness.searchers.zeroth_order import RandomSign, Steady, ZerothOrder
 
 
 def vector(*values):
@@ -252,3 +252,34 @@ def test_an_estimate_leaves_no_trace_on_the_weights_the_momentum_or_batch_norm(w
     assert_close(state.weights, problem.descend(weights, alpha), rtol=0, atol=0)
     assert problem.valid(weights.values, alpha) == loss
     assert not list(Supernet(1, 2)._network.buffers())
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(1, (0.51, 0.81)), (10, (0.699195, 2.428135))])
+def test_steady_in_every_direction_is_the_unrolled_hypergradient_at_length_one(steps, expected):
+    state, exact = (
+        run(Steady(steps, mu=1.5, directions=2), start(W, ALPHA), QUADRATIC, steps),
+        vector(*expected),
+    )
+    assert_close(state.alpha.grad, exact / exact.norm(), atol=1e-5, rtol=0)
+    assert state.log[0]["slope"] == pytest.approx(exact.norm().item(), abs=1e-5)
+
+
+def test_steady_idles_at_first_and_so_does_its_control():
+    for rule in (Steady(2, 1.5, 1, idle_rounds=3), RandomSign(2, idle_rounds=3)):
+        state = run(rule, start(W, ALPHA, 1.0), QUADRATIC, steps=7)
+        assert torch.equal(state.alpha, ALPHA)
+        assert (run(rule, state, QUADRATIC).alpha - ALPHA).norm().item() == pytest.approx(1)
+
+
+def test_a_spike_in_the_first_round_decides_zo_darts_and_not_steady():
+    def end(rule, spike):
+        alpha = ALPHA.clone()
+        state = State(Weights.at_rest(W), alpha, torch.optim.Adam([alpha], 0.015, betas=(0.5, 0.999)))
+        run(rule, state, replace(QUADRATIC, valid=lambda w, a: spike * QUADRATIC.valid(w, a)))
+        return run(rule, state, QUADRATIC, steps=30).alpha - ALPHA
+
+    def upset(rule):
+        calm = end(rule, spike=1)
+        return ((end(rule, spike=-1000) - calm).norm() / calm.norm()).item()
+
+    assert upset(ZerothOrder(1)) > 0.8 > 0.2 > upset(Steady(1, 1.5, 1))

@@ -4,12 +4,14 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from harness.kinds.ranking import assessing
 from harness.stats.bootstrap import correlate
+from harness.stats.classification import log_loss
 from harness.stats.correlation import kendall, spearman, top_kendall
 from harness.stats.paired import holm
 from harness.stats.regret import regret
@@ -29,6 +31,12 @@ def test_counts_give_scipys_values_on_the_repeated_items(items):
         assert ours(x, y, counts[:, None].astype(float))[0] == pytest.approx(
             reference, abs=1e-12, nan_ok=True
         )
+
+
+def test_the_loss_is_scikit_learns():
+    random = np.random.default_rng(0)
+    probabilities, labels = random.dirichlet(np.ones(3), 50), random.integers(3, size=50)
+    assert log_loss(probabilities, labels) == pytest.approx(sklearn.metrics.log_loss(labels, probabilities))
 
 
 def test_the_sign_is_kept():

@@ -171,7 +171,8 @@ def test_shipped_tiers_never_change_what_a_method_is(name):
     assert set(tiers) == {"quick", "cpu", "full"}
     for parts in zip(tiers["full"], tiers["cpu"], tiers["quick"], strict=True):
         full, cpu, quick = (
-            {(method.label, getattr(method, "batch_size", 0)) for method in part.methods} for part in parts
+            {(method.label, getattr(method, "batch_size", 0)) for method in getattr(part, "methods", [])}
+            for part in parts
         )
         assert quick <= cpu <= full
 

@@ -23,7 +23,8 @@ from harness.stats.classification import auc
 from harness.training.batches import Feed, mix
 from harness.training.classifier import Classifier
 from harness.training.jobs import Diverged
-from harness.training.retraining import Retraining, retraining_rate
+from harness.training.recipes import retraining_rate
+from harness.training.retraining import Retraining
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,7 @@ def test_counted_passes(name, options, passes_per_step, epochs):
     [
         ("darts2", {}),
         ("zo-darts", {"round_steps": 4, "twin": "authors"}),
+        ("zo-darts-steady", {"idle_rounds": 1, "directions": 2}),
         ("zo-darts+", {"round_steps": 4, "stop": 1.0, "skip_zeros": True, "alpha_rate": 0.3}),
     ],
 )
@@ -117,7 +119,7 @@ def test_the_two_losses_read_the_two_halves():
 
 def test_retraining_steps_equal_the_recipe_written_out(monkeypatch):
     job, fed = retraining_job(epochs=1), []
-    monkeypatch.setattr("harness.training.retraining.mix", lambda *a: fed.append(mix(*a)) or fed[-1])
+    monkeypatch.setattr("harness.training.recipes.mix", lambda *a: fed.append(mix(*a)) or fed[-1])
     retraining = Retraining(cells.MIXED, job, context())
     plain = copy.deepcopy(retraining._model)
     model, _ = retraining.run()
@@ -155,7 +157,7 @@ def test_a_resumed_retraining_equals_an_unbroken_one():
         Retraining(cells.MIXED, retraining_job(), where).run()
         for where in (context("broken", stop_at=1), context())
     )
-    assert record == same
+    assert record.model_dump(exclude={"seconds"}) == same.model_dump(exclude={"seconds"})
     assert all(map(torch.equal, resumed.state_dict().values(), unbroken.state_dict().values()))
     assert torch.load("broken.pt")["state"]["scores"] == torch.load("unbroken.pt")["state"]["scores"]
 
@@ -248,15 +250,17 @@ def test_augmentation_gives_every_crop_of_the_padded_image_and_nothing_else(flip
     padded = np.pad(image, ((4, 4), (4, 4), (0, 0)))
     crops = [padded[y : y + 28, x : x + 30] for y, x in itertools.product(range(9), repeat=2)]
     expected = {crop.tobytes() for crop in crops + [crop[:, ::-1] for crop in crops] * flip}
-    inputs, _ = Feed.of(Split(image[None], np.zeros(1, int)), flip, "cpu").draw(
-        2000, np.random.default_rng(0)
-    )
+    inputs, _ = Feed.of(
+        Split(image[None], np.zeros(1, int)), replace(retraining_job(), flip=flip), "cpu"
+    ).draw(2000, np.random.default_rng(0))
     assert {crop.tobytes() for crop in (inputs * 255).round().byte().movedim(1, -1).numpy()} == expected
 
 
 def test_an_epoch_shows_each_image_once_with_its_label():
     images = np.arange(1, 11, dtype=np.uint8)[:, None, None, None].repeat(8, 1).repeat(8, 2)
-    batches = list(Feed.of(Split(images, np.arange(1, 11)), True, "cpu").epoch(4, np.random.default_rng(0)))
+    batches = list(
+        Feed.of(Split(images, np.arange(1, 11)), retraining_job(), "cpu").epoch(4, np.random.default_rng(0))
+    )
     inputs, labels = map(torch.cat, zip(*batches, strict=True))
     assert ([len(batch[1]) for batch in batches], sorted(labels.tolist())) == ([4, 4, 2], list(range(1, 11)))
     assert (inputs[:, 0, 4, 4] * 255).round().tolist() == labels.tolist()

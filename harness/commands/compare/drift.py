@@ -68,7 +68,7 @@ def _compare_tables(name: str, base: Side, new: Side, tolerance: float, strict: 
             yield Finding(subject, Verdict.NOT_COMPARABLE, detail=f"the rows differ in {changed}")
         else:
             # Other rounding sends a search to another cell, which one seed's interval does not allow for.
-            chaotic = base.watched.chaotic and old["seeds"] == 1 and not same_rounding
+            chaotic = base.watched.chaotic and old.get("seeds", 1) == 1 and not same_rounding
             metrics = base.watched.metrics
             found = [_compare_figure(subject, m, metrics[0], old, own, tolerance, strict) for m in metrics]
             found += _compare_failures(subject, old, own, 0 if same_rounding else tolerance * old.get("n", 0))
@@ -141,7 +141,9 @@ def _read_kind(folder: Path, kind: type[Table], provenance: Record) -> Iterator[
     frame = pd.read_csv(io.StringIO(text), converters=dict.fromkeys(names, lambda cell: cell.lstrip("'")))
     numbers = [its for its in frame if columns.get(its) is float or its in ("seeds", "failed")]
     frame = frame.astype(dict.fromkeys((*watched.metrics, *numbers), float))
-    for protocol in provenance[kind.listed_under]:
+    # What an earlier release did not record had the value that is now its default.
+    usual = {key: its for key in watched.protocol if isinstance(its := kind.model_fields[key].default, str)}
+    for protocol in (usual | its for its in provenance[kind.listed_under]):
         suite, subject = (protocol[key].lstrip("'") for key in names[:2])
         records = frame[(frame["suite"] == suite) & (frame[watched.subject] == subject)].to_dict("records")
         rows = {_row_name(row, *watched.row_names): row for row in records}

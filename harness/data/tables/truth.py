@@ -51,6 +51,11 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     """Without `space` it is the one in which the architectures are valid, if there is one."""
     chosen = SPACES[space] if space else _recognise(sheet)
     headers = {header_key(header): header for header in sheet.cells}
+    if len(sets := set(sheet.cells.get("dataset", ()))) > 1 and sheet.architectures.duplicated().any():
+        raise HarnessError(
+            f"{sheet.name} has accuracies on several data sets: {', '.join(sorted(sets)):.200}. "
+            "Keep the rows of one."
+        )
     asked, column = column, _accuracy_column(sheet, headers, column)
     numbers = {"accuracy": _percents(sheet, column)}
     if headers.get(SECOND, column) != column:

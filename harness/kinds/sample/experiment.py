@@ -37,6 +37,8 @@ class SampleExperiment:
         assert truth.space is not None
         self.suite, self.methods, self.truth, self.space = suite, methods, truth, truth.space
         settings, population = suite.settings, truth.accuracies.index
+        for method in methods:
+            method.ranker.check(self.space)
         self.pool = load_pool(settings.images or truth.images)
         self.architectures = draw_architectures(population, count, settings.sample_seed, settings.development)
         self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()

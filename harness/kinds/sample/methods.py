@@ -92,7 +92,7 @@ def _resolve(entry: Any, rankers: Mapping[str, type[Ranker]], place: Place) -> t
     common_keys = tuple(MethodSettings.model_fields)
     common, options = place.split(MethodSettings, entry)
 
-    name, colon, proxy = common.name.partition(":")
+    name, colon, argument = common.name.partition(":")
     if common.name in PROXIES:
         place.validate(Strict, options, common_keys)
         return Raw(proxy=name), common
@@ -100,6 +100,7 @@ def _resolve(entry: Any, rankers: Mapping[str, type[Ranker]], place: Place) -> t
         if name in SEQUENTIAL:
             raise place.error(f"{name} gives no ranking. List it in a suite of `kind: selection`.")
         raise place.error(unknown("method", common.name if name in PROXIES else name, [*PROXIES, *rankers]))
-    if colon and options.setdefault("proxy", proxy) != proxy:
-        raise place.error(f"two proxies are named, {proxy} and {options['proxy']}. Keep one.")
+    key = rankers[name].argument
+    if colon and options.setdefault(key, argument) != argument:
+        raise place.error(f"`{key}` is given twice, as {argument} and {options[key]}. Keep one.")
     return place.validate(rankers[name], options, common_keys), common

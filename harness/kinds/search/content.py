@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from harness.kinds.search.rows import SearchRow, SearchRun, Spread
+from harness.kinds.search import placing
+from harness.kinds.search.rows import MOST_SEEDS_SHOWN, SearchRow, SearchRun, Spread
 from harness.report.layout import (
     Citations,
     Grid,
@@ -25,20 +26,36 @@ if TYPE_CHECKING:
 FEWEST_SEEDS_TO_JUDGE = 2
 UNEQUAL_LOAD = 1.25
 """The ratio of two searches' busy cores from which the report warns."""
+COLLAPSED = "A cell with no convolution on a path to its output, kept in the means"
 READING_GUIDE = (
     "In a search table, accuracy and AUC are MedMNIST's: on the test split, at the epoch with the best "
     "validation AUC. ± is the standard deviation over seeds, and brackets hold 95% Student intervals over "
     "test images and seeds. A failed run is counted, and left out of the means. A pass is one forward and "
     "backward run of the supernet. A method has shown something only if it beats its controls: a random cell "
     "and, for a zeroth-order method, the same search with a random sign for its signal. A cell is written as "
-    "the inputs of its three vertices, in order."
+    "the inputs of its three vertices, in order. A percentile is the share of random cells, trained in the "
+    "same way, that a found cell beats on the test split: 50 is chance, and a failed run counts as 0. Its "
+    "interval is over seeds and random cells. A random search trains random cells until it has spent the "
+    "method's search seconds, and keeps the best on validation."
 )
 
 
 def section(table: SearchTable) -> Section:
     citations = Citations()
-    grids = [_metrics(table, citations), _costs(table, citations), _changes(table), _runs(table)]
-    notes = [*table.notes, *_stopping_notes(table), *_load_notes(table), *_run_notes(table)]
+    grids = [
+        placing.grid(table),
+        _metrics(table, citations),
+        _costs(table, citations),
+        _changes(table),
+        _runs(table),
+    ]
+    notes = [
+        *table.notes,
+        *table.majority_notes(),
+        *_stopping_notes(table),
+        *_load_notes(table),
+        *_run_notes(table),
+    ]
     notes += citations.notes()
     if len(table.seeds) < FEWEST_SEEDS_TO_JUDGE:
         notes.insert(0, "With one seed the intervals miss the variation between runs, and rank no method.")
@@ -53,7 +70,9 @@ def section(table: SearchTable) -> Section:
 
 def _finding(table: SearchTable) -> str:
     best, ties = _leaders(table)
-    if best:
+    if table.random_cells and len(table.seeds) >= FEWEST_SEEDS_TO_JUDGE:
+        text = placing.finding(table)
+    elif best:
         accuracy = format_interval(best[0].accuracy_interval)
         text = f"Of the methods with several runs, {best[0].method} is the most accurate: {accuracy}."
         text += tie_sentence([row.method for row in ties])
@@ -76,25 +95,13 @@ def _leaders(table: SearchTable) -> tuple[list[SearchRow], list[SearchRow]]:
 
 
 def _protocol(table: SearchTable) -> dict[str, str]:
-    sizes = [
-        f"{count:,}{f' of {whole:,}' * (count < whole)} {split}"
-        for (split, count), whole in zip(table.images.items(), table.whole_splits.values(), strict=True)
-    ]
-    protocol = {
-        "Images": f"{table.origin}; {' × '.join(map(str, table.shape))}; {table.classes} classes; "
-        f"{listed(sizes)}; shifted{' and flipped' * table.flip} in training",
-        "Tier": table.tier,
-        "Search": _schedule(table.epochs, table.batch_size, table.learning_rate),
-        "Retraining": _schedule(table.retrain_epochs, table.retrain_batch_size, table.retrain_learning_rate),
-        "Seeds": listed(table.seeds),
+    cells = f"{len(table.random_cells):,}, shared out among the seeds"
+    protocol = table.protocol() | {
+        "Search": table.schedule(table.epochs, table.batch_size, table.learning_rate),
         "Timed on": "; ".join(table.timed_on),
-        "Trained on": "; ".join(table.trained_on),
+        "Random cells": cells if table.random_cells else "none, so no percentiles; `random_cells` adds them",
     }
     return {name: text for name, text in protocol.items() if text}
-
-
-def _schedule(epochs: int, batch_size: int, rate: float) -> str:
-    return f"{epochs} epochs, batch {batch_size}, learning rate {rate:g}"
 
 
 def _metrics(table: SearchTable, citations: Citations) -> Grid:
@@ -165,7 +172,11 @@ def _runs(table: SearchTable) -> Grid:
         return [cell, f"{run.trained.parameters:,}", *(format_number(x, 3) for x in (run.accuracy, run.auc))]
 
     rows = [[row.method, str(run.seed), *cells(run)] for row in table.rows for run in row.runs]
-    return Grid("Every run", ["Method", "Seed", "Cell", "Parameters", "Accuracy", "AUC"], rows)
+    caption = "Every run"
+    if len(table.seeds) > MOST_SEEDS_SHOWN:
+        caption = "The first seed's runs; tables/search_runs.csv has them all"
+        rows = rows[:: len(table.seeds)]
+    return Grid(caption, ["Method", "Seed", "Cell", "Parameters", "Accuracy", "AUC"], rows)
 
 
 def _stopping_notes(table: SearchTable) -> list[str]:
@@ -197,16 +208,17 @@ def _load_notes(table: SearchTable) -> list[str]:
 
 def _run_notes(table: SearchTable) -> list[str]:
     """Runs with the same trouble share a line."""
-    groups = defaultdict(list)
+    groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row in table.rows:
         for run in row.runs:
             if not run.trained:
-                groups[f"Failed ({run.status}), as {run.reason}"].append(f"{row.method} seed {run.seed}")
+                groups[f"Failed ({run.status}), as {run.reason}"][row.method].append(run.seed)
             elif run.found and _has_collapsed(run.found.architecture):
-                groups["A cell with no convolution on a path to its output, kept in the means"].append(
-                    f"{row.method} seed {run.seed}"
-                )
-    return [f"{trouble}. Runs: {listed(runs)}." for trouble, runs in groups.items()]
+                groups[COLLAPSED][row.method].append(run.seed)
+    return [
+        f"{trouble}. Runs: {'; '.join(f'{method} seed {listed(seeds)}' for method, seeds in runs.items())}."
+        for trouble, runs in groups.items()
+    ]
 
 
 def _has_collapsed(architecture: str) -> bool:

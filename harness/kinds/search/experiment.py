@@ -1,71 +1,52 @@
-"""A search suite's keys, and the jobs that they give on one image set."""
+"""A search suite's keys, and the searches that they give on one image set."""
 
-import math
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from harness.core.errors import HarnessError
-from harness.core.options import Distinct, Seed, Strict
-from harness.data.datasets import load_dataset
-from harness.data.splits import SHORTEST_SIDE
+from harness.kinds.images.training import FAST_BATCH_SIZE, BatchSize, Count, Rate, Training, TrainingSettings
 from harness.searchers import Searcher
 from harness.searchers.base import SearchJob
 from harness.suite.kind import Suite
-from harness.training.jobs import Job
 
-BATCH_SIZES = ("batch_size", "retrain_batch_size")
-KILOBYTES_PER_PIXEL = 12
-"""Of a batch, in the supernet or in ResNet-18."""
+USUAL_RANDOM_CELLS = 100
 
 
-Count = Annotated[int, Field(ge=1)]
-BatchSize = Annotated[int, Field(ge=2)]
-Rate = Annotated[float, Field(gt=0)]
-
-
-class SearchSettings(Strict):
+class SearchSettings(TrainingSettings):
     """docs/search.md explains each. The defaults are the paper's protocol."""
 
-    datasets: Distinct[str] = []
     methods: list[Any] = []
-    seeds: Distinct[Seed] = [1, 2, 3]
     epochs: Count = 50
     batch_size: BatchSize | None = None
     learning_rate: Rate = 0.1
-    retrain_epochs: Count = 300
-    retrain_batch_size: BatchSize | None = None
-    retrain_learning_rate: Rate = 0.1
-    image_size: Annotated[int, Field(ge=SHORTEST_SIDE, le=512)] | None = None
-    train_images: Count | None = None
-    val_images: Count | None = None
-    test_images: Count | None = None
+    random_cells: Annotated[int, Field(ge=0, le=10_000)] | None = None
 
 
-class SearchExperiment:
+class SearchExperiment(Training):
     def __init__(self, suite: Suite[SearchSettings], methods: list[Searcher], images: str) -> None:
-        settings, whole = suite.settings, load_dataset(images, suite.settings.image_size)
-        habits = {name: getattr(settings, name) or getattr(whole.habits, name) for name in BATCH_SIZES}
-        self.suite, self.methods = suite, methods
-        self.settings: Any = settings.model_copy(update=habits)
-        self.dataset = whole.capped(settings.train_images, settings.val_images, settings.test_images)
-        self._images = self.dataset.train, self.dataset.val, whole.classes, whole.habits.flip
-        self.whole_splits = {name: len(split) for name, split in whole.splits.items()}
+        super().__init__(suite, images)
+        settings, fast = suite.settings, suite.settings.recipe == "fast"
+        self.settings, self.methods = settings, methods
+        usual = self.dataset.habits.batch_size
+        self.batch_size = settings.batch_size or (min(usual, FAST_BATCH_SIZE) if fast else usual)
+        # Under the paper's recipe they would take many times as long as the searches.
+        self.random_cells = (
+            USUAL_RANDOM_CELLS * fast if settings.random_cells is None else settings.random_cells
+        )
         for searcher in methods:
             try:
                 searcher.check(self.search_job(0))
             except HarnessError as error:
-                raise HarnessError(f"on {whole.name}, {error}") from None
+                raise HarnessError(f"on {self.dataset.name}, {error}") from None
+
+    @property
+    def schedule(self) -> dict[str, Any]:
+        return self.settings.model_dump(include={"epochs", "learning_rate"}) | {"batch_size": self.batch_size}
 
     def search_job(self, seed: int) -> SearchJob:
-        its = self.settings
-        return SearchJob(*self._images, its.epochs, its.batch_size, its.learning_rate, seed)
-
-    def retraining_job(self, seed: int) -> Job:
-        its = self.settings
-        return Job(*self._images, its.retrain_epochs, its.retrain_batch_size, its.retrain_learning_rate, seed)
+        return SearchJob(**vars(self.job(seed)) | self.schedule)
 
     @property
     def task_megabytes(self) -> int:
-        batch_size = max(self.settings.batch_size, self.settings.retrain_batch_size)
-        return KILOBYTES_PER_PIXEL * batch_size * math.prod(self.dataset.shape[:2]) // 1024
+        return self.megabytes(self.batch_size)

@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
+from harness.kinds.search import placing
 from harness.kinds.search.drawing import COLOURS, draw_cell
+from harness.kinds.search.rows import MOST_SEEDS_SHOWN
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, style
 from harness.searchers.base import Found
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, SHORT_NAMES, is_cell
@@ -27,10 +29,10 @@ def draw(table: SearchTable, stem: str) -> list[Picture]:
     cells = {
         f"{row.method}, seed {run.seed}": run.found.architecture
         for row in table.rows
-        for run in row.runs
+        for run in row.runs[: 1 if len(table.seeds) > MOST_SEEDS_SHOWN else None]
         if run.found and is_cell(run.found.architecture)
     }
-    pictures = []
+    pictures = placing.pictures(table, stem) if table.random_cells else []
     if courses:
         caption = f"Each edge's operation probabilities over the epochs, under seed {table.seeds[0]}."
         caption += " Each method has its own scale."

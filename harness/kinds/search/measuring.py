@@ -7,17 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from harness.core.status import Status
-from harness.data.splits import Split
 from harness.execution.task import Parameters, Result
+from harness.kinds.images.tasks import Testing, trained_of
 from harness.kinds.search.experiment import SearchExperiment
 from harness.kinds.search.rows import SearchRun
 from harness.searchers import Searcher
 from harness.searchers.base import Found, SearchJob
 from harness.stats.classification import auc, correct
-from harness.training.jobs import NO_PATH, RESNET18, Context, Job, Trained, has_path
+from harness.training.jobs import NO_PATH, RESNET18, Context, has_path
 from harness.training.resumable import Complete, Resumable
-
-RETRAINING_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,36 +35,11 @@ class Searching(Resumable):
 
 
 @dataclass(frozen=True, eq=False)
-class Testing(Resumable):
-    """Retrains, then predicts the test split once. The values are probabilities, the details `Trained`."""
-
-    architecture: str
-    job: Job
-    test: Split
-    model_file: Path | None = None
-    """Where to save the trained network, if anywhere."""
-
-    def parameters(self) -> list[Parameters]:
-        own = {"architecture": self.architecture, "version": RETRAINING_VERSION, "test": self.test.digest}
-        return [{"task": "retrain", **own, **self.job.parameters()}]
-
-    def work(self, context: Context) -> Result:
-        from harness.training.classifier import save_classifier
-        from harness.training.retraining import Retraining
-
-        model, trained = Retraining(self.architecture, self.job, context).run()
-        if self.model_file:
-            save_classifier(model, self.model_file)
-        probabilities = model.predict(self.test.images).ravel()
-        return Result(Status.OK, trained.val_auc, probabilities, details=trained.model_dump_json())
-
-
-@dataclass(frozen=True, eq=False)
 class Outcome:
     run: SearchRun
     correct: np.ndarray | None = None
     """For each test image."""
-    trained_on: str | None = None
+    test: Result | None = None
 
 
 def measure(
@@ -83,7 +56,7 @@ def measure(
     networks = [(its.architecture, seed) for (_, seed), its in found.items() if has_path(its.architecture)]
     networks.sort(key=lambda network: network[0] != RESNET18)
     retrainings = [
-        Testing(checkpoints, architecture, experiment.retraining_job(seed), dataset.test, model_file)
+        Testing(checkpoints, architecture, experiment.job(seed), dataset.test, model_file)
         for architecture, seed in networks
     ]
     tests = dict(zip(networks, complete(retrainings, "retraining"), strict=True))
@@ -99,14 +72,11 @@ def measure(
         if not has_path(its.architecture):
             return failed(Status.DEGENERATE, NO_PATH)
         test, labels = tests[its.architecture, seed], dataset.test.labels
-        if test.values is None or test.details is None:
+        if test.values is None:
             return failed(test.status, f"retraining failed: {test.reason}")
-        probabilities, trained = (
-            test.values.reshape(len(labels), -1),
-            Trained.model_validate_json(test.details),
-        )
+        probabilities, trained = test.values.reshape(len(labels), -1), trained_of(test)
         right, run = correct(probabilities, labels), SearchRun(seed=seed, status=test.status, found=its)
         run.trained, run.accuracy, run.auc = trained, float(right.mean()), auc(probabilities, labels)
-        return Outcome(run, right, test.machine)
+        return Outcome(run, right, test)
 
     return {searcher: [outcome(searcher, seed) for seed in seeds] for searcher in experiment.methods}

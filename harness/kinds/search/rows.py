@@ -1,10 +1,15 @@
 """The parts of a search table."""
 
-from pydantic import BaseModel
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel
 
 from harness.searchers.base import Found
 from harness.stats.interval import Interval
 from harness.training.jobs import Trained
+
+MOST_SEEDS_SHOWN = 3
+"""With more, a report draws and lists the first seed's cells alone."""
 
 
 class Spread(BaseModel):
@@ -24,6 +29,7 @@ class SearchRun(BaseModel):
     trained: Trained | None = None
     accuracy: float | None = None
     auc: float | None = None
+    percentile: float | None = None
 
 
 class SearchRow(BaseModel):
@@ -39,11 +45,18 @@ class SearchRow(BaseModel):
     passes: int | None
     time_ratio: float | None = None
     pass_ratio: float | None = None
-    zeros: Interval | None = None
+    zeros: Annotated[Interval, AfterValidator(lambda share: share.clipped(0, 1))] | None = None
     """The share of the operation probabilities that end at zero."""
     over: dict[str, Interval] = {}
     """The paired difference in test accuracy from each other method."""
     control: str | None = None
+    percentile: Interval | None = None
+    """Among the random cells, from 0 to 100. A failed run counts as 0."""
+    random_search: Interval | None = None
+    """The percentile of a random search that is given this method's seconds."""
+    over_random_search: Interval | None = None
+    """The paired difference in percentile from that."""
+    percentile_over_control: Interval | None = None
 
     @property
     def over_random(self) -> Interval | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from harness.data.datasets import locate_dataset
+from harness.kinds.images.training import locate_datasets
 from harness.kinds.search.experiment import SearchExperiment, SearchSettings
 from harness.kinds.search.summary import tabulate_search
 from harness.kinds.search.table import SearchTable
@@ -20,10 +20,9 @@ class SearchSuite(Suite[SearchSettings]):
     """Those listed, then the controls that the list leaves out."""
 
     def resolve(self, place: Callable[[str], Place], whole: SearchSettings) -> None:
-        for key, kind in (("datasets", "datasets"), ("methods", "searches")):
-            if not getattr(self.settings, key):
-                raise place(key).error(f"list at least one; `nas-harness list {kind}` shows them.")
-        self.datasets = place("datasets").each(self.settings.datasets, _dataset)
+        self.datasets = locate_datasets(self.settings, place("datasets"))
+        if not self.settings.methods:
+            raise place("methods").error("list at least one; `nas-harness list searches` shows them.")
         listed = place("methods").each(self.settings.methods, _searcher)
         controls = [control for searcher in listed if (control := searcher.control())]
         self.methods = list(dict.fromkeys([*listed, *controls, RandomCell()]))
@@ -34,10 +33,6 @@ class SearchSuite(Suite[SearchSettings]):
     def prepare(self, subject: str) -> Experiment:
         experiment = SearchExperiment(self, self.methods, subject)
         return Experiment(partial(tabulate_search, experiment), experiment.task_megabytes)
-
-
-def _dataset(entry: str, place: Place) -> str:
-    return locate_dataset(entry, place.file.parent)
 
 
 def _searcher(entry: Any, place: Place) -> Searcher:

@@ -1,48 +1,54 @@
 """From a search experiment's outcomes to its table."""
 
 import statistics
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from harness.execution.executor import Executor
+from harness.kinds.images.tasks import trained_on
 from harness.kinds.search.experiment import SearchExperiment
 from harness.kinds.search.measuring import Outcome, measure
 from harness.kinds.search.rows import SearchRow, SearchRun, Spread
+from harness.kinds.search.standing import RandomCells, percentile
 from harness.kinds.search.table import SearchTable
 from harness.searchers import Searcher, ZoDartsPlus
 from harness.searchers.base import Found
 from harness.stats.classification import mean_interval
 from harness.stats.interval import Interval, mean_over
-from harness.training.resumable import complete_and_tidy
 
+COURSES = {"probabilities", "rounds", "parameter_free_edges"}
 REFERENCE = ZoDartsPlus()
 """Search costs are given as multiples of its own, as in its paper."""
 
 
 def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchTable:
-    suite, dataset = experiment.suite, experiment.dataset
-    complete = partial(complete_and_tidy, executor, f"{suite.name} · {dataset.name}")
+    complete = experiment.on_workers(executor)
     outcomes = measure(experiment, complete, executor.checkpoints)
     rows = {searcher: _row(searcher, outcomes) for searcher in outcomes}
     for row in rows.values() if REFERENCE in rows else ():
         _compare_cost(row, rows[REFERENCE])
+    tests = [its.test for group in outcomes.values() for its in group if its.test]
+    distribution: dict[str, Any] = {}
+    if experiment.random_cells:
+        seconds = np.max([_seconds(row) for row in rows.values()], axis=0)
+        longest = dict(zip(experiment.settings.seeds, seconds, strict=True))
+        cells = RandomCells(experiment, complete, executor.checkpoints, longest)
+        _place({row.method: row for row in rows.values()}, cells)
+        tests += cells.results
+        distribution = {"random_cells": sorted(cells.accuracies), "random_search": cells.curve()}
+        distribution["broken_cells"] = sum(result.status.breakdown for result in cells.results)
     return SearchTable(
-        suite=suite.name,
-        dataset=dataset.name,
-        tier=suite.tier,
-        origin=dataset.origin,
-        shape=list(dataset.shape),
-        classes=dataset.classes,
-        images={name: len(split) for name, split in dataset.splits.items()},
-        whole_splits=experiment.whole_splits,
-        digests={name: split.digest for name, split in dataset.splits.items()},
-        flip=dataset.habits.flip,
-        **experiment.settings.model_dump(),
+        **experiment.table_fields(),
+        **experiment.schedule,
+        **distribution,
         reference=REFERENCE.label,
-        trained_on=sorted({its.trained_on for group in outcomes.values() for its in group if its.trained_on}),
+        trained_on=trained_on(tests),
         timed_on=sorted(_conditions(*rows.values())),
-        notes=[*dataset.notes, *filter(None, dict.fromkeys(searcher.caveat for searcher in outcomes))],
+        notes=[
+            *experiment.dataset.notes,
+            *filter(None, dict.fromkeys(searcher.caveat for searcher in outcomes)),
+        ],
         rows=list(rows.values()),
     )
 
@@ -52,6 +58,7 @@ def _row(searcher: Searcher, outcomes: dict[Searcher, list[Outcome]]) -> SearchR
     runs = [outcome.run for outcome in own]
     searches = [run.found for run in runs if run.found]
     courses = [found.probabilities for found in searches]
+    zeros = mean_over(np.array([np.mean(np.equal(course[-1], 0)) for course in courses if course]))
     over = {other.label: _paired(own, theirs) for other, theirs in outcomes.items() if other != searcher}
     return SearchRow(
         method=searcher.label,
@@ -62,10 +69,30 @@ def _row(searcher: Searcher, outcomes: dict[Searcher, list[Outcome]]) -> SearchR
         val_auc=_spread([run.trained.val_auc for run in runs if run.trained]),
         seconds=_spread([found.seconds for found in searches]),
         passes=searches[0].passes if searches else None,
-        zeros=mean_over(np.array([np.mean(np.equal(course[-1], 0)) for course in courses if course])),
+        zeros=zeros,
         over={label: difference for label, difference in over.items() if difference},
         control=control.label if control else None,
     )
+
+
+def _place(rows: dict[str, SearchRow], cells: RandomCells) -> None:
+    beaten = {name: cells.beaten([run.accuracy for run in row.runs]) for name, row in rows.items()}
+    for name, row in rows.items():
+        row.percentile = percentile(beaten[name])
+        for run, its in zip(row.runs, beaten[name], strict=True):
+            run.percentile = 100 * float(its.mean())
+        if row.searches:
+            rival = cells.beaten(cells.search_for(_seconds(row)))
+            row.random_search, row.over_random_search = (
+                percentile(rival),
+                percentile(beaten[name] - rival, -100),
+            )
+        if row.control:
+            row.percentile_over_control = percentile(beaten[name] - beaten[row.control], -100)
+
+
+def _seconds(row: SearchRow) -> list[float]:
+    return [run.found.seconds if run.found else 0 for run in row.runs]
 
 
 def _compare_cost(row: SearchRow, reference: SearchRow) -> None:
@@ -85,7 +112,7 @@ def _abridged(run: SearchRun, keep_course: bool) -> SearchRun:
     if run.found is None:
         return run
     course = np.round(run.found.probabilities, 4).tolist() if keep_course else []
-    found = Found(**run.found.model_dump(exclude={"probabilities", "rounds"}), probabilities=course)
+    found = Found(**run.found.model_dump(exclude=COURSES), probabilities=course)
     trained = run.trained and run.trained.model_copy(update={"curve": []})
     return run.model_copy(update={"found": found, "trained": trained})
 

@@ -1,11 +1,14 @@
 """A search table, and the rows of search.csv and search_runs.csv."""
 
+from typing import Any
+
 from harness.core.status import Status
+from harness.kinds.images.table import TRAINING_PROTOCOL, TrainedTable
 from harness.kinds.search import content, figures
 from harness.kinds.search.rows import SearchRow, SearchRun
 from harness.report.published import published_columns
-from harness.report.table import Record, Table, Watched
-from harness.stats.interval import ends_of
+from harness.report.table import Record, Watched
+from harness.stats.interval import Interval, ends_of
 
 SEARCH_COLUMNS = {
     **dict.fromkeys(("suite", "dataset", "method"), object),
@@ -24,6 +27,13 @@ SEARCH_COLUMNS = {
     **dict.fromkeys(("train_images", "val_images", "test_images"), int),
     "published_time_ratio": float,
     "published_time_ratio_source": object,
+    **dict.fromkeys(
+        (*ends_of("percentile"), *ends_of("random_search"), *ends_of("over_random_search")), float
+    ),
+    **dict.fromkeys((*ends_of("percentile_over_control"), *ends_of("zeros")), float),
+    "random_cells": int,
+    "recipe": object,
+    "skeleton": object,
 }
 RUN_COLUMNS = {
     **dict.fromkeys(("suite", "dataset", "method"), object),
@@ -34,54 +44,44 @@ RUN_COLUMNS = {
     **dict.fromkeys(("passes", "alpha_steps", "parameters", "best_epoch"), "Int64"),
     **dict.fromkeys(("val_accuracy", "val_auc", "accuracy", "auc"), float),
     "reason": object,
+    "percentile": float,
 }
-PROTOCOL = (
-    *("digests", "flip", "seeds", "epochs", "batch_size", "learning_rate"),
-    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate"),
-)
 
 
-class SearchTable(Table):
+class SearchTable(TrainedTable):
     listed_under = "searches"
     columns = {"search": SEARCH_COLUMNS, "search_runs": RUN_COLUMNS}
     watched = Watched(
-        "dataset", ("accuracy", "auc"), PROTOCOL, counts=("passes",), platform="trained_on", chaotic=True
+        "dataset",
+        ("accuracy", "auc"),
+        (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate"),
+        counts=("passes",),
+        platform="trained_on",
+        chaotic=True,
     )
 
-    dataset: str
-    tier: str
-    origin: str
-    shape: list[int]
-    classes: int
-    images: dict[str, int]
-    """Those used, by split."""
-    whole_splits: dict[str, int]
-    digests: dict[str, str]
-    flip: bool
-    seeds: list[int]
     epochs: int
     batch_size: int
     learning_rate: float
-    retrain_epochs: int
-    retrain_batch_size: int
-    retrain_learning_rate: float
     reference: str
     """The method that the ratios divide by."""
-    trained_on: list[str]
     timed_on: list[str]
-    notes: list[str]
     rows: list[SearchRow]
-
-    @property
-    def checksum(self) -> str:
-        return "; ".join(map(" ".join, self.digests.items()))
+    random_cells: list[float] = []
+    """Their test accuracies, rising."""
+    broken_cells: int = 0
+    random_search: list[tuple[float, Interval]] = []
+    """The seconds and the percentile of a random search of one cell, of two, and so on."""
 
     @property
     def breakdowns(self) -> int:
-        return sum(Status(run.status).breakdown for row in self.rows for run in row.runs)
+        return self.broken_cells + sum(Status(run.status).breakdown for row in self.rows for run in row.runs)
 
     section = content.section
     figures = figures.draw
+
+    def provenance(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"rows", "random_cells", "random_search"})
 
     def records(self) -> dict[str, list[Record]]:
         runs = [{"method": row.method} | _run(run) for row in self.rows for run in row.runs]
@@ -94,7 +94,11 @@ class SearchTable(Table):
         record |= {
             name: getattr(row, name) for name in ("failed", "busy_cores", "over_random", "over_control")
         }
-        record |= {"seeds": len(row.runs), "search_seconds": row.seconds}
+        record |= {
+            "seeds": len(row.runs),
+            "search_seconds": row.seconds,
+            "random_cells": len(self.random_cells),
+        }
         for name in ("search_seconds", "accuracy", "auc", "val_auc"):
             if spread := record[name]:
                 record |= {name: spread.mean, f"{name}_std": spread.std}

@@ -5,12 +5,21 @@ from functools import cache, partial
 
 import numpy as np
 
-from harness.spaces.base import Layout, Module, Sizes, Space
+from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space
 from harness.spaces.nb201 import cell
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
 from harness.spaces.paths import graph_features
 
-CELLS_PER_STAGE, TRAINED_CELLS_PER_STAGE = 5, 3
+CELLS_PER_STAGE = 5
+SHORTEST_STRIDED = 16
+"""Below this side, a strided stem would leave the last stage a single pixel."""
+
+
+def depth_and_stride(skeleton: Skeleton, shape: tuple[int, ...]) -> tuple[int, int]:
+    """Of a supernet or a trained network on (H, W, C) images: its cells a stage, and its stem's stride."""
+    if skeleton == "paper":
+        return 3, 1
+    return 1, 2 if min(shape[:2]) >= SHORTEST_STRIDED else 1
 
 
 class NasBench201(Space):
@@ -18,6 +27,7 @@ class NasBench201(Space):
     description = "NAS-Bench-201: 15,625 cells"
     version = 1
     image_size = 32
+    skeletons = ("paper", "compact")
 
     def canonical(self, text: str) -> str:
         return to_text(parse(text))
@@ -58,11 +68,12 @@ class NasBench201(Space):
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 40 * batch_size
 
-    def for_images(self, arch: str, shape: tuple[int, ...], classes: int) -> Module:
-        """ZO-DARTS+'s, which takes the images as they are."""
+    def for_images(self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton) -> Module:
+        """It takes the images as they are."""
         from harness.spaces.nb201.network import Cell, Network
 
-        return Network(partial(Cell, parse(arch)), TRAINED_CELLS_PER_STAGE, shape[2], classes)
+        cells_per_stage, stride = depth_and_stride(skeleton, shape)
+        return Network(partial(Cell, parse(arch)), cells_per_stage, shape[2], classes, stride)
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.nb201.network import Cell, Network

@@ -61,11 +61,16 @@ class Network(nn.Module):
     """Images (B, channels, H, W) to logits (B, classes). `cell` makes a cell of a given width."""
 
     def __init__(
-        self, cell: Callable[[int], nn.Module], cells_per_stage: int, channels: int, classes: int
+        self,
+        cell: Callable[[int], nn.Module],
+        cells_per_stage: int,
+        channels: int,
+        classes: int,
+        stride: int = 1,
     ) -> None:
         super().__init__()
         first, last = STAGE_WIDTHS[0], STAGE_WIDTHS[-1]
-        self.stem = nn.Sequential(nn.Conv2d(channels, first, 3, padding=1, bias=False), nn.BatchNorm2d(first))
+        self.stem = nn.Sequential(nn.Conv2d(channels, first, 3, stride, 1, bias=False), nn.BatchNorm2d(first))
         self.blocks = nn.Sequential()
         for width in STAGE_WIDTHS:
             self.blocks.extend([cell(width) for _ in range(cells_per_stage)])

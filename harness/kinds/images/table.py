@@ -1,0 +1,63 @@
+"""What a table says of its images, and of how networks were trained on them."""
+
+from harness.report.layout import listed
+from harness.report.table import Table
+
+TRAINING_PROTOCOL = (
+    *("digests", "flip", "seeds", "recipe", "skeleton", "epoch_images"),
+    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate"),
+)
+
+
+class TrainedTable(Table):
+    dataset: str
+    tier: str
+    origin: str
+    shape: list[int]
+    classes: int
+    images: dict[str, int]
+    """Those used, by split."""
+    whole_splits: dict[str, int]
+    digests: dict[str, str]
+    majority: float | None = None
+    """The test accuracy of always naming the commonest training class."""
+    flip: bool
+    seeds: list[int]
+    recipe: str = "paper"
+    skeleton: str = "paper"
+    epoch_images: int | None = None
+    """If an epoch draws fewer than all."""
+    retrain_epochs: int
+    retrain_batch_size: int
+    retrain_learning_rate: float
+    trained_on: list[str]
+    notes: list[str]
+
+    @property
+    def checksum(self) -> str:
+        return "; ".join(map(" ".join, self.digests.items()))
+
+    def protocol(self) -> dict[str, str]:
+        sizes = [
+            f"{count:,}{f' of {whole:,}' * (count < whole)} {split}"
+            for (split, count), whole in zip(self.images.items(), self.whole_splits.values(), strict=True)
+        ]
+        changes = " and ".join(["shifted"] * (self.recipe == "paper") + ["flipped"] * self.flip)
+        schedule = self.schedule(self.retrain_epochs, self.retrain_batch_size, self.retrain_learning_rate)
+        return {
+            "Images": f"{self.origin}; {' × '.join(map(str, self.shape))}; {self.classes} classes; "
+            f"{listed(sizes)}; {changes or 'not augmented'} in training",
+            "Tier": self.tier,
+            "Training": f"recipe {self.recipe}, skeleton {self.skeleton}; {schedule}",
+            "Seeds": listed(self.seeds),
+            "Trained on": "; ".join(self.trained_on),
+        }
+
+    def schedule(self, epochs: int, batch_size: int, rate: float) -> str:
+        length = f" of up to {self.epoch_images:,} images" if self.epoch_images else ""
+        return f"{epochs} epochs{length}, batch {batch_size}, learning rate {rate:g}"
+
+    def majority_notes(self) -> list[str]:
+        if self.majority is None:
+            return []
+        return [f"Always naming the commonest class gives a test accuracy of {self.majority:.3f}."]

@@ -1,0 +1,84 @@
+"""Training one network, and testing it once."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from harness.core.errors import HarnessError
+from harness.core.hashing import derive_seed
+from harness.core.status import Status
+from harness.data.splits import Split
+from harness.execution.task import Parameters, Result
+from harness.spaces import Space
+from harness.stats.classification import auc, correct, log_loss
+from harness.training.jobs import Context, Job, Trained
+from harness.training.resumable import Resumable
+
+RETRAINING_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Testing(Resumable):
+    """Retrains, then predicts the test split once. The values are probabilities, the details `Trained`."""
+
+    architecture: str
+    job: Job
+    test: Split
+    model_file: Path | None = None
+    """Where to save the trained network, if anywhere."""
+
+    def parameters(self) -> list[Parameters]:
+        own = {"architecture": self.architecture, "version": RETRAINING_VERSION, "test": self.test.digest}
+        return [{"task": "retrain", **own, **self.job.parameters()}]
+
+    def work(self, context: Context) -> Result:
+        from harness.training.classifier import save_classifier
+        from harness.training.retraining import Retraining
+
+        retraining = Retraining(self.architecture, self.job, context)
+        model, trained = retraining.run()
+        if self.model_file:
+            save_classifier(model, self.model_file)
+        # A saved model is tested as its user will load it, in float32.
+        with nullcontext() if self.model_file else retraining.recipe.precision():
+            probabilities = model.predict(self.test.images).ravel()
+        return Result(Status.OK, trained.val_auc, probabilities, details=trained.model_dump_json())
+
+
+class Grading(Testing):
+    """The same with the test accuracy as its value, and the loss and AUC in place of the probabilities."""
+
+    def parameters(self) -> list[Parameters]:
+        return [its | {"task": "grade"} for its in super().parameters()]
+
+    def work(self, context: Context) -> Result:
+        tested = super().work(context)
+        assert tested.values is not None
+        probabilities, labels = tested.values.reshape(len(self.test), -1), self.test.labels
+        figures = np.array([log_loss(probabilities, labels), auc(probabilities, labels)])
+        return replace(tested, value=float(correct(probabilities, labels).mean()), values=figures)
+
+
+def trained_of(result: Result) -> Trained | None:
+    return Trained.model_validate_json(result.details) if result.details else None
+
+
+def trained_on(results: Iterable[Result]) -> list[str]:
+    return sorted({f"{its.machine}{_precision(trained)}" for its in results if (trained := trained_of(its))})
+
+
+def _precision(trained: Trained) -> str:
+    return f" in {trained.precision}" * (trained.precision != "float32")
+
+
+def draw_distinct(space: Space, count: int) -> list[str]:
+    """A larger draw extends a smaller one."""
+    random, drawn = np.random.default_rng(derive_seed("truth")), dict[str, None]()
+    for _ in range(20 * count):
+        drawn[space.sample(random)] = None
+        if len(drawn) == count:
+            return list(drawn)
+    raise HarnessError(f"{space.name} gave only {len(drawn):,} distinct architectures. Ask for fewer.")

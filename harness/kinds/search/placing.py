@@ -1,0 +1,133 @@
+"""The percentiles of a search table, in words and in pictures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from harness.kinds.search.rows import SearchRow
+from harness.report.layout import Grid, format_interval, format_number, listed
+from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
+from harness.stats.interval import Interval, direction, ends
+
+if TYPE_CHECKING:
+    from harness.kinds.search.table import SearchTable
+
+CHANCE = 50
+NO_ENDS = " [?, ?]"
+GREY = "#8a93a0"
+
+
+def against_chance(row: SearchRow) -> str:
+    return direction(row.percentile and row.percentile - CHANCE)
+
+
+def finding(table: SearchTable) -> str:
+    def cost(row: SearchRow) -> str:
+        assert row.percentile and row.seconds
+        return f"{row.method} (percentile {row.percentile.value:.0f}, in {row.seconds.mean:.0f} s)"
+
+    rows = [row for row in _best_first(table) if row.searches]
+    if not rows:
+        return "No method of this table searches."
+    by_verdict = {
+        verdict: [row for row in rows if against_chance(row) == verdict]
+        for verdict in ("better", "unclear", "worse")
+    }
+    winners, losers = (
+        [row.method for row in rows if direction(row.over_random_search) == verdict]
+        for verdict in ("better", "worse")
+    )
+    seconds, rival = table.random_search[-1]
+    parts = {
+        "Better than a random cell": listed(map(cost, by_verdict["better"])) or "no search",
+        "Not told from one": listed(row.method for row in by_verdict["unclear"]),
+        "Worse": listed(row.method for row in by_verdict["worse"]),
+        f"A random search of {seconds:.0f} s": f"percentile {format_interval(rival, decimals=0)}",
+        "Better than a random search of the same seconds": listed(winners) or "no search",
+        "Worse than that": listed(losers),
+    }
+    return " ".join(f"{title}: {names}." for title, names in parts.items() if names)
+
+
+def grid(table: SearchTable) -> Grid:
+    def points(interval: Interval | None) -> str:
+        return format_interval(interval, decimals=0).removesuffix(NO_ENDS) if interval else ""
+
+    def change(interval: Interval | None) -> str:
+        return (
+            f"{format_interval(interval, '+', 0)} {direction(interval)}".replace(NO_ENDS, "")
+            if interval
+            else ""
+        )
+
+    rows = _best_first(table)
+    columns = {
+        "Method": [row.method for row in rows],
+        "Seconds": [
+            format_number(row.seconds.mean, 1) if row.seconds and row.searches else "" for row in rows
+        ],
+        "Percentile": [f"{points(row.percentile)} {against_chance(row)}" for row in rows],
+        "Random search": [points(row.random_search) for row in rows],
+        "Change from it": [change(row.over_random_search) for row in rows],
+        "From its random-sign control": [change(row.percentile_over_control) for row in rows],
+    }
+    return Grid.of(f"Percentile among {len(table.random_cells):,} random cells", columns)
+
+
+def pictures(table: SearchTable, stem: str) -> list[Picture]:
+    among = "Above, the test accuracies of random cells. Below, the cell of each run."
+    cost = (
+        "Percentile with its 95% interval, against search time. The band is a random search of that length."
+    )
+    return [
+        Picture.of(_distribution(table), f"{stem}-distribution", among),
+        Picture.of(_percentile_against_time(table), f"{stem}-percentile", cost),
+    ]
+
+
+def _best_first(table: SearchTable) -> list[SearchRow]:
+    placed = [(row.percentile.value, row) for row in table.rows if row.percentile]
+    return [row for _, row in sorted(placed, key=lambda pair: -pair[0])]
+
+
+def _distribution(table: SearchTable) -> Figure:
+    rows = _best_first(table)
+    figure = Figure(figsize=(7.2, 1.8 + 0.24 * len(rows)), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=(1.1, 0.24 * len(rows)))
+    above.set_title(f"{table.dataset}, {len(table.random_cells):,} random cells", loc="left", fontsize=10)
+    above.hist(table.random_cells, bins=24, color=GREY, histtype="stepfilled")
+    above.set_ylabel("Random cells")
+    for position, row in enumerate(rows):
+        accuracies = [run.accuracy for run in row.runs if run.accuracy is not None]
+        colour = PALETTE[0] if row.searches else GREY
+        below.plot(accuracies, [position] * len(accuracies), "o", color=colour, alpha=0.55, markersize=4)
+    for axes in (above, below):
+        axes.axvline(np.median(table.random_cells), color="black", linewidth=0.8, linestyle=":")
+    below.set_yticks(
+        range(len(rows)), [row.method + f" ({row.failed} failed)" * bool(row.failed) for row in rows]
+    )
+    below.set(xlabel="Test accuracy (dotted: the median random cell)", ylim=(len(rows) - 0.5, -0.5))
+    below.grid(axis="y")
+    return figure
+
+
+def _percentile_against_time(table: SearchTable) -> Figure:
+    figure, axes = canvas(f"{table.dataset}, {len(table.seeds)} seeds", height=4.4)
+    seconds, curve = zip(*table.random_search, strict=True)
+    low, high = np.array(list(map(ends, curve))).T
+    axes.fill_between(seconds, low, high, color=GREY, alpha=0.2, linewidth=0)
+    axes.plot(seconds, [point.value for point in curve], color=GREY, label="random search")
+    axes.axhline(CHANCE, color="black", linewidth=0.8, linestyle=":", label="a random cell")
+    for number, row in enumerate(row for row in table.rows if row.searches):
+        assert row.percentile and row.seconds
+        colour, marker = PALETTE[number % len(PALETTE)], MARKERS[number % len(MARKERS)]
+        axes.vlines(row.seconds.mean, *ends(row.percentile), color=colour, linewidth=1)
+        axes.plot(
+            row.seconds.mean, row.percentile.value, marker, color=colour, markersize=5, label=row.method
+        )
+    axes.set(xlabel="Search seconds", ylabel="Percentile among random cells", xlim=0, ylim=(0, 100))
+    figure.legend(loc="outside lower center", ncols=3, columnspacing=0.8, fontsize=8)
+    return figure
