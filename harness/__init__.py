@@ -6,10 +6,10 @@ from harness.core.errors import HarnessError
 from harness.plugins.marks import proxy, ranker, rule, space
 
 if TYPE_CHECKING:
-    from harness.api import build, evaluate, load_model, run, score_model, search
+    from harness.api import build, evaluate, fit, load_model, run, sample, score_model, search
 
 __all__ = ["HarnessError", "proxy", "ranker", "rule", "space"]
-__all__ += ["build", "evaluate", "load_model", "run", "score_model", "search"]
+__all__ += ["build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,27 +9,30 @@ from typing import TYPE_CHECKING, Any
 from harness.core import defaults
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
+from harness.core.options import check_arguments
 from harness.plugins.loading import plugged_in
 from harness.plugins.own import Own
 from harness.plugins.proxies import as_proxy
 from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
+from harness.spaces.base import Limits, check_init
 
 if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor, nn
 
-    from harness.commands.search import SearchResult
+    from harness.commands.search.running import SearchResult
+    from harness.commands.suggest import Fitted
     from harness.training.classifier import Classifier
 
 
-def build(space: str, arch: str, classes: int = 10, *, seed: int = 0) -> nn.Module:
+def build(space: str, arch: str, classes: int = 10, *, seed: int = 0, init: str = "default") -> nn.Module:
     """The untrained network, which maps images to logits. Its weights are those scored under `seed`."""
     if classes < 1:
         raise HarnessError(f"classes must be at least 1, not {classes}.")
     with plugged_in():
         chosen = SPACES[space]
-    return chosen.build(chosen.canonical(str(arch)), classes, seed)
+    return chosen.build(chosen.canonical(str(arch)), classes, seed, check_init(init))
 
 
 def score_model(
@@ -81,7 +84,7 @@ def score_model(
 
 def evaluate(
     scores: pd.DataFrame | str | Path,
-    truth: pd.DataFrame | str | Path,
+    truth: pd.DataFrame | str | Path | Sequence[pd.DataFrame | str | Path],
     *,
     space: str | None = None,
     column: str | None = None,
@@ -93,9 +96,43 @@ def evaluate(
     from harness.commands.evaluate import evaluate_scores
     from harness.commands.report import frames
 
+    truths = truth if isinstance(truth, list | tuple) else [truth]
     with plugged_in(plugins):
-        results = evaluate_scores(scores, truth, space, column, None if out is None else user_path(out))
+        results = evaluate_scores(scores, truths, space, column, None if out is None else user_path(out))
     return frames(results)["pairs" if pairs else "ranking"]
+
+
+def sample(benchmark: str | Path, architectures: int | str = "all", *, sample_seed: int = 0) -> list[str]:
+    """The architectures that a suite with these keys draws from a benchmark."""
+    from harness.commands.sources import load_truths
+    from harness.kinds.sample.experiment import draw_architectures
+    from harness.kinds.sample.settings import SampleSettings
+
+    wanted = check_arguments(
+        SampleSettings, {"architectures": architectures, "sample_seed": sample_seed}
+    ).architectures
+    with plugged_in():
+        population = load_truths([benchmark], None, None)[0].accuracies.index
+    if (count := len(population) if wanted == "all" else wanted) > len(population):
+        raise HarnessError(f"{benchmark} has only {len(population):,} architectures.")
+    return draw_architectures(population, count, sample_seed, development=False)
+
+
+def fit(
+    truth: pd.DataFrame | str | Path,
+    method: str = "gp",
+    *,
+    space: str | None = None,
+    column: str | None = None,
+    images: str | Path | None = None,
+    plugins: Sequence[str | Path] = (),
+) -> Fitted:
+    """A ranker that has learned from `truth`. Its `predict(archs)` gives an array, higher for better."""
+    from harness.commands.sources import load_truths
+    from harness.commands.suggest import Fitted
+
+    with plugged_in(plugins):
+        return Fitted(load_truths([truth], space, column)[0], method, None if images is None else str(images))
 
 
 def run(
@@ -134,13 +171,16 @@ def search(
     image_size: int | None = None,
     recipe: str | None = None,
     skeleton: str | None = None,
+    max_params: float | None = None,
+    max_flops: float | None = None,
+    overwrite: bool = False,
     seed: int = 1,
     out: str | Path | None = None,
     device: str = "auto",
     plugins: Sequence[str | Path] = (),
 ) -> SearchResult:
     """`nas-harness search`. A search that fails gets a status and a reason, and raises nothing."""
-    from harness.commands.search import search_images
+    from harness.commands.search.running import search_images
 
     budget = {
         "epochs": epochs,
@@ -152,8 +192,11 @@ def search(
     }
     budget |= {"retrain_epochs": retrain_epochs, "retrain_batch_size": retrain_batch_size}
     folder = None if out is None else user_path(out)
+    limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
     with plugged_in(plugins):
-        return search_images(str(images), method, options or {}, seed, folder, device, **budget)
+        return search_images(
+            str(images), method, options or {}, seed, folder, device, limits, overwrite, **budget
+        )
 
 
 def load_model(path: str | Path) -> Classifier:

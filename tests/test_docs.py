@@ -11,16 +11,16 @@ import harness
 from harness.claims.content import VERDICT_COLUMNS
 from harness.commands.loading import load_tiers
 from harness.commands.report import frames, read_results
+from harness.core.cells import to_csv
 from harness.kinds.images.training import TrainingSettings
 from harness.kinds.ranking.suite import RankingSettings
-from harness.kinds.ranking.table import PAIR_COLUMNS, RANKING_COLUMNS
+from harness.kinds.ranking.table import PAIR_COLUMNS, RANKING_COLUMNS, SEED_COLUMNS
 from harness.kinds.search.experiment import SearchSettings
 from harness.kinds.search.table import RUN_COLUMNS, SEARCH_COLUMNS
 from harness.kinds.selection.table import SELECTION_COLUMNS
 from harness.kinds.truth.suite import TruthSettings
 from harness.kinds.truth.table import TruthTable
 from harness.rankers import SEQUENTIAL
-from harness.report.frames import to_csv
 from harness.searchers import SEARCHERS
 from harness.spaces import SPACES
 from harness.suite.layers import Header
@@ -63,7 +63,13 @@ def test_the_example_suites_are_valid():
             "statistics",
             [re.sub("_(std|low|high|source)$", "", name) for name in SEARCH_COLUMNS | RUN_COLUMNS],
         ),
-        ("statistics", [re.sub("_(low|high|source)$", "", name) for name in RANKING_COLUMNS | PAIR_COLUMNS]),
+        (
+            "statistics",
+            [
+                re.sub("_(low|high|source)$", "", name)
+                for name in RANKING_COLUMNS | PAIR_COLUMNS | SEED_COLUMNS
+            ],
+        ),
     ],
 )
 def test_every_key_option_and_column_is_explained(page, names):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 GUIDES = Path(__file__).parent.parent / "docs/guides"
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -71,8 +72,17 @@ def test_model(follow):
     assert re.fullmatch(r"snip ok .* nwot ok .* dss not applicable .*", printed)
 
 
+def test_comparison(follow):
+    _, ran, predicted, suggested = follow("comparison")
+    assert ("Kendall τ by seed" in ran, taus()["mine"] > 0) == (True, True)
+    assert "| mine | " in Path("reports/latest/tables/paper.md").read_text(encoding="utf-8")
+    convolutions, pools = map(float, predicted.strip("[]").split())
+    assert (convolutions > pools, suggested.count("|+|")) == (True, 10)
+
+
 def test_images(follow):
-    _, searched, scored = follow("images")
-    assert "Test AUC" in searched
-    assert float(scored.split()[-1]) > 0
-    assert "has no test split, so 8 training" in Path("reports/search/scans-darts1-1/search.json").read_text()
+    _, searched, predicted, exported, named = follow("images")
+    assert ("Majority baseline" in searched, "stratified draw of groups" in searched) == (True, True)
+    assert f"scans/7.png {named} " in predicted
+    assert "Wrote model.onnx" in exported
+    assert torch.export.load("model.pt2").module()(torch.rand(5, 1, 12, 12)).shape == (5, 2)

@@ -2,10 +2,12 @@
 
 import io
 import sys
+from functools import partial
 
 import typer
 
-from harness.cli import compare, data, evaluate, listing, score, search, suites
+from harness.cli import compare, data, evaluate, listing, models, score, search, suggest, suites
+from harness.cli.options import Command
 from harness.core.errors import HarnessError
 
 app = typer.Typer(
@@ -15,14 +17,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(suites.run)
-app.command()(score.score)
-app.command()(evaluate.evaluate)
-app.command()(search.search)
-app.command()(compare.compare)
-app.command()(suites.report)
-app.command("list")(listing.list_components)
-app.command()(suites.validate)
+command = partial(app.command, cls=Command)
+command()(suites.run)
+command()(score.score)
+command()(evaluate.evaluate)
+command()(suggest.suggest)
+command()(search.search)
+command()(models.predict)
+command()(models.export)
+command()(compare.compare)
+command()(suites.report)
+command("list")(listing.list_components)
+command()(suites.validate)
 app.add_typer(data.app, name="data")
 
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import Format, FormatOption, print_records
+from harness.cli.options import Command, Format, FormatOption, print_records
 from harness.core.errors import HarnessError, unknown
 
 app = typer.Typer(help="Check and download data.", no_args_is_help=True, rich_markup_mode=None)
 
 
-@app.command()
+@app.command(cls=Command)
 def status(style: FormatOption = Format.TABLE) -> None:
     """Show which data is on this machine, and check it. Exits 2 if a file is damaged."""
     from harness.data.benchmarks import BENCHMARKS
@@ -31,7 +31,7 @@ def status(style: FormatOption = Format.TABLE) -> None:
         raise HarnessError("\n".join(damage))
 
 
-@app.command()
+@app.command(cls=Command)
 def fetch(
     names: Annotated[
         list[str] | None,

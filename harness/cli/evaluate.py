@@ -5,14 +5,19 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import Format, FormatOption, PluginOption, print_records
+from harness.cli.options import ColumnOption, Format, FormatOption, PluginOption, SpaceOption, print_frame
 
 
 def evaluate(
     scores: Annotated[Path, typer.Argument(help="A table with a column `arch`, and one for each method.")],
-    truth: Annotated[str, typer.Option(metavar="BENCHMARK|FILE", help="Such as nb201/cifar10, or a table.")],
-    space: Annotated[str | None, typer.Option(help="Of a table. [default: the one that fits]")] = None,
-    column: Annotated[str | None, typer.Option(help="Of a table's accuracies. [default: by name]")] = None,
+    truth: Annotated[
+        list[str],
+        typer.Option(
+            metavar="BENCHMARK|FILE", help="Such as nb201/cifar10, or a table. Repeat it for several."
+        ),
+    ],
+    space: SpaceOption = None,
+    column: ColumnOption = None,
     pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of every pair of methods.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write a report to this folder.")] = None,
     plugin: PluginOption = None,
@@ -22,14 +27,11 @@ def evaluate(
     from harness.commands.evaluate import evaluate_scores, render_pairs
     from harness.commands.report import frames, render
     from harness.plugins.loading import plugged_in
-    from harness.report.frames import to_csv
 
     with plugged_in(plugin or ()):
         results = evaluate_scores(scores, truth, space, column, out)
     frame = frames(results)["pairs" if pairs else "ranking"]
     if style is Format.TABLE:
         typer.echo(render_pairs(results) if pairs else render(results))
-    elif style is Format.CSV:
-        typer.echo(to_csv(frame), nl=False)
     else:
-        print_records(frame.to_dict("records"), style)
+        print_frame(frame, style)

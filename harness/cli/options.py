@@ -1,13 +1,20 @@
 """Options that several subcommands take, and the output formats."""
 
-import csv
+from __future__ import annotations
+
 import json
-import sys
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+from harness.core.errors import HarnessError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Format(StrEnum):
@@ -26,18 +33,57 @@ PluginOption = Annotated[
 DeviceOption = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda", help="auto takes a GPU if torch finds one.")
 ]
+SpaceOption = Annotated[str | None, typer.Option(help="Of a table. [default: the one that fits]")]
+ColumnOption = Annotated[
+    str | None, typer.Option(help="Of a table's accuracies. With a minus in front, lower is better.")
+]
+MaxParamsOption = Annotated[
+    float | None, typer.Option(metavar="N", help="The most parameters, such as 1.2e5.")
+]
+MaxFlopsOption = Annotated[
+    float | None, typer.Option(metavar="N", help="The most multiply-adds for one image.")
+]
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where the last would win without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise HarnessError(f"{option.opts[0]} is given {times} times, and takes one value. Keep one.")
+        return super().parse_args(ctx, args)
 
 
 def print_records(records: list[dict[str, Any]], style: Format) -> None:
-    """NaN, a failed score, is "failed" in a table, empty in CSV and null in JSON."""
-    records = [{name: None if cell != cell else cell for name, cell in its.items()} for its in records]
-    if style is Format.JSON:
-        typer.echo(json.dumps(records, indent=1))
-    elif style is Format.CSV:
-        writer = csv.DictWriter(sys.stdout, list(records[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(records)
-    else:
-        from tabulate import tabulate
+    import pandas as pd
 
-        typer.echo(tabulate(records, headers="keys", missingval="failed", floatfmt=".7g"))
+    print_frame(pd.DataFrame(records), style)
+
+
+def print_frame(frame: pd.DataFrame, style: Format, digits: str = ".7g") -> None:
+    """NaN, a failed score, is "failed" in a table, empty in CSV and null in JSON."""
+    from tabulate import tabulate
+
+    from harness.core.cells import printable, to_csv
+
+    cells = frame.astype(object).where(frame.notna(), None)
+    if style is Format.JSON:
+        typer.echo(json.dumps(cells.to_dict("records"), indent=1))
+    elif style is Format.CSV:
+        typer.echo(to_csv(frame), nl=False)
+    else:
+        texts = [position for position, its in enumerate(frame.dtypes) if its.kind == "O"]
+        rows = [
+            [printable(cell) if isinstance(cell, str) else cell for cell in row] for row in cells.to_numpy()
+        ]
+        typer.echo(
+            tabulate(
+                rows,
+                list(map(printable, frame)),
+                floatfmt=digits,
+                missingval="failed",
+                disable_numparse=texts,
+            )
+        )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import DeviceOption, Format, FormatOption, PluginOption, WorkersOption, print_records
+from harness.cli.options import DeviceOption, Format, FormatOption, PluginOption, WorkersOption, print_frame
 from harness.core.errors import HarnessError
 
 
@@ -14,13 +14,19 @@ def score(
     space: Annotated[str, typer.Argument(help="nb201, nb101, nds, autoformer or pit.")],
     architectures: Annotated[list[str] | None, typer.Argument(metavar="[ARCH...]")] = None,
     *,
-    proxies: Annotated[str, typer.Option(metavar="A,B", help="Proxy names, separated by commas.")],
-    file: Annotated[Path | None, typer.Option("--from", help="A file with one architecture a line.")] = None,
+    proxies: Annotated[list[str], typer.Option(metavar="A,B", help="Proxy names, separated by commas.")],
+    files: Annotated[
+        list[Path] | None, typer.Option("--from", help="A file with one architecture a line.")
+    ] = None,
     images: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="An image set, an .npz file or a folder.")
     ] = "digits",
     batch_size: Annotated[int, typer.Option(min=2, help="Part of a proxy's definition.")] = 16,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the weights and the batch.")] = 0,
+    batch_seed: Annotated[
+        int | None, typer.Option(min=0, help="Fixes the batch alone. [default: --seed]")
+    ] = None,
+    init: Annotated[str, typer.Option(help="How the weights are drawn, such as kaiming_normal.")] = "default",
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
     plugin: PluginOption = None,
@@ -28,14 +34,17 @@ def score(
 ) -> None:
     """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
     from harness.commands.score import read_architectures, score_architectures
+    from harness.data.images import load_pool
+    from harness.kinds.sample.tasks import Conditions
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES
     from harness.rankers import RANKERS
     from harness.spaces import SPACES
+    from harness.spaces.base import check_init
 
     context.with_resource(plugged_in(plugin or ()))
     chosen_space = SPACES[space]
-    names = dict.fromkeys(proxies.replace(",", " ").split())
+    names = dict.fromkeys(" ".join(proxies).replace(",", " ").split())
     if rankers := [name for name in names if name.partition(":")[0] in RANKERS]:
         raise HarnessError(
             f"{rankers[0]} is a ranker, not a proxy. List it in a suite, for `run`, "
@@ -43,10 +52,12 @@ def score(
         )
     chosen = [PROXIES[name] for name in names]
     texts = [chosen_space.canonical(text) for text in architectures or []]
-    texts += read_architectures(chosen_space, file) if file else []
+    texts += [arch for file in files or [] for arch in read_architectures(chosen_space, file)]
     if not texts:
         raise HarnessError("no architecture to score. Give some as arguments, or one a line in --from FILE.")
     if not chosen:
         raise HarnessError(f"--proxies is empty. Valid: {', '.join(PROXIES)}.")
-    table = score_architectures(chosen_space, texts, chosen, images, batch_size, seed, workers, device)
-    print_records(table.to_dict("records"), style)
+    conditions = Conditions.draw(
+        chosen_space, pool := load_pool(images), batch_size, seed, batch_seed, check_init(init)
+    )
+    print_frame(score_architectures(conditions, pool.origin, texts, chosen, workers, device), style)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harness.cli.options import DeviceOption, PluginOption
+from harness.cli.options import DeviceOption, MaxFlopsOption, MaxParamsOption, PluginOption
 from harness.core.errors import HarnessError
 
 
@@ -40,6 +40,12 @@ def search(
         str | None,
         typer.Option(help="compact, with one cell a stage, or paper, with three. [default: compact]"),
     ] = None,
+    max_params: MaxParamsOption = None,
+    max_flops: MaxFlopsOption = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace another search's model in --out, in place of keeping it."),
+    ] = False,
     seed: Annotated[int, typer.Option(min=0)] = 1,
     out: Annotated[Path | None, typer.Option(help="[default: reports/search/IMAGES-METHOD-SEED]")] = None,
     device: DeviceOption = "auto",
@@ -53,8 +59,10 @@ def search(
     from harness.kinds.search.drawing import draw_in_text
 
     arguments = {name: value for name, value in context.params.items() if name not in ("option", "plugin")}
+    if len(options := dict(map(_parse, option or []))) < len(option or []):
+        raise HarnessError("--option gives one key two values. Keep one.")
     try:
-        result = api.search(**arguments, options=dict(map(_parse, option or [])), plugins=plugin or ())
+        result = api.search(**arguments, options=options, plugins=plugin or ())
     except KeyboardInterrupt:
         typer.echo("\nStopped. The same command resumes from the last whole epoch.", err=True)
         raise typer.Exit(130) from None
@@ -65,12 +73,15 @@ def search(
             + f", {result.passes:,} passes" * bool(result.passes)
         )
     if not result.weights:
-        typer.echo(f"failed: {result.reason}.", err=True)
+        typer.echo(f"failed: {result.reason}. Another --seed or --method may do better.", err=True)
         raise typer.Exit(1)
     typer.echo(f"Parameters      {result.parameters:,}")
     typer.echo(f"Validation AUC  {result.val_auc:.3f}, at epoch {result.best_epoch}")
     typer.echo(f"Test accuracy   {result.accuracy:.3f}\nTest AUC        {result.auc:.3f}")
-    typer.echo(f"Weights         {result.weights}")
+    typer.echo(f"Weights         {result.weights}\n\n{result.summary}")
+    for caution in result.warnings:
+        typer.echo(f"\nWARNING: {caution}")
+    typer.echo(f"\nReport: {result.folder / 'report.html'}", err=True)
 
 
 def _parse(option: str) -> tuple[str, Any]:

@@ -1,21 +1,20 @@
 """A user's own scores against ground truth."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from harness.commands.report import write_report
+from harness.commands.sources import Source, load_sheet, load_truths
 from harness.core.console import progress, warn
 from harness.core.errors import HarnessError
-from harness.core.files import make_folder, user_path
-from harness.data.benchmarks import BENCHMARKS
+from harness.core.files import make_folder
 from harness.data.images import IMAGE_SETS
 from harness.data.tables.scores import read_scores
-from harness.data.tables.sheet import Sheet, read_sheet, sheet_of
-from harness.data.tables.truth import is_table_file, read_truth
+from harness.data.tables.sheet import Sheet
 from harness.data.truth import Truth
 from harness.execution.machine import count_cores
 from harness.kinds import table_kinds
@@ -29,20 +28,28 @@ from harness.report.results import Results
 from harness.report.terminal import lay_out
 from harness.spaces.base import Sizes
 
-Source: TypeAlias = str | Path | pd.DataFrame | pd.Series
-
 
 def evaluate_scores(
-    scores: Source, truth: Source, space: str | None, column: str | None, out: Path | None
+    scores: Source, truths: Sequence[Source], space: str | None, column: str | None, out: Path | None
 ) -> Results:
-    sheet = _sheet(scores, "scores")
-    known = _load_truth(truth, space, column)
-    scored, notes = _matched(sheet, known)
-    for note in notes:
+    sheet = load_sheet(scores, "scores")
+    matches = [(truth, *_matched(sheet, truth)) for truth in load_truths(truths, space, column)]
+    for note in dict.fromkeys(note for *_, notes in matches for note in notes):
         warn(note)
     if out is not None:
         make_folder(out)
+    results = Results(table_kinds(), [_tabulate(sheet.name, *match) for match in matches])
+    if out is not None:
+        write_report(results, out)
+    return results
 
+
+def render_pairs(results: Results) -> str:
+    tables = results.of(RankingTable)
+    return "\n\n".join(f"{table.benchmark}: {table.truth}\n{lay_out(pairs_grid(table))}" for table in tables)
+
+
+def _tabulate(suite: str, known: Truth, scored: pd.DataFrame, notes: list[str]) -> RankingTable:
     architectures, classes = list(scored.index), IMAGE_SETS[known.images].classes
     accuracies, sizes = known.accuracies[architectures].to_numpy(), _sizes(known, architectures, classes)
     params = sizes.get("params", scored["params"].to_numpy() if "params" in scored else None)
@@ -58,8 +65,8 @@ def evaluate_scores(
         for done in threads.map(lambda name: assess(name, methods[name], accuracies, params), methods):
             assessments.append(done)
             update(len(assessments), len(methods))
-    table = RankingTable(
-        suite=sheet.name,
+    return RankingTable(
+        suite=suite,
         **truth_fields(known, architectures),
         seeds=[0],
         classes=classes,
@@ -68,34 +75,8 @@ def evaluate_scores(
         rows=[assessment.row for assessment in assessments],
         ceiling=noise_ceiling(accuracies, known.second_for(architectures)),
         second_training=known.second_training,
+        accuracies=dict(zip(architectures, accuracies, strict=True)),
     )
-    results = Results(table_kinds(), [table])
-    if out is not None:
-        write_report(results, out)
-    return results
-
-
-def render_pairs(results: Results) -> str:
-    return lay_out(pairs_grid(*results.of(RankingTable)))
-
-
-def _sheet(source: Source, role: str) -> Sheet:
-    if isinstance(source, pd.Series):
-        source = source.to_frame(source.name or {"scores": "score", "truth": "accuracy"}[role])
-    if isinstance(source, pd.DataFrame):
-        return sheet_of(source, role)
-    if not isinstance(source, str | Path):
-        raise HarnessError(f"{role} must be a DataFrame or a path, not a {type(source).__name__}.")
-    return read_sheet(user_path(source))
-
-
-def _load_truth(truth: Source, space: str | None, column: str | None) -> Truth:
-    if isinstance(truth, str) and (truth in BENCHMARKS or not is_table_file(truth)):
-        benchmark = BENCHMARKS[truth]
-        if column or space not in (None, benchmark.space):
-            raise HarnessError(f"{truth} has its own space and column. Leave out --space and --column.")
-        return benchmark.truth()
-    return read_truth(_sheet(truth, "truth"), space, column)
 
 
 def _matched(sheet: Sheet, truth: Truth) -> tuple[pd.DataFrame, list[str]]:
@@ -105,7 +86,7 @@ def _matched(sheet: Sheet, truth: Truth) -> tuple[pd.DataFrame, list[str]]:
     def canonical(text: str) -> str:
         return truth.space.canonical(text) if truth.space and text not in index else text
 
-    scores, notes = read_scores(sheet, canonical)
+    scores, notes = read_scores(sheet, canonical, truth.name)
     present = scores.index.isin(index)
     if not present.all():
         notes.append(

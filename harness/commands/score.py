@@ -9,10 +9,10 @@ from harness.core.console import console, warn
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
 from harness.core.status import Status
-from harness.data.images import load_pool
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
+from harness.execution.task import Result
 from harness.kinds.sample.settings import SampleSettings
 from harness.kinds.sample.tasks import Conditions, Scoring
 from harness.proxies import Proxy
@@ -31,29 +31,35 @@ def read_architectures(space: Space, path: Path) -> list[str]:
     return architectures
 
 
-def score_architectures(
-    space: Space,
+def score_each(
+    conditions: Conditions,
     architectures: Sequence[str],
     proxies: Sequence[Proxy],
+    workers: int | None,
+    device: str,
+) -> list[list[Result]]:
+    """For each architecture, one result a proxy."""
+    machine, timeout = choose_device(device), SampleSettings().timeout_seconds
+    megabytes = max(conditions.space.megabytes(arch, len(conditions.batch.inputs)) for arch in architectures)
+    tasks = [Scoring(conditions, arch, tuple(proxies), timeout) for arch in architectures]
+    with Executor(LocalCrew(machine, count_workers(workers, machine, megabytes)), store=None) as executor:
+        return executor.complete(tasks, "scores")
+
+
+def score_architectures(
+    conditions: Conditions,
     images: str,
-    batch_size: int,
-    seed: int,
+    architectures: Sequence[str],
+    proxies: Sequence[Proxy],
     workers: int | None,
     device: str,
 ) -> pd.DataFrame:
     """A column `arch`, then one a proxy. A failed score is NaN, and a warning gives its reason."""
-    pool, chosen_device = load_pool(images), choose_device(device)
-    conditions = Conditions.draw(space, pool, batch_size, seed)
-    megabytes = max(space.megabytes(arch, batch_size) for arch in architectures)
-    workers = count_workers(workers, chosen_device, megabytes)
-    console.print(f"Proxy batch: {pool.origin}; {pool.classes} classes; size {batch_size}; seed {seed}")
-    tasks = [
-        Scoring(conditions, arch, tuple(proxies), SampleSettings().timeout_seconds) for arch in architectures
-    ]
-    with Executor(LocalCrew(chosen_device, workers), store=None) as executor:
-        all_results = executor.complete(tasks, "scores")
-
-    rows = []
+    batch = conditions.batch
+    console.print(
+        f"Proxy batch: {images}; {batch.classes} classes; size {len(batch.inputs)}; seed {conditions.seed}"
+    )
+    all_results, rows = score_each(conditions, architectures, proxies, workers, device), []
     for arch, results in zip(architectures, all_results, strict=True):
         rows.append([arch, *(result.value for result in results)])
         for proxy, result in zip(proxies, results, strict=True):

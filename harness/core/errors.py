@@ -21,6 +21,6 @@ def is_out_of_memory(error: BaseException) -> bool:
 def unknown(kind: str, name: object, valid: Iterable[str]) -> HarnessError:
     """The error for a misspelt name, with the nearest valid one."""
     choices = list(valid)
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
     guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return HarnessError(f"unknown {kind} {name!r}.{guess} Valid: {', '.join(choices)}.")

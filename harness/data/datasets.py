@@ -60,5 +60,5 @@ def load_dataset(located: str, side: int | None = None) -> Dataset:
 
 def _own(name: str, splits: dict[str, Split], notes: list[str], class_names: list[str]) -> Dataset:
     """`name` has a suffix or a slash, so that it never gets an official set's published figures."""
-    (train, val, test), drawn = draw_missing(splits, name)
+    (train, val, test), drawn = draw_missing(splits, name, class_names)
     return Dataset(name, name, train, val, test, Habits(), tuple(class_names), (*drawn, *notes))

@@ -1,30 +1,26 @@
-"""Reads a folder of images with a subfolder for each class, or one such folder for each split."""
+"""Reads a folder of images: with a subfolder for each class, one such folder a split, or a labels file."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
-from harness.data.splits import MOST_GIGABYTES, MOST_IMAGES, SPLIT_NAMES, Split
+from harness.data.image_files import Size, images_under, is_hidden, is_image, opened, prepare
+from harness.data.labels import Entry, Listing, find_labels, read_labels
+from harness.data.splits import MOST_GIGABYTES, SPLIT_NAMES, Split
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-MOST_PIXELS = 80_000_000
-"""Of one image."""
 LONGEST_KEPT_SIDE, USUAL_SIDE = 64, 32
 POOL_FILES, POOL_SIDE = 2000, 224
-LAYOUT = "Put the images in a subfolder for each class, or in train/, val/ and test/ with such subfolders."
-Files = list[tuple[Path, int]]
-"""With their labels."""
+LAYOUT = (
+    "Put the images in a subfolder for each class, or in train/, val/ and test/ with such subfolders, "
+    "or list them in labels.csv with the columns file and label."
+)
 
 
 def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[str], list[str]]:
     """The splits that it has, the classes' names, and notes on what was done to the images."""
-    files, classes = _list(folder)
+    files, classes, notes = _list(folder)
     every = [file for its in files.values() for file in its]
     sizes, grey = _survey(every)
     as_they_are = side is None and len(sizes) == 1 and max(*min(sizes)) <= LONGEST_KEPT_SIDE
@@ -33,21 +29,23 @@ def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[
         raise HarnessError(
             f"{folder} would take over the limit of {MOST_GIGABYTES} GB. Lower the image size."
         )
-    notes = [f"The images are resized to {size[0]} × {size[1]} pixels."] * (sizes != {size})
+    notes += [f"The images are resized to {size[0]} × {size[1]} pixels."] * (sizes != {size})
     return {name: _load(its, size, grey) for name, its in files.items()}, classes, notes
 
 
-def read_for_pool(folder: Path) -> tuple[Split, int]:
-    """Enough training images for a pool, no larger than any space needs, and the number of classes."""
-    files, classes = _list(folder)
-    chosen = sorted(files["train"], key=lambda file: derive_seed(file[0].relative_to(folder).as_posix()))
+def read_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
+    """Enough training images for a pool, no larger than any space needs; the class count; and notes."""
+    files, classes, notes = _list(folder)
+    chosen = sorted(files["train"], key=lambda file: derive_seed(file.path.relative_to(folder).as_posix()))
     sizes, grey = _survey(chosen[:POOL_FILES])
     size = min(sizes) if len(sizes) == 1 and max(*min(sizes)) <= POOL_SIDE else (POOL_SIDE, POOL_SIDE)
-    return _load(chosen[:POOL_FILES], size, grey), len(classes)
+    return _load(chosen[:POOL_FILES], size, grey), len(classes), notes
 
 
-def _list(folder: Path) -> tuple[dict[str, Files], list[str]]:
+def _list(folder: Path) -> Listing:
     children = _subfolders(folder)
+    if labels := find_labels(folder, flat=not children):
+        return read_labels(labels, folder)
     roots = {
         SPLIT_NAMES[child.name.lower()]: child for child in children if child.name.lower() in SPLIT_NAMES
     }
@@ -58,74 +56,40 @@ def _list(folder: Path) -> tuple[dict[str, Files], list[str]]:
     classes = [child.name for child in _subfolders(roots["train"])]
     if len(classes) < 2:
         raise HarnessError(f"{folder} has {len(classes)} classes, and needs two or more. {LAYOUT}")
-    files: dict[str, Files] = {}
+    files: dict[str, list[Entry]] = {}
     for split, root in roots.items():
-        if loose := [path for path in root.iterdir() if _is_image(path)]:
+        if loose := [path for path in root.iterdir() if is_image(path)]:
             raise HarnessError(f"{loose[0]} is in no class. {LAYOUT}")
         files[split] = []
         for child in _subfolders(root):
             if child.name not in classes:
                 raise HarnessError(f"{child} is a class that the training images lack.")
-            paths = _images_under(child, room=MOST_IMAGES - sum(map(len, files.values())))
-            files[split] += [(path, classes.index(child.name)) for path in paths]
-    return {split: its for split, its in files.items() if its}, classes
+            paths = images_under(child, counted=sum(map(len, files.values())))
+            files[split] += [Entry(path, classes.index(child.name)) for path in paths]
+    return Listing({split: its for split, its in files.items() if its}, classes, [])
 
 
 def _subfolders(folder: Path) -> list[Path]:
     try:
-        return sorted(child for child in folder.iterdir() if child.is_dir() and not _is_hidden(child.name))
+        return sorted(child for child in folder.iterdir() if child.is_dir() and not is_hidden(child.name))
     except OSError as error:
         raise HarnessError(f"cannot read {folder}: {error.strerror}.") from None
 
 
-def _images_under(folder: Path, room: int) -> list[Path]:
-    paths: list[Path] = []
-    for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
-        paths += filter(_is_image, (Path(root, name) for name in names))
-        if len(paths) > room:
-            raise HarnessError(f"{folder.parent} is over the limit of {MOST_IMAGES:,} images. Take a sample.")
-    if not paths:
-        raise HarnessError(f"{folder} has no image ({', '.join(sorted(SUFFIXES))}). Fill it or remove it.")
-    return sorted(paths)
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "__"))
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not _is_hidden(path.name)
-
-
-def _survey(files: Files) -> tuple[set[tuple[int, int]], bool]:
+def _survey(files: list[Entry]) -> tuple[set[Size], bool]:
     """From the headers alone: the sizes, and whether all are grey."""
     sizes, grey = set(), True
-    for path, _ in files:
-        with _opened(path) as image:
-            size, mode = image.size, image.mode
-        if mode.startswith(("I", "F")):
-            raise HarnessError(f"{path} has over 8 bits a pixel. Window it to 0–255, as only you know how.")
-        if size[0] * size[1] > MOST_PIXELS:
-            raise HarnessError(f"{path} is over the limit of {MOST_PIXELS:,} pixels. Shrink it.")
-        sizes.add(size)
-        grey &= mode in ("1", "L", "LA")
+    for file in files:
+        with opened(file.path) as image:
+            sizes.add(image.size)
+            grey &= image.mode in ("1", "L", "LA")
     return sizes, grey
 
 
-def _load(files: Files, size: tuple[int, int], grey: bool) -> Split:
+def _load(files: list[Entry], size: Size, grey: bool) -> Split:
     images = np.empty((len(files), *size[::-1], 1 if grey else 3), np.uint8)
-    for position, (path, _) in enumerate(files):
-        with _opened(path) as image:
-            upright = ImageOps.exif_transpose(image).convert("L" if grey else "RGB")
-        images[position] = np.atleast_3d(np.asarray(upright.resize(size, Image.Resampling.BILINEAR)))
-    return Split(images, np.array([label for _, label in files], np.int64))
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield image
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise HarnessError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from None
+    for position, file in enumerate(files):
+        with opened(file.path) as image:
+            images[position] = prepare(image, size, grey)
+    _, labels, groups = zip(*files, strict=True)
+    return Split(images, np.array(labels, np.int64), np.array(groups) if any(groups) else None)

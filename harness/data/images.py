@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harness.core.console import console
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.registry import Registry
@@ -138,7 +139,9 @@ def load_pool(images: str) -> Pool:
         raise HarnessError(f"there is no image file {path}.")
     origin = f"the training images of {path.resolve().name}"
     if path.is_dir():
-        split, classes = read_for_pool(path)
+        split, classes, notes = read_for_pool(path)
+        for note in notes:
+            console.print(note)
         return replace(pool_of(split, origin), classes=classes)
     remedy = "It needs uint8 train_images of shape (N, H, W) or (N, H, W, 3), and train_labels from 0 up."
     return pool_of(read_split(path, "train", remedy), origin)

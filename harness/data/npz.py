@@ -9,7 +9,8 @@ from zipfile import ZipFile
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.data.splits import MOST_GIGABYTES, MOST_IMAGES, SPLIT_NAMES, Split
+from harness.data.image_files import MOST_IMAGES
+from harness.data.splits import MOST_GIGABYTES, SPLIT_NAMES, Split
 
 MOST_CLASSES = 100_000
 

@@ -1,13 +1,14 @@
 """Labelled images in three splits, as a search uses them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from PIL import Image
 
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed, digest
+from harness.data.image_files import as_image, prepare
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
@@ -18,7 +19,7 @@ SPLIT_NAMES = {
 DRAWN_SHARES = {"test": 0.2, "val": 0.1}
 """Of the training images, for a split that a user's set lacks."""
 SHORTEST_SIDE = 8
-MOST_IMAGES, MOST_GIGABYTES = 2_000_000, 16
+MOST_GIGABYTES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Split:
     """(N, H, W, 1 or 3), uint8."""
     labels: np.ndarray
     """(N,), int64."""
+    groups: np.ndarray | None = None
+    """(N,): the patient or scene of each image, where that is known."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -39,44 +42,65 @@ class Split:
         return digest(self.images, self.labels)
 
     def resized(self, side: int) -> "Split":
-        resized = (
-            Image.fromarray(image if image.shape[2] == 3 else image[..., 0]).resize(
-                (side, side), Image.Resampling.BILINEAR
-            )
-            for image in self.images
+        size, grey = (side, side), self.images.shape[3] == 1
+        return replace(self, images=np.stack([prepare(as_image(its), size, grey) for its in self.images]))
+
+    def take(self, chosen: np.ndarray) -> "Split":
+        return Split(
+            self.images[chosen], self.labels[chosen], None if self.groups is None else self.groups[chosen]
         )
-        return Split(np.stack([np.atleast_3d(np.asarray(image)) for image in resized]), self.labels)
 
     def cut(self, count: int, seed: int = 0) -> tuple["Split", "Split"]:
         """`count` images, and the rest. The draw holds every class, as nearly in proportion as it can."""
-        # The legacy generator, because NumPy promises its stream in every release.
-        order = np.random.RandomState(derive_seed("cut", seed) % 2**32).permutation(len(self))
-        progress = np.empty(len(self))
-        for label in np.unique(self.labels):
-            members = order[self.labels[order] == label]
-            progress[members] = (np.arange(len(members)) + 0.5) / len(members)
-            progress[members[0]] = 0
-        first, second = map(np.sort, np.split(np.argsort(progress, kind="stable"), [count]))
-        return Split(self.images[first], self.labels[first]), Split(self.images[second], self.labels[second])
+        drawn = stratified(self.labels, count, seed)
+        return self.take(drawn), self.take(~drawn)
 
 
-def draw_missing(splits: dict[str, Split], origin: str) -> tuple[list[Split], list[str]]:
-    """All three splits, and a note on each that was taken from the training images."""
-    splits, notes, counts = dict(splits), [], np.bincount(splits["train"].labels)
+def stratified(labels: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
+    """A mask of `count` of them."""
+    # The legacy generator, because NumPy promises its stream in every release.
+    order = np.random.RandomState(derive_seed("cut", seed) % 2**32).permutation(len(labels))
+    progress = np.empty(len(labels))
+    for label in np.unique(labels):
+        members = order[labels[order] == label]
+        progress[members] = (np.arange(len(members)) + 0.5) / len(members)
+        progress[members[0]] = 0
+    return np.isin(np.arange(len(labels)), np.argsort(progress, kind="stable")[:count])
+
+
+def draw_missing(
+    splits: dict[str, Split], origin: str, names: Sequence[str]
+) -> tuple[list[Split], list[str]]:
+    """All three splits, and a note on each that was taken from the training images. A group stays whole."""
+    splits, notes, unit = dict(splits), [], "images" if splits["train"].groups is None else "groups"
     missing = [name for name in DRAWN_SHARES if name not in splits]
+    counts = np.bincount(_units(splits["train"])[1], minlength=len(names))
     if missing and counts.min() <= len(missing):
+        rarest = names[int(counts.argmin())] if names else f"{counts.argmin()} (counting from 0)"
         raise HarnessError(
-            f"class {counts.argmin()} of {origin}, counting from 0, has {counts.min()} training images: "
+            f"class {rarest} of {origin} has {counts.min()} training {unit}: "
             f"too few to draw {' and '.join(missing)} from. Each split needs one of every class."
         )
     for name in missing:
-        count = max(len(counts), round(DRAWN_SHARES[name] * counts.sum()))
-        splits[name], splits["train"] = splits["train"].cut(count)
+        unit_of, labels = _units(train := splits["train"])
+        drawn = stratified(labels, max(len(counts), round(DRAWN_SHARES[name] * counts.sum())))[unit_of]
+        splits[name], splits["train"] = train.take(drawn), train.take(~drawn)
         notes.append(
-            f"{origin} has no {name} split, so {count:,} training images became one, by a stratified "
-            "draw with seed 0. Images of one subject may lie on both sides."
+            f"{origin} has no {name} split, so {drawn.sum():,} training images became one, by a stratified "
+            f"draw of {unit} with seed 0."
+            + " Images of one subject may lie on both sides."
+            * (unit == "images")
         )
     return [splits[name] for name in SPLITS], notes
+
+
+def _units(split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """What is drawn whole: each image's unit, and each unit's class. That of a mixed group is its rarest."""
+    if split.groups is None:
+        return np.arange(len(split)), split.labels
+    unit_of = np.unique(split.groups, return_inverse=True)[1]
+    rarest_first = np.argsort(np.bincount(split.labels)[split.labels], kind="stable")
+    return unit_of, split.labels[rarest_first][np.unique(unit_of[rarest_first], return_index=True)[1]]
 
 
 @dataclass(frozen=True)
@@ -110,9 +134,8 @@ class Dataset:
         for name, split in self.splits.items():
             counts = np.bincount(split.labels, minlength=self.classes)
             if not counts.all():
-                absent = (self.class_names or range(self.classes))[counts.argmin()]
                 raise HarnessError(
-                    f"the {name} split of {self.origin} has no image of class {absent}. "
+                    f"the {name} split of {self.origin} has no image of class {self.names[counts.argmin()]}. "
                     "Every split needs each class, numbered from 0, and there must be two or more."
                 )
 
@@ -123,6 +146,11 @@ class Dataset:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.train.images.shape[1:]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the classes, or else their numbers."""
+        return self.class_names or tuple(map(str, range(self.classes)))
 
     @cached_property
     def classes(self) -> int:

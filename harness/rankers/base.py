@@ -25,10 +25,13 @@ class Evidence:
     architectures: Sequence[str]
     scores: Mapping[str, Sequence[Score]]
     """By proxy, one an architecture."""
+    benchmark: str = ""
 
 
 class Ranker(Configurable):
     reads_nodes: ClassVar[bool] = False
+    made_elsewhere: ClassVar[bool] = False
+    """Whether it only reads scores whose cost is not known."""
 
     @abstractmethod
     def inputs(self) -> list[Proxy]:
@@ -38,8 +41,8 @@ class Ranker(Configurable):
         """The inputs that it does without on a space where they are not applicable."""
         return ()
 
-    def check(self, space: Space) -> None:
-        """Refuse, before any work, a space that it cannot rank."""
+    def check(self, evidence: Evidence) -> None:
+        """Refuse, before any work and so with no scores yet, a sample that it cannot rank."""
 
     def control(self) -> "Ranker | None":
         """The ranker that this one claims to improve. Tables give the paired difference from it."""

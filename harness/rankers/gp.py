@@ -1,17 +1,18 @@
 """A Gaussian process on graph features and proxies, for ranking from few labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from harness.core.hashing import derive_seed
 from harness.proxies import PROXIES, Proxy, ProxyName, Score
 from harness.rankers.base import Evidence, Learned, Ranker
-from harness.spaces.base import align
+from harness.spaces.base import Space, align
 
 PROXY_WEIGHT = 0.3
 """Of each proxy's total in a distance, where all the graph's features together have 1."""
 TREE_SHARE = 0.3
+Transform = Callable[[np.ndarray], np.ndarray]
 
 
 class FeatureReader(Ranker):
@@ -32,10 +33,7 @@ class FeatureReader(Ranker):
         degenerate score takes the lowest rank, and a breakdown fails its architecture.
         """
         space, architectures = evidence.space, evidence.architectures
-        sizes = np.log1p([space.sizes(arch, classes=10) for arch in architectures])
-        graph = standardise(
-            np.column_stack([[space.features(arch) for arch in architectures], np.nan_to_num(sizes)])
-        )
+        graph = standardise(graph_features(space, architectures))
         scores = [evidence.scores[proxy.name] for proxy in self.inputs()]
         shares = [_ranked(_depth_shares(evidence, its)) for its in scores]
         weight = PROXY_WEIGHT * max(1, graph.shape[1]) ** 0.5
@@ -68,31 +66,50 @@ class Gp(FeatureReader, Learned):
     def forecast(
         self, labelled: np.ndarray, accuracies: np.ndarray, queries: np.ndarray, seed: int
     ) -> np.ndarray:
-        """It predicts the labels' ranks, and maps the ends of its interval back to accuracies."""
-        from scipy.stats import rankdata
-        from sklearn.ensemble import ExtraTreesRegressor
+        return fit_forecast(labelled, accuracies, seed)(queries)
 
-        from harness.rankers.process import fit_process
 
-        targets = rankdata(accuracies)
-        trees = ExtraTreesRegressor(max_features=1 / 3, random_state=derive_seed("gp", seed) % 2**32)
-        importances = trees.fit(labelled, targets).feature_importances_
-        # Few labels cannot fit a length scale for each feature, so the trees lend theirs, much flattened.
-        scales = (importances * len(importances) + 0.05) ** 0.25
-        scales /= np.sqrt(np.mean(scales**2))
-        mean, std = fit_process(labelled * scales, targets).predict(queries * scales, return_std=True)
+def fit_forecast(labelled: np.ndarray, accuracies: np.ndarray, seed: int) -> Transform:
+    """It predicts the labels' ranks, and maps the ends of its interval back to accuracies."""
+    from scipy.stats import rankdata
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    from harness.rankers.process import fit_process
+
+    targets = rankdata(accuracies)
+    trees = ExtraTreesRegressor(max_features=1 / 3, random_state=derive_seed("gp", seed) % 2**32)
+    importances = trees.fit(labelled, targets).feature_importances_
+    # Few labels cannot fit a length scale for each feature, so the trees lend theirs, much flattened.
+    scales = (importances * len(importances) + 0.05) ** 0.25
+    scales /= np.sqrt(np.mean(scales**2))
+    process, order = fit_process(labelled * scales, targets), np.argsort(targets)
+
+    def forecast(queries: np.ndarray) -> np.ndarray:
+        mean, std = process.predict(queries * scales, return_std=True)
         mean += TREE_SHARE * (trees.predict(queries) - mean)
-        order = np.argsort(targets)
         ends = np.interp([mean - 1.96 * std, mean + 1.96 * std], targets[order], accuracies[order], 0, 100)
         return np.vstack([mean, ends])
 
+    return forecast
+
+
+def graph_features(space: Space, architectures: Sequence[str]) -> np.ndarray:
+    """(n, features), with the logarithms of the sizes."""
+    sizes = np.log1p([space.sizes(arch, classes=10) for arch in architectures])
+    return np.column_stack([[space.features(arch) for arch in architectures], np.nan_to_num(sizes)])
+
 
 def standardise(columns: np.ndarray) -> np.ndarray:
-    """Without those that are constant, or that repeat another."""
-    varying = columns[:, np.ptp(columns, axis=0) > 1e-9]
-    scaled = (varying - varying.mean(0)) / varying.std(0)
+    return standardiser(columns)(columns)
+
+
+def standardiser(columns: np.ndarray) -> Transform:
+    """By these rows' means and deviations, without the columns that are constant or repeat another."""
+    varies = np.ptp(columns, axis=0) > 1e-9
+    mean, std = columns[:, varies].mean(0), columns[:, varies].std(0)
+    scaled = (columns[:, varies] - mean) / std
     distinct = {(column.round(6) + 0).tobytes(): position for position, column in enumerate(scaled.T)}
-    return scaled[:, sorted(distinct.values())]
+    return lambda rows: ((rows[:, varies] - mean) / std)[:, sorted(distinct.values())]
 
 
 def _ranked(columns: np.ndarray) -> np.ndarray:

@@ -9,13 +9,12 @@ from harness.core.errors import HarnessError
 from harness.data.benchmarks import BENCHMARKS
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, TrainingFree
-from harness.spaces import Space
 
 
 class Lookup(TrainingFree):
     name = "lookup"
     description = "Each architecture's accuracy in another benchmark, as lookup:nb201/cifar10"
-    caveat = "lookup reads another benchmark's accuracies. Its seconds leave out the training behind them."
+    made_elsewhere = True
     argument = "benchmark"
 
     benchmark: Annotated[str, AfterValidator(lambda name: BENCHMARKS[name].name)]
@@ -23,8 +22,8 @@ class Lookup(TrainingFree):
     def inputs(self) -> list[Proxy]:
         return []
 
-    def check(self, space: Space) -> None:
-        other = BENCHMARKS[self.benchmark]
+    def check(self, evidence: Evidence) -> None:
+        other, space = BENCHMARKS[self.benchmark], evidence.space
         if other.space != space.name:
             raise HarnessError(f"{self.label} has architectures of {other.space}, and none of {space.name}.")
         other.source.obtain()

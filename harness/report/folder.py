@@ -10,13 +10,15 @@ import pandas as pd
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from harness.core.cells import to_csv
 from harness.core.errors import HarnessError
 from harness.core.files import read_text, write_files
 from harness.report import documents
-from harness.report.frames import to_csv
 from harness.report.layout import Section
 from harness.report.results import Results
 from harness.report.table import Table
+
+FORMATS = {"tex": documents.render_latex, "md": documents.render_markdown, "html": documents.render_html}
 
 
 def write_folder(
@@ -36,6 +38,9 @@ def write_folder(
     for kind in results.kinds:
         alone = documents.Page.of(replace(results, tables=results.of(kind)))
         texts[f"tables/{next(iter(kind.columns))}.tex"] = documents.render_latex(alone)
+        for stem, sections in kind.extracts(results.of(kind)).items():
+            extract = documents.Page(page.title, [(section, []) for section in sections])
+            texts |= {f"tables/{stem}.{suffix}": render(extract) for suffix, render in FORMATS.items()}
     _remove_figures(folder)
     write_files(folder, {name: text.encode() for name, text in texts.items()})
     write_files(folder / "figures", figures)
@@ -46,7 +51,7 @@ def load_results(folder: Path, kinds: Sequence[type[Table]]) -> Results:
     if not path.is_file():
         raise HarnessError(f"there is no {path}. {remedy}")
     try:
-        return Results.load(read_text(path, most_megabytes=100), kinds)
+        return Results.load(read_text(path, most_megabytes=1000), kinds)
     except ValidationError:
         raise HarnessError(f"{path} is damaged, or is from a later release. {remedy}") from None
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from harness.report.results import Results
-from harness.report.table import Record
+from harness.report.table import OTHERS, Record
 from harness.stats.interval import Interval, ends_of
 
 
@@ -22,6 +22,9 @@ def table_frames(results: Results) -> dict[str, pd.DataFrame]:
 
 
 def frame_of(records: list[Record], columns: dict[str, Any]) -> pd.DataFrame:
+    if OTHERS in columns:
+        others = {key: columns[OTHERS] for record in records for key in record if key not in columns}
+        columns = {name: its for name, its in columns.items() if name != OTHERS} | others
     return pd.DataFrame(list(map(_flattened, records)), columns=list(columns)).astype(columns)
 
 
@@ -32,13 +35,3 @@ def _flattened(record: Record) -> Record:
         for name, its in intervals.items()
         for column, number in zip(ends_of(name), (its.value, its.low, its.high), strict=True)
     }
-
-
-def to_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    texts = {name: frame[name].map(_defused) for name in frame if frame[name].dtype == object}
-    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
-
-
-def _defused(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

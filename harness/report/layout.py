@@ -18,6 +18,8 @@ class Grid:
     marks: dict[tuple[int, int], str] = field(default_factory=dict)
     """By row and column: a class of the HTML page's, such as "best" or "tie"."""
     prose: bool = False
+    label: str = ""
+    """For LaTeX's \\ref."""
 
     @classmethod
     def of(cls, caption: str, columns: dict[str, list[str]]) -> "Grid":

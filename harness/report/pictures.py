@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -63,6 +64,40 @@ def canvas(title: str, height: float) -> tuple[Figure, Axes]:
     axes.set_title(title, loc="left", fontsize=10)
     axes.grid()
     return figure, axes
+
+
+def sheet(x: tuple[float, float], y: tuple[float, float], inches: tuple[float, float]) -> Axes:
+    """Bare axes that fill a figure, at so many `inches` a unit."""
+    figure = Figure(figsize=(inches[0] * (x[1] - x[0]), inches[1] * (y[1] - y[0])))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=x, ylim=y)
+    axes.set_axis_off()
+    return axes
+
+
+def heat_map(
+    values: np.ndarray,
+    texts: list[list[str]],
+    rows: list[str],
+    columns: list[str],
+    quantity: str,
+    inches_a_column: float,
+) -> Figure:
+    """Of (rows, columns) values from −1 to 1, with a text in each cell."""
+    width = max(5.6, 1.6 + 0.07 * max(map(len, rows)) + inches_a_column * max(4, len(columns)))
+    figure = Figure(figsize=(width, 1.7 + 0.21 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for (y, x), value in np.ndenumerate(values):
+        if text := texts[y][x]:
+            colour = "white" if abs(value) > 0.6 else "#1c2430"
+            axes.text(x, y, text, ha="center", va="center", size=7.5, color=colour, in_layout=False)
+    edges = (np.arange(count + 1) - 0.5 for count in values.shape[::-1])
+    mesh = axes.pcolormesh(*edges, values, cmap="RdBu", vmin=-1, vmax=1)
+    axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(rows)), rows)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    figure.colorbar(mesh, label=quantity, shrink=0.6, aspect=30)
+    return figure
 
 
 def file_stems(subjects: list[tuple[str, str]]) -> list[str]:

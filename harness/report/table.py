@@ -12,6 +12,8 @@ from harness.report.pictures import Picture
 
 Record = dict[str, Any]
 """One row of a CSV file. An `Interval` fills three columns, and a key that is no column is ignored."""
+OTHERS = "*"
+"""As the name of a column, it stands for every further key of the records."""
 Part = tuple[Section, Callable[[], list[Picture]]]
 """A section, and what draws its figures."""
 
@@ -64,6 +66,11 @@ class Table(BaseModel, ABC):
         """All of a report's tables of this kind, which may put an overview before them."""
         return [(its.section(), partial(its.figures, stem)) for its, stem in zip(tables, stems, strict=True)]
 
+    @classmethod
+    def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:
+        """What also gets files of its own, by their stem, to be put in a paper."""
+        return {}
+
     @property
     def subject(self) -> tuple[str, str]:
         return self.suite, getattr(self, self.watched.subject)
@@ -83,4 +90,4 @@ class Table(BaseModel, ABC):
         return 0
 
     def provenance(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"rows", "pairs"})
+        return self.model_dump(exclude={"rows"})

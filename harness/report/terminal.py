@@ -4,6 +4,7 @@ import textwrap
 
 from tabulate import tabulate
 
+from harness.core.cells import printable
 from harness.report.documents import Page
 from harness.report.layout import Grid
 
@@ -14,7 +15,7 @@ def render_terminal(page: Page) -> str:
     blocks = []
     for part, _ in page.parts:
         protocol = (_wrap(text, f"{name:<13}") for name, text in part.protocol.items())
-        blocks.append("\n".join([_printable(part.title), "=" * len(part.title), *protocol]))
+        blocks.append("\n".join([printable(part.title), "=" * len(part.title), *protocol]))
         blocks += [f"{grid.caption}\n{lay_out(grid)}" for grid in part.grids]
         blocks.append("\n".join(_wrap(note, "* ") for note in part.notes))
     blocks += map(_wrap, page.guides)
@@ -29,12 +30,8 @@ def render_terminal(page: Page) -> str:
 
 def lay_out(grid: Grid) -> str:
     alignments = ["left"] + ["right"] * (len(grid.headers) - 1)
-    rows = [list(map(_printable, row)) for row in grid.rows]
-    return tabulate(rows, grid.headers, disable_numparse=True, colalign=alignments)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+    rows = [list(map(printable, row)) for row in grid.rows]
+    return tabulate(rows, list(map(printable, grid.headers)), disable_numparse=True, colalign=alignments)
 
 
 def _wrap(text: str, lead: str = "") -> str:
@@ -42,4 +39,4 @@ def _wrap(text: str, lead: str = "") -> str:
     wrapper = textwrap.TextWrapper(
         WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False
     )
-    return wrapper.fill(_printable(text))
+    return wrapper.fill(printable(text))

@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
+from pydantic import Field
 
-from harness.core.errors import HarnessError
+from harness.core.errors import HarnessError, unknown
 from harness.core.hashing import derive_seed
+from harness.core.options import Strict
 from harness.spaces.text import words
 
 if TYPE_CHECKING:
@@ -20,8 +22,19 @@ if TYPE_CHECKING:
 Module: TypeAlias = "nn.Module"
 Skeleton = Literal["paper", "compact"]
 """What surrounds the cells of a trained network."""
+Init = Literal[
+    "default", "kaiming_normal", "kaiming_uniform", "xavier_normal", "xavier_uniform", "orthogonal"
+]
+"""How the weights of convolutions and linear layers are drawn: the space's way, or by torch's function."""
+CANDIDATES = 2000
 Stage = list[list[int]]
 """For each segment, the slots that its nodes fill."""
+
+
+def check_init(name: str) -> Init:
+    if name not in get_args(Init):
+        raise unknown("initialisation", name, get_args(Init))
+    return cast(Init, name)
 
 
 @dataclass(frozen=True)
@@ -61,6 +74,14 @@ class Sizes(NamedTuple):
 
     params: float
     flops: float
+
+
+class Limits(Strict):
+    max_params: float | None = Field(default=None, gt=0)
+    max_flops: float | None = Field(default=None, gt=0)
+
+    def allow(self, sizes: Sizes) -> bool:
+        return all(most is None or size <= most for size, (_, most) in zip(sizes, self, strict=True))
 
 
 class Space(ABC):
@@ -115,6 +136,11 @@ class Space(ABC):
                 if (child := self.canonical(varied)) != arch:
                     return child
 
+    def candidates(self, leaders: Sequence[str], random: np.random.Generator) -> Sequence[str]:
+        """To predict: random ones, and neighbours of the best that are known. A small space gives all."""
+        neighbours = [self.mutate(leaders[number % len(leaders)], random) for number in range(CANDIDATES)]
+        return [*neighbours, *(self.sample(random) for _ in range(CANDIDATES))]
+
     def genes(self, arch: str) -> list[list[str]]:
         """Strands of choices. Two architectures are compared strand by strand, each from its start."""
         return [words(arch)]
@@ -133,9 +159,11 @@ class Space(ABC):
         """The same text for architectures that compute the same function."""
         return arch
 
-    def build(self, arch: str, classes: int, seed: int) -> Module:
+    def build(self, arch: str, classes: int, seed: int, init: Init = "default") -> Module:
         """The network, with weights that depend on the architecture and the seed alone."""
         from harness.core.randomness import seeded
+        from harness.spaces.layers import initialise
 
         with seeded(derive_seed("weights", self.name, arch, seed)):
-            return self.network(arch, classes)
+            network = self.network(arch, classes)
+            return network if init == "default" else initialise(network, init)

@@ -14,6 +14,16 @@ def relu_conv_bn(width_in: int, width_out: int, kernel: int, stride: int = 1) ->
     )
 
 
+def initialise(network: nn.Module, rule: str) -> nn.Module:
+    """Draws each convolution and linear layer anew, by that function of torch.nn.init, with no bias."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.Linear):
+            getattr(nn.init, f"{rule}_")(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+    return network
+
+
 class WindowMean(nn.AvgPool2d):
     """Padded to keep the size, with the padding left out of the mean."""
 

@@ -11,6 +11,11 @@ def correct(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return predicted == labels.ravel()
 
 
+def balanced_accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The mean of the classes' accuracies. Each class must have an image."""
+    return float(np.mean(np.bincount(labels, correct(probabilities, labels)) / np.bincount(labels)))
+
+
 def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The mean of the one-against-rest ROC areas; of two classes, the second's alone. Ties count half."""
     areas = []

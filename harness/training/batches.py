@@ -31,22 +31,34 @@ class Feed:
     flip: bool
     shift: float
     epoch_images: int
+    balanced: bool = False
 
     @classmethod
     def of(cls, split: Split, job: Job, device: str) -> "Feed":
         pixels, labels = (torch.tensor(array, device=device) for array in (split.images, split.labels))
         # Shifts pay off over hundreds of epochs, and only slow a short training down.
-        return cls(pixels, labels, job.flip, SHIFT * (job.recipe == "paper"), job.images_an_epoch(len(split)))
+        shift = SHIFT * (job.recipe == "paper")
+        return cls(pixels, labels, job.flip, shift, job.images_an_epoch(len(split)), job.balanced)
 
     def epoch(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
-        """Shuffled, and none twice. The last batch may be short."""
-        order = random.permutation(len(self.labels))[: self.epoch_images]
+        """Shuffled, and none twice unless it is `balanced`. The last batch may be short."""
+        order = random.permutation(self._even(random) if self.balanced else len(self.labels))[
+            : self.epoch_images
+        ]
         for start in range(0, len(order), size):
             yield self._augmented(order[start : start + size], random)
 
     def draw(self, size: int, random: np.random.Generator) -> Batch:
         """Uniformly, with replacement."""
         return self._augmented(random.integers(len(self.labels), size=size), random)
+
+    def _even(self, random: np.random.Generator) -> np.ndarray:
+        """Equally many images of each class. One repeats only once all of its class have come."""
+        labels = self.labels.cpu().numpy()
+        classes = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+        return np.concatenate(
+            [np.resize(its, math.ceil(self.epoch_images / len(classes))) for its in classes]
+        )
 
     def _augmented(self, chosen: np.ndarray, random: np.random.Generator) -> Batch:
         """Pad with zeros, crop at random and perhaps flip, all as one look-up."""

@@ -1,6 +1,7 @@
 """Any space's network, or ResNet-18, as a classifier of one image set; and its file."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,18 @@ import torch
 from torch import Tensor, nn
 
 from harness.core.errors import HarnessError
-from harness.core.files import atomic
+from harness.core.files import write_files
+from harness.data.inputs import prepared
 from harness.spaces import SPACES
 from harness.spaces.base import Skeleton
-from harness.spaces.nb201 import depth_and_stride
+from harness.spaces.nb201 import depth_and_stride, sized_network
 from harness.training.batches import to_inputs
-from harness.training.jobs import RESNET18
+from harness.training.jobs import RESNET18, Job
 from harness.training.resnet import resnet18
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nas-harness"
-ARGUMENTS = ("architecture", "shape", "classes", "space", "skeleton")
+ARGUMENTS = ("architecture", "shape", "classes", "space", "skeleton", "size", "class_names")
 PIXELS_AT_ONCE = 50_000
 
 
@@ -34,29 +36,32 @@ class Classifier(nn.Module):
         classes: int,
         space: str = "nb201",
         skeleton: Skeleton = "paper",
+        size: tuple[int, int] | None = None,
+        class_names: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.architecture, self.shape, self.classes, self.space = architecture, tuple(shape), classes, space
-        self.skeleton = skeleton
+        self.skeleton, self.size = skeleton, size
+        self.class_names = tuple(class_names or map(str, range(classes)))
         if architecture == RESNET18:
             self.network = resnet18(shape[2], classes, stride=depth_and_stride(skeleton, shape)[1])
+        elif size:
+            self.network = sized_network(architecture, shape, classes, skeleton, size)
         else:
             self.network = SPACES[space].for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @classmethod
+    def of(cls, architecture: str, job: Job) -> "Classifier":
+        return cls(architecture, job.train.images.shape[1:], job.classes, job.space, job.skeleton, job.size)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)
 
     @torch.no_grad()
     def predict(self, images: Any) -> np.ndarray:
-        """uint8 images, (N, H, W) or (N, H, W, C), to probabilities (N, classes), in evaluation mode."""
-        given = np.asarray(images)
-        pixels = given[..., None] if given.ndim == 3 else given
-        if pixels.dtype != np.uint8 or pixels.shape[1:] != self.shape:
-            wanted = ", ".join(map(str, self.shape[:2] if self.shape[2] == 1 else self.shape))
-            raise HarnessError(
-                f"the images are {given.dtype} {given.shape}. The model takes uint8 (N, {wanted})."
-            )
+        """Probabilities (N, classes), in evaluation mode, for anything that `prepared` takes."""
+        pixels = prepared(images, self.shape)
         device, was_training = next(self.parameters()).device, self.training
         batches = torch.from_numpy(pixels.copy()).split(
             max(1, PIXELS_AT_ONCE // (self.shape[0] * self.shape[1]))
@@ -68,11 +73,14 @@ class Classifier(nn.Module):
         return logits.cpu().double().softmax(1).numpy()
 
 
-def save_classifier(model: Classifier, path: Path) -> None:
+def serialise(model: Classifier) -> bytes:
     about = {"format": FORMAT_VERSION} | {name: getattr(model, name) for name in ARGUMENTS}
     tensors = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
-    with atomic(path) as partial_file:
-        partial_file.write_bytes(safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(about)}))
+    return safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(about)})
+
+
+def save_classifier(model: Classifier, path: Path) -> None:
+    write_files(path.parent, {path.name: serialise(model)})
 
 
 def load_classifier(path: Path) -> Classifier:
@@ -81,13 +89,7 @@ def load_classifier(path: Path) -> Classifier:
             about = json.loads(file.metadata()[METADATA_KEY])
         if about["format"] <= FORMAT_VERSION:
             with torch.device("meta"):  # No weights are drawn, only to be replaced.
-                model = Classifier(
-                    about["architecture"],
-                    tuple(about["shape"]),
-                    about["classes"],
-                    about.get("space", "nb201"),
-                    about.get("skeleton", "paper"),
-                )
+                model = Classifier(**{name: about[name] for name in ARGUMENTS if name in about})
             model.load_state_dict(safetensors.torch.load(path.read_bytes()), assign=True)
             return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     except FileNotFoundError:

@@ -44,6 +44,10 @@ class Job:
     recipe: RecipeName = "paper"
     skeleton: Skeleton = "paper"
     epoch_images: int | None = None
+    size: tuple[int, int] | None = None
+    """A width and a number of cells a stage, in place of the skeleton's."""
+    balanced: bool = False
+    """Whether every class weighs the same: in an epoch's draws, and in the validation accuracy."""
 
     def parameters(self) -> dict[str, Any]:
         """A field at its default is left out, so that a new one orphans no stored result."""

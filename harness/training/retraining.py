@@ -10,7 +10,7 @@ from torch import nn
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded
 from harness.kernels.allocator import keep_freed_memory
-from harness.stats.classification import auc, correct
+from harness.stats.classification import auc, balanced_accuracy, correct
 from harness.training.batches import Feed
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.classifier import Classifier
@@ -35,7 +35,7 @@ class Retraining:
         self._job, self._context = job, context
         self._feed = Feed.of(job.train, job, context.device)
         with seeded(derive_seed("retraining", architecture, job.seed)):
-            model = Classifier(architecture, job.train.images.shape[1:], job.classes, job.space, job.skeleton)
+            model = Classifier.of(architecture, job)
         if job.skeleton == "compact":
             draw_common_weights(model, job.seed)
         self._model = model.to(context.device)
@@ -96,12 +96,16 @@ class Retraining:
             probabilities = self._model.predict(val.images)
         if not np.isfinite(probabilities).all():
             raise Diverged(epoch + 1, "retrain_learning_rate")
-        self._scores.append(
-            [float(correct(probabilities, val.labels).mean()), auc(probabilities, val.labels)]
-        )
+        plain = float(correct(probabilities, val.labels).mean())
+        accuracy = balanced_accuracy(probabilities, val.labels) if self._job.balanced else plain
+        self._scores.append([accuracy, auc(probabilities, val.labels)])
         if self._best_epoch() == epoch:
             self._best.load_state_dict(self._model.state_dict())
 
     def _best_epoch(self) -> int:
-        """Of equals, the later: on an easy set the AUC reaches 1 before training is done."""
-        return max(range(len(self._scores)), key=lambda epoch: (self._scores[epoch][1], epoch))
+        """Of equals, the later: on an easy set the AUC reaches 1 before training is done.
+
+        An epoch may order the images well and still name one class for all, so a balanced job adds accuracy.
+        """
+        merits = [area + accuracy * self._job.balanced for accuracy, area in self._scores]
+        return max(range(len(merits)), key=lambda epoch: (merits[epoch], epoch))

@@ -73,7 +73,7 @@ def test_every_spelling_gives_the_clean_table(name):
 )
 def test_numbers(cells, delimiter, expected):
     rows = [f"{name}{delimiter}{cell}" for name, cell in zip("abc", cells, strict=True)]
-    scores, _ = read_scores(saved("\n".join([f"arch{delimiter}x", *rows])), str)
+    scores, _ = read_scores(saved("\n".join([f"arch{delimiter}x", *rows])), str, "")
     np.testing.assert_array_equal(scores.x, expected)
 
 

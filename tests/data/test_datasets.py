@@ -18,8 +18,12 @@ from harness.stats.classification import auc, correct, mean_interval
 
 def test_the_pinned_sets_are_those_of_the_medmnist_package(medmnist):
     info = medmnist.INFO
-    assert {entry.name: (entry.file.url, entry.md5, entry.classes) for entry in MEDMNIST} == {
-        name: (info[name]["url"], info[name]["MD5"], len(info[name]["label"]))
+    assert {entry.name: (entry.file.url, entry.md5, entry.class_names) for entry in MEDMNIST} == {
+        name: (
+            info[name]["url"],
+            info[name]["MD5"],
+            tuple(its.split("(")[0] for its in info[name]["label"].values()),
+        )
         for name in info.keys() - UNSUPPORTED.keys()
     }
     assert UNSUPPORTED.keys() == {

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.data import folders
+from harness.data import image_files
 from harness.data.datasets import load_dataset
 from harness.data.images import load_pool
 
@@ -79,7 +79,7 @@ def test_a_faulty_folder_is_refused_with_the_cause(spoil, message):
 
 def test_too_many_images_are_refused_before_any_is_read(monkeypatch):
     save("own")
-    monkeypatch.setattr(folders, "MOST_IMAGES", 45)
+    monkeypatch.setattr(image_files, "MOST_IMAGES", 45)
     monkeypatch.setattr(Image, "open", lambda *_: pytest.fail("an image was read"))
     with pytest.raises(harness.HarnessError, match="limit of 45 images"):
         load_dataset("own")

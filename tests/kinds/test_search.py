@@ -150,7 +150,7 @@ def test_a_cell_without_a_path_is_reported_and_one_without_convolutions_is_flagg
     assert command("search", "own.npz", *options, 2)[0] == 0
     code, printed, errors = command("search", "own.npz", *options, 1)
     assert (code, cells.EMPTY in printed, "no path" in errors) == (1, True, True)
-    assert not Path("one/model.safetensors").exists()
+    assert [path.parent.name for path in Path("one").rglob("model.safetensors")] == ["earlier-1"]
 
 
 @pytest.mark.processes

@@ -142,7 +142,8 @@ def _read_kind(folder: Path, kind: type[Table], provenance: Record) -> Iterator[
     numbers = [its for its in frame if columns.get(its) is float or its in ("seeds", "failed")]
     frame = frame.astype(dict.fromkeys((*watched.metrics, *numbers), float))
     # What an earlier release did not record had the value that is now its default.
-    usual = {key: its for key in watched.protocol if isinstance(its := kind.model_fields[key].default, str)}
+    defaults = {key: kind.model_fields[key].default for key in watched.protocol}
+    usual = {key: its for key, its in defaults.items() if isinstance(its, str | list) and its != ""}
     for protocol in (usual | its for its in provenance[kind.listed_under]):
         suite, subject = (protocol[key].lstrip("'") for key in names[:2])
         records = frame[(frame["suite"] == suite) & (frame[watched.subject] == subject)].to_dict("records")

@@ -1,12 +1,9 @@
 """Reads CSV, TSV, JSON Lines and Parquet into cells of text, so that every format gets the same checks."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +13,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.core.errors import HarnessError
-from harness.core.files import read_text
+from harness.data.tables.delimited import (
+    DELIMITERS,
+    MOST_MEGABYTES,
+    MOST_ROWS,
+    check_width,
+    read_lines,
+    records,
+)
 
-MOST_MEGABYTES = 500
-MOST_ROWS = 1_000_000
 MOST_COLUMNS = 200
 MOST_CELLS = 20_000_000
 MOST_TITLE_LINES = 50
-DELIMITERS = ",;\t"
 ARCH_HEADERS = ("arch", "architecture", "archstr", "archstring", "architecturestring", "cell", "genotype")
 _INDEX_HEADER = re.compile(r"|unnamed\d+|index|level\d|indexlevel\d")
 
@@ -84,7 +85,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_json_lines(path: Path) -> Sheet:
     records = {}
-    for number, line in enumerate(_read_lines(path), start=1):
+    for number, line in enumerate(read_lines(path), start=1):
         if line.strip():
             try:
                 records[number] = {key: _text(value) for key, value in json.loads(line).items()}
@@ -100,33 +101,22 @@ def _read_json_lines(path: Path) -> Sheet:
 
 
 def _read_delimited(path: Path) -> Sheet:
-    lines = _read_lines(path)
-    start, delimiter = _find_header(path.name, list(islice(lines, MOST_TITLE_LINES)))
-    lines.seek(0)
-    records = _records(path.name, islice(lines, start, None), delimiter, start)
-    _, headers = next(records)
-    _check_size(path.name, lines.getvalue().count("\n"), len(headers))
+    lines = read_lines(path)
+    start, delimiter = _find_header(path.name, lines[:MOST_TITLE_LINES])
+    found = records(path.name, lines, delimiter, start)
+    _, headers = next(found)
+    _check_size(path.name, len(lines) - start - 2, len(headers))
     rows = {}
-    for number, row in records:
-        if any(row[len(headers) :]):
-            raise HarnessError(
-                f"{path.name}, line {number}: {len(row)} cells under {len(headers)} headers. "
-                f"Put quotes around an architecture or number that holds a {delimiter!r}."
-            )
+    for number, row in found:
+        check_width(path.name, number, row, len(headers), delimiter)
         rows[number] = (row + [""] * len(headers))[: len(headers)]
     return _assemble(path.name, headers, rows, "line", semicolons=delimiter == ";")
-
-
-def _read_lines(path: Path) -> io.StringIO:
-    lines = io.StringIO(read_text(path, MOST_MEGABYTES), newline=None)
-    _check_size(path.name, lines.getvalue().count("\n") - MOST_TITLE_LINES, 1)
-    return lines
 
 
 def _find_header(name: str, lines: list[str]) -> tuple[int, str]:
     """Its position and delimiter: the widest of the first lines to name a column of architectures."""
     splits = {
-        (position, delimiter): [cell.strip(' "') for cell in line.strip("\n").split(delimiter)]
+        (position, delimiter): [cell.strip(' "') for cell in line.split(delimiter)]
         for position, line in enumerate(lines)
         for delimiter in DELIMITERS
     }
@@ -138,17 +128,6 @@ def _find_header(name: str, lines: list[str]) -> tuple[int, str]:
             f"{name} has no header line with a column named arch. Add one, such as: arch,value"
         )
     return max(named, key=named.__getitem__) if named else indexed[0]
-
-
-def _records(
-    name: str, lines: Iterator[str], delimiter: str, skipped: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield skipped + reader.line_num, [cell.strip() for cell in row]
-    except csv.Error as error:
-        raise HarnessError(f"{name}, line {skipped + reader.line_num}: {error}. Check its quotes.") from None
 
 
 def _assemble(

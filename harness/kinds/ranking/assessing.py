@@ -24,6 +24,8 @@ class Assessment:
     row: Row
     kendall: Estimate
     spearman: Estimate
+    first: np.ndarray
+    """The first run's scores: −∞ for a failure, and NaN where it was not scored."""
 
 
 def assess(
@@ -38,7 +40,7 @@ def assess(
     if not np.broadcast_to(held_out, scores.shape).any(-1).all():  # Nothing is left to score.
         nothing = Estimate(math.nan, np.full(RESAMPLES, math.nan))
         row = Row(method=method, labels=labels, n=0, seeds=0, failed=0, kendall=None, spearman=None)
-        return Assessment(row, nothing, nothing)
+        return Assessment(row, nothing, nothing, np.nan * accuracies)
     sizes = np.zeros(len(accuracies)) if params is None else params
     tau, top, rho, partial = estimate(_measure, scores, held_out, accuracies, sizes, resamples=RESAMPLES)
     runs = list(held_out_runs(scores, held_out))
@@ -58,7 +60,10 @@ def assess(
         row.regret_top1, row.regret_top10 = (
             float(np.mean([regret(run, accuracies[mask], count) for run, mask in runs])) for count in (1, 10)
         )
-    return Assessment(row, tau, rho)
+    first = np.full(len(accuracies), np.nan)
+    first[runs[0][1]] = runs[0][0]
+    row.scores = [score if math.isfinite(score) else None for score in first.tolist()]
+    return Assessment(row, tau, rho, first)
 
 
 def compare_pairs(assessments: list[Assessment]) -> list[Pair]:
@@ -71,11 +76,19 @@ def compare_pairs(assessments: list[Assessment]) -> list[Pair]:
         Pair(rows=rows, difference=interval(difference), p=defined(p), p_holm=defined(corrected))  # type: ignore[arg-type]
         for (rows, difference), p, corrected in zip(differences.items(), raw, holm(raw), strict=True)
     ]
+    for pair in pairs:
+        pair.agreement = plain_kendall(*(assessments[position].first for position in pair.rows))
     for pair in pairs[: len(best_first) - 1]:
         if pair.p_holm is not None:
             best, other = (assessments[position].row for position in pair.rows)
             best.p_against_best, other.p_against_best = 1, pair.p_holm
     return pairs
+
+
+def plain_kendall(x: np.ndarray, y: np.ndarray) -> float | None:
+    """Where neither is NaN."""
+    both = ~(np.isnan(x) | np.isnan(y))
+    return defined(float(kendall(x[both], y[both], np.ones((both.sum(), 1)))[0])) if both.any() else None
 
 
 def noise_ceiling(accuracies: np.ndarray, second: np.ndarray | None) -> Interval | None:

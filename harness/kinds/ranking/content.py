@@ -42,7 +42,7 @@ def row_name(row: Row) -> str:
 
 def section(table: RankingTable) -> Section:
     citations = Citations()
-    grids = [grid for grid in (_ranking(table, citations), _scrutiny(table), _changes(table)) if grid.rows]
+    grids = [_ranking(table, citations), _scrutiny(table), _changes(table), _sensitivity(table)]
     notes = [
         *table.notes,
         *_ceiling_notes(table),
@@ -52,7 +52,9 @@ def section(table: RankingTable) -> Section:
         *citations.notes(),
     ]
     title = f"{table.suite}: {table.benchmark}"
-    return Section(title, _protocol(table), grids, notes, READING_GUIDE, _finding(table))
+    return Section(
+        title, _protocol(table), [grid for grid in grids if grid.rows], notes, READING_GUIDE, _finding(table)
+    )
 
 
 def pairs_grid(table: RankingTable) -> Grid:
@@ -71,6 +73,8 @@ def _finding(table: RankingTable) -> str:
     best, *others = best_first(table)
     if not best.kendall:
         return "No correlation is defined."
+    if not is_best(best, table):
+        return f"{table.architectures:,} architectures are too few for intervals, so no method is ahead."
 
     def name(row: Row) -> str:
         return row.method + f" with {row.labels} labels" * bool(row.labels)
@@ -82,6 +86,15 @@ def _finding(table: RankingTable) -> str:
     if best.labels and free:
         text += f" The highest with no labels is {free.method}: {format_interval(free.kendall)}."
     return text
+
+
+def tau(row: Row) -> str:
+    return "not applicable" if row.not_applicable else format_interval(row.kendall)
+
+
+def is_best(row: Row, table: RankingTable) -> bool:
+    """No method is, without an interval."""
+    return bool(row.kendall and row.kendall.low is not None and row.kendall == best_first(table)[0].kendall)
 
 
 def is_tied(row: Row) -> bool:
@@ -101,9 +114,10 @@ def _protocol(table: RankingTable) -> dict[str, str]:
         if size != table.batch_size
     ]
     protocol = describe_sample(table)
+    draws = f" for weights, each with {listed(table.batch_seeds)} for batches" if table.batch_seeds else ""
     return protocol | {
         "Proxy batch": "; ".join([protocol["Proxy batch"], *exceptions]),
-        "Seeds": f"{listed(table.proxy_seeds)} for weights and batches; "
+        "Seeds": f"{listed(table.proxy_seeds)}{draws or ' for weights and batches'}; "
         f"{listed(table.seeds)} for labels and fits",
         "Timed on": f"{table.timed_on}; each method alone, on {table.timed_architectures} architectures",
     }
@@ -120,16 +134,14 @@ def _ranking(table: RankingTable, citations: Citations) -> Grid:
         "Labels": [str(row.labels) for row in rows],
         "n": [str(row.n) for row in rows],
         "Failed": ["" if row.not_applicable else str(row.failed) for row in rows],
-        "Kendall τ": [
-            "not applicable" if row.not_applicable else format_interval(row.kendall) for row in rows
-        ],
+        "Kendall τ": list(map(tau, rows)),
         "Spearman ρ": ["" if row.not_applicable else format_interval(row.spearman) for row in rows],
         "s/arch": [format_number(row.seconds_per_arch, 3) for row in rows],
         "Fit s": [format_number(row.fit_seconds, 1) for row in rows],
         "Published τ": [cite(row, "kendall") for row in rows],
         "Published ρ": [cite(row, "spearman") for row in rows],
     }
-    best = [y for y, row in enumerate(rows) if row.kendall and row.kendall == rows[0].kendall]
+    best = [y for y, row in enumerate(rows) if is_best(row, table)]
     ties = [y for y, row in enumerate(rows) if is_tied(row)]
     return Grid.of("Rank correlation with trained accuracy", columns).marked("Kendall τ", best, ties)
 
@@ -138,7 +150,7 @@ def _scrutiny(table: RankingTable) -> Grid:
     rows = [row for row in best_first(table) if row.kendall]
     columns = {
         "Method": list(map(row_name, rows)),
-        "p against best": ["best" if row is rows[0] else _format_p(row.p_against_best) for row in rows],
+        "p against best": ["best" if is_best(row, table) else _format_p(row.p_against_best) for row in rows],
         "ρ given params": [
             format_interval(row.partial_spearman) if row.partial_spearman else "" for row in rows
         ],
@@ -148,6 +160,24 @@ def _scrutiny(table: RankingTable) -> Grid:
         "Own 95% covers": [format_number(row.coverage, 2) for row in rows],
     }
     return Grid.of("Beyond the overall correlation", columns)
+
+
+def _sensitivity(table: RankingTable) -> Grid:
+    """Only where the weights or the batch were drawn more than once."""
+    rows = [row for row in best_first(table) if len({run[:2] for run in row.runs}) > 1 and row.kendall]
+    taus = [[run.kendall for run in row.runs if run.kendall is not None] for row in rows]
+    figures: dict[str, list[float | None]] = {
+        "Lowest": list(map(min, taus)),
+        "Highest": list(map(max, taus)),
+        "Standard deviation": [row.spread() for row in rows],
+        "From the weights": [row.spread("proxy_seed") for row in rows],
+        "From the batch": [row.spread("batch_seed") for row in rows],
+    }
+    columns = {"Method": list(map(row_name, rows)), "Runs": [str(len(row.runs)) for row in rows]}
+    return Grid.of(
+        "Kendall τ by seed",
+        columns | {name: [format_number(x, 3) for x in its] for name, its in figures.items()},
+    )
 
 
 def _format_p(p: float | None) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from harness.kinds.ranking import scatters
 from harness.kinds.ranking.content import best_first, row_name
 from harness.kinds.ranking.rows import Importance
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
@@ -28,6 +29,7 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
     if any(row.labels and row.kendall for row in table.rows):
         caption = "Held-out Kendall τ against the number of trained architectures, with 95% intervals."
         pictures.append(Picture.of(_label_curves(table), f"{stem}-labels", caption))
+    pictures += scatters.draw(table, stem)
     for position, importance in enumerate(table.importances, start=1):
         caption = (
             f"How far the ranks of {importance.method}, with {importance.labels} labels, move when one "
@@ -36,7 +38,7 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
         pictures.append(Picture.of(_importance(table, importance), f"{stem}-importance-{position}", caption))
     if table.node_spreads:
         caption = (
-            f"A node value's standard deviation over {len(table.proxy_seeds)} initialisations and "
+            f"A node value's standard deviation over {len(table.draws)} initialisations and "
             "batches, as a share of its mean size. 95% intervals over architectures."
         )
         pictures.append(Picture.of(_node_spreads(table), f"{stem}-node-spread", caption))

@@ -16,7 +16,7 @@ from harness.stats.interval import mean_over
 
 def node_spreads(measurements: Measurements) -> Iterator[NodeSpread]:
     """For each raw proxy that has node values."""
-    experiment, seeds = measurements.experiment, measurements.experiment.suite.settings.proxy_seeds
+    experiment, seeds = measurements.experiment, measurements.experiment.suite.settings.draws
     layouts = list(map(experiment.space.layout, experiment.architectures))
     for method in experiment.methods:
         if isinstance(method.ranker, Raw) and method.ranker not in BASELINES:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from harness.kinds.ranking import paper
 from harness.kinds.ranking.content import READING_GUIDE, best_first, is_tied, row_name
 from harness.kinds.ranking.rows import Row
 from harness.report.layout import Grid, Section, format_interval
-from harness.report.pictures import Picture
+from harness.report.pictures import Picture, heat_map
 
 if TYPE_CHECKING:
     from harness.kinds.ranking.table import RankingTable
@@ -38,7 +39,7 @@ def section(tables: Sequence[RankingTable]) -> Section:
 
     free, learned = ([highest(table, kind) for table in tables] for kind in (False, True))
     columns = {
-        "Benchmark": _titles(tables),
+        "Benchmark": paper.titles(tables),
         "n": [str(table.architectures) for table in tables],
         "τ of params": taus(
             [next((r for r in table.rows if r.method == "params"), None) for table in tables]
@@ -54,39 +55,30 @@ def section(tables: Sequence[RankingTable]) -> Section:
     )
     grid = Grid.of("The highest Kendall τ on each benchmark", columns)
     findings = [_finding([table for table in tables if table.suite == name]) for name in long_suites(tables)]
-    return Section("Across benchmarks", {}, [grid], [note], READING_GUIDE, " ".join(findings))
+    grids = [grid for its in paper.sections(tables) for grid in its.grids]
+    return Section("Across benchmarks", {}, [*grids, grid], [note], READING_GUIDE, " ".join(findings))
 
 
 def draw(tables: Sequence[RankingTable]) -> list[Picture]:
-    return [Picture.of(heat_map(tables), "overview", CAPTION)]
+    return [Picture.of(taus_by_benchmark(tables), "overview", CAPTION)]
 
 
-def heat_map(tables: Sequence[RankingTable]) -> Figure:
+def taus_by_benchmark(tables: Sequence[RankingTable]) -> Figure:
     cells = [{row_name(row): row for row in table.rows} for table in tables]
     rows = sorted(
         (row for table in tables for row in table.rows), key=lambda row: (row.labels, bool(row.control))
     )
     names = list(dict.fromkeys(map(row_name, rows)))
-    taus = np.full((len(names), len(tables)), np.nan)
-    width = max(5.6, 1.6 + 0.07 * max(map(len, names)) + 0.45 * max(4, len(tables)))
-    figure = Figure(figsize=(width, 1.7 + 0.21 * len(names)), layout="constrained")
-    axes = figure.subplots()
-    for x, column in enumerate(cells):
-        for name, row in column.items():
-            y, text = names.index(name), "n/a" if row.not_applicable else "?"
-            if row.kendall:
-                taus[y, x], text = row.kendall.value, f"{row.kendall.value:z.2f}"
-            colour = "white" if abs(taus[y, x]) > 0.6 else "#1c2430"
-            axes.text(x, y, text, ha="center", va="center", size=7.5, color=colour, in_layout=False)
-    mesh = axes.pcolormesh(
-        *(np.arange(count + 1) - 0.5 for count in taus.shape[::-1]), taus, cmap="RdBu", vmin=-1, vmax=1
+    lines = [[column.get(name) for column in cells] for name in names]
+    taus = np.array(
+        [[row.kendall.value if row and row.kendall else np.nan for row in line] for line in lines]
     )
-    axes.set_xticks(range(len(tables)), _titles(tables), rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(names)), names)
-    axes.invert_yaxis()
-    axes.spines[:].set_visible(False)
-    figure.colorbar(mesh, label="Kendall τ", shrink=0.6, aspect=30)
-    return figure
+    texts = [[_cell(row) if row else "" for row in line] for line in lines]
+    return heat_map(taus, texts, names, paper.titles(tables), "Kendall τ", inches_a_column=0.45)
+
+
+def _cell(row: Row) -> str:
+    return f"{row.kendall.value:z.2f}" if row.kendall else "n/a" if row.not_applicable else "?"
 
 
 def _finding(tables: Sequence[RankingTable]) -> str:
@@ -100,8 +92,3 @@ def _finding(tables: Sequence[RankingTable]) -> str:
         f"{max(taus):z.3f}, and {leader} has it on {leads}. It cannot be told from that of params on "
         f"{ties['params']}, or of random on {ties['random']}."
     )
-
-
-def _titles(tables: Sequence[RankingTable]) -> list[str]:
-    uses = Counter(table.benchmark for table in tables)
-    return [table.benchmark + f" ({table.suite})" * (uses[table.benchmark] > 1) for table in tables]

@@ -1,8 +1,22 @@
 """The parts of a ranking table."""
 
+from collections import defaultdict
+from statistics import fmean, variance
+from typing import NamedTuple
+
 from pydantic import BaseModel
 
 from harness.stats.interval import Interval
+
+
+class Run(NamedTuple):
+    """One method under one choice of seeds. A seed that it does not read is None."""
+
+    proxy_seed: int | None
+    batch_seed: int | None
+    """None also where the proxy seed fixes the batch."""
+    seed: int | None
+    kendall: float | None
 
 
 class Row(BaseModel):
@@ -37,6 +51,20 @@ class Row(BaseModel):
     kendall_change: Interval | None = None
     """The paired difference from the row of `control`."""
     spearman_change: Interval | None = None
+    runs: list[Run] = []
+    scores: list[float | None] = []
+    """Under the first seeds, in the order of the table's sample. None for a failure, or for a label."""
+
+    def spread(self, source: str = "") -> float | None:
+        """τ's standard deviation over all runs, or as one seed changes and the others stay."""
+        if source and any(run.batch_seed is None for run in self.runs):
+            return None
+        groups = defaultdict(list)
+        for run in self.runs:
+            if run.kendall is not None:
+                groups[run._replace(kendall=None, **{source: None}) if source else None].append(run.kendall)
+        variances = [variance(its) for its in groups.values() if len(its) > 1]
+        return fmean(variances) ** 0.5 if variances else None
 
 
 class Pair(BaseModel):
@@ -46,6 +74,8 @@ class Pair(BaseModel):
     difference: Interval
     p: float | None
     p_holm: float | None
+    agreement: float | None = None
+    """Kendall between the two methods' own scores."""
 
 
 class Importance(BaseModel):

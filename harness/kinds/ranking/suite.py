@@ -27,7 +27,7 @@ class RankingSuite(SampleSuite[RankingSettings]):
 
     def resolve_methods(self, place: Callable[[str], Place]) -> list[Method]:
         settings = self.settings
-        if settings.node_spread and len(settings.proxy_seeds) < 2:
+        if settings.node_spread and len(settings.draws) < 2:
             raise place("node_spread").error(f"it needs two or more `proxy_seeds` in tier {self.tier}.")
         listed = list_methods(settings, place("methods"), RANKERS, settings.labels, settings.split)
         return complete_methods(with_controls(listed), BASELINES, settings.batch_size)

@@ -1,19 +1,25 @@
 """From an experiment's measurements to its table."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 
 from harness.core.status import Status
 from harness.execution.executor import Executor
 from harness.execution.machine import count_cores
-from harness.kinds.ranking.assessing import Assessment, assess, compare_pairs, noise_ceiling
+from harness.kinds.ranking.assessing import Assessment, assess, compare_pairs, noise_ceiling, plain_kendall
 from harness.kinds.ranking.importance import importances
 from harness.kinds.ranking.node_spread import node_spreads
+from harness.kinds.ranking.rows import Run
 from harness.kinds.ranking.table import RankingTable
 from harness.kinds.ranking.timing import seconds_per_arch
 from harness.kinds.sample.experiment import SampleExperiment, sample_fields
 from harness.kinds.sample.measuring import Measurements, Rankings
+from harness.kinds.sample.settings import SampleSettings
+from harness.proxies import Nodes
+from harness.report.layout import listed
+from harness.stats.bootstrap import held_out_runs
 from harness.stats.interval import defined, interval
 
 
@@ -33,6 +39,7 @@ def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> Rankin
         rows=[assessment.row for assessment in assessments],
         ceiling=noise_ceiling(experiment.accuracies, truth.second_for(experiment.architectures)),
         second_training=truth.second_training,
+        accuracies=dict(zip(experiment.architectures, experiment.accuracies, strict=True)),
         importances=list(importances(measurements)) if settings.importance else [],
         node_spreads=list(node_spreads(measurements)) if settings.node_spread else [],
     )
@@ -44,10 +51,11 @@ def _assess(
     measurements: Measurements,
     seconds: dict[str, float],
 ) -> list[Assessment]:
-    params = measurements.parameter_counts()
+    params, settings = measurements.parameter_counts(), measurements.experiment.suite.settings
 
     def assess_one(its: Rankings) -> Assessment:
-        return assess(its.method.label, its.scores, accuracies, params, its.held_out, its.labels)
+        scores, held_out = (_crossed(x, settings) for x in np.broadcast_arrays(its.scores, its.held_out))
+        return assess(its.method.label, scores, accuracies, params, held_out, its.labels)
 
     with ThreadPoolExecutor(count_cores()) as threads:
         assessments = dict(zip(all_rankings, threads.map(assess_one, all_rankings), strict=True))
@@ -57,6 +65,7 @@ def _assess(
         row.batch_size, row.not_applicable = method.batch_size, measurements.not_applicable(method)
         row.seconds_per_arch, row.coverage = defined(seconds[method.label]), rankings.coverage
         row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
+        row.runs = _runs(rankings, accuracies, settings)
         for other, control in assessments.items():
             if other.method.runs_like(method.control()) and other.labels == rankings.labels:
                 row.control = other.method.label
@@ -65,8 +74,33 @@ def _assess(
     return list(assessments.values())
 
 
+def _crossed(by_draw: np.ndarray, settings: SampleSettings) -> np.ndarray:
+    """(draws, seeds, n) as (proxy seeds, seeds, batch seeds, n), so that each is resampled alone."""
+    batches = min(len(settings.batch_seeds or [0]), len(by_draw))
+    return by_draw.reshape(-1, batches, *by_draw.shape[1:]).swapaxes(1, 2)
+
+
+def _runs(rankings: Rankings, accuracies: np.ndarray, settings: SampleSettings) -> list[Run]:
+    ranker = rankings.method.ranker
+    draws = [(seed, batch if settings.batch_seeds else None) for seed, batch in settings.draws]
+    reads_seed = rankings.labels or getattr(ranker, "stochastic", False)
+    cases = product(draws if ranker.inputs() else [(None, None)], settings.seeds if reads_seed else [None])
+    return [
+        Run(*draw, seed, plain_kendall(scores, accuracies[mask]))
+        for (draw, seed), (scores, mask) in zip(
+            cases, held_out_runs(rankings.scores, rankings.held_out), strict=True
+        )
+    ]
+
+
 def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
     notes = [rankings.method.ranker.caveat for rankings in all_rankings]
+    read = [proxy for rankings in all_rankings for proxy in rankings.method.ranker.inputs()]
+    if own := dict.fromkeys(proxy.name for proxy in read if proxy.nodes is Nodes.IF_GIVEN):
+        notes.append(
+            f"The seconds of the plug-ins ({listed(own)}) are not comparable with the built-in proxies'. "
+            "A plug-in copies the network and uses torch's ordinary kernels, where they have faster ones."
+        )
     if any(rankings.method.split == "function" for rankings in all_rankings):
         notes.append(
             "Under split=function, a cell that is the same function as a labelled one is not scored, and n "

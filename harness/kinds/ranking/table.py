@@ -1,15 +1,17 @@
 """A ranking table, and the rows of ranking.csv and pairs.csv."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
-from harness.kinds.ranking import content, figures, overview
+from harness.kinds.ranking import content, figures, overview, paper
 from harness.kinds.ranking.rows import Importance, NodeSpread, Pair, Row
 from harness.kinds.sample.table import PROTOCOL, Sample
+from harness.report.layout import Section
 from harness.report.published import published_columns
-from harness.report.table import Part, Record, Watched
+from harness.report.table import OTHERS, Part, Record, Watched
 from harness.stats.interval import Interval, ends_of
 
 METRICS = ("kendall", "spearman")
@@ -29,19 +31,32 @@ RANKING_COLUMNS = {
     **dict.fromkeys(
         ("regret_top1", "regret_top10", "p_against_best", "coverage", *ends_of("ceiling")), float
     ),
+    "kendall_std": float,
 }
 PAIR_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
     "labels": int,
     "other": object,
     "other_labels": int,
-    **dict.fromkeys((*ends_of("difference"), "p", "p_holm"), float),
+    **dict.fromkeys((*ends_of("difference"), "p", "p_holm", "agreement"), float),
 }
+SEED_COLUMNS = {
+    **dict.fromkeys(("suite", "benchmark", "method"), object),
+    "labels": int,
+    **dict.fromkeys(("proxy_seed", "batch_seed", "seed"), "Int64"),
+    "kendall": float,
+}
+SCORE_COLUMNS = {**dict.fromkeys(("suite", "benchmark", "arch"), object), "accuracy": float, OTHERS: float}
 
 
 class RankingTable(Sample):
     listed_under = "tables"
-    columns = {"ranking": RANKING_COLUMNS, "pairs": PAIR_COLUMNS}
+    columns = {
+        "ranking": RANKING_COLUMNS,
+        "pairs": PAIR_COLUMNS,
+        "seeds": SEED_COLUMNS,
+        "scores": SCORE_COLUMNS,
+    }
     watched = Watched(
         "benchmark", METRICS, PROTOCOL, ("method", "labels"), ("batch_size",), platform="scored_on"
     )
@@ -55,6 +70,8 @@ class RankingTable(Sample):
     second_training: str = ""
     importances: list[Importance] = []
     node_spreads: list[NodeSpread] = []
+    accuracies: dict[str, float] = {}
+    """Of the sample, by architecture."""
 
     section = content.section
     figures = figures.draw
@@ -70,11 +87,34 @@ class RankingTable(Sample):
             [(overview.section(tables), partial(overview.draw, tables)), *parts] if len(tables) > 1 else parts
         )
 
+    @classmethod
+    def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:
+        return {"paper": paper.sections(tables)}
+
+    def provenance(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"rows", "pairs", "accuracies"})
+
     def records(self) -> dict[str, list[Record]]:
-        return {"ranking": list(map(self._row, self.rows)), "pairs": list(map(self._pair, self.pairs))}
+        return {
+            "ranking": list(map(self._row, self.rows)),
+            "pairs": list(map(self._pair, self.pairs)),
+            "seeds": [dict(row) | run._asdict() for row in self.rows for run in row.runs],
+            "scores": self._scores(),
+        }
+
+    def _scores(self) -> list[Record]:
+        uses, columns = Counter(row.method for row in self.rows), {}
+        for row in filter(lambda row: row.scores, self.rows):
+            name = content.row_name(row) if uses[row.method] > 1 else row.method
+            columns[name + " (method)" * (name in SCORE_COLUMNS)] = row.scores
+        return [
+            {"arch": arch, "accuracy": accuracy} | dict(zip(columns, scores, strict=True))
+            for (arch, accuracy), *scores in zip(self.accuracies.items(), *columns.values(), strict=True)
+        ]
 
     def _row(self, row: Row) -> Record:
         record = {"tier": self.tier, "images": self.images, "ceiling": self.ceiling, **dict(row)}
+        record["kendall_std"] = row.spread()
         return record | published_columns(self.benchmark, row.method, *METRICS)
 
     def _pair(self, pair: Pair) -> Record:

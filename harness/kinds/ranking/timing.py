@@ -46,14 +46,17 @@ def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
     results = measurements.executor.complete(
         list(tasks.values()), measurements.describe("timings"), timed=True
     )
-    seconds = {method.label: np.nan if method.ranker.inputs() else 0.0 for method in methods}
+    seconds = {
+        method.label: np.nan if method.ranker.inputs() or method.ranker.made_elsewhere else 0.0
+        for method in methods
+    }
     return seconds | {label: result.value for label, (result,) in zip(tasks, results, strict=True)}
 
 
 def _timing(measurements: Measurements, method: Method) -> Timing | None:
     """On the sample's first architectures, but for any on which the method's proxies broke down."""
     experiment, settings = measurements.experiment, measurements.experiment.suite.settings
-    proxies, key = tuple(method.ranker.inputs()), (method.batch_size, settings.proxy_seeds[0])
+    proxies, key = tuple(method.ranker.inputs()), (method.batch_size, settings.draws[0])
     sound = [
         arch
         for position, arch in enumerate(experiment.architectures)

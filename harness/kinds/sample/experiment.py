@@ -14,6 +14,7 @@ from harness.execution.task import Result
 from harness.kinds.sample.methods import Method
 from harness.kinds.sample.table import PROTOCOL, Failure
 from harness.kinds.sample.tasks import Conditions
+from harness.rankers import Evidence
 from harness.suite.kind import Suite
 
 
@@ -37,15 +38,15 @@ class SampleExperiment:
         assert truth.space is not None
         self.suite, self.methods, self.truth, self.space = suite, methods, truth, truth.space
         settings, population = suite.settings, truth.accuracies.index
-        for method in methods:
-            method.ranker.check(self.space)
         self.pool = load_pool(settings.images or truth.images)
         self.architectures = draw_architectures(population, count, settings.sample_seed, settings.development)
+        for method in methods:
+            method.ranker.check(Evidence(self.space, self.architectures, {}, truth.name))
         self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()
         self.conditions = {
-            (batch_size, seed): Conditions.draw(self.space, self.pool, batch_size, seed)
-            for batch_size in sorted({method.batch_size for method in methods})
-            for seed in settings.proxy_seeds
+            (size, (seed, batch)): Conditions.draw(self.space, self.pool, size, seed, batch, settings.init)
+            for size in sorted({method.batch_size for method in methods})
+            for seed, batch in settings.draws
         }
 
     @property
@@ -64,6 +65,7 @@ def sample_fields(experiment: SampleExperiment, outcomes: list[Outcome]) -> dict
     return {
         **suite.settings.model_dump(include=set(PROTOCOL)),
         **truth_fields(truth, experiment.architectures),
+        "batch_seeds": suite.settings.batch_seeds or [],
         "suite": suite.name,
         "tier": suite.tier,
         "images": pool.origin,

@@ -12,7 +12,7 @@ from harness.execution.executor import Executor
 from harness.execution.task import Result
 from harness.kinds.sample.experiment import Outcome, SampleExperiment, draw_labelled
 from harness.kinds.sample.methods import Method
-from harness.kinds.sample.settings import Split
+from harness.kinds.sample.settings import Draw, Split
 from harness.kinds.sample.tasks import Fitting, Scoring
 from harness.proxies import Score
 from harness.rankers import Evidence, Learned, TrainingFree
@@ -25,7 +25,7 @@ class Rankings:
     method: Method
     labels: int
     scores: np.ndarray
-    """(proxy seeds, seeds, architectures). An axis that the method ignores has length one."""
+    """(draws of weights and batch, seeds, architectures). An axis that the method ignores has length one."""
     held_out: np.ndarray
     """A mask that broadcasts to `scores`."""
     fits: list[Result] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Measurements:
         self.experiment, self.executor = experiment, executor
         self._settings = experiment.suite.settings
         self.scores = self._score()
-        """By batch size and proxy seed, then by proxy: one result an architecture."""
+        """By batch size and draw, then by proxy: one result an architecture."""
 
     def rankings(self) -> list[Rankings]:
         rankings = []
@@ -73,7 +73,7 @@ class Measurements:
 
     def not_applicable(self, method: Method) -> str | None:
         """The reason, if a proxy that the method needs has no meaning on any architecture."""
-        by_proxy = self.scores[method.batch_size, self._settings.proxy_seeds[0]]
+        by_proxy = self.scores[method.batch_size, self._settings.draws[0]]
         for proxy in method.ranker.inputs():
             statuses = {result.status for result in by_proxy[proxy.name]}
             if statuses == {Status.NOT_APPLICABLE} and proxy.name not in method.ranker.optional():
@@ -83,32 +83,32 @@ class Measurements:
                 return f"{proxy.name} returns one number, and no value for each layer"
         return None
 
-    def _score(self) -> dict[tuple[int, int], dict[str, list[Result]]]:
-        experiment, tasks = self.experiment, []
-        for (batch_size, _), conditions in experiment.conditions.items():
-            methods = [method for method in experiment.methods if method.batch_size == batch_size]
-            proxies = tuple(dict.fromkeys(proxy for method in methods for proxy in method.ranker.inputs()))
-            timeout = self._settings.timeout_seconds
-            tasks += [
-                Scoring(conditions, arch, proxies, timeout) for arch in experiment.architectures if proxies
-            ]
+    def _score(self) -> dict[tuple[int, Draw], dict[str, list[Result]]]:
+        experiment, methods, proxies = self.experiment, self.experiment.methods, {}
+        for batch_size, draw in experiment.conditions:
+            if read := [its for m in methods if m.batch_size == batch_size for its in m.ranker.inputs()]:
+                proxies[batch_size, draw] = tuple(dict.fromkeys(read))
         # Each architecture's tasks together, so that the time left is judged on a fair mix of them.
-        position = {arch: position for position, arch in enumerate(experiment.architectures)}
-        tasks.sort(key=lambda task: position[task.arch])
+        cases, timeout = list(product(experiment.architectures, proxies)), self._settings.timeout_seconds
+        tasks = [Scoring(experiment.conditions[key], arch, proxies[key], timeout) for arch, key in cases]
 
-        scores: dict[tuple[int, int], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
-        for task, results in zip(tasks, self.executor.complete(tasks, self.describe("scores")), strict=True):
-            for proxy, result in zip(task.proxies, results, strict=True):
-                scores[len(task.conditions.batch.inputs), task.conditions.seed][proxy.name].append(result)
+        scores: dict[tuple[int, Draw], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        for (_, key), results in zip(
+            cases, self.executor.complete(tasks, self.describe("scores")), strict=True
+        ):
+            for proxy, result in zip(proxies[key], results, strict=True):
+                scores[key][proxy.name].append(result)
         return scores
 
     def evidence(self, method: Method) -> list[Evidence]:
-        """One for each proxy seed."""
-        proxies, evidence = method.ranker.inputs(), []
-        for seed in self._settings.proxy_seeds if proxies else self._settings.proxy_seeds[:1]:
-            results = self.scores[method.batch_size, seed]
+        """One for each draw."""
+        experiment, proxies, evidence = self.experiment, method.ranker.inputs(), []
+        for draw in self._settings.draws if proxies else self._settings.draws[:1]:
+            results = self.scores[method.batch_size, draw]
             scores = {p.name: [Score(r.value, r.values, r.status) for r in results[p.name]] for p in proxies}
-            evidence.append(Evidence(self.experiment.space, self.experiment.architectures, scores))
+            evidence.append(
+                Evidence(experiment.space, experiment.architectures, scores, experiment.truth.name)
+            )
         return evidence
 
     def _rank(self, method: Method, ranker: TrainingFree) -> Rankings:
@@ -142,7 +142,7 @@ class Measurements:
         return rankings
 
     def fittings(self, method: Method, ranker: Learned) -> dict[int, list[Fitting]]:
-        """By label count: one for each proxy seed and seed."""
+        """By label count: one for each draw and seed."""
         architectures, accuracies = self.experiment.architectures, self.experiment.accuracies
         features, fittings = [ranker.encode(evidence) for evidence in self.evidence(method)], {}
         for labels in method.labels:

@@ -7,9 +7,13 @@ from typing import Any
 
 from harness.core.errors import unknown
 from harness.core.options import Strict
+from harness.data.tables.scores import score_columns
+from harness.data.tables.sheet import read_sheet
+from harness.data.tables.truth import SUFFIXES
 from harness.kinds.sample.settings import MethodSettings, SampleSettings, Split
 from harness.proxies import PROXIES
 from harness.rankers import SEQUENTIAL, Learned, Random, Ranker, Raw
+from harness.rankers.given import Given
 from harness.suite.document import Place
 
 BASELINES = (Raw(proxy="params"), Raw(proxy="flops"), Random())
@@ -46,6 +50,9 @@ def list_methods(
     """`labels` and `split` are for a learned ranker that sets none of its own."""
     methods: list[Method] = []
     for position, entry in enumerate(settings.methods):
+        if given := _given(entry, rankers, place.at(position), {method.label for method in methods}):
+            methods += [Method(ranker.label, ranker, settings.batch_size) for ranker in given]
+            continue
         ranker, own = _resolve(entry, rankers, place.at(position))
         method = Method(ranker.label, ranker, own.batch_size or settings.batch_size)
         if isinstance(ranker, Learned):
@@ -81,6 +88,31 @@ def complete_methods(methods: list[Method], baselines: Sequence[Ranker], batch_s
         if uses[method.label] > 1 and method.batch_size != batch_size
         else method
         for method in methods
+    ]
+
+
+class ScoresFile(Strict):
+    file: str
+    column: str | None = None
+
+
+def _given(entry: Any, rankers: Mapping[str, type[Ranker]], place: Place, taken: set[str]) -> list[Given]:
+    """The columns of a file of scores, if the entry names one. A name that is taken gets the file's."""
+    if isinstance(entry, str) and entry.lower().endswith(SUFFIXES) and entry.partition(":")[0] not in rankers:
+        entry = {"file": entry}
+    if not (isinstance(entry, dict) and "file" in entry):
+        return []
+    source = place.validate(ScoresFile, entry)
+    with place.blamed():
+        columns = score_columns(read_sheet(path := place.path_of(source.file)))
+        if source.column not in (None, *columns):
+            raise unknown("column of numbers", source.column, columns)
+    columns = (
+        [source.column] if source.column else [name for name in columns if name != "accuracy"] or columns
+    )
+    titles = [name + f" ({source.file})" * (name in {*taken, *PROXIES, *rankers}) for name in columns]
+    return [
+        Given(file=str(path), column=name, title=title) for name, title in zip(columns, titles, strict=True)
     ]
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, PlainValidator
 from harness.core.errors import HarnessError
 from harness.core.options import Distinct, Seed, Strict
 from harness.data.pool import POOL_SIZE
+from harness.spaces.base import Init
 
 FEWEST_SCORED = 3
 """Architectures that a correlation needs."""
@@ -22,6 +23,12 @@ BatchSize = Annotated[int, Field(ge=2, le=POOL_SIZE)]
 Labels = Distinct[Annotated[int, Field(ge=2)]]
 Split = Literal["architecture", "function"]
 """What may not be both labelled and held out."""
+Draw = tuple[int, int]
+"""The seed of the weights, and that of the batch."""
+
+
+def list_draws(proxy_seeds: list[int], batch_seeds: list[int] | None) -> list[Draw]:
+    return [(seed, batch_seed) for seed in proxy_seeds for batch_seed in batch_seeds or [seed]]
 
 
 class SampleSettings(Strict):
@@ -35,8 +42,14 @@ class SampleSettings(Strict):
     images: str | None = None
     batch_size: BatchSize = 16
     proxy_seeds: Distinct[Seed] = [0]
+    batch_seeds: Distinct[Seed] | None = None
+    init: Init = "default"
     seeds: Distinct[Seed] = [0, 1, 2, 3, 4]
     timeout_seconds: float = Field(default=300, gt=0, le=1e6)
+
+    @property
+    def draws(self) -> list[Draw]:
+        return list_draws(self.proxy_seeds, self.batch_seeds)
 
 
 class MethodSettings(Strict):

@@ -5,12 +5,13 @@ from collections import defaultdict
 from pydantic import BaseModel
 
 from harness.core.status import Status
+from harness.kinds.sample.settings import Draw, list_draws
 from harness.report.layout import listed
 from harness.report.table import Table
 
 PROTOCOL = (
     *("truth_checksum", "images_digest", "architectures", "sample_digest", "development", "sample_seed"),
-    *("proxy_seeds", "seeds", "batch_size", "classes"),
+    *("proxy_seeds", "batch_seeds", "init", "seeds", "batch_size", "classes"),
 )
 
 
@@ -36,6 +37,8 @@ class Sample(Table):
     development: bool = False
     sample_seed: int | None = None
     proxy_seeds: list[int] = []
+    batch_seeds: list[int] = []
+    init: str = "default"
     seeds: list[int]
     batch_size: int | None = None
     truth: str
@@ -47,6 +50,10 @@ class Sample(Table):
     """Each device and torch version that computed a stored result."""
     notes: list[str]
     failures: list[Failure] = []
+
+    @property
+    def draws(self) -> list[Draw]:
+        return list_draws(self.proxy_seeds, self.batch_seeds)
 
     @property
     def checksum(self) -> str:
@@ -65,6 +72,7 @@ def describe_sample(table: Sample) -> dict[str, str]:
         "Sample": f"tier {table.tier}; {table.architectures:,} of {table.population:,} {kind}{drawn}",
         "Truth": table.truth,
         **({"Proxy batch": batch} if table.images else {}),
+        **({"Weights": table.init} if table.init != "default" else {}),
         "Scored on": "; ".join(table.scored_on) or "nothing",
     }
 

@@ -13,6 +13,7 @@ from harness.execution.task import Parameters, Result, Task
 from harness.proxies import Proxy, Score
 from harness.rankers import Features, Learned
 from harness.spaces import Space
+from harness.spaces.base import Init
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,24 +24,36 @@ class Conditions:
     batch: Batch
     pool_digest: str
     seed: int
+    """Of the weights."""
+    init: Init = "default"
 
     @classmethod
-    def draw(cls, space: Space, pool: Pool, batch_size: int, seed: int) -> "Conditions":
-        return cls(space, pool.batch(batch_size, seed, space.image_size), pool.digest, seed)
+    def draw(
+        cls,
+        space: Space,
+        pool: Pool,
+        batch_size: int,
+        seed: int,
+        batch_seed: int | None = None,
+        init: Init = "default",
+    ) -> "Conditions":
+        batch = pool.batch(batch_size, seed if batch_seed is None else batch_seed, space.image_size)
+        return cls(space, batch, pool.digest, seed, init)
 
     @cached_property
     def parameters(self) -> Parameters:
         space, batch = self.space, self.batch
         images = {"images": self.pool_digest, "batch": digest(batch.inputs, batch.targets)}
         sizes = {"batch_size": len(batch.inputs), "classes": batch.classes}
-        return {"space": space.name, "space_version": space.version, **images, **sizes, "seed": self.seed}
+        weights = {"seed": self.seed, **({"init": self.init} if self.init != "default" else {})}
+        return {"space": space.name, "space_version": space.version, **images, **sizes, **weights}
 
     def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
         import torch
 
         from harness.proxies.engine import score_network
 
-        model = self.space.build(arch, self.batch.classes, self.seed).to(device)
+        model = self.space.build(arch, self.batch.classes, self.seed, self.init).to(device)
         inputs, targets = (
             torch.tensor(array, device=device) for array in (self.batch.inputs, self.batch.targets)
         )

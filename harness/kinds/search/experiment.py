@@ -9,6 +9,7 @@ from harness.kinds.images.training import FAST_BATCH_SIZE, BatchSize, Count, Rat
 from harness.searchers import Searcher
 from harness.searchers.base import SearchJob
 from harness.suite.kind import Suite
+from harness.training.jobs import Job
 
 USUAL_RANDOM_CELLS = 100
 
@@ -46,6 +47,10 @@ class SearchExperiment(Training):
 
     def search_job(self, seed: int) -> SearchJob:
         return SearchJob(**vars(self.job(seed)) | self.schedule)
+
+    def to_train(self, found: str, seed: int) -> tuple[str, Job]:
+        """The network that is trained for what a search found."""
+        return found, self.job(seed)
 
     @property
     def task_megabytes(self) -> int:

@@ -6,7 +6,6 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,7 +14,7 @@ from matplotlib.patches import Rectangle
 from harness.kinds.search import placing
 from harness.kinds.search.drawing import COLOURS, draw_cell
 from harness.kinds.search.rows import MOST_SEEDS_SHOWN
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, style
+from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, sheet, style
 from harness.searchers.base import Found
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, SHORT_NAMES, is_cell
 from harness.stats.interval import ends
@@ -60,7 +59,7 @@ def draw_one(method: str, found: Found) -> dict[str, bytes]:
 def _probabilities(courses: dict[str, Found]) -> Figure:
     """Each panel is the unit square: epochs across, probability up."""
     across, down = 1.14, 1.55
-    axes = _sheet((-0.3, len(EDGES) * across), (-down * (len(courses) - 1) - 0.95, 1.6), inches=(1.2, 0.75))
+    axes = sheet((-0.3, len(EDGES) * across), (-down * (len(courses) - 1) - 0.95, 1.6), inches=(1.2, 0.75))
     longest = max(found.epochs for found in courses.values())
     small = {"size": 7, "color": "#566170"}
     for row, (method, found) in enumerate(courses.items()):
@@ -91,7 +90,7 @@ def _probabilities(courses: dict[str, Found]) -> Figure:
 def _cells(cells: dict[str, str], columns: int) -> Figure:
     across, down = 3.9, 2.75
     rows = math.ceil(len(cells) / columns)
-    axes = _sheet((-0.45, columns * across - 0.45), (-down * (rows - 1) - 0.9, 1.9), inches=(0.72, 0.42))
+    axes = sheet((-0.45, columns * across - 0.45), (-down * (rows - 1) - 0.9, 1.9), inches=(0.72, 0.42))
     for position, (title, cell) in enumerate(cells.items()):
         x, y = position % columns * across, -(position // columns) * down
         axes.text(x + 1.5, y + 1.45, title, ha="center", weight="bold", size=8)
@@ -117,11 +116,3 @@ def _accuracy_against_time(table: SearchTable) -> Figure:
     axes.set(xlabel="Search seconds" + " (shaded: no search)" * bool(untimed), ylabel="Test accuracy")
     figure.legend(loc="outside lower center", ncols=3, handletextpad=0, columnspacing=0.8, fontsize=8)
     return figure
-
-
-def _sheet(x: tuple[float, float], y: tuple[float, float], inches: tuple[float, float]) -> Axes:
-    """Bare axes that fill a figure, at so many `inches` a unit."""
-    figure = Figure(figsize=(inches[0] * (x[1] - x[0]), inches[1] * (y[1] - y[0])))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=x, ylim=y)
-    axes.set_axis_off()
-    return axes

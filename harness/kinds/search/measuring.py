@@ -56,7 +56,7 @@ def measure(
     networks = [(its.architecture, seed) for (_, seed), its in found.items() if has_path(its.architecture)]
     networks.sort(key=lambda network: network[0] != RESNET18)
     retrainings = [
-        Testing(checkpoints, architecture, experiment.job(seed), dataset.test, model_file)
+        Testing(checkpoints, *experiment.to_train(architecture, seed), dataset.test, model_file)
         for architecture, seed in networks
     ]
     tests = dict(zip(networks, complete(retrainings, "retraining"), strict=True))

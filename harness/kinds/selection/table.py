@@ -75,10 +75,14 @@ class SelectionTable(Sample):
             best, ties = _leaders([pick for pick in self.rows if pick.budget == budget])
             rows_of = ([methods.index(pick.method) for pick in picks] for picks in (best, ties))
             grid = grid.marked(f"{budget} trained", *rows_of)
-            if best:
+            if ran := [
+                (its.accuracy.value, its) for its in self.rows if its.budget == budget and its.accuracy
+            ]:
+                _, highest = max(ran, key=lambda pair: pair[0])
+                words = "picks best" if best else "has the highest pick, from one run with no interval"
                 finding = (
-                    f"With {budget} of {self.architectures:,} architectures trained, {best[0].method} picks "
-                    f"best: {_cell(best[0])}, of a possible {self.best:.2f}%."
+                    f"With {budget} of {self.architectures:,} architectures trained, {highest.method} "
+                    f"{words}: {_cell(highest)}, of a possible {self.best:.2f}%."
                 ) + tie_sentence([pick.method for pick in ties])
         notes = [TEST_ACCURACY, *self.notes, *failure_notes(self)]
         title = f"{self.suite}: selection on {self.benchmark}"
@@ -120,8 +124,10 @@ class SelectionTable(Sample):
 
 
 def _leaders(picks: list[Pick]) -> tuple[list[Pick], list[Pick]]:
-    """The best, if any; and those whose gap to it is within the two margins, added in quadrature."""
+    """The best, if it has an interval; and those whose gap to it is within the two margins, in quadrature."""
     found = sorted(((its.accuracy, its) for its in picks if its.accuracy), key=lambda pair: -pair[0].value)
+    if not found or found[0][0].low is None:
+        return [], []
     ties = [
         pick
         for own, pick in found[1:]

@@ -22,6 +22,17 @@ def depth_and_stride(skeleton: Skeleton, shape: tuple[int, ...]) -> tuple[int, i
     return 1, 2 if min(shape[:2]) >= SHORTEST_STRIDED else 1
 
 
+def sized_network(
+    arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton, size: tuple[int, int] | None = None
+) -> Module:
+    """`size` is a width and a number of cells a stage, in place of the skeleton's."""
+    from harness.spaces.nb201.network import Cell, Network
+
+    depth, stride = depth_and_stride(skeleton, shape)
+    width, depth = size or (cell.WIDTH, depth)
+    return Network(partial(Cell, parse(arch)), depth, shape[2], classes, stride, width)
+
+
 class NasBench201(Space):
     name = "nb201"
     description = "NAS-Bench-201: 15,625 cells"
@@ -40,6 +51,9 @@ class NasBench201(Space):
         operations = list(parse(arch))
         operations[random.integers(len(EDGES))] = random.choice(CANDIDATES)
         return to_text(operations)
+
+    def candidates(self, leaders: Sequence[str], random: np.random.Generator) -> Sequence[str]:
+        return cell.connected_cells()
 
     def genes(self, arch: str) -> list[list[str]]:
         return [[name, str(source)] for name, (source, _) in zip(parse(arch), EDGES, strict=True)]
@@ -70,10 +84,7 @@ class NasBench201(Space):
 
     def for_images(self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton) -> Module:
         """It takes the images as they are."""
-        from harness.spaces.nb201.network import Cell, Network
-
-        cells_per_stage, stride = depth_and_stride(skeleton, shape)
-        return Network(partial(Cell, parse(arch)), cells_per_stage, shape[2], classes, stride)
+        return sized_network(arch, shape, classes, skeleton)
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.nb201.network import Cell, Network

@@ -13,6 +13,8 @@ OPERATIONS = ("skip_connect", "none", "nor_conv_3x3", "nor_conv_1x1", "avg_pool_
 CANDIDATES = ("none", "skip_connect", "nor_conv_1x1", "nor_conv_3x3", "avg_pool_3x3")
 SHORT_NAMES = dict(zip(CANDIDATES, ("none", "skip", "1x1", "3x3", "pool"), strict=True))
 KERNEL_SIZES = {"nor_conv_3x3": 3, "nor_conv_1x1": 1}
+WIDTH = 16
+"""The channels of a network's first stage."""
 # (source, target), in the order of the official string.
 EDGES = ((0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
 

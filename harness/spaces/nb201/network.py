@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.spaces.layers import WindowMean, relu_conv_bn
-from harness.spaces.nb201.cell import EDGES, KERNEL_SIZES
-
-STAGE_WIDTHS = (16, 32, 64)
+from harness.spaces.nb201.cell import EDGES, KERNEL_SIZES, WIDTH
 
 
 def edge_operation(name: str, width: int) -> nn.Module:
@@ -58,7 +56,10 @@ class Reduction(nn.Module):
 
 
 class Network(nn.Module):
-    """Images (B, channels, H, W) to logits (B, classes). `cell` makes a cell of a given width."""
+    """Images (B, channels, H, W) to logits (B, classes). `cell` makes a cell of a given width.
+
+    `first` is the first stage's width, and each of the other two doubles it.
+    """
 
     def __init__(
         self,
@@ -67,12 +68,13 @@ class Network(nn.Module):
         channels: int,
         classes: int,
         stride: int = 1,
+        first: int = WIDTH,
     ) -> None:
         super().__init__()
-        first, last = STAGE_WIDTHS[0], STAGE_WIDTHS[-1]
+        last = 4 * first
         self.stem = nn.Sequential(nn.Conv2d(channels, first, 3, stride, 1, bias=False), nn.BatchNorm2d(first))
         self.blocks = nn.Sequential()
-        for width in STAGE_WIDTHS:
+        for width in (first, 2 * first, last):
             self.blocks.extend([cell(width) for _ in range(cells_per_stage)])
             if width != last:
                 self.blocks.append(Reduction(width))

@@ -1,0 +1,181 @@
+"""One search, its retraining and its test, in this process."""
+
+import json
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness.commands.search import trust
+from harness.commands.search.experiment import OneSearch, begun_as_paper
+from harness.commands.search.folder import PAGE, RECORD, earlier_record, holds, replace_files
+from harness.core import defaults
+from harness.core.console import console, warn
+from harness.core.errors import HarnessError
+from harness.core.files import make_folder
+from harness.core.options import check_arguments
+from harness.core.status import Status
+from harness.data.datasets import locate_dataset
+from harness.execution.machine import choose_device, free_megabytes
+from harness.kinds.search.figures import draw_one
+from harness.kinds.search.measuring import Outcome, measure
+from harness.report.documents import Page, render_html
+from harness.report.layout import listed
+from harness.report.terminal import render_terminal
+from harness.searchers import SEARCHERS
+from harness.searchers.base import Found
+from harness.spaces.base import Limits
+from harness.spaces.nb201.cell import CANDIDATES, EDGES
+from harness.stats.diagnosis import diagnose
+from harness.training.classifier import load_classifier, serialise
+from harness.training.resumable import complete_here
+from harness.training.shrinking import count, latency_ms
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """What a failed search did not reach is None or NaN."""
+
+    folder: Path
+    status: Status = Status.OK
+    reason: str = ""
+    cell: str | None = None
+    search_seconds: float = math.nan
+    passes: int | None = None
+    probabilities: pd.DataFrame | None = None
+    parameters: int | None = None
+    best_epoch: int | None = None
+    val_auc: float = math.nan
+    accuracy: float = math.nan
+    auc: float = math.nan
+    weights: Path | None = None
+    classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    flops: int | None = None
+    latency_ms: float = math.nan
+    balanced_accuracy: float = math.nan
+    majority: float = math.nan
+    warnings: tuple[str, ...] = ()
+    summary: str = ""
+    """The model's tables, as a terminal shows them."""
+
+
+def search_images(
+    images: str,
+    method: str,
+    options: dict[str, Any],
+    seed: int,
+    out: Path | None,
+    device: str,
+    limits: Limits,
+    overwrite: bool,
+    **budget: Any,
+) -> SearchResult:
+    """`budget` holds keys of a search suite. Those that are None take their defaults."""
+    searcher = check_arguments(SEARCHERS[method], options)
+    keys = {key: value for key, value in budget.items() if value is not None}
+    located, machine = locate_dataset(images), choose_device(device)
+    experiment = OneSearch(located, searcher, seed, keys, limits)
+    folder = out or defaults.SEARCHES / f"{Path(experiment.dataset.name).stem}-{searcher.name}-{seed}"
+    checkpoints, dataset = folder / "checkpoints", experiment.dataset
+    if earlier := begun_as_paper(located, experiment, keys, checkpoints):
+        console.print("This search was begun with --recipe paper --skeleton paper, and keeps them.")
+        experiment = earlier
+    if machine.kind == "cpu" and experiment.task_megabytes > free_megabytes():
+        raise HarnessError(
+            f"a batch needs about {experiment.task_megabytes:,} MB, and {free_megabytes():,} MB are free. "
+            "Lower --batch-size and --retrain-batch-size."
+        )
+    make_folder(folder)
+    title = f"{searcher.label} on {dataset.origin}, seed {seed}, on {machine.hardware}. Writing to {folder}"
+    console.print(title, *dataset.notes, sep="\n")
+
+    trained_file = checkpoints / defaults.MODEL_FILE
+    ((outcome,),) = measure(experiment, partial(complete_here, machine), checkpoints, trained_file).values()
+    run, files = outcome.run, {}
+    result = SearchResult(folder, Status(run.status), run.reason, classes=dataset.names, notes=dataset.notes)
+    record = {
+        "dataset": dataset.origin,
+        "search": experiment.searching(checkpoints).parameters()[0],
+        "retraining": experiment.job(seed).parameters(),
+        **run.model_dump(include={"found", "trained"}),
+    }
+    if found := run.found:
+        result = replace(result, cell=found.architecture, search_seconds=found.seconds, passes=found.passes)
+        result, files = replace(result, probabilities=_probabilities(found)), draw_one(searcher.label, found)
+    if run.trained:
+        result, more_record, more_files = _with_model(result, experiment, outcome, trained_file)
+        record, files = record | more_record, files | more_files
+    replace_files(folder, files | {RECORD: json.dumps(_summary(result) | record).encode()}, overwrite)
+    trained_file.unlink(missing_ok=True)
+    for caution in result.warnings:
+        warn(caution)
+    return result
+
+
+def _with_model(
+    result: SearchResult, experiment: OneSearch, outcome: Outcome, trained_file: Path
+) -> tuple[SearchResult, dict[str, Any], dict[str, bytes]]:
+    """The whole result, and what the model adds to the record and to the files."""
+    found, trained, dataset = outcome.run.found, outcome.run.trained, experiment.dataset
+    assert found and trained and outcome.test and outcome.test.values is not None
+    _, job = experiment.to_train(found.architecture, experiment.seed)
+    model, test = load_classifier(trained_file), dataset.test
+    model.class_names = dataset.names
+    saved, sizes = serialise(model), count(model)
+    diagnosis = diagnose(outcome.test.values.reshape(len(test), -1), test.labels, test.groups)
+    # The same model on the same processor keeps its time, so that a finished search prints the same again.
+    processor, earlier = choose_device("cpu").hardware, earlier_record(result.folder)
+    is_timed = holds(result.folder, saved) and earlier.get("latency_on") == processor
+    latency = earlier["latency_ms"] if is_timed else latency_ms(model)
+
+    facts = {
+        "Cell": model.architecture,
+        "Size": f"{trained.parameters:,} parameters; {sizes.flops:,.0f} FLOPs, counted as multiply-adds",
+        "Shrunk": "to width {} and depth {}, for the limits".format(*job.size) if job.size else "",
+        "Found as": found.architecture * (found.architecture != model.architecture),
+        "Latency": f"{latency:.2f} ms for one image, on one thread of {processor}",
+        "Images": f"{' × '.join(map(str, dataset.shape))}; "
+        + listed(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
+        "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
+        + "; each class drawn equally often" * job.balanced,
+    }
+    curve = trust.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))
+    section = trust.section(diagnosis, dataset, curve, {name: text for name, text in facts.items() if text})
+    page = Page("nas-harness model", [(section, [curve.picture()])])
+    result = replace(
+        result,
+        **trained.model_dump(include={"parameters", "best_epoch", "val_auc"}),
+        cell=model.architecture,
+        accuracy=diagnosis.accuracy.value,
+        auc=diagnosis.auc.value,
+        weights=result.folder / defaults.MODEL_FILE,
+        flops=int(sizes.flops),
+        latency_ms=latency,
+        balanced_accuracy=diagnosis.balanced_accuracy.value,
+        majority=trust.baseline(dataset)[1],
+        warnings=tuple(trust.cautions(diagnosis, dataset)),
+        summary=render_terminal(page),
+    )
+    record = {"retraining": job.parameters(), "latency_on": processor, "test": diagnosis.model_dump()}
+    return result, record, {defaults.MODEL_FILE: saved, PAGE: render_html(page).encode()}
+
+
+def _probabilities(found: Found) -> pd.DataFrame:
+    records = [
+        (epoch, f"{source}-{target}", *row)
+        for epoch, rows in enumerate(found.probabilities, start=1)
+        for (source, target), row in zip(EDGES, rows, strict=True)
+    ]
+    return pd.DataFrame(records, columns=["epoch", "edge", *CANDIDATES])
+
+
+def _summary(result: SearchResult) -> dict[str, Any]:
+    return {
+        name: None if isinstance(value, float) and math.isnan(value) else value
+        for name, value in vars(result).items()
+        if name not in ("folder", "probabilities", "weights", "summary")
+    }

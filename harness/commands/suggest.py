@@ -1,0 +1,122 @@
+"""A ranker fitted to a user's own labels, and the architectures that it would train next."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.commands.score import score_each
+from harness.core.console import console, warn
+from harness.core.errors import HarnessError, unknown
+from harness.data.images import load_pool
+from harness.data.truth import Truth
+from harness.kinds.sample.experiment import draw_architectures
+from harness.kinds.sample.settings import FEWEST_SCORED, SampleSettings
+from harness.kinds.sample.tasks import Conditions, Fitting
+from harness.proxies import Score
+from harness.rankers import RANKERS, Evidence, Gp, Learned
+from harness.rankers.gp import Transform, fit_forecast, graph_features, standardiser
+from harness.spaces.base import Limits
+
+MOST_LABELS = 1000
+"""The process takes the cube of their number."""
+FEW_LABELS = 20
+LEADERS = 20
+SHORTLIST = 50
+
+
+class Fitted:
+    def __init__(self, truth: Truth, method: str, images: str | None = None) -> None:
+        learners = {name: its for name, its in RANKERS.items() if issubclass(its, Learned)}
+        if method not in learners:
+            raise unknown("method that learns", method, learners)
+        if truth.space is None:
+            raise HarnessError(
+                f"{truth.name} is in no known space: it has {truth.accuracies.index[0]!r:.100}. Name one."
+            )
+        if len(truth.accuracies) < FEWEST_SCORED or truth.accuracies.nunique() < 2:
+            raise HarnessError(
+                f"{truth.name} needs {FEWEST_SCORED} or more architectures, with different accuracies."
+            )
+        self._truth, self._space, self._ranker, self._images = truth, truth.space, learners[method](), images
+        drawn = draw_architectures(truth.accuracies.index, MOST_LABELS, seed=0, development=False)
+        self._labels, self._scores = truth.accuracies[drawn], dict[str, list[Score]]()
+        console.print(
+            f"{method} learns from {len(drawn):,} of {len(truth.accuracies):,} labels: {truth.description}."
+        )
+        for note in truth.notes:
+            warn(note)
+        if len(drawn) < FEW_LABELS:
+            warn(f"{len(drawn)} labels are few, so expect a poor ranking.")
+        # Proxies add little to a graph's features, and would take an hour over NAS-Bench-201.
+        self._by_graph_alone = isinstance(self._ranker, Gp) and bool(self._space.features(drawn[0]))
+
+    def predict(self, archs: str | Iterable[object]) -> np.ndarray:
+        """(n,) scores, higher for better. NaN where a proxy that it reads has failed."""
+        queries = [
+            self._space.canonical(str(arch)) for arch in ([archs] if isinstance(archs, str) else archs)
+        ]
+        if not queries:
+            return np.empty(0)
+        return self._by_graph(queries) if self._by_graph_alone else self._by_proxies(queries)
+
+    def suggest(self, count: int, limits: Limits) -> pd.DataFrame:
+        """The best untrained ones, no two of which are the same function."""
+        space, leaders = self._space, list(self._truth.accuracies.nlargest(LEADERS).index)
+        sizes = {
+            arch: space.sizes(arch, classes=10)
+            for arch in space.candidates(leaders, np.random.default_rng(0))
+        }
+        smallest = {space.function(arch): arch for arch in sorted(sizes, key=sizes.__getitem__, reverse=True)}
+        trained = set(map(space.function, self._truth.accuracies.index))
+        if not (untrained := [arch for function, arch in smallest.items() if function not in trained]):
+            raise HarnessError(
+                f"{self._truth.name} has every architecture of {space.name}, or one equal to it."
+            )
+        if not (allowed := [arch for arch in untrained if limits.allow(sizes[arch])]):
+            params, flops = np.min([sizes[arch] for arch in untrained], axis=0)
+            raise HarnessError(
+                f"no untrained architecture is within the limits. The least are {params:,.0f} parameters and "
+                f"{flops:,.0f} FLOPs. Raise --max-params or --max-flops."
+            )
+        if len(allowed) < count:
+            warn(f"only {len(allowed):,} untrained architectures are within the limits.")
+        scores = pd.Series(self._by_graph(allowed), pd.Index(allowed, name="arch"), name="score")
+        if not self._by_graph_alone:
+            scores = scores.nlargest(max(SHORTLIST, count))
+            console.print(f"It orders the {len(scores):,} that gp likes most, by their graphs.")
+            scores[:] = self._by_proxies(list(scores.index))
+        return scores.nlargest(count).reset_index()
+
+    def _by_graph(self, queries: Sequence[str]) -> np.ndarray:
+        return self._graph_model(graph_features(self._space, queries))
+
+    @cached_property
+    def _graph_model(self) -> Transform:
+        """Scaled by the labels alone, so that a prediction does not depend on the other queries."""
+        features = graph_features(self._space, list(self._labels.index))
+        scale = standardiser(features)
+        if not scale(features).size:
+            raise HarnessError(
+                f"the architectures of {self._truth.name} all have the same graph. Train others too."
+            )
+        forecast = fit_forecast(scale(features), self._labels.to_numpy(), seed=0)
+        return lambda queries: forecast(scale(queries))[0]
+
+    def _by_proxies(self, queries: Sequence[str]) -> np.ndarray:
+        architectures, proxies = [*self._labels.index, *queries], self._ranker.inputs()
+        if proxies and (new := [arch for arch in dict.fromkeys(architectures) if arch not in self._scores]):
+            pool = load_pool(self._images or self._truth.images)
+            conditions = Conditions.draw(self._space, pool, SampleSettings().batch_size, seed=0)
+            for arch, results in zip(new, score_each(conditions, new, proxies, None, "auto"), strict=True):
+                self._scores[arch] = [Score(its.value, its.values, its.status) for its in results]
+        scores = {
+            proxy.name: [self._scores[arch][n] for arch in architectures] for n, proxy in enumerate(proxies)
+        }
+        features = self._ranker.encode(Evidence(self._space, architectures, scores))
+        labelled = np.arange(len(architectures)) < len(self._labels)
+        (fit,) = Fitting(self._ranker, features, labelled, self._labels.to_numpy(), seed=0).run("cpu")
+        if fit.values is None:
+            raise HarnessError(f"{self._ranker.label} cannot be fitted: {fit.reason}.")
+        return fit.values[: len(architectures)][~labelled]

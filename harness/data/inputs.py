@@ -1,0 +1,51 @@
+"""Whatever images a user gives a trained model, as the pixels that it was trained on."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from harness.core.errors import HarnessError
+from harness.core.files import user_path
+from harness.data.image_files import as_image, check, images_under, opened, prepare
+
+CHANNELS = (1, 3, 4)
+
+
+def image_paths(path: Path) -> list[Path]:
+    """The file, or those under the folder."""
+    if not path.exists():
+        raise HarnessError(f"there is no image file or folder {path}.")
+    return images_under(path) if path.is_dir() else [path]
+
+
+def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """uint8 (N, *shape), from a file, a folder, a PIL image, a uint8 image or batch, or a list of them."""
+    size, grey = (shape[1], shape[0]), shape[2] == 1
+
+    def read(path: Path) -> np.ndarray:
+        with opened(path) as image:
+            return prepare(image, size, grey)
+
+    if isinstance(images, str | PathLike):
+        return np.stack([read(path) for path in image_paths(user_path(Path(images)))])
+    if isinstance(images, Image.Image):
+        check(images, "the image")
+        return prepare(images, size, grey)[None]
+    if isinstance(images, list | tuple) or np.asarray(images).dtype.kind in "OU":
+        return np.concatenate([np.empty((0, *shape), np.uint8), *(prepared(its, shape) for its in images)])
+    pixels = _batch(np.asarray(images))
+    return pixels if pixels.shape[1:] == shape else prepared([as_image(its) for its in pixels], shape)
+
+
+def _batch(given: np.ndarray) -> np.ndarray:
+    """(N, H, W, C). No image is as narrow as a count of channels, so a last axis of that length is one."""
+    pixels = given if given.ndim > 2 and given.shape[-1] in CHANNELS else given[..., None]
+    if given.dtype != np.uint8 or pixels.ndim not in (3, 4):
+        raise HarnessError(
+            f"the images are {given.dtype} {given.shape}. The model takes uint8 (N, H, W) or (N, H, W, 3), "
+            "one such image, or paths."
+        )
+    return pixels if pixels.ndim == 4 else pixels[None]

@@ -1,0 +1,84 @@
+"""How well a classifier tells the classes apart, with 95% intervals that hold for few images.
+
+Images of one group are not independent, so an interval counts each group once. That errs on the wide side.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.optimize import brentq
+
+from harness.stats.classification import auc
+from harness.stats.interval import Interval, ends
+
+Z = 1.959964
+
+
+class Diagnosis(BaseModel):
+    accuracy: Interval
+    balanced_accuracy: Interval
+    auc: Interval
+    sensitivities: list[Interval]
+    specificities: list[Interval]
+    confusion: list[list[int]]
+    """By true class, then by predicted class."""
+
+
+def diagnose(probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None) -> Diagnosis:
+    """`probabilities` is (n, classes), and `labels` and `groups` are (n,)."""
+    predicted, classes = probabilities.argmax(1), range(probabilities.shape[1])
+    units = np.arange(len(labels)) if groups is None else groups
+
+    def count(among: np.ndarray) -> int:
+        return len(set(units[among]))
+
+    def share(hits: np.ndarray, among: np.ndarray) -> Interval:
+        return wilson(hits[among].mean(), count(among))
+
+    areas = [
+        auc_interval(
+            auc(probabilities[:, [its, its]], labels == its), count(labels == its), count(labels != its)
+        )
+        for its in ([1] if len(classes) == 2 else classes)
+    ]
+    # The classes' areas share their images, so their errors are taken to add in full.
+    low, high = np.mean(list(map(ends, areas)), axis=0)
+    sensitivities = [share(predicted == its, labels == its) for its in classes]
+    return Diagnosis(
+        accuracy=share(predicted == labels, labels >= 0),
+        balanced_accuracy=_independent_mean(sensitivities),
+        auc=Interval(value=auc(probabilities, labels), low=low, high=high),
+        sensitivities=sensitivities,
+        specificities=[share(predicted != its, labels != its) for its in classes],
+        confusion=[np.bincount(predicted[labels == its], minlength=len(classes)).tolist() for its in classes],
+    )
+
+
+def wilson(share: float, count: int) -> Interval:
+    """The shares p for which |share − p| ≤ z·√(p(1 − p)/count)."""
+    pull = Z**2 / count
+    centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return Interval(
+        value=share, low=(centre - margin) / (1 + pull), high=(centre + margin) / (1 + pull)
+    ).clipped(0, 1)
+
+
+def auc_interval(area: float, members: int, others: int) -> Interval:
+    """Newcombe's (2006, method 5): as Wilson's, with Hanley and McNeil's variance at the mean size."""
+
+    def excess(true: float) -> float:
+        shared = ((members + others) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+        return (area - true) ** 2 - Z**2 * true * (1 - true) * (1 + shared) / (members * others)
+
+    inside = np.clip(area, 1e-12, 1 - 1e-12)
+    low, high = (end if area == end else brentq(excess, inside, end) for end in (0, 1))
+    return Interval(value=area, low=low, high=high)
+
+
+def _independent_mean(parts: Sequence[Interval]) -> Interval:
+    """The margins on each side add in quadrature."""
+    values = np.array([part.value for part in parts])
+    below, above = np.linalg.norm(np.array(list(map(ends, parts))).T - values, axis=1) / len(parts)
+    return Interval(value=values.mean(), low=values.mean() - below, high=values.mean() + above).clipped(0, 1)

@@ -1,0 +1,181 @@
+"""A small model from one's own images: its limits, its verdict, its predictions and its export."""
+
+import io
+import json
+from pathlib import Path
+
+import cells
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from small_images import make_split, retraining_job, write_npz
+from torch.utils.flop_counter import FlopCounterMode
+
+import harness
+from harness.commands import export
+from harness.commands.search import trust
+from harness.data.datasets import load_dataset
+from harness.data.splits import Dataset, Habits, Split
+from harness.spaces.base import Limits
+from harness.spaces.nb201.cell import to_text
+from harness.stats.diagnosis import diagnose
+from harness.training.batches import Feed
+from harness.training.classifier import Classifier
+from harness.training.jobs import Job
+from harness.training.shrinking import shrink
+
+QUICK = {"method": "random", "retrain_epochs": 1}
+NAMES = ("=dark", "light <b>")
+WIDEST = to_text(["nor_conv_3x3"] * 6)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """On 20 × 24 files, which training resizes to 8 × 8."""
+    root, split = tmp_path_factory.mktemp("trained"), make_split(60, (20, 24, 1))
+    for number, (image, label) in enumerate(zip(split.images, split.labels, strict=True)):
+        (root / "scans" / NAMES[label]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[..., 0]).save(root / "scans" / NAMES[label] / f"{number:02}.png")
+    budget = {"retrain_epochs": 8, "retrain_batch_size": 8, "image_size": 8, "max_params": 12_000}
+    return root / "scans", harness.search(root / "scans", "random", out=root / "out", **budget)
+
+
+def measured(model):
+    """By torch's own counter, which counts a multiply-add as two."""
+    with FlopCounterMode(display=False) as counter:
+        model.eval()(torch.zeros(1, *model.shape).movedim(-1, 1))
+    return sum(weight.numel() for weight in model.parameters()), counter.get_total_flops() / 2
+
+
+def test_the_saved_model_keeps_to_the_limit_and_knows_its_classes(trained):
+    _, result = trained
+    model = harness.load_model(result.weights)
+    assert measured(model) == (result.parameters, result.flops)
+    assert 8000 < result.parameters <= 12_000
+    assert (model.class_names, model.architecture, result.latency_ms > 0) == (NAMES, result.cell, True)
+
+
+@pytest.mark.parametrize(
+    ("skeleton", "params", "flops"),
+    [("compact", 120_000, None), ("compact", None, 1e5), ("paper", 3e5, 4e6), ("compact", 5000, None)],
+)
+def test_shrinking_meets_the_limits_and_one_more_channel_would_not(skeleton, params, flops):
+    limits = Limits(max_params=params, max_flops=flops)
+    cell, job = shrink(WIDEST, Job(**vars(retraining_job()) | {"skeleton": skeleton}), limits)
+    wider = Job(**vars(job) | {"size": (job.size[0] + 1, job.size[1])})
+    assert [limits.allow(measured(Classifier.of(cell, its))) for its in (job, wider)] == [True, False]
+    assert (cell == WIDEST) == (params != 5000 and flops != 1e5)
+
+
+def test_a_network_within_the_limits_is_left_as_it_is():
+    job = retraining_job()
+    assert shrink(cells.CONV_FREE, job, Limits(max_params=1e6)) == (cells.CONV_FREE, job)
+
+
+@pytest.mark.parametrize("arguments", [["--max-params", 100], ["--method", "resnet18", "--max-flops", "1e6"]])
+def test_a_limit_that_nothing_meets_is_refused_before_the_search(command, arguments):
+    code, _, errors = command("search", "digits", *arguments)
+    assert (code, "the smallest network" in errors, Path("reports").exists()) == (2, True, False)
+
+
+def test_predictions_of_files_are_those_that_the_test_reported(trained, command):
+    folder, result = trained
+    code, printed, _ = command("predict", result.folder, folder, "--format", "json")
+    table = pd.DataFrame(json.loads(printed))
+    assert (code, list(table), len(table)) == (0, ["image", "predicted", *NAMES], 60)
+    assert (table.predicted == table.image.str.split("/").str[0]).mean() > 0.9
+
+    data = load_dataset(str(folder), 8)
+    model, first = harness.load_model(result.weights), folder / table.image[0]
+    as_trained = np.concatenate([model.predict(split.images) for split in data.splits.values()])
+    np.testing.assert_allclose(sorted(table[NAMES[1]]), sorted(as_trained[:, 1]), atol=1e-6)
+    pixels = np.asarray(Image.open(first))
+    forms = [
+        first,
+        str(first),
+        [first],
+        Image.open(first),
+        pixels,
+        pixels[None],
+        np.dstack([pixels] * 3),
+        [pixels],
+    ]
+    for form in forms:
+        np.testing.assert_allclose(model.predict(form), [table.iloc[0, 2:].astype(float)], atol=1e-6)
+
+    rows = pd.read_csv(io.StringIO(command("predict", result.weights, first, "--format", "csv")[1]))
+    assert (list(rows)[2], rows.predicted[0], rows.image[0]) == ("'=dark", "'=dark", first.as_posix())
+    assert command("predict", result.weights, "absent.png")[0] == 2
+
+
+def test_the_page_has_the_verdict_and_escapes_the_names(trained):
+    _, result = trained
+    page = (result.folder / "report.html").read_text(encoding="utf-8")
+    for part in (
+        "Majority baseline",
+        "Balanced accuracy",
+        "Specificity",
+        "Confusion matrix",
+        "Learning curve",
+    ):
+        assert (part in page, part in result.summary) == (True, True)
+    assert ("light &lt;b&gt;" in page, "<b>" in page) == (True, False)
+
+
+def verdict(predicted):
+    """On 42 malignant and 114 benign cases, as BreastMNIST's test split has."""
+    labels = np.repeat([0, 1], [42, 114])
+    train, test = (Split(make_split(156, seed=seed).images, labels) for seed in (0, 1))
+    dataset = Dataset("own", "own", train, test, test, Habits(), ("malignant", "benign"))
+    return " ".join(trust.cautions(diagnose(np.eye(2)[predicted], labels), dataset))
+
+
+def test_a_model_that_does_not_beat_the_baseline_is_called_so():
+    useless = verdict(np.ones(156, int))
+    assert ("Do not trust" in useless, "misses 42 of the 42 test images of malignant" in useless) == (
+        True,
+        True,
+    )
+    assert verdict(np.repeat([0, 1], [80, 76])).startswith("In plain accuracy, this model does not beat")
+    assert verdict(np.repeat([0, 1], [44, 112])) == ""
+
+
+def test_a_balanced_epoch_draws_the_classes_equally():
+    labels = torch.tensor([0] * 90 + [1] * 10)
+    feed = Feed(torch.arange(100).view(-1, 1, 1, 1), labels, False, 0, 100, balanced=True)
+    inputs, drawn = map(torch.cat, zip(*feed.epoch(32, np.random.default_rng(0)), strict=True))
+    assert drawn.bincount().tolist() == [50, 50]
+    assert [len(inputs[drawn == label].unique()) for label in (0, 1)] == [50, 10]
+
+
+def test_another_search_keeps_the_earlier_model_unless_told_otherwise(capsys):
+    def run(**arguments):
+        return harness.search(write_npz(), out="out", **QUICK, **arguments).weights.read_bytes()
+
+    first = run()
+    assert (run(), Path("out/earlier-1").exists()) == (first, False)
+    assert run(seed=2) != first
+    assert Path("out/earlier-1/model.safetensors").read_bytes() == first
+    assert json.loads(Path("out/earlier-1/search.json").read_bytes())["retraining"]["seed"] == 1
+    assert "earlier-1" in capsys.readouterr().err
+    assert (run(overwrite=True), Path("out/earlier-2").exists()) == (first, False)
+
+
+def test_the_export_gives_torchs_logits_for_any_batch(trained, command):
+    _, result = trained
+    assert command("export", result.folder, "--out", "model.onnx")[0] == 0
+    session, model = onnxruntime.InferenceSession("model.onnx"), harness.load_model(result.folder)
+    for images in (torch.rand(count, 1, 8, 8) for count in (1, 7)):
+        np.testing.assert_allclose(
+            session.run(None, {"images": images.numpy()})[0], model(images).detach(), atol=1e-4
+        )
+    assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == list(NAMES)
+
+
+def test_an_export_without_its_packages_says_how_to_get_them(trained, command, monkeypatch):
+    monkeypatch.setattr(export, "find_spec", lambda name: name != "onnxscript")
+    code, _, errors = command("export", trained[1].folder, "--out", "model.onnx")
+    assert (code, "needs onnxscript" in errors, "[export]" in errors) == (2, True, True)
