@@ -16,6 +16,7 @@ from harness.plugins.proxies import as_proxy
 from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
 from harness.spaces.base import Limits, check_init
+from harness.spaces.printed import text_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,13 +27,13 @@ if TYPE_CHECKING:
     from harness.training.classifier import Classifier
 
 
-def build(space: str, arch: str, classes: int = 10, *, seed: int = 0, init: str = "default") -> nn.Module:
+def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: str = "default") -> nn.Module:
     """The untrained network, which maps images to logits. Its weights are those scored under `seed`."""
     if classes < 1:
         raise HarnessError(f"classes must be at least 1, not {classes}.")
     with plugged_in():
         chosen = SPACES[space]
-    return chosen.build(chosen.canonical(str(arch)), classes, seed, check_init(init))
+    return chosen.build(chosen.canonical(text_of(arch)), classes, seed, check_init(init))
 
 
 def score_model(

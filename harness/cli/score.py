@@ -51,8 +51,7 @@ def score(
             "or score the proxies that it reads (`nas-harness list methods`)."
         )
     chosen = [PROXIES[name] for name in names]
-    texts = [chosen_space.canonical(text) for text in architectures or []]
-    texts += [arch for file in files or [] for arch in read_architectures(chosen_space, file)]
+    texts = read_architectures(chosen_space, architectures or [], files or [])
     if not texts:
         raise HarnessError("no architecture to score. Give some as arguments, or one a line in --from FILE.")
     if not chosen:

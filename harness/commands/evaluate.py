@@ -82,11 +82,9 @@ def _tabulate(suite: str, known: Truth, scored: pd.DataFrame, notes: list[str]) 
 def _matched(sheet: Sheet, truth: Truth) -> tuple[pd.DataFrame, list[str]]:
     """The scores of the architectures that have an accuracy, in an order that the file's does not affect."""
     index = truth.accuracies.index
-
-    def canonical(text: str) -> str:
-        return truth.space.canonical(text) if truth.space and text not in index else text
-
-    scores, notes = read_scores(sheet, canonical, truth.name)
+    find = truth.space.finder(index) if truth.space else str
+    scores, notes = read_scores(sheet, lambda text: text if text in index else find(text), truth.name)
+    notes += truth.space.assumptions(sheet.architectures) if truth.space else []
     present = scores.index.isin(index)
     if not present.all():
         notes.append(

@@ -17,6 +17,8 @@ from harness.kinds import table_kinds
 from harness.plugins.loading import plugged_in
 from harness.report.results import NotRun, Results
 
+FIT_MEGABYTES = 500
+
 
 @plugged_in()
 def run_suites(
@@ -54,7 +56,11 @@ def run_suites(
         _earlier(out, keep)  # A damaged report is better found now than after the run.
     stored, kinds = Store(store), table_kinds()
     crew = ClusterCrew(scheduler, device, workers) if scheduler else LocalCrew(machine, size)
-    with Executor(crew, stored) as executor:
+    processor = choose_device("cpu")
+    cpu_crew = (
+        LocalCrew(processor, count_workers(workers, processor, FIT_MEGABYTES)) if machine.gpus else None
+    )
+    with Executor(crew, stored, cpu_crew) as executor:
         tables = [its.run(executor) for kind in kinds for model, its in experiments if model is kind]
     results = Results(kinds, tables, not_run)
     if out is not None:

@@ -19,15 +19,19 @@ from harness.proxies import Proxy
 from harness.spaces import Space
 
 
-def read_architectures(space: Space, path: Path) -> list[str]:
-    """One a line. Empty lines, and those that start with #, are skipped."""
-    architectures = []
-    for number, line in enumerate(read_text(path, most_megabytes=200).splitlines(), start=1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            try:
-                architectures.append(space.canonical(line))
-            except HarnessError as error:
-                raise HarnessError(f"{path}, line {number}: {error}") from None
+def read_architectures(space: Space, texts: Sequence[str], files: Sequence[Path]) -> list[str]:
+    """A file has one a line. Empty lines, and those that start with #, are skipped."""
+    architectures, written = list(map(space.canonical, texts)), list(texts)
+    for path in files:
+        for number, line in enumerate(read_text(path, most_megabytes=200).splitlines(), start=1):
+            if line.strip() and not line.lstrip().startswith("#"):
+                try:
+                    architectures.append(space.canonical(line))
+                except HarnessError as error:
+                    raise HarnessError(f"{path}, line {number}: {error}") from None
+                written.append(line)
+    for assumption in space.assumptions(written):
+        warn(assumption)
     return architectures
 
 

@@ -18,6 +18,7 @@ from harness.proxies import Score
 from harness.rankers import RANKERS, Evidence, Gp, Learned
 from harness.rankers.gp import Transform, fit_forecast, graph_features, standardiser
 from harness.spaces.base import Limits
+from harness.spaces.printed import text_of
 
 MOST_LABELS = 1000
 """The process takes the cube of their number."""
@@ -55,7 +56,7 @@ class Fitted:
     def predict(self, archs: str | Iterable[object]) -> np.ndarray:
         """(n,) scores, higher for better. NaN where a proxy that it reads has failed."""
         queries = [
-            self._space.canonical(str(arch)) for arch in ([archs] if isinstance(archs, str) else archs)
+            self._space.canonical(text_of(arch)) for arch in ([archs] if isinstance(archs, str) else archs)
         ]
         if not queries:
             return np.empty(0)

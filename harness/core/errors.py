@@ -1,6 +1,7 @@
 """The errors that a user can put right."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -12,10 +13,26 @@ class MissingDataError(HarnessError):
     """A data file is not on this machine and cannot be downloaded. A suite reports it as "not run"."""
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    # On the CPU, torch raises a bare RuntimeError.
-    signs = ("can't allocate memory", "not enough memory", "bad_alloc", "out of memory", "ALLOC_FAILED")
-    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+_OUT_OF_MEMORY = re.compile(
+    r"can't allocate memory|not enough memory|bad_alloc|out ?of ?memory|alloc(ation)?_?failed"
+    # A GPU's libraries cannot start, or find no algorithm whose workspace fits.
+    r"|(cu|hip)(blas|dnn|solver|sparse)_status_not_initialized|(cublas|cudnn|cusolver\w*)create"
+    r"|unable to find (a valid cudnn algorithm|an engine)",
+    re.IGNORECASE,
+)
+_DEVICE_FAULT = re.compile(
+    r"(CU|HIP)(BLAS|DNN|SOLVER|SPARSE)_STATUS_(INTERNAL_ERROR|EXECUTION_FAILED)|(CUDA|HIP) error"
+)
+
+
+def is_out_of_memory(error: BaseException | str) -> bool:
+    # Most of these come as a bare RuntimeError.
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def is_device_fault(error: BaseException | str) -> bool:
+    """Whether it tells of the machine's state, and not of the work."""
+    return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> HarnessError:

@@ -10,7 +10,18 @@ from charset_normalizer import from_bytes
 
 from harness.core.errors import HarnessError
 
-ENCODINGS = ["utf_8", "utf_16"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+BINARY = {
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle",
+    (b"\x93NUMPY",): "a NumPy array",
+    (b"PK\x03\x04",): "a zip archive, as .npz, .pt and .xlsx files are",
+    (b"\x1f\x8b",): "compressed with gzip",
+    (b"PAR1",): "a Parquet file",
+    (b"\x89HDF",): "an HDF5 file",
+    (b"\xd0\xcf\x11\xe0",): "an old Excel workbook",
+    (b"%PDF",): "a PDF file",
+}
+"""By their first bytes."""
 
 
 @contextmanager
@@ -51,7 +62,7 @@ def make_folder(folder: Path) -> None:
         raise HarnessError(f"cannot write in the folder {folder}. Choose another.")
 
 
-def read_text(path: Path, most_megabytes: int) -> str:
+def read_text(path: Path, most_megabytes: int, remedy: str = "Save it as plain text.") -> str:
     """In any of `ENCODINGS`."""
     try:
         with path.open("rb") as file:
@@ -60,10 +71,13 @@ def read_text(path: Path, most_megabytes: int) -> str:
         raise HarnessError(f"cannot read {path}: {error.strerror}.") from None
     if len(data) > most_megabytes * 2**20:
         raise HarnessError(f"{path} is over the limit of {most_megabytes} MB. Is it the right file?")
-    if (
-        text := from_bytes(data, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    ) is None:
-        raise HarnessError(f"{path} is not text. Save it as UTF-8.")
+    for starts, kind in BINARY.items():
+        if data.startswith(starts):
+            raise HarnessError(f"{path} is {kind}, not text. {remedy}")
+    readings = from_bytes(data, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    text = min(readings, key=lambda its: its.encoding == "cp1252", default=None)  # Nearly any bytes fit that.
+    if text is None or "\0" in str(text):
+        raise HarnessError(f"{path} is a binary file, not text. {remedy}")
     return str(text)
 
 

@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,16 +13,37 @@ CPU = torch.device("cpu")
 
 @contextmanager
 def repeatable_kernels() -> Iterator[None]:
-    """Have a GPU work repeatably and in full float32. TF32 would move scores in their third digit."""
-    lowered = torch.backends.cuda.matmul.fp32_precision == "tf32"
-    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-        try:
-            if lowered:
-                torch.backends.cuda.matmul.allow_tf32 = False
-            yield
-        finally:
-            if lowered:
-                torch.backends.cuda.matmul.allow_tf32 = True
+    """Work repeatably and in full float32. TF32 or bfloat16 would move scores in their third digit."""
+    cudnn, mkldnn = torch.backends.cudnn, torch.backends.mkldnn
+    kernels: list[Any] = [
+        torch.backends.cuda.matmul,
+        cudnn.conv,
+        cudnn.rnn,
+        mkldnn.matmul,
+        mkldnn.conv,
+        mkldnn.rnn,
+    ]  # type: ignore[attr-defined]
+    with ExitStack() as restore:
+        for kernel in kernels:
+            restore.callback(_set_precision, kernel, kernel.fp32_precision)
+        # torch's older switches must agree with these. It refuses to read them once the caller has used both.
+        with suppress(RuntimeError):
+            restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
+        for switch, value in (("allow_tf32", False), ("benchmark", False), ("deterministic", True)):
+            with suppress(RuntimeError):
+                restore.callback(setattr, cudnn, switch, getattr(cudnn, switch))
+                setattr(cudnn, switch, value)
+        for kernel in kernels:
+            kernel.fp32_precision = "ieee"
+        yield
+
+
+def _set_precision(kernel: Any, precision: str) -> None:
+    """One that it inherited stays inherited."""
+    kernel.fp32_precision = "none"
+    if kernel.fp32_precision != precision:
+        kernel.fp32_precision = precision
 
 
 @contextmanager

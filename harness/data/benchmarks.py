@@ -14,6 +14,7 @@ from harness.data.nds import NdsFile
 from harness.data.sources import Download, PackageFile, Shipped, converted
 from harness.data.truth import Truth
 from harness.spaces import SPACES
+from harness.spaces.nds.genotype import ASSUMED_SIZE
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _swap() -> Benchmark:
     about = (
         "SWAP-NAS's CIFAR-10 accuracy of random DARTS cells (Peng et al.), which is not NDS. The size that "
         "was trained is not published; we assume width {width} and depth {depth}"
-    ).format(**readers.SWAP_NETWORK)
+    ).format(**ASSUMED_SIZE)
     return Benchmark(
         "darts/swap", about, "nds", "cifar10", SWAP_CELLS, readers.read_swap_cells, "cifar10", 1000
     )

@@ -1,6 +1,5 @@
 """Each reads one pinned file, as a column `arch` of canonical text and columns of accuracies in percent."""
 
-import ast
 import gzip
 import json
 import zipfile
@@ -14,9 +13,6 @@ from harness.data.pickles import load_arrays, load_restricted
 from harness.spaces import SPACES
 from harness.spaces.nb101.cell import enumerate_cells
 from harness.spaces.nb201.cell import from_naslib
-
-SWAP_NETWORK = {"width": 16, "depth": 5}
-"""Our assumption: the size at which those cells were trained is not published."""
 
 
 def read_nats_bench(path: Path) -> pd.DataFrame:
@@ -56,13 +52,8 @@ def read_nas_bench_101(path: Path) -> pd.DataFrame:
 
 
 def read_swap_cells(path: Path) -> pd.DataFrame:
-    def to_text(genotype: str) -> str:
-        (call,) = (node for node in ast.walk(ast.parse(genotype)) if isinstance(node, ast.Call))
-        fields = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-        return SPACES["nds"].canonical(json.dumps({"genotype": fields, **SWAP_NETWORK}))
-
     table = pd.read_csv(path, names=["arch", "cifar10"], engine="pyarrow")
-    return table.assign(arch=table["arch"].map(to_text))
+    return table.assign(arch=table["arch"].map(SPACES["nds"].canonical))
 
 
 def read_vit_bench(space: str, path: Path) -> pd.DataFrame:

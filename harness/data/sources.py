@@ -1,7 +1,6 @@
 """Pinned files: where they are looked for, and how they are checked, downloaded and converted."""
 
 import importlib.metadata
-import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,12 +13,12 @@ import platformdirs
 import pooch
 import pyarrow as pa
 
-from harness.core.console import console, warn
+from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
 from harness.core.files import atomic, make_folder, shipped, user_path
 from harness.core.hashing import digest
+from harness.data.transfer import retrieve
 
-NETWORK_TIMEOUT_SECONDS = 20
 CONVERSION_VERSION = 1
 
 
@@ -85,21 +84,19 @@ class Download:
                 f"Unset it and run {self.fetch_command}, or {by_hand}"
             )
         make_folder(cache_folder())
-        pooch.get_logger().setLevel(logging.WARNING)
-        downloader = pooch.HTTPDownloader(console.is_terminal, timeout=NETWORK_TIMEOUT_SECONDS)
+        mirror = os.environ.get("NAS_HARNESS_MIRROR", "").rstrip("/")
+        # A mirror's address may hold a password, and this message goes into reports.
+        url, host = (f"{mirror}/{self.filename}", "NAS_HARNESS_MIRROR") if mirror else (self.url, self.url)
         try:
-            # pooch downloads under a temporary name, and renames the file only once it passes the check.
-            pooch.retrieve(
-                self.url, self.checksum or None, self.filename, cache_folder(), downloader=downloader
-            )
+            retrieve(url, self.checksum, cache_folder() / self.filename)
         except OSError as error:
             raise MissingDataError(
-                f"{self.filename} could not be downloaded ({type(error).__name__}). "
-                f"Run {self.fetch_command} when online, or {by_hand}"
+                f"{self.filename} could not be downloaded{f' from {host}' * bool(mirror)} ({error}). Run "
+                f"{self.fetch_command} later, name another host in NAS_HARNESS_MIRROR, or {by_hand}"
             ) from None
         except ValueError:
             raise HarnessError(
-                f"{self.url} served a file that is not the pinned {self.filename} ({self.checksum}), "
+                f"{host} served a file that is not the pinned {self.filename} ({self.checksum}), "
                 "so it was discarded. Try again, or put a true copy in a NAS_HARNESS_DATA folder."
             ) from None
         return cache_folder() / self.filename

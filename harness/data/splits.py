@@ -74,7 +74,9 @@ def draw_missing(
     """All three splits, and a note on each that was taken from the training images. A group stays whole."""
     splits, notes, unit = dict(splits), [], "images" if splits["train"].groups is None else "groups"
     missing = [name for name in DRAWN_SHARES if name not in splits]
-    counts = np.bincount(_units(splits["train"])[1], minlength=len(names))
+    unit_of, _ = _units(train := splits["train"])
+    units, (_, held) = unit_of.max() + 1, np.unique([unit_of, train.labels], axis=1)
+    counts = np.bincount(held, minlength=len(names))
     if missing and counts.min() <= len(missing):
         rarest = names[int(counts.argmin())] if names else f"{counts.argmin()} (counting from 0)"
         raise HarnessError(
@@ -83,7 +85,7 @@ def draw_missing(
         )
     for name in missing:
         unit_of, labels = _units(train := splits["train"])
-        drawn = stratified(labels, max(len(counts), round(DRAWN_SHARES[name] * counts.sum())))[unit_of]
+        drawn = stratified(labels, max(len(counts), round(DRAWN_SHARES[name] * units)))[unit_of]
         splits[name], splits["train"] = train.take(drawn), train.take(~drawn)
         notes.append(
             f"{origin} has no {name} split, so {drawn.sum():,} training images became one, by a stratified "

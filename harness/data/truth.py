@@ -26,6 +26,8 @@ class Truth:
     params: pd.Series | None = None
     """Parameter counts, where no space gives them."""
     notes: tuple[str, ...] = ()
+    column: str = ""
+    """Of a user's table, with a minus in front if it is negated."""
 
     def second_for(self, architectures: Sequence[str]) -> np.ndarray | None:
         return None if self.second is None else self.second.reindex(architectures).to_numpy()

@@ -21,12 +21,14 @@ ATTEMPTS = 2
 MOST_AT_ONCE = 2048
 CROWDED = (Status.OUT_OF_MEMORY, Status.CRASHED)
 """Faults that other workers may have caused. Linux kills a process that finds no memory."""
+Crew = LocalCrew | ClusterCrew
 Outcome = list[tuple[Parameters, Result]]
 
 
 class Executor:
-    def __init__(self, crew: LocalCrew | ClusterCrew, store: Store | None) -> None:
-        self.crew, self.device, self._store = crew, crew.device, store
+    def __init__(self, crew: Crew, store: Store | None, cpu_crew: LocalCrew | None = None) -> None:
+        """`cpu_crew` takes the tasks that have no use for the GPUs of `crew`."""
+        self.crew, self.device, self._store, self._cpu_crew = crew, crew.device, store, cpu_crew
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE)  # Each thread only waits on a worker.
         self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
         self._announced: set[Status] = set()
@@ -41,7 +43,8 @@ class Executor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.crew.close()
+        for crew in filter(None, (self.crew, self._cpu_crew)):
+            crew.close()
         self._threads.shutdown()
 
     def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
@@ -63,11 +66,12 @@ class Executor:
         """What ran short of memory goes round again on half as many workers, down to one."""
         computed: dict[str, Result] = {}
         done, total = 0, len(tasks)
+        crew = self.crew if any(task.uses_gpu for task in tasks) else self._cpu_crew or self.crew
         with progress(description) as update, closing(_Unsaved(self._store)) as unsaved:
             update(done, total)
             while tasks:
-                alone, again = self.crew.size >> halvings <= 1, []
-                for task, results in self._round(tasks, halvings, alone):
+                alone, again = crew.size >> halvings <= 1, []
+                for task, results in self._round(crew, tasks, halvings, alone):
                     put_off = [
                         n for n, result in enumerate(results) if result.status in CROWDED and not alone
                     ]
@@ -80,26 +84,28 @@ class Executor:
                     update(done := done + (not put_off), total)
                 if tasks := again:
                     halvings += 1
-                    self.crew.rest()
+                    crew.rest()
         self._faults |= {key: result for key, result in computed.items() if result.status.passing}
         return computed
 
-    def _round(self, tasks: list[Task], halvings: int, alone: bool) -> Iterator[tuple[Task, list[Result]]]:
+    def _round(
+        self, crew: Crew, tasks: list[Task], halvings: int, alone: bool
+    ) -> Iterator[tuple[Task, list[Result]]]:
         waiting, running = deque(tasks), dict[Future[list[Result]], Task]()
         while waiting or running:
             finished = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
             ended = [(running.pop(future), future) for future in finished]
-            while len(running) < max(1, self.crew.size >> halvings) and waiting:
+            while len(running) < max(1, crew.size >> halvings) and waiting:
                 task = waiting.popleft()
-                running[self._threads.submit(self._persevere, task, alone)] = task
+                running[self._threads.submit(self._persevere, crew, task, alone)] = task
             yield from ((task, future.result()) for task, future in ended)
 
-    def _persevere(self, task: Task, alone: bool, attempts: int = ATTEMPTS) -> list[Result]:
+    def _persevere(self, crew: Crew, task: Task, alone: bool, attempts: int = ATTEMPTS) -> list[Result]:
         """Run a task, then each result that met a passing fault alone, so that a fault costs only one."""
-        results = self.crew.run(task)
+        results = crew.run(task)
         attempts -= len(results) == 1
         return [
-            self._persevere(task.only([position]), alone, attempts)[0]
+            self._persevere(crew, task.only([position]), alone, attempts)[0]
             if result.status.passing and attempts and (alone or result.status not in CROWDED)
             else result
             for position, result in enumerate(results)

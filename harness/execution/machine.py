@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,6 +15,7 @@ from harness.core.errors import HarnessError, unknown
 
 DEVICES = ("auto", "cpu", "cuda")
 IDLE_WORKER_MEGABYTES = 500
+CPU_INFO = Path("/proc/cpuinfo")
 # A container's memory limit does not show in the machine's own figures.
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -35,6 +37,8 @@ class Device:
 
 
 def check_device_name(request: str) -> None:
+    if request == "mps":
+        raise HarnessError("Apple's MPS has no float64, which the proxies need. Use --device cpu.")
     if request not in DEVICES:
         raise unknown("device", request, DEVICES)
 
@@ -98,10 +102,15 @@ def free_megabytes() -> int:
 
 def _processor() -> str:
     """With its generation, which a virtual machine leaves out of the name. Generations round differently."""
+    if platform.system() == "Darwin":  # platform.processor() is "arm" on every Apple chip.
+        with suppress(OSError, subprocess.SubprocessError):
+            return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
     with suppress(OSError, KeyError):
-        first, _, _ = Path("/proc/cpuinfo").read_text().partition("\n\n")
+        first, _, _ = CPU_INFO.read_text().partition("\n\n")
         about = {
             key.strip(): value.strip() for key, _, value in (n.partition(":") for n in first.splitlines())
         }
+        if "CPU part" in about:
+            return f"ARM, implementer {about['CPU implementer']} part {about['CPU part']}"
         return f"{about['model name']}, family {about['cpu family']} model {about['model']}"
     return platform.processor() or platform.machine()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.core.console import warn
-from harness.core.errors import HarnessError
+from harness.core.errors import HarnessError, is_device_fault
 from harness.core.files import atomic, make_folder
 from harness.core.hashing import digest
 from harness.core.status import Status
@@ -53,7 +53,11 @@ class Store:
         found: dict[str, Result] = {}
         for path, its_keys in self._keys_in.items():
             if not its_keys.isdisjoint(wanted):
-                found |= {key: result for key, result in _results(_read(path, SCHEMA.names)) if key in wanted}
+                found |= {
+                    key: result
+                    for key, result in _results(_read(path, SCHEMA.names))
+                    if key in wanted and _stands(result)
+                }
                 wanted -= {key for key in its_keys if key in found}
         return found
 
@@ -72,6 +76,11 @@ class Store:
             table = pa.Table.from_pylist(rows, SCHEMA)
             pq.write_table(table, partial, compression="zstd", write_page_checksum=True)
         self._keys_in[path] = {row["key"] for row in rows}
+
+
+def _stands(result: Result) -> bool:
+    """A store may hold a GPU's passing fault as an error. That work is tried again."""
+    return not (result.status is Status.ERROR and is_device_fault(result.reason))
 
 
 def _read(path: Path, columns: list[str]) -> pa.Table:

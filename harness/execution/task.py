@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Task(ABC):
     """Work that yields one or more results, which are cheaper to compute together than apart."""
 
     timeout_seconds: float | None
+    uses_gpu: ClassVar[bool] = True
 
     @abstractmethod
     def parameters(self) -> list[Parameters]:

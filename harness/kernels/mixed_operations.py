@@ -211,7 +211,8 @@ def _channel_means(x: Tensor) -> Tensor:
 
 
 def _window_sum(x: Tensor) -> Tensor:
-    return window_sum(x.movedim(-1, 1), 3).movedim(1, -1)
+    # ROCm's depthwise convolution does not return channels-last.
+    return window_sum(x.movedim(-1, 1), 3).movedim(1, -1).contiguous()
 
 
 def _window_counts(x: Tensor) -> Tensor:

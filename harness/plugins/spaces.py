@@ -10,8 +10,7 @@ from harness.spaces.base import Layout, Module, Sizes, Space
 
 
 class OwnSpace(Space):
-    plain_relus = False
-    recognisable = False
+    ordinary = False
 
     def __init__(self, own: Own, image_size: int, canonical: Callable[[str], str]) -> None:
         own.require("arch", "classes")
@@ -29,6 +28,9 @@ class OwnSpace(Space):
 
     def vary(self, arch: str, random: np.random.Generator) -> str:
         return self.sample(random)
+
+    def recognises(self, text: str) -> bool:
+        return False
 
     def layout(self, arch: str) -> Layout:
         """A segment a layer, with the last in a stage of its own, so that the heads line up."""

@@ -28,15 +28,7 @@ def flops(probe: Probe) -> np.ndarray:
     for module in probe.subject.modules:
         if isinstance(module, unseen):
             raise NotApplicable(f"the work of {type(module).__name__} is not counted")
-    counts = np.zeros(len(weights := probe.subject.weights))
-    for node, outputs, attention in probe.layer_calls():
-        if node is None:
-            raise NotApplicable("a convolution or linear call uses a weight that is not a layer's own")
-        counts[node] += outputs * weights[node][0].numel()
-        counts[node] += sum(
-            (query.numel() + output.numel()) * key.shape[-2] for query, key, output in attention
-        )
-    return counts
+    return probe.products()
 
 
 def l2_norm(probe: Probe) -> np.ndarray:

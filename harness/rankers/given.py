@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from harness.core.errors import HarnessError
+from harness.data.tables.formats import read_sheet
 from harness.data.tables.scores import read_scores
-from harness.data.tables.sheet import read_sheet
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, TrainingFree
 
@@ -45,9 +45,11 @@ class Given(TrainingFree):
         return self._scores(evidence)[list(evidence.architectures)].to_numpy()
 
     def _scores(self, evidence: Evidence) -> pd.Series:
+        find = evidence.space.finder(evidence.architectures)
+
         def canonical(text: str) -> str:
             with suppress(HarnessError):  # It may belong to the space of another benchmark.
-                return evidence.space.canonical(text)
+                return find(text)
             return text
 
         sheet = read_sheet(Path(self.file))

@@ -64,7 +64,7 @@ class ZeroCost(Searcher):
                 labels,
                 self._read,
                 job.seed,
-                plain_relus=True,
+                ordinary=True,
             )
             for name, its in scores.items():
                 if its.status.breakdown:

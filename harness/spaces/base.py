@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast, get_args
@@ -98,14 +98,29 @@ class Space(ABC):
     """The side, in pixels, of the three-channel images that its networks take."""
     skeletons: tuple[Skeleton, ...] = ("paper",)
     """Those that `for_images` can build."""
-    recognisable = True
-    """Whether a text that `canonical` accepts is surely one of its architectures."""
-    plain_relus = True
-    """Whether its networks rectify by ReLU calls alone, which nwot can watch more quickly."""
+    ordinary = True
+    """Whether its networks are as plain as the shipped ones, so that the engine can skip its precautions."""
 
     @abstractmethod
     def canonical(self, text: str) -> str:
         """The one spelling of the architecture in `text`, or a HarnessError that says what is wrong."""
+
+    def recognises(self, text: str) -> bool:
+        """Whether the text is surely one of its architectures, and says all about it."""
+        with suppress(HarnessError):
+            return bool(self.canonical(text)) and not self.assumption(text)
+        return False
+
+    def assumption(self, text: str) -> str:
+        """What `canonical` takes for granted in reading such a text, as a sentence. Mostly nothing."""
+        return ""
+
+    def assumptions(self, texts: Iterable[str]) -> list[str]:
+        return list(filter(None, dict.fromkeys(map(self.assumption, texts))))
+
+    def finder(self, known: Collection[str]) -> Callable[[str], str]:
+        """`canonical`, which may complete a text from the architectures that are known."""
+        return self.canonical
 
     @abstractmethod
     def layout(self, arch: str) -> Layout: ...

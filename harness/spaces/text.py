@@ -1,24 +1,34 @@
 """Architectures as text, which for most spaces is JSON."""
 
-import ast
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from harness.core.errors import HarnessError
-from harness.core.options import Model, explain
+from harness.core.options import Strict, explain
+from harness.spaces.printed import read_printed
 
-MOST_CHARACTERS = 10_000
+
+class Form(Strict):
+    """An architecture's keys."""
+
+    @classmethod
+    def tidied(cls, values: Any) -> Any:
+        return values
 
 
-def read_json(form: type[Model], text: str, example: str) -> Model:
-    """A Python dictionary, as `print` shows it, is taken too."""
-    if len(text) > MOST_CHARACTERS:
-        raise HarnessError(f"an architecture may have {MOST_CHARACTERS:,} characters, not {len(text):,}.")
+Model = TypeVar("Model", bound=Form)
+
+
+def read_form(form: type[Model], text: str, example: str) -> Model:
+    """`form.tidied` first brings other programs' spellings to its own keys."""
+    values = form.tidied(read_printed(text))
+    if not isinstance(values, dict):
+        raise HarnessError(f"{text.strip()[:100]!r} is not a JSON object. The form is {example}")
     try:
-        return form.model_validate_json(json.dumps(_mapping(text.strip(), example)))
+        return form.model_validate_json(json.dumps(values))
     except ValidationError as error:
         steps, cause = explain(error, _keys(form))
         place = f" at {'.'.join(map(str, steps))}" * bool(steps)
@@ -44,13 +54,3 @@ def strands(values: dict[str, Any]) -> list[list[str]]:
 def _keys(form: type[BaseModel]) -> list[str]:
     schema = form.model_json_schema()
     return [key for part in (schema, *schema.get("$defs", {}).values()) for key in part["properties"]]
-
-
-def _mapping(text: str, example: str) -> dict[str, Any]:
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            if isinstance(values := json.loads(json.dumps(parse(text))), dict):
-                return values
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    raise HarnessError(f"{text[:100]!r} is not a JSON object. The form is {example}")

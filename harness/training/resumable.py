@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from harness.core.console import Update, progress
+from harness.core.errors import is_device_fault, is_out_of_memory
 from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.data.sources import cache_folder
@@ -15,6 +16,8 @@ from harness.execution.executor import Executor
 from harness.execution.machine import Device
 from harness.execution.task import Result, Task
 from harness.training.jobs import Context, Diverged, unwatched
+
+REMEDY = "Run it again to resume, lower --batch-size and --retrain-batch-size, or use --device cpu"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +77,14 @@ def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> lis
 
     results = []
     for task in tasks:
-        with repeatable_kernels(), progress(stage) as update:
-            results += (
-                replace(task, conditions=f"{torch.get_num_threads()} threads")
-                .on(device)
-                .run(device.kind, update)
-            )
+        here = replace(task, conditions=f"{torch.get_num_threads()} threads").on(device)
+        try:
+            with repeatable_kernels(), progress(stage) as update:
+                results += here.run(device.kind, update)
+        except (RuntimeError, MemoryError) as error:
+            if not is_device_fault(error):
+                raise
+            status = Status.OUT_OF_MEMORY if is_out_of_memory(error) else Status.CRASHED
+            cause = str(error).partition("\n")[0] or "no memory is left"
+            results.append(Result(status, reason=f"{status} ({cause:.200}). {REMEDY}"))
     return results

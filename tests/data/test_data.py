@@ -9,7 +9,9 @@ import shutil
 import tarfile
 import threading
 import zipfile
+from contextlib import nullcontext
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cells
 import numpy as np
@@ -19,6 +21,7 @@ from architectures import DARTS, job
 from scipy.stats import kendalltau
 
 from harness.core.errors import HarnessError, MissingDataError
+from harness.data import transfer
 from harness.data.benchmarks import BENCHMARKS, NATS_BENCH
 from harness.data.images import IMAGE_SETS, load_pool
 from harness.data.pickles import load_restricted
@@ -29,6 +32,20 @@ CONTENT = b"accuracies " * 5000
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
+    refusals = []
+    """(status, Retry-After) for the next requests."""
+
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("python-requests"):
+            return self.send_error(403)
+        if not self.refusals:
+            return super().do_GET()
+        status, wait = self.refusals.pop(0)
+        self.send_response(status)
+        if wait:
+            self.send_header("Retry-After", wait)
+        return self.end_headers()
+
     def copyfile(self, source, output):
         output.write(source.read(100 if "cut" in self.path else -1))
 
@@ -87,12 +104,36 @@ def test_offline_forbids_the_download(serve, monkeypatch):
         serve("table.csv", CONTENT).obtain()
 
 
+@pytest.mark.parametrize(
+    ("refusals", "waits", "message"),
+    [
+        ([(429, "7"), (503, "")], [7, 1], None),
+        ([(429, "Wed, 21 Oct 2015 07:28:00 GMT")], [0], None),
+        ([(403, "")], [], "HTTP 403 Forbidden"),
+        ([(429, "2")] * 3, [2, 2], "HTTP 429"),
+        ([(429, "3600")], [], "a wait of 3,600 s"),
+    ],
+)
+def test_a_host_that_refuses_is_waited_for_or_named(serve, monkeypatch, refusals, waits, message):
+    monkeypatch.setattr(Handler, "refusals", list(refusals))
+    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=(waited := []).append))
+    with pytest.raises(MissingDataError, match=message) if message else nullcontext():
+        assert serve("table.csv", CONTENT).obtain().read_bytes() == CONTENT
+    assert waited == waits
+
+
+def test_a_mirror_takes_the_hosts_place(serve, monkeypatch):
+    source = serve("table.csv", CONTENT)
+    monkeypatch.setenv("NAS_HARNESS_MIRROR", source.url.removesuffix("table.csv"))
+    assert replace(source, url=source.url + ".absent").obtain().read_bytes() == CONTENT
+
+
 def test_failed_downloads_leave_nothing_behind(serve, cache):
     source = serve("table.csv", CONTENT)
     with pytest.raises(MissingDataError, match="could not be downloaded"):
         replace(source, url=source.url + ".absent").obtain()
-    with pytest.raises(HarnessError, match=r"could not be downloaded|not the pinned"):
-        serve("cut.csv", CONTENT).obtain()
+    with pytest.raises(HarnessError, match="the transfer broke off"):
+        replace(serve("cut.csv", CONTENT), checksum="").obtain()
     serve("table.csv", CONTENT + b"!")
     with pytest.raises(HarnessError, match="not the pinned"):
         source.obtain()

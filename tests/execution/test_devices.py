@@ -19,6 +19,7 @@ from harness.execution import machine
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.task import Result, Task
+from harness.kinds.sample.tasks import Fitting
 from harness.proxies import PROXIES, Nodes
 from harness.proxies.engine.probe import Probe
 
@@ -93,6 +94,13 @@ def test_timed_tasks_take_turns_on_a_gpu(kind, together):
     with Executor(crew, None) as executor:
         executor.complete([Look(number) for number in range(4)], "", timed=True)
     assert (crew.rests > 0) == together
+
+
+def test_work_that_needs_no_gpu_is_spread_over_the_cores(monkeypatch):
+    monkeypatch.setattr(Look, "uses_gpu", False)
+    with Executor(Cramped(room=0), None, cpu_crew=Cramped(room=8)) as executor:
+        results = executor.complete([Look(number) for number in range(8)], "")
+    assert ({result.status for (result,) in results}, Fitting.uses_gpu) == ({"ok"}, False)
 
 
 def test_tf32_is_off_within_and_as_it_was_after(request):

@@ -38,7 +38,7 @@ def test_the_papers_table_has_every_method_on_every_truth(command):
     ]
     assert (code, tex.count(r"\toprule"), r"\label{tab:ranking}" in tex) == (0, 1, True)
     assert f"| Method | {ANALOG} | {ORGANS} |" in markdown
-    assert "| loser | {} | {} |".format(*loser) in markdown.replace("\\", "")
+    assert "| loser | {} | {} |".format(*loser) in markdown.replace("\\", "").replace("*", "")
     assert (r"oracle\_\& & \textbf{1.000" in tex, r"near & \underline{" in tex) == (True, True)
     assert ("| **1.000" in markdown, "| near | *0." in markdown) == (True, True)
     assert 'oracle_&amp;</th><td class="best">1.000' in html

@@ -1,7 +1,11 @@
 """Users' own proxies, rankers, spaces and rules."""
 
+import importlib
 import io
+import os
+import sys
 import textwrap
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import cells
@@ -92,6 +96,47 @@ def test_editing_the_file_or_its_helper_computes_its_scores_again(write_suite):
     plugin(source.replace("SIGN *", "SIGN * -"))
     assert outcome("-1") == (1, 30)
     assert "count" not in PROXIES
+
+
+@pytest.mark.parametrize("line", ["from signs import SIGN", "from relay import SIGN"])
+def test_a_helper_that_the_caller_has_imported_is_read_afresh(write_suite, monkeypatch, tmp_path, line):
+    suite = write_suite(plugins=[plugin(line + COUNT.replace("return", "return SIGN *"))], methods=["count"])
+    (helper := Path("signs.py")).write_text("SIGN = +1")
+    Path("relay.py").write_text("from signs import SIGN")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    try:
+        imported, before = importlib.import_module("relay"), ranking(suite).kendall
+        written = helper.stat().st_mtime
+        helper.write_text("SIGN = -1")
+        os.utime(helper, (written, written))  # So that its old bytecode passes for current.
+        assert (before["count"], ranking(suite).kendall["count"]) == (before["params"], -before["params"])
+        assert sys.modules["relay"] is imported
+    finally:
+        del sys.modules["relay"], sys.modules["signs"]
+
+
+def test_a_helper_that_a_function_imports_is_in_the_key():
+    file, versions = plugin(COUNT.replace("return", "import late; return")), set()
+    for text in ("A = 1", "A = 2"):
+        Path("late.py").write_text(text)
+        with loading.plugged_in(file):
+            versions.add(PROXIES["count"].version)
+    assert len(versions) == 2
+
+
+def test_an_installed_plugin_that_was_edited_asks_for_a_restart(monkeypatch, tmp_path, request, capsys):
+    plugin(COUNT, "edited.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    entry = EntryPoint("edited", "edited", loading.ENTRY_POINT_GROUP)
+    monkeypatch.setattr(loading, "entry_points", lambda group: [entry])
+    loading._installed.cache_clear()
+    request.addfinalizer(loading._installed.cache_clear)
+    with loading.plugged_in():
+        assert "count" in PROXIES
+    plugin(COUNT.replace("return", "return -"), "edited.py")
+    with loading.plugged_in():
+        assert ("count" in PROXIES, "Restart Python" in capsys.readouterr().err) == (False, True)
 
 
 def test_rankers_are_aligned_by_name_and_never_see_a_held_out_accuracy(write_suite):

@@ -3,7 +3,9 @@
 import pytest
 
 from harness.commands.score import score_architectures
+from harness.data.images import load_pool
 from harness.kinds.sample.experiment import draw_architectures
+from harness.kinds.sample.tasks import Conditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -23,9 +25,10 @@ def test_ranks_agree_with_suite_zero(expected, count):
     theirs = expected("nb201_suite_zero_proxies").set_index("arch_str")
     cells = draw_architectures(theirs.index, count, seed=0, development=False)
     proxies = [PROXIES[name] for name in LEAST_SPEARMAN]
-    ours = score_architectures(
-        SPACES["nb201"], cells, proxies, images="cifar10", batch_size=64, seed=0, workers=None, device="cpu"
-    ).set_index("arch")
+    conditions = Conditions.draw(SPACES["nb201"], load_pool("cifar10"), batch_size=64, seed=0)
+    ours = score_architectures(conditions, "cifar10", cells, proxies, workers=None, device="cpu").set_index(
+        "arch"
+    )
     assert ours.notna().all(axis=None)
     spearman = ours.corrwith(theirs.loc[cells, ours.columns], method="spearman")
     print(spearman.round(3).to_string())

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from tables import picks, ranking, results_of, row, search, search_row
 
 from harness.commands.report import read_results, render, write_report
-from harness.kinds.ranking.overview import heat_map
+from harness.kinds.ranking.overview import taus_by_benchmark
 from harness.kinds.ranking.table import RankingTable
 from harness.kinds.sample.table import Failure
 from harness.report.documents import Page as Document
@@ -67,7 +67,7 @@ def test_the_overview_puts_each_figure_under_its_benchmark(tmp_path):
     both = results()
     rows = [row("snip", -0.75), row("zen", None, not_applicable="a reason"), row("dss", 0.25)]
     both.tables.append(both.tables[0].model_copy(update={"benchmark": "pit/flowers", "rows": rows}))
-    axes = heat_map(both.tables).axes[0]
+    axes = taus_by_benchmark(both.tables).axes[0]
     xs, ys = ([label.get_text() for label in axis.get_ticklabels()] for axis in (axes.xaxis, axes.yaxis))
     cells = {(xs[x], ys[y]): text.get_text() for text in axes.texts for x, y in [text.get_position()]}
     assert {name: text for (benchmark, name), text in cells.items() if benchmark == "pit/flowers"} == {

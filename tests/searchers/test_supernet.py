@@ -52,6 +52,12 @@ def test_outputs_and_gradients_equal_the_plain_supernets(shape, cells):
     assert_like_plain(*make(shape, cells), partial(torch.softmax, dim=1))
 
 
+def test_a_convolution_may_return_any_layout(monkeypatch):
+    convolve = torch.conv2d
+    monkeypatch.setattr(torch, "conv2d", lambda *args, **kwargs: convolve(*args, **kwargs).contiguous())
+    assert_like_plain(*make((2, 1, 8, 8)), partial(torch.softmax, dim=1))
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_float32_is_as_near_as_rounding_allows(device):
     """Small, so that rounding flips no ReLU, which would move the gradient by far more."""

@@ -13,11 +13,12 @@ MOST_ROWS = 1_000_000
 LONGEST_LINE = 1_000_000
 DELIMITERS = ",;\t"
 NUMBER = re.compile(r"[-+\d., %]*\d[ %]*")
+FORMATS = "A table is read from .csv, .tsv, .json, .jsonl, .parquet or .xlsx. Save it as one, as pandas can."
 QUOTES = 'Close the quote, or remove it. A quote inside a quoted cell is written twice, as "".'
 
 
 def read_lines(path: Path) -> list[str]:
-    text = read_text(path, MOST_MEGABYTES).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path, MOST_MEGABYTES, FORMATS).replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MOST_ROWS + 100:  # With room for a title.
         raise HarnessError(
             f"{path.name} is over the limit of {MOST_ROWS:,} rows. Split it, or take a sample."

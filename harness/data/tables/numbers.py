@@ -13,12 +13,15 @@ MISSING = {"", "-", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null", 
 _GROUPED = r"[-+]?(((\d+|[1-9]\d?\d?([{1} '’]\d\d\d)+)({0}\d*)?|{0}\d+)(e[-+]?\d+)?|inf(inity)?) ?%?"
 # By decimal mark. The other mark, a space or an apostrophe may part the thousands.
 SPELLINGS = {".": re.compile(_GROUPED.format(r"\.", ",")), ",": re.compile(_GROUPED.format(",", "."))}
+MARK_NAMES = {".": "point", ",": "comma"}
 _PLAIN_SIGNS = str.maketrans("−\xa0\u202f", "-  ")
 
 
 def has_numbers(sheet: Sheet, column: str) -> bool:
-    cells = _filled(sheet, column)
-    return cells.empty or any(pattern.fullmatch(cell) for cell in cells for pattern in SPELLINGS.values())
+    """Or failures, as NaN or the like, in every cell that is filled."""
+    if (cells := _filled(sheet, column)).empty:
+        return not sheet.cells[column].isin(["", "-"]).all()
+    return any(pattern.fullmatch(cell) for cell in cells for pattern in SPELLINGS.values())
 
 
 def read_numbers(sheet: Sheet, column: str) -> tuple[pd.Series, bool]:
@@ -63,11 +66,14 @@ def _filled(sheet: Sheet, column: str) -> pd.Series:
     return cells[~cells.isin(MISSING)].astype(object)
 
 
-def _decimal_mark(sheet: Sheet, column: str, cells: pd.Series) -> str:
-    fits = {
-        mark: np.array([bool(pattern.fullmatch(c)) for c in cells], bool)
-        for mark, pattern in SPELLINGS.items()
+def _fits(cells: pd.Series) -> dict[str, np.ndarray]:
+    return {
+        mark: np.array([bool(its.fullmatch(cell)) for cell in cells], bool) for mark, its in SPELLINGS.items()
     }
+
+
+def _decimal_mark(sheet: Sheet, column: str, cells: pd.Series) -> str:
+    fits = _fits(cells)
     marks = [mark for mark in SPELLINGS if fits[mark].all()]
     if not marks:
         number = cells.index[max(fits.values(), key=np.count_nonzero).argmin()]
@@ -78,17 +84,21 @@ def _decimal_mark(sheet: Sheet, column: str, cells: pd.Series) -> str:
     if len(marks) == 1:
         return marks[0]
     # Both fit, as they do for 1,234 and 1.234.
-    commas, points = (cells.str.contains(mark, regex=False) for mark in ",.")
-    if commas.any() and not sheet.semicolons:
-        raise sheet.error(
-            commas.idxmax(),
-            f"the comma of {cells[commas.idxmax()]} in {column} could be a decimal mark or part thousands. "
-            "Write decimal points, and no thousands marks.",
-        )
-    if commas.any() or (sheet.semicolons and points.any() and _has_decimal_commas(sheet)):
-        return ","
-    return "."
+    used = [mark for mark in ",." if cells.str.contains(mark, regex=False).any()]
+    if not used:
+        return "."
+    mark, number = used[0], cells.str.contains(used[0], regex=False).idxmax()
+    cause = f"the {MARK_NAMES[mark]} of {cells[number]} in {column} could be a decimal mark or part thousands"
+    remedy = "Write decimal points throughout, and no thousands marks."
+    if len(used) > 1 or (mark == "," and sheet.delimiter != ";"):
+        raise sheet.error(number, f"{cause}. {remedy}")
+    for other in sheet.cells if sheet.delimiter in (";", "\t") else ():
+        if other != column and _has_other_mark(_filled(sheet, other), mark):
+            raise sheet.error(number, f"{cause}, which is ambiguous as {other} has the other mark. {remedy}")
+    return mark
 
 
-def _has_decimal_commas(sheet: Sheet) -> bool:
-    return any(sheet.cells[column].str.fullmatch(r"-?\d+,\d+ ?%?").any() for column in sheet.cells)
+def _has_other_mark(cells: pd.Series, mark: str) -> bool:
+    """Whether they are numbers, with a decimal mark that is not `mark`."""
+    other, fits = ",.".replace(mark, ""), _fits(cells)
+    return fits[other].all() and (not fits[mark].all() or cells.str.contains(other, regex=False).any())

@@ -1,24 +1,20 @@
 """A user's ground truth: a table of architectures and accuracies."""
 
-import re
-from contextlib import suppress
 from os.path import isfile
 from pathlib import Path
 from typing import ClassVar
 
 import pandas as pd
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
-from harness.data.tables.numbers import by_architecture, has_numbers, read_numbers
-from harness.data.tables.sheet import Sheet, header_key, read_sheet
+from harness.data.tables.columns import PARAMS, SECOND, choose_column
+from harness.data.tables.formats import SUFFIXES, read_sheet
+from harness.data.tables.numbers import by_architecture, read_numbers
+from harness.data.tables.sheet import Sheet, header_key
 from harness.data.truth import Truth
 from harness.spaces import SPACES, Space
-
-SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx")
-SECOND, PARAMS = "accuracy2", "params"
-"""The keys of two optional columns."""
 
 
 class TableFile(Strict):
@@ -56,9 +52,10 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
             f"{sheet.name} has accuracies on several data sets: {', '.join(sorted(sets)):.200}. "
             "Keep the rows of one."
         )
-    asked, column = column, _accuracy_column(sheet, headers, column)
-    numbers = {"accuracy": _percents(sheet, column)}
-    if headers.get(SECOND, column) != column:
+    asked, (column, falling, note) = column, choose_column(sheet, column)
+    numbers = {"accuracy": -_finite(sheet, column) if falling else _percents(sheet, column)}
+    # The second training repeats the accuracy, and no other figure that may be asked for.
+    if headers.get(SECOND, column) != column and headers.get("accuracy", column) == column and not falling:
         numbers[SECOND] = _percents(sheet, headers[SECOND])
     if PARAMS in headers and not chosen:
         numbers[PARAMS], _ = read_numbers(sheet, headers[PARAMS])
@@ -67,16 +64,19 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     if table.empty:
         raise HarnessError(f"{sheet.name} has no number in its column {column}.")
     gaps = len(whole) - len(table)
+    notes = [note, f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}." * bool(gaps)]
+    notes += chosen.assumptions(sheet.architectures) if chosen else []
     return Truth(
         name=_name(sheet.name, asked),
-        description=f"the column {column} of {sheet.name}",
+        description=f"the column {column} of {sheet.name}" + ", negated as lower is better" * falling,
+        column="-" * falling + column,
         checksum=digest(list(table.index), table["accuracy"].to_numpy()),
         space=chosen,
         accuracies=table["accuracy"],
         second=table.get(SECOND),
         second_training=f"the column {headers[SECOND]}" if SECOND in table else "",
         params=table.get(PARAMS),
-        notes=(f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}.",) * bool(gaps),
+        notes=tuple(filter(None, notes)),
     )
 
 
@@ -85,29 +85,16 @@ def _name(file: str, column: str | None) -> str:
 
 
 def _recognise(sheet: Sheet) -> Space | None:
-    for text in sheet.architectures[:20]:
-        for space in SPACES.values():
-            with suppress(HarnessError):
-                if space.recognisable and space.canonical(text):
-                    return space
-    return None
+    return next(
+        (its for text in sheet.architectures[:20] for its in SPACES.values() if its.recognises(text)), None
+    )
 
 
-def _accuracy_column(sheet: Sheet, headers: dict[str, str], asked: str | None) -> str:
-    if asked is not None:
-        if asked not in sheet.cells and header_key(asked) not in headers:
-            raise HarnessError(f"{sheet.name}: {unknown('column', asked, sheet.cells)}")
-        return asked if asked in sheet.cells else headers[header_key(asked)]
-    numeric = [h for h in sheet.cells if header_key(h) not in (SECOND, PARAMS) and has_numbers(sheet, h)]
-    rising = [header for header in numeric if not re.search("err|loss|rank", header_key(header))]
-    exact = [header for header in rising if header_key(header) in ("accuracy", "acc")]
-    likely = [header for header in rising if re.search("acc|top1", header_key(header))]
-    if len(candidates := exact or likely or rising) != 1:
-        raise HarnessError(
-            f"{sheet.name} has no one column of accuracies among: {', '.join(sheet.cells):.300}. "
-            "Call it accuracy, or choose it with --column (`column` in a suite). Higher must be better."
-        )
-    return candidates[0]
+def _finite(sheet: Sheet, column: str) -> pd.Series:
+    values, _ = read_numbers(sheet, column)
+    if (endless := values.abs() == float("inf")).any():
+        raise sheet.error(endless.idxmax(), f"{column} is infinite. Give a number, or empty the cell.")
+    return values
 
 
 def _percents(sheet: Sheet, column: str) -> pd.Series:
@@ -115,7 +102,9 @@ def _percents(sheet: Sheet, column: str) -> pd.Series:
     if (outside := (values < 0) | (values > 100)).any():
         number = outside.idxmax()
         raise sheet.error(
-            number, f"{values[number]:g} is no accuracy. Give {column} as fractions or percents."
+            number,
+            f"{values[number]:g} is no accuracy. Give {column} as fractions or percents. "
+            f"If lower is better, choose the column -{column}.",
         )
     if signed:
         return values

@@ -32,6 +32,7 @@ RANKING_COLUMNS = {
         ("regret_top1", "regret_top10", "p_against_best", "coverage", *ends_of("ceiling")), float
     ),
     "kendall_std": float,
+    "truth_column": object,
 }
 PAIR_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -39,6 +40,7 @@ PAIR_COLUMNS = {
     "other": object,
     "other_labels": int,
     **dict.fromkeys((*ends_of("difference"), "p", "p_holm", "agreement"), float),
+    "truth_column": object,
 }
 SEED_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -95,9 +97,10 @@ class RankingTable(Sample):
         return self.model_dump(exclude={"rows", "pairs", "accuracies"})
 
     def records(self) -> dict[str, list[Record]]:
+        truth = {"truth_column": self.truth_column or None}
         return {
-            "ranking": list(map(self._row, self.rows)),
-            "pairs": list(map(self._pair, self.pairs)),
+            "ranking": [self._row(row) | truth for row in self.rows],
+            "pairs": [self._pair(pair) | truth for pair in self.pairs],
             "seeds": [dict(row) | run._asdict() for row in self.rows for run in row.runs],
             "scores": self._scores(),
         }

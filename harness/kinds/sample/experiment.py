@@ -80,7 +80,7 @@ def sample_fields(experiment: SampleExperiment, outcomes: list[Outcome]) -> dict
 def truth_fields(truth: Truth, architectures: list[str]) -> dict[str, Any]:
     sample = {"architectures": len(architectures), "sample_digest": digest(sorted(architectures))}
     named = {"benchmark": truth.name, "truth": truth.description, "truth_checksum": truth.checksum}
-    return sample | named | {"population": len(truth.accuracies)}
+    return sample | named | {"population": len(truth.accuracies), "truth_column": truth.column}
 
 
 def _failures(outcomes: list[Outcome]) -> list[Failure]:

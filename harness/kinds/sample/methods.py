@@ -7,9 +7,8 @@ from typing import Any
 
 from harness.core.errors import unknown
 from harness.core.options import Strict
+from harness.data.tables.formats import SUFFIXES, read_sheet
 from harness.data.tables.scores import score_columns
-from harness.data.tables.sheet import read_sheet
-from harness.data.tables.truth import SUFFIXES
 from harness.kinds.sample.settings import MethodSettings, SampleSettings, Split
 from harness.proxies import PROXIES
 from harness.rankers import SEQUENTIAL, Learned, Random, Ranker, Raw

@@ -43,6 +43,7 @@ class Sample(Table):
     batch_size: int | None = None
     truth: str
     truth_checksum: str
+    truth_column: str = ""
     images: str = ""
     images_digest: str = ""
     classes: int

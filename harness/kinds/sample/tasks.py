@@ -57,7 +57,7 @@ class Conditions:
         inputs, targets = (
             torch.tensor(array, device=device) for array in (self.batch.inputs, self.batch.targets)
         )
-        return score_network(model, inputs, targets, proxies, self.seed, plain_relus=self.space.plain_relus)
+        return score_network(model, inputs, targets, proxies, self.seed, ordinary=self.space.ordinary)
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,7 @@ class Fitting(Task):
     """Of the labelled architectures alone."""
     seed: int
     timeout_seconds: float = 3600
+    uses_gpu = False
 
     def parameters(self) -> list[Parameters]:
         ranker = {"ranker": self.ranker.name, "version": self.ranker.version, **self.ranker.parameters()}

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from harness.core.errors import HarnessError, is_out_of_memory
+from harness.core.errors import HarnessError, is_device_fault, is_out_of_memory
 from harness.core.randomness import repeatable_kernels
 from harness.core.status import Status
 from harness.kernels.allocator import keep_freed_memory
@@ -26,11 +25,12 @@ def score_network(
     seed: int,
     *,
     objective: Objective | None = None,
-    plain_relus: bool = False,
+    ordinary: bool = False,
 ) -> dict[str, Score]:
     """Each proxy's score, by name. A proxy that raises costs only its own score.
 
-    `plain_relus` promises that the network rectifies by ReLU calls alone, which are quicker to watch.
+    `ordinary` spares the precautions for a stranger's network. It promises plain layers with the batch first,
+    rectifiers that are ReLU calls, and logits at the end.
     """
     keep_freed_memory()
     needs = Need.NOTHING
@@ -40,9 +40,9 @@ def score_network(
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast(inputs.device.type, enabled=False),
-        repeatable_kernels() if inputs.is_cuda else nullcontext(),
+        repeatable_kernels(),
     ):
-        probe = Probe(Subject(model, seed, objective, plain_relus), inputs, targets.clone(), needs)
+        probe = Probe(Subject(model, seed, objective, ordinary), inputs, targets.clone(), needs)
         return {proxy.name: _score(proxy, probe) for proxy in proxies}
 
 
@@ -58,6 +58,10 @@ def _score(proxy: Proxy, probe: Probe) -> Score:
     except NotApplicable as error:
         return Score(math.nan, None, Status.NOT_APPLICABLE, str(error))
     except Exception as error:
+        if isinstance(error, ValueError) and "more than 1 value per channel" in str(error):
+            return Score(
+                math.nan, None, Status.DEGENERATE, "a batch norm sees one value; raise the batch size"
+            )
         reason = str(error) if isinstance(error, HarnessError) else f"{type(error).__name__}: {error}"
         return Score(math.nan, None, _status_of(error.__cause__ or error), reason)
     return Score(total, None if proxy.nodes is Nodes.NONE or not values.ndim else values)
@@ -67,6 +71,5 @@ def _status_of(error: BaseException) -> Status:
     if is_out_of_memory(error):
         return Status.OUT_OF_MEMORY
     # A user's proxy may lack a file or a package today, and have it tomorrow.
-    return (
-        Status.CRASHED if isinstance(error, torch.AcceleratorError | OSError | ImportError) else Status.ERROR
-    )
+    passing = isinstance(error, torch.AcceleratorError | OSError | ImportError) or is_device_fault(error)
+    return Status.CRASHED if passing else Status.ERROR

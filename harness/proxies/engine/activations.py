@@ -20,11 +20,17 @@ class Patterns:
         self.smooth = need is Need.UNIT_PATTERNS
         """Whether GELU and SiLU count as well."""
         self._size, self._records = batch_size, list[Any]()
+        self.shapes: set[torch.Size] = set()
 
     def add(self, activations: Tensor) -> None:
         summarise = pack_patterns if self.smooth else count_agreements
-        by_image = activations.dim() > 1 and len(activations) == self._size
-        self._records.append(summarise(activations) if by_image else None)
+        by_image = activations.dim() > 1 and len(activations) % self._size == 0
+        if by_image:
+            self.shapes.add(activations.shape)
+        windowed = by_image and len(activations) > self._size
+        self._records.append(
+            summarise(activations.reshape(self._size, -1) if windowed else activations) if by_image else None
+        )
 
     def read(self) -> list[Any]:
         require_pairs(self._size)

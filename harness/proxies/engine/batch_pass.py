@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,8 +13,10 @@ from harness.kernels.convolution import Demand, WeightGradient
 from harness.proxies.base import Degenerate, Need, NotApplicable
 from harness.proxies.engine.activations import Patterns, require_pairs
 from harness.proxies.engine.fast_path import FastPath
-from harness.proxies.engine.interception import watch_layers
+from harness.proxies.engine.interception import channel_axis, watch_layers
+from harness.proxies.engine.precautions import Precautions, require_second_derivatives
 from harness.proxies.engine.rectifiers import watch_rectifiers
+from harness.proxies.engine.stand_ins import twice_differentiable
 from harness.proxies.engine.subject import Subject, channels_last
 
 WEIGHT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
@@ -36,7 +38,16 @@ class BatchPass:
     that needs contiguous tensors or writes to a layer's output. The other way takes any network.
     """
 
-    def __init__(self, subject: Subject, inputs: Tensor, targets: Tensor, needs: Need, fast: bool) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        precautions: Precautions,
+        inputs: Tensor,
+        targets: Tensor,
+        needs: Need,
+        fast: bool,
+    ) -> None:
+        self._precautions = precautions
         self._needs, self._targets, self._fast = needs, targets, fast
         self._demand = Demand()
         self._outputs: list[LayerOutput] = []
@@ -54,8 +65,10 @@ class BatchPass:
         with (
             sdpa_kernel(SDPBackend.MATH),  # The fused kernels have no second derivative.
             FastPath(self._weights, self._demand) if fast else nullcontext(),
-            watch_layers(self._weights, self._record_output),
-            watch_rectifiers(patterns, subject.plain_relus) if patterns else nullcontext(),
+            nullcontext() if subject.ordinary else twice_differentiable(),
+            watch_layers(subject.own_forwards, self._weights, self._record_output),
+            subject.tracing(state) if patterns else nullcontext(()) as of_weights,
+            watch_rectifiers(patterns, subject.ordinary, of_weights) if patterns else nullcontext(),
         ):
             self._output = subject.forward(state, self._fed)
         if any(output.value._version != output.version for output in self._outputs):
@@ -63,6 +76,7 @@ class BatchPass:
 
     @cached_property
     def logits(self) -> Tensor:
+        self._precautions.require_signal()
         return self._subject.logits(self._output, self._inputs)
 
     @property
@@ -75,14 +89,26 @@ class BatchPass:
     def channel_saliences(self) -> list[Tensor]:
         """For each node, (B, channels) of Σ_positions a ⊙ ∂loss/∂a. Each call adds its own channels."""
         gradients, saliences = self._loss_backward
-        if any(not calls and gradient.any() for calls, gradient in zip(saliences, gradients, strict=True)):
-            raise NotApplicable("a layer's output is hidden, as inside nn.MultiheadAttention")
+        for node, (calls, gradient) in enumerate(zip(saliences, gradients, strict=True)):
+            if not calls and gradient.any():
+                name = self._subject.name_of(node)
+                raise NotApplicable(
+                    f"the output of {name} is hidden, as in nn.MultiheadAttention; snip reads weights"
+                )
+        size = len(self._inputs)
+        for output in self._outputs:
+            if len(output.value) % size:
+                name = self._subject.name_of(output.node)
+                raise NotApplicable(f"{name} has no output for each image; snip reads weights")
+        self._precautions.require_batch_first((output.value.shape for output in self._outputs), size)
         return [torch.cat(calls, 1) if calls else gradients[0].new_zeros(1, 1) for calls in saliences]
 
     @cached_property
     def curvatures(self) -> list[Tensor]:
         """Σ W ⊙ Hg for each node, with H the Hessian of the loss and g its gradient."""
         gradients, _ = self._loss_backward
+        if not self._subject.ordinary:
+            require_second_derivatives(gradients)
         alignment = torch.stack([(g * g.detach()).sum() for g in gradients]).sum()
         self._ask_for(WeightGradient.RADIAL)
         products = self._differentiate(alignment, self._weights)
@@ -104,20 +130,29 @@ class BatchPass:
     @property
     def relu_agreements(self) -> np.ndarray:
         """(B, B) counts of the ReLU units that are on for both images, or off for both."""
-        return torch.stack(self._patterns[Need.RELU_PATTERNS].read()).sum(0).cpu().numpy()
+        return torch.stack(self._read(Need.RELU_PATTERNS)).sum(0).cpu().numpy()
 
     @property
     def unit_patterns(self) -> np.ndarray:
         """For each unit of each ReLU, GELU or SiLU: the images for which it is on, as one value."""
-        return np.concatenate(self._patterns[Need.UNIT_PATTERNS].read())
+        return np.concatenate(self._read(Need.UNIT_PATTERNS))
+
+    def _read(self, need: Need) -> list[Any]:
+        records = self._patterns[need].read()
+        self._precautions.require_batch_first(self._patterns[need].shapes, len(self._inputs))
+        return records
 
     @cached_property
     def _loss_backward(self) -> tuple[list[Tensor], list[list[Tensor]]]:
         saliences: list[list[Tensor]] = [[] for _ in self._subject.weights]
 
         def record_salience(output: LayerOutput, gradient: Tensor) -> None:
-            saliences[output.node].append(_channel_dots(output.value, gradient, output.channel_axis))
+            dots = _channel_dots(output.value, gradient, output.channel_axis)
+            if len(dots) > len(self._inputs) and not len(dots) % len(self._inputs):  # Windows of each image.
+                dots = dots.unflatten(0, (len(self._inputs), -1)).sum(1)
+            saliences[output.node].append(dots)
 
+        self._precautions.require_signal()
         loss = self._subject.loss(self._state, self._output, self._inputs, self._targets)
         watched = self._outputs if Need.OUTPUT_GRADIENTS in self._needs else []
         hooks = [output.value.register_hook(partial(record_salience, output)) for output in watched]
@@ -133,15 +168,15 @@ class BatchPass:
     def _ask_for(self, weights: WeightGradient, images: bool = False) -> None:
         self._demand.weight_gradient, self._demand.unwanted = weights, None if images else self._fed
 
-    def _record_output(self, node: int | None, output: Tensor, channel_axis: int) -> Tensor:
+    def _record_output(self, node: int | None, weight: Tensor, output: Tensor) -> Tensor:
         if node is not None and output.requires_grad:
-            self._outputs.append(LayerOutput(node, output, channel_axis, output._version))
+            self._outputs.append(LayerOutput(node, output, channel_axis(weight, output), output._version))
         return output if self._fast else output.clone()
 
 
-def _channel_dots(a: Tensor, b: Tensor, channel_axis: int) -> Tensor:
+def _channel_dots(a: Tensor, b: Tensor, axis: int) -> Tensor:
     """(B, channels) of Σ_positions a ⊙ b."""
-    a, b = (tensor.detach().movedim(channel_axis, -1) for tensor in (a, b))
+    a, b = (tensor.detach().movedim(axis, -1) for tensor in (a, b))
     if a.is_cpu and a.dim() == 4 and a.dtype is torch.float32:  # One sweep, and no product kept in memory.
         product = torch.from_numpy(np.einsum("bhwc,bhwc->bwc", a.numpy(), b.numpy()))
     else:

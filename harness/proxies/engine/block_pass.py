@@ -85,8 +85,10 @@ class BlockPass:
         return torch.linalg.matrix_norm((v.T @ u).double() / len(u), 2).where(~is_identity, math.nan)
 
     def _channel_axis(self, features: Tensor) -> int:
-        """A transformer's features are (B, tokens, channels)."""
-        return 2 if self._subject.is_transformer and features.dim() == 3 else 1
+        """Three axes are (B, tokens, channels), unless they are a one-dimensional convolution's."""
+        subject = self._subject
+        convolved = not subject.is_transformer and any(isinstance(its, nn.Conv1d) for its in subject.layers)
+        return 2 if features.dim() == 3 and not convolved else 1
 
     def _rows(self, features: Tensor) -> Tensor:
         """(images × positions, channels)"""

@@ -39,18 +39,32 @@ def watch(functions: Iterable[Any], handler: Handler) -> Intercept:
     return Intercept(dict.fromkeys(functions, handler))
 
 
-def watch_layers(weights: Sequence[Tensor], record: Callable[[int | None, Tensor, int], Tensor]) -> Intercept:
-    """Pass the output of each convolution and linear call through record(node, output, axis).
+@contextmanager
+def watch_layers(
+    layers: Mapping[nn.Module, int],
+    weights: Sequence[Tensor],
+    record: Callable[[int | None, Tensor, Tensor], Tensor],
+) -> Iterator[None]:
+    """Pass the output of each convolution and linear call through record(node, weight, output).
 
-    `node` is the weight's position in `weights`, or None, and `axis` is that of the output's channels.
+    `node` is the position in `weights` of the call's weight. Failing that, it is what `layers` gives for the
+    layer that makes the call, with a weight that it has standardised, say. Otherwise it is None.
     """
-    node_of = {id(weight): node for node, weight in enumerate(weights)}
+    node_of, within = {id(weight): node for node, weight in enumerate(weights)}, list[int]()
 
     def handler(layer: Any, input: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        output = layer(input, weight, *args, **kwargs)
-        return record(node_of.get(id(weight)), output, output.dim() - weight.dim() + 1)
+        own = next((node for node in within[-1:] if weights[node].shape == weight.shape), None)
+        return record(node_of.get(id(weight), own), weight, layer(input, weight, *args, **kwargs))
 
-    return watch(LAYERS, handler)
+    def leave(*_: Any) -> None:
+        within.pop()
+
+    with hooked(layers, lambda layer, _: within.append(layers[layer]), leave), watch(LAYERS, handler):
+        yield
+
+
+def channel_axis(weight: Tensor, output: Tensor) -> int:
+    return output.dim() - weight.dim() + 1
 
 
 @contextmanager
@@ -62,7 +76,3 @@ def hooked(modules: Iterable[nn.Module], before: Handler | None, after: Handler)
                 hooks.enter_context(module.register_forward_pre_hook(before))
             hooks.enter_context(module.register_forward_hook(after))
         yield
-
-
-def without_batch_norm() -> Intercept:
-    return watch([functional.batch_norm], lambda _, x, *args, **kwargs: x)

@@ -3,15 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.errors import is_out_of_memory
@@ -19,7 +17,10 @@ from harness.proxies.base import Degenerate, Need, NotApplicable
 from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.fast_path import fast_pooling
-from harness.proxies.engine.interception import POOLS, hooked, watch, watch_layers, without_batch_norm
+from harness.proxies.engine.interception import POOLS, hooked, watch, watch_layers
+from harness.proxies.engine.precautions import Precautions
+from harness.proxies.engine.products import count_products
+from harness.proxies.engine.stand_ins import for_one_image, without_batch_norm
 from harness.proxies.engine.subject import State, Subject
 
 Pass = TypeVar("Pass")
@@ -29,20 +30,13 @@ FALLBACKS: Counter[str] = Counter()
 _log = logging.getLogger("harness.kernels")
 
 
-class LayerCall(NamedTuple):
-    node: int | None
-    """None for a weight that is no layer's own."""
-    outputs: int
-    attention: list[tuple[Tensor, Tensor, Tensor]]
-    """The queries, keys and output of each attention between this call and the next."""
-
-
 class Probe:
     """`needs` is the union of the needs of the proxies that will read it."""
 
     def __init__(self, subject: Subject, inputs: Tensor, targets: Tensor, needs: Need) -> None:
         self.subject, self.inputs, self.targets = subject, inputs.detach(), targets
-        self._needs = needs
+        self._needs, self._precautions = needs, Precautions(subject, self.inputs)
+        self._batch_pass = partial(BatchPass, subject, self._precautions)
 
     @staticmethod
     def collect(values: Iterable[Tensor]) -> np.ndarray:
@@ -51,7 +45,7 @@ class Probe:
 
     @cached_property
     def batch(self) -> BatchPass:
-        return self.fast_or_plain(partial(BatchPass, self.subject, self.inputs, self.targets, self._needs))
+        return self.fast_or_plain(partial(self._batch_pass, self.inputs, self.targets, self._needs))
 
     @cached_property
     def blocks(self) -> BlockPass:
@@ -62,9 +56,7 @@ class Probe:
         if len(self.inputs) < 2:
             raise Degenerate("it compares two halves of the batch, which has only one image")
         halves = zip(self.inputs.tensor_split(2), self.targets.tensor_split(2), strict=True)
-        passes = (
-            self.fast_or_plain(partial(BatchPass, self.subject, *its, Need.GRADIENTS)) for its in halves
-        )
+        passes = (self.fast_or_plain(partial(self._batch_pass, *its, Need.GRADIENTS)) for its in halves)
         first, second = ([g for _, g in gradients] for gradients in map(attrgetter("gradients"), passes))
         return list(zip(first, second, strict=True))
 
@@ -81,52 +73,63 @@ class Probe:
                     by_version[output._version] = summarise(channels)
                 values.append(by_version[output._version])
 
-        with fast_pooling(), hooked(self.subject.modules, None, record):
+        with fast_pooling(), for_one_image(), hooked(self.subject.modules, None, record):
             self.subject.forward(self.subject.state(), self.inputs[:1].clone())
         return values
 
-    def layer_calls(self) -> list[LayerCall]:
-        """The convolution and linear calls on the first image, after one that stands for the input."""
-        state, calls = self.subject.state(), [LayerCall(0, 0, [])]
-
-        def record(node: int | None, output: Tensor, _: int) -> Tensor:
-            calls.append(LayerCall(node, output.numel(), []))
-            return output
-
-        def attend(original: Any, query: Tensor, key: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-            calls[-1].attention.append((query, key, output := original(query, key, *args, **kwargs)))
-            return output
-
-        weights = self.subject.weights_in(state)
-        with watch_layers(weights, record), watch([functional.scaled_dot_product_attention], attend):
-            self.subject.forward(state, self.inputs[:1].clone(), training=False)
-        return calls
+    def products(self) -> np.ndarray:
+        return count_products(self.subject, self.inputs[:1].clone())
 
     def synaptic_flow(self, batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
         """(|W|, ∂R/∂|W|) for each node. It takes float64, because R passes 10⁴⁰ on NAS-Bench-201."""
+        self._precautions.require_signal()
         state = self.subject.state(lambda tensor: tensor.abs().double())
         weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
-        with fast_pooling(), nullcontext() if batch_norm else without_batch_norm():
+        spreadless: list[int] = []
+        with (
+            fast_pooling(),
+            self.subject.tracing(state) as of_weights,
+            for_one_image(lambda: spreadless.append(1)) if batch_norm else without_batch_norm(of_weights),
+        ):
             output = self.subject.forward(state, ones)
         total = self.subject.logits(output, self.inputs).sum()
         gradients = self.subject.differentiate(state, total, weights)
+        if spreadless and not any(gradient.any() for gradient in gradients):
+            raise Degenerate(
+                "on maps this small, batch norm lets no flow reach the output; use larger images"
+            )
         return [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]
 
     def last_feature_map(self, state: State, images: Tensor) -> Tensor:
-        """The input of the last pooling that leaves one value a channel."""
-        pooled = []
+        """The input of the last pooling that leaves one value a channel. No layer after it has positions."""
+        pooled: list[Tensor] = []
+
+        def forget(_: int | None, weight: Tensor, output: Tensor) -> Tensor:
+            if output.numel() > len(images) * len(weight):
+                pooled.clear()
+            return output
 
         def record(pool: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
             output = pool(input, *args, **kwargs)
-            if input.dim() > 2 and output.shape[:2] == input.shape[:2] and output[0, 0].numel() == 1:
+            if (
+                input not in of_weights
+                and input.dim() > 2
+                and output.shape[:2] == input.shape[:2]
+                and output[0, 0].numel() == 1
+            ):
                 pooled.append(input)
             return output
 
-        with fast_pooling(), watch(POOLS, record):
+        with (
+            fast_pooling(),
+            self.subject.tracing(state) as of_weights,
+            watch(POOLS, record),
+            watch_layers({}, [], forget),
+        ):
             self.subject.forward(state, images)
         if not pooled:
-            raise NotApplicable("the network has no global average pooling")
+            raise NotApplicable("the network does not end in an average pooling of (B, channels, positions)")
         return pooled[-1]
 
     def fast_or_plain(self, run: Callable[[bool], Pass]) -> Pass:

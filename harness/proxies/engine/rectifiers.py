@@ -3,7 +3,7 @@
 A function mode takes the usual calls cheaply. A dispatch mode beneath it sees the rest, in TorchScript too.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -26,8 +26,13 @@ SUSPECTS = CUTS | {"maximum", "fmax", "where", "mul", "masked_fill", "index_put"
 
 
 @contextmanager
-def watch_rectifiers(all_patterns: Sequence[Patterns], plain_relus: bool) -> Iterator[None]:
-    """Adds each one's units to the patterns. `plain_relus` promises that the usual calls are all there is."""
+def watch_rectifiers(
+    all_patterns: Sequence[Patterns], ordinary: bool, weights: Container[Tensor]
+) -> Iterator[None]:
+    """Adds each one's units to the patterns, unless it acts on `weights`.
+
+    `ordinary` promises that the usual calls are all there is.
+    """
 
     def record(units: Tensor, smooth: bool) -> None:
         for patterns in all_patterns:
@@ -37,23 +42,28 @@ def watch_rectifiers(all_patterns: Sequence[Patterns], plain_relus: bool) -> Ite
     def usual_call(activation: Any, *args: Any, **kwargs: Any) -> Tensor:
         beneath.paused = True
         output = activation(*args, **kwargs)
-        record(output.detach(), activation in SMOOTH_CALLS)
+        if output not in weights:
+            record(output.detach(), activation in SMOOTH_CALLS)
         beneath.paused = False
         return output
 
-    beneath = _Beneath(record)
-    with watch(RELU_CALLS + SMOOTH_CALLS, usual_call), nullcontext() if plain_relus else beneath:
+    beneath = _Beneath(record, weights)
+    with watch(RELU_CALLS + SMOOTH_CALLS, usual_call), nullcontext() if ordinary else beneath:
         yield
 
 
 class _Beneath(TorchDispatchMode):
-    def __init__(self, record: Callable[[Tensor, bool], None]) -> None:
+    def __init__(self, record: Callable[[Tensor, bool], None], weights: Container[Tensor]) -> None:
         super().__init__()
-        self._record, self.paused = record, False
+        self._record, self._weights, self.paused = record, weights, False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = func.__name__.partition(".")[0].removesuffix("_")
-        if self.paused or (func.namespace == "aten" and name not in RELUS | SMOOTH | SUSPECTS):
+        if (
+            self.paused
+            or (args and args[0] in self._weights)
+            or (func.namespace == "aten" and name not in RELUS | SMOOTH | SUSPECTS)
+        ):
             return func(*args, **kwargs or {})
         inputs = [x.clone() if func._schema.is_mutable else x for x in args if _is_features(x)]
         output = func(*args, **kwargs or {})

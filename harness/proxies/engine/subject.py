@@ -1,7 +1,7 @@
 """The network under study, run on stand-in tensors so that the caller's own are never changed."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.objective import Objective, ambiguous, candidates, cross_entropy
+from harness.proxies.engine.interception import watch
+from harness.proxies.engine.objective import (
+    SQUASHES,
+    Objective,
+    ambiguous,
+    are_probabilities,
+    candidates,
+    cross_entropy,
+)
+from harness.proxies.engine.stand_ins import FromWeights
 
 NODE_TYPES = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
 State = dict[int, Tensor]
@@ -24,11 +34,11 @@ class Subject:
     """A network and its nodes: the distinct weights of its convolutions and linear layers."""
 
     def __init__(
-        self, model: nn.Module, seed: int, objective: Objective | None = None, plain_relus: bool = False
+        self, model: nn.Module, seed: int, objective: Objective | None = None, ordinary: bool = False
     ) -> None:
         self.model, self.objective = model, objective or Objective()
-        self.seed, self.plain_relus, self.generator = seed, plain_relus, torch.Generator()
-        self.modules = list(model.modules())
+        self.seed, self.ordinary, self.generator = seed, ordinary, torch.Generator()
+        self.modules, self._unsquashed = list(model.modules()), WeakIdKeyDictionary()
         # (table, name, tensor) for every place where the network holds a tensor.
         self._holders = [
             (table, name, tensor)
@@ -50,8 +60,23 @@ class Subject:
         if not self.layers:
             raise NotApplicable("the network has no convolution or linear layer")
         if not self.has_nodes:
-            raise NotApplicable("a layer computes its weight, as under weight_norm or pruning")
+            raise NotApplicable(
+                "a layer computes its weight, as under weight_norm or pruning; make that permanent first, "
+                "with remove_parametrizations or prune.remove"
+            )
         return self._weights
+
+    @cached_property
+    def own_forwards(self) -> dict[nn.Module, int]:
+        """The node of each layer that is not one of torch's classes, and so may alter its weight in use."""
+        node_of = {id(weight): node for node, weight in enumerate(self._weights)} if self.has_nodes else {}
+        return {
+            its: node_of[id(its.weight)] for its in self.layers if node_of and type(its) not in NODE_TYPES
+        }
+
+    def name_of(self, node: int) -> str:
+        name = next(name for name, its in self.model.named_parameters() if its is self.weights[node])
+        return f"the layer {name.removesuffix('.weight')}"
 
     @cached_property
     def attention_layers(self) -> list[nn.Linear]:
@@ -64,7 +89,9 @@ class Subject:
         return bool(self.attention_layers)
 
     def parameter_counts(self) -> np.ndarray:
-        """Trainable values a node, with those registered between it and the next node."""
+        """Trainable values a node, with those registered before the next node. With no nodes, their sum."""
+        if not self.has_nodes:
+            return np.array(sum(its.numel() for its in self.model.parameters() if its.requires_grad))
         node_of = {id(weight): node for node, weight in enumerate(self.weights)}
         counts, node = np.zeros(len(node_of)), 0
         for parameter in self.model.parameters():
@@ -105,22 +132,43 @@ class Subject:
     def weights_in(self, state: State) -> list[Tensor]:
         return [state[id(weight)] for weight in self.weights]
 
+    def tracing(self, state: State) -> AbstractContextManager[Container[Tensor]]:
+        """Gives the tensors that are computed from `state` alone, and so from no image."""
+        return nullcontext(()) if self.ordinary else FromWeights(state.values())
+
     def forward(self, state: State, inputs: Tensor, *, training: bool = True) -> Any:
         """The output under `state`. Dropout draws the same masks on every call."""
-        with self._holding(state, training), seeded(derive_seed("dropout", self.seed), inputs.device):
+        with (
+            self._holding(state, training),
+            seeded(derive_seed("dropout", self.seed), inputs.device),
+            nullcontext() if self.ordinary else watch(SQUASHES, self._remember_input),
+        ):
             return self.objective.select(self.model(inputs))
 
-    def logits(self, output: Any, inputs: Tensor) -> Tensor:
-        """Those in an output. `inputs` is any batch that the network takes."""
+    def _remember_input(self, squash: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        self._unsquashed[output := squash(input, *args, **kwargs)] = input
+        return output
+
+    def logits(self, output: Any, inputs: Tensor, *, for_loss: bool = False) -> Tensor:
+        """Those in an output, from before any last softmax or sigmoid. `inputs` is any batch that it takes.
+
+        Cross-entropy is the same for log-probabilities as for logits, so they will do `for_loss`.
+        """
         parts = candidates(output)
         logits = parts[next(iter(parts)) if len(parts) == 1 else self._last_part(inputs)]
-        if logits.dim() == 2 and (logits.min() >= 0) & ((logits.sum(1) - 1).abs().max() < 1e-5):
-            raise NotApplicable("the network returns probabilities; remove its last softmax")
+        while logits in self._unsquashed:
+            logits = self._unsquashed[logits]
+        if not self.ordinary and (
+            are_probabilities(logits) or (not for_loss and are_probabilities(logits.exp()))
+        ):
+            raise NotApplicable(
+                "the network returns probabilities or their logarithms; remove its last softmax"
+            )
         return logits
 
     def loss(self, state: State, output: Any, inputs: Tensor, targets: Tensor) -> Tensor:
         if self.objective.loss is None:
-            return cross_entropy(self.logits(output, inputs), targets)
+            return cross_entropy(self.logits(output, inputs, for_loss=True), targets)
         with self._holding(state, training=True):  # A penalty may read the network's weights.
             return self.objective.own_loss(output, targets)
 

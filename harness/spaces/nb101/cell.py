@@ -1,23 +1,29 @@
 """A NAS-Bench-101 cell: a small graph with an operation on each vertex, its text and its hash."""
 
 import graphlib
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import md5
 from itertools import combinations, permutations, product
-from typing import Annotated, NamedTuple
+from math import isqrt
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from harness.core.errors import HarnessError, unknown
-from harness.core.options import Strict
-from harness.spaces.text import read_json, write_json
+from harness.spaces.printed import whole
+from harness.spaces.text import Form, read_form, write_json
 
 # In the order of the official labels.
 OPERATIONS = ("conv3x3-bn-relu", "conv1x1-bn-relu", "maxpool3x3")
 KERNEL_SIZES = {"conv3x3-bn-relu": 3, "conv1x1-bn-relu": 1}
 MOST_VERTICES, MOST_EDGES = 7, 9
 EXAMPLE = '{"matrix": [[0,1],[0,0]], "ops": ["input","output"]}'
+NASLIB_NAMES = ("input", "output", *reversed(OPERATIONS))
+KEYS = {"adjacency": "matrix", "adj": "matrix", "operations": "ops"}
+QUERY_FIGURE = re.compile(r"trainable_parameters|training_time|\w+_accuracy")
+"""What the official `query` returns beside the cell."""
 Edges = tuple[tuple[int, int], ...]
 
 
@@ -72,9 +78,25 @@ class Graph(NamedTuple):
         return write_json({"matrix": matrix, "ops": ["input", *self.operations, "output"]})
 
 
-class _Written(Strict):
+class _Written(Form):
     matrix: list[list[Annotated[int, Field(ge=0, le=1)]]]
     ops: list[str]
+
+    @classmethod
+    def tidied(cls, values: Any) -> Any:
+        match values := whole(values):
+            case [list(matrix), list(ops)]:
+                return {"matrix": matrix, "ops": ops}
+            case list() if all(code in range(len(NASLIB_NAMES)) for code in values):
+                # NASLib's tuple is the matrix, row after row, and then the operations.
+                if (size := isqrt(len(values))) and len(values) == size * (size + 1):
+                    *matrix, codes = (values[start : start + size] for start in range(0, len(values), size))
+                    return {"matrix": matrix, "ops": [NASLIB_NAMES[code] for code in codes]}
+            case dict():
+                kept = {key: whole(its) for key, its in values.items() if not QUERY_FIGURE.fullmatch(key)}
+                renamed = {KEYS.get(key.removeprefix("module_"), key): its for key, its in kept.items()}
+                return renamed if len(renamed) == len(kept) else kept
+        return None
 
 
 def parse(text: str) -> Graph:
@@ -82,7 +104,7 @@ def parse(text: str) -> Graph:
 
     The numbering matters: where a width does not divide evenly, the first vertices get the extra channels.
     """
-    written = read_json(_Written, text, EXAMPLE)
+    written = read_form(_Written, text, EXAMPLE)
     names, size = written.ops, len(written.ops)
     if {len(written.matrix), *map(len, written.matrix)} != {size}:
         raise HarnessError(f"`ops` lists {size} vertices, so `matrix` must be {size} × {size}.")

@@ -8,6 +8,7 @@ import numpy as np
 from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space
 from harness.spaces.nb201 import cell
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
+from harness.spaces.nb201.spellings import INDEX, official_string
 from harness.spaces.paths import graph_features
 
 CELLS_PER_STAGE = 5
@@ -41,7 +42,10 @@ class NasBench201(Space):
     skeletons = ("paper", "compact")
 
     def canonical(self, text: str) -> str:
-        return to_text(parse(text))
+        return to_text(parse(official_string(text)))
+
+    def assumption(self, text: str) -> str:
+        return "A number is read as NAS-Bench-201's official index." if INDEX.fullmatch(text.strip()) else ""
 
     def sample(self, random: np.random.Generator) -> str:
         """Uniformly, of those with a path from input to output."""

@@ -1,6 +1,5 @@
 """A NAS-Bench-201 cell: one of five operations on each of six edges, and its text."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import product
@@ -19,17 +18,14 @@ WIDTH = 16
 EDGES = ((0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
 
 _TEMPLATE = "|{}~0|+|{}~0|{}~1|+|{}~0|{}~1|{}~2|"
-_NASLIB_TUPLE = re.compile(r"[(\[]\s*[0-9][0-9,\s]{0,100}[)\]]")
 _FORM = _TEMPLATE.format(*["op"] * len(EDGES))
 
 
 def parse(text: str) -> tuple[str, ...]:
-    """The operations on `EDGES`, from the official string or a NASLib tuple.
+    """The operations on `EDGES`, from the official string.
 
     White space, and the order of a vertex's inputs, do not matter.
     """
-    if _NASLIB_TUPLE.fullmatch(text.strip()):
-        text = from_naslib([int(code) for code in re.findall(r"[0-9]+", text)])
     vertices = "".join(text.split()).split("+")
     if len(vertices) != 3:
         raise HarnessError(f"{text[:200]!r} is not an nb201 architecture. The form is {_FORM}")
@@ -100,7 +96,7 @@ def abbreviate(text: str) -> str:
 
 def from_naslib(codes: Sequence[int]) -> str:
     """NASLib lists edges by source, where the official string lists them by target."""
-    if len(codes) != len(EDGES) or max(codes) >= len(OPERATIONS):
+    if len(codes) != len(EDGES) or not set(codes) <= set(range(len(OPERATIONS))):
         raise HarnessError(f"a NASLib tuple has six numbers from 0 to 4, unlike {tuple(codes)!s:.200}.")
     by_edge = dict(zip(sorted(EDGES), codes, strict=True))
     return to_text([OPERATIONS[by_edge[edge]] for edge in EDGES])

@@ -1,14 +1,17 @@
 """The cell spaces of NDS (Radosavovic et al., ICCV 2019): DARTS, NASNet, ENAS, PNAS and Amoeba."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
+from harness.core.errors import HarnessError
 from harness.spaces.base import Layout, Module, Sizes, Space, Stage
-from harness.spaces.nds.genotype import OPERATIONS, Architecture
+from harness.spaces.nds.genotype import ASSUMED_SIZE, OPERATIONS, Architecture, is_bare
 from harness.spaces.paths import Edge, graph_features
+from harness.spaces.printed import read_printed
 from harness.spaces.text import strands, write_json
 
 ENTRY_SLOTS, EDGE_SLOTS = 3, 4
@@ -31,6 +34,26 @@ class Nds(Space):
 
     def canonical(self, text: str) -> str:
         return Architecture.parse(text).to_text()
+
+    def assumption(self, text: str) -> str:
+        sentence = (
+            "A genotype alone has the width and depth that the truth gives it, or else {width} and {depth}."
+        )
+        return sentence.format(**ASSUMED_SIZE) if is_bare(read_printed(text)) else ""
+
+    def finder(self, known: Collection[str]) -> Callable[[str], str]:
+        sized = defaultdict(list)
+        for arch in known:
+            sized[_genotype_of(arch)].append(arch)
+
+        def find(text: str) -> str:
+            arch = self.canonical(text)
+            found = sized[_genotype_of(arch)] if self.assumption(text) else []
+            if len(found) > 1:
+                raise HarnessError("the truth has this genotype in several sizes. Give its width and depth.")
+            return found[0] if found else arch
+
+        return find
 
     def sample(self, random: np.random.Generator) -> str:
         """DARTS cells of four nodes, at width 16 and depth 8."""
@@ -99,3 +122,7 @@ class Nds(Space):
 
 def _input(position: int, random: np.random.Generator) -> tuple[str, int]:
     return random.choice(DARTS_OPERATIONS), int(random.integers(2 + position // 2))
+
+
+def _genotype_of(arch: str) -> str:
+    return arch.partition('"width"')[0]

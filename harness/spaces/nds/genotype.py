@@ -1,16 +1,19 @@
 """An architecture of the NASNet family: two cells, a width and a depth. Its sizes need no network."""
 
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from harness.core.errors import HarnessError, unknown
 from harness.core.options import Strict
-from harness.spaces.text import read_json, write_json
+from harness.spaces.printed import read_printed
+from harness.spaces.text import Form, read_form, write_json
 
 MOST_NODES = 7
 STEM_MULTIPLIER = 3
+ASSUMED_SIZE = {"width": 16, "depth": 5}
+"""Of a genotype alone. The size at which SWAP-NAS trained its cells is not published."""
 EXAMPLE = (
     '{"genotype": {"normal": [["sep_conv_3x3", 0], ["skip_connect", 1]], "normal_concat": [2], '
     '"reduce": [["max_pool_3x3", 0], ["none", 1]], "reduce_concat": [2]}, "width": 16, "depth": 8}'
@@ -73,6 +76,28 @@ class Genotype(Strict):
         return self
 
 
+def is_bare(values: Any) -> bool:
+    """Whether they are a genotype with no width or depth."""
+    return isinstance(values, dict | list) and "normal" in _tidied(values)
+
+
+def _tidied(genotype: Any) -> Any:
+    """DARTS has a named tuple. Some of its ports group the pairs by node, and add empty fields."""
+    genotype = read_printed(genotype) or genotype if isinstance(genotype, str) else genotype
+    if isinstance(genotype, list) and len(genotype) == 4 and all(isinstance(its, list) for its in genotype):
+        genotype = dict(zip(Genotype.model_fields, genotype, strict=True))
+    if not isinstance(genotype, dict):
+        return genotype
+    return {key: _ungrouped(its) for key, its in genotype.items() if its is not None}
+
+
+def _ungrouped(pairs: Any) -> Any:
+    match pairs:
+        case [[list(), list()], *_] if all(isinstance(node, list) and len(node) == 2 for node in pairs):
+            return [pair for node in pairs for pair in node]
+    return pairs
+
+
 class Edge(NamedTuple):
     operation: Operation
     source: int
@@ -110,14 +135,22 @@ class CellPlan(NamedTuple):
         return self.width * len(self.concat)
 
 
-class Architecture(Strict):
+class Architecture(Form):
     genotype: Genotype
     width: int = Field(ge=1, le=64)
     depth: int = Field(ge=3, le=30)
 
     @classmethod
+    def tidied(cls, values: Any) -> Any:
+        if is_bare(values):
+            values = {"genotype": values, **ASSUMED_SIZE}
+        if isinstance(values, dict) and "genotype" in values:
+            return values | {"genotype": _tidied(values["genotype"])}
+        return values
+
+    @classmethod
     def parse(cls, text: str) -> "Architecture":
-        return read_json(cls, text, EXAMPLE)
+        return read_form(cls, text, EXAMPLE)
 
     def to_text(self) -> str:
         return write_json(self.model_dump())

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from harness.spaces.base import Layout, Module, Sizes, Space, Stage
-from harness.spaces.text import read_json, strands, write_json
+from harness.spaces.text import read_form, strands, write_json
 from harness.spaces.vit.shapes import AutoFormerShape, PitShape, Shape
 
 
@@ -22,15 +22,15 @@ class _Transformers(Space):
     """The tokens that have a learned position."""
 
     def parse(self, text: str) -> Shape:
-        return read_json(self.form, text, self.example)
+        return read_form(self.form, text, self.example)
 
     def canonical(self, text: str) -> str:
-        return write_json(self.parse(text).model_dump())
+        return write_json(self.parse(text).essentials())
 
     def vary(self, arch: str, random: np.random.Generator) -> str:
         """With one value of a random architecture, which also fills the lists up to a new depth."""
         own, donor = json.loads(arch), json.loads(self.sample(random))
-        key = random.choice(list(own))
+        key = random.choice(list(donor))
         if isinstance(own[key], list):
             position = random.integers(len(own[key]))
             own[key][position] = donor[key][position % len(donor[key])]
@@ -59,15 +59,16 @@ class _Transformers(Space):
             if stage:  # A depthwise 3 × 3 pooling, and a linear layer for the class token.
                 params += (9 + before + 2) * width
                 flops += (9 * (tokens - 1) + before) * width
-            for hidden in (int(width * block.mlp_ratio) for block in blocks):
-                weights = 4 * width**2 + 2 * width * hidden
-                params += weights + 9 * width + hidden
-                flops += tokens * (weights + 2 * tokens * width)
+            for block in blocks:
+                inner, hidden = block.attention_width, block.hidden_width
+                weights = (4 * inner + 2 * hidden) * width
+                params += weights + 6 * width + 3 * inner + hidden
+                flops += tokens * (weights + 2 * tokens * inner)
         return Sizes(params + 2 * width + (width + 1) * classes, flops + width * classes)
 
     def features(self, arch: str) -> Sequence[float]:
         """Its graph is a chain, so for each stage: the depth, and the mean width, heads and MLP ratio."""
-        stages = self.parse(arch).stages()
+        stages = [[block[:3] for block in blocks] for blocks in self.parse(arch).stages()]
         return [
             figure for blocks in stages for figure in (len(blocks), *map(fmean, zip(*blocks, strict=True)))
         ]

@@ -17,11 +17,11 @@ layer_norm = partial(nn.LayerNorm, eps=1e-6)
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, inner: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm, self.qkv = layer_norm(width), nn.Linear(width, 3 * width)
-        self.projection = nn.Linear(width, width)
+        self.norm, self.qkv = layer_norm(width), nn.Linear(width, 3 * inner)
+        self.projection = nn.Linear(inner, width)
 
     def forward(self, x: Tensor) -> Tensor:
         q, k, v = self.qkv(self.norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
@@ -73,8 +73,11 @@ class Embedding(nn.Module):
 def half_blocks(plans: Sequence[BlockPlan]) -> list[nn.Module]:
     return [
         half
-        for width, heads, ratio in plans
-        for half in (Attention(width, heads), Mlp(width, int(width * ratio)))
+        for plan in plans
+        for half in (
+            Attention(plan.width, plan.heads, plan.attention_width),
+            Mlp(plan.width, plan.hidden_width),
+        )
     ]
 
 

@@ -2,14 +2,17 @@
 
 from abc import abstractmethod
 from itertools import pairwise
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from harness.core.errors import HarnessError
-from harness.core.options import Strict
+from harness.spaces.text import Form
 
 MOST_BLOCKS, MOST_WIDTH = 36, 768
+HEAD_SIZE = 64
+"""AutoFormer's own. ViT-Bench-101 divides the width among the heads."""
+AUTOFORMER_KEYS = {"embed_dim": "hidden_dim", "layer_num": "depth"}
 Heads = Annotated[int, Field(ge=1, le=16)]
 Ratio = Annotated[float, Field(ge=0.5, le=8)]
 
@@ -18,11 +21,23 @@ class BlockPlan(NamedTuple):
     width: int
     heads: int
     mlp_ratio: float
+    head_size: int | None = None
+
+    @property
+    def attention_width(self) -> int:
+        return self.heads * self.head_size if self.head_size else self.width
+
+    @property
+    def hidden_width(self) -> int:
+        return int(self.width * self.mlp_ratio)
 
 
-class Shape(Strict):
+class Shape(Form):
     @abstractmethod
     def stages(self) -> list[list[BlockPlan]]: ...
+
+    def essentials(self) -> dict[str, Any]:
+        return self.model_dump()
 
 
 class AutoFormerShape(Shape):
@@ -30,6 +45,17 @@ class AutoFormerShape(Shape):
     depth: int = Field(ge=1, le=MOST_BLOCKS)
     num_heads: list[Heads]
     mlp_ratio: list[Ratio]
+    head_dim: int | None = Field(default=None, ge=1, le=128)
+
+    @classmethod
+    def tidied(cls, values: Any) -> Any:
+        """Under AutoFormer's own keys, the head size is its own."""
+        if not isinstance(values, dict) or "hidden_dim" in values:
+            return values
+        values = {AUTOFORMER_KEYS.get(key.lower(), key.lower()): its for key, its in values.items()}
+        if isinstance(widths := values.get("hidden_dim"), list) and len(set(map(str, widths))) == 1:
+            values["hidden_dim"] = widths[0]
+        return {"head_dim": HEAD_SIZE} | values
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -38,14 +64,20 @@ class AutoFormerShape(Shape):
                 f"depth is {self.depth}, so num_heads and mlp_ratio need as many entries. "
                 f"They have {len(self.num_heads)} and {len(self.mlp_ratio)}."
             )
-        for heads in self.num_heads:
-            if self.hidden_dim % heads:
-                raise HarnessError(f"{heads} heads do not divide the hidden_dim of {self.hidden_dim}.")
         return self
 
     def stages(self) -> list[list[BlockPlan]]:
+        size = self.head_dim or (HEAD_SIZE if any(self.hidden_dim % n for n in self.num_heads) else None)
         blocks = zip(self.num_heads, self.mlp_ratio, strict=True)
-        return [[BlockPlan(self.hidden_dim, heads, ratio) for heads, ratio in blocks]]
+        return [[BlockPlan(self.hidden_dim, heads, ratio, size) for heads, ratio in blocks]]
+
+    def essentials(self) -> dict[str, Any]:
+        """Without a head size that changes nothing."""
+        own, usual = (
+            [block.attention_width for block in shape.stages()[0]]
+            for shape in (self, self.model_copy(update={"head_dim": None}))
+        )
+        return self.model_dump(exclude={"head_dim"} if own == usual else None)
 
 
 class PitShape(Shape):

@@ -1,0 +1,109 @@
+"""The code behind a plug-in. What is hashed into its results' keys must be what runs."""
+
+import ast
+import importlib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import psutil
+
+CLOCK_SLACK_SECONDS = 2
+
+
+def sources(modules: Iterable[ModuleType]) -> list[str]:
+    return [file.read_text(encoding="latin-1") for file in _files(modules)]
+
+
+def may_be_stale(modules: Iterable[ModuleType]) -> bool:
+    """Whether a file of theirs was written since this process began, and so perhaps since its import."""
+    began = psutil.Process().create_time() - CLOCK_SLACK_SECONDS
+    return any(file.stat().st_mtime > began for file in _files(modules))
+
+
+@contextmanager
+def importing_beside(
+    module: ModuleType, source: str, set_aside: dict[str, ModuleType]
+) -> Iterator[list[ModuleType]]:
+    """Lets it import the files in its folder, and lists them. They are read afresh by the next load.
+
+    The caller's own imports of those files move to `set_aside` if they may be stale.
+    """
+    folder, helpers = Path(str(module.__file__)).parent, list[ModuleType]()
+    if may_be_stale((imported := _modules_in(folder)).values()):
+        set_aside |= {name: sys.modules.pop(name) for name in imported}
+    known, path, finder = set(sys.modules), list(sys.path), _FromSource(folder)
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, str(folder))
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)  # type: ignore[arg-type]
+    importlib.invalidate_caches()
+    try:
+        yield helpers
+    finally:
+        sys.path[:] = path
+        sys.meta_path.remove(finder)  # type: ignore[arg-type]
+        del sys.modules[module.__name__]
+        beside = _modules_in(folder)
+        helpers += [its if name in known else sys.modules.pop(name) for name, its in beside.items()]
+    helpers += [_unread(file) for file in _named_in(source, folder) if file.stem not in beside]
+
+
+class _FromSource:
+    """Python trusts its bytecode if the file has the same size and second, as after a quick edit."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path)
+        if not (spec and isinstance(spec.loader, SourceFileLoader) and _lies_in(self._folder, name, spec)):
+            return None
+        spec.loader = _Compiling(name, spec.loader.path)
+        return spec
+
+
+class _Compiling(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def _named_in(source: str, folder: Path) -> list[Path]:
+    """The files of the folder that it imports anywhere, within a function too."""
+    names = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module)
+    return [file for name in sorted(names) if (file := folder / f"{name}.py").is_file()]
+
+
+def _unread(file: Path) -> ModuleType:
+    module = ModuleType(file.stem)
+    module.__file__ = str(file)
+    return module
+
+
+def _modules_in(folder: Path) -> dict[str, ModuleType]:
+    return {
+        name: module
+        for name, module in sorted(sys.modules.items())
+        if _lies_in(folder, name, getattr(module, "__dict__", {}).get("__spec__"))
+    }
+
+
+def _lies_in(folder: Path, name: str, spec: ModuleSpec | None) -> bool:
+    """Whether its name leads to it from `folder`, as that of a package in a virtual environment does not."""
+    if spec is None or name.partition(".")[0] == "harness":
+        return False
+    place = folder.joinpath(*name.split("."))
+    return spec.origin == f"{place}.py" or str(place) in (spec.submodule_search_locations or ())
+
+
+def _files(modules: Iterable[ModuleType]) -> list[Path]:
+    files = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
+    return [file for file in files if file.suffix == ".py" and file.is_file()]

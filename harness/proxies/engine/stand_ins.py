@@ -1,0 +1,89 @@
+"""Operations that some passes must remove or replace, and the care that this takes."""
+
+from collections.abc import Callable, Container, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+from torch.utils.weak import WeakIdKeyDictionary
+
+from harness.proxies.engine.interception import Intercept, watch
+
+BATCH_NORMS = (functional.batch_norm, torch.batch_norm)
+
+
+class FromWeights(TorchFunctionMode):
+    """Contains the given tensors, and all that is computed from them alone within `with`."""
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        super().__init__()
+        self._known = WeakIdKeyDictionary(dict.fromkeys(tensors))
+
+    def __contains__(self, tensor: object) -> bool:
+        return isinstance(tensor, Tensor) and tensor in self._known
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        inputs = _tensors((args, kwargs))
+        of_weights = bool(inputs) and all(tensor in self._known for tensor in inputs)
+        output = func(*args, **kwargs or {})
+        for tensor in _tensors(args[0] if func is Tensor.__setitem__ else output):
+            if of_weights:
+                self._known[tensor] = None
+            else:
+                self._known.pop(tensor, None)
+        return output
+
+
+def without_batch_norm(weights: Container[Tensor]) -> Intercept:
+    """A call on `weights` is no layer: it standardises a kernel, and stays."""
+
+    def handler(original: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return original(input, *args, **kwargs) if input in weights else input
+
+    return watch(BATCH_NORMS, handler)
+
+
+def for_one_image(met: Callable[[], object] = lambda: None) -> Intercept:
+    """A batch norm that sees one value a channel has no spread to divide by. It acts as it does when new.
+
+    `met` is called for each.
+    """
+
+    def handler(original: Any, input: Tensor, mean: Any, variance: Any, *args: Any, **kwargs: Any) -> Tensor:
+        if input.numel() > input.shape[1]:
+            return original(input, mean, variance, *args, **kwargs)
+        met()
+        options = dict(zip(("weight", "bias", "training", "momentum", "eps"), args, strict=False)) | kwargs
+        if mean is None or options.get("training"):
+            mean, variance = input.new_zeros(input.numel()), input.new_ones(input.numel())
+        return original(input, mean, variance, **options | {"training": False})
+
+    return watch([functional.batch_norm], handler)
+
+
+def twice_differentiable() -> Intercept:
+    """torch has no second derivative of hardsigmoid. Values and first derivatives stay as they are."""
+
+    def handler(original: Any, input: Tensor, inplace: bool = False) -> Tensor:
+        output = _Hardsigmoid.apply(input)
+        return input.copy_(output) if inplace else output
+
+    return watch([functional.hardsigmoid], handler)
+
+
+class _Hardsigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.sloped = x.abs() < 3
+        return torch.ops.aten.hardsigmoid(x)
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> Tensor:
+        return dy * ctx.sloped * (1 / 6)
+
+
+def _tensors(values: Any) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]

@@ -1,0 +1,262 @@
+"""Users' scores and ground truth, as people really save them."""
+
+import io
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import harness
+from harness.core.files import read_text
+from harness.data.tables.formats import read_sheet
+from harness.data.tables.scores import read_scores
+from harness.data.tables.truth import read_truth
+from harness.spaces import SPACES
+from harness.spaces.nb201.cell import from_naslib
+
+CODES = [(4, 0, 3, 1, 4, 3), (2, 2, 0, 2, 2, 3), (3, 1, 0, 2, 1, 4), (0, 0, 1, 1, 4, 0)]
+CLEAN = pd.DataFrame({"arch": list(map(from_naslib, CODES)), "accuracy": [88.5, 94.25, 91.0, 9.75]})
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+TUPLES = CLEAN.assign(arch=CODES)
+
+
+def saved(content, name="table.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_sheet(Path(name))
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def written(write, *arguments):
+    write(file := io.BytesIO(), *arguments)
+    return file.getvalue()
+
+
+ROWS, BY_ARCH = [list(CLEAN), *CLEAN.to_numpy().tolist()], CLEAN.set_index("arch")
+SPELLINGS = {
+    "cp1252": f"Läufe im März – 2026\n{CSV}".encode("cp1252"),
+    "net": CSV.replace("arch", "net"),
+    "net after an index": CLEAN.rename(columns={"arch": "Net"}).to_csv(),
+    "a note of two lines": CLEAN.assign(note='again,\nwith "care"').to_csv(index=False),
+    "pandas.xlsx": written(CLEAN.to_excel),
+    "typed.xlsx": workbook(about=[["My runs"]], runs=[["März"], [], *([None, *row] for row in ROWS)]),
+    "lines.json": CLEAN.to_json(orient="records", lines=True),
+    "lists.json": json.dumps(CLEAN.to_dict("list")),
+    "wrapped.json": json.dumps({"results": CLEAN.to_dict("records")}),
+    **{
+        f"{orient}.json": CLEAN.to_json(orient=orient, indent=1)
+        for orient in ("records", "columns", "index", "split", "table")
+    },
+    **{f"by arch, {orient}.json": BY_ARCH.to_json(orient=orient) for orient in ("columns", "index", "split")},
+    "bom and crlf": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old mac": CSV.replace("\n", "\r"),
+    "utf-16 with tabs": CSV.replace(",", "\t").encode("utf-16"),
+    "semicolons": CLEAN.to_csv(index=False, sep=";", decimal=","),
+    "three decimals": CLEAN.to_csv(index=False, sep=";", decimal=",", float_format="%.3f"),
+    "quoted commas": CLEAN.to_csv(index=False, decimal=","),
+    "excel's hint": "sep=;\n" + CSV.replace(",", ";"),
+    "header": CSV.replace("arch,accuracy", " Architecture , Test Accuracy (%) "),
+    "title": f"Architecture\nMy runs, 2026;\n\n{CSV}",
+    "empty rows and columns": CSV.replace("\n", ",,\n,,,\n\n"),
+    "index": CLEAN.to_csv(),
+    "index twice": pd.read_csv(io.StringIO(CLEAN.to_csv())).to_csv(),
+    "unnamed index": CLEAN.set_index("arch").rename_axis(None).to_csv(),
+    "percent signs": CLEAN.assign(accuracy=[f"{a} %" for a in CLEAN.accuracy]).to_csv(index=False),
+    "fractions": CLEAN.assign(accuracy=CLEAN.accuracy / 100).to_csv(index=False),
+    "joined twice": CSV + CSV,
+    "tuples": TUPLES.to_csv(index=False),
+    "two spellings": pd.concat([CLEAN, TUPLES]).to_csv(index=False),
+    "other columns": CLEAN.assign(seed=1, loss=0.5, note="a, b").to_csv(index=False),
+    "t.jsonl": TUPLES.to_json(orient="records", lines=True),
+    "t.parquet": TUPLES.to_parquet(),
+    "index.parquet": CLEAN.set_index("arch").to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_clean_table(name):
+    truth = read_truth(saved(SPELLINGS[name], name if "." in name else "table.csv"))
+    assert truth.space.name == "nb201"
+    assert truth.accuracies.to_dict() == pytest.approx(CLEAN.set_index("arch").accuracy.to_dict(), rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "expected"),
+    [
+        (['"1,234.5"', "999", "−2e-3"], ",", [1234.5, 999, -0.002]),
+        (["1.234,5", "999", "1.000"], ";", [1234.5, 999, 1000]),
+        (["1,234,567", "1,234", "N/A"], "\t", [1234567, 1234, np.nan]),
+        (["1.234", "-inf", "0.30000000000000004"], ";", [1.234, -np.inf, 0.1 + 0.2]),
+    ],
+)
+def test_numbers(cells, delimiter, expected):
+    rows = [f"{name}{delimiter}{cell}" for name, cell in zip("abc", cells, strict=True)]
+    scores, _ = read_scores(saved("\n".join([f"arch{delimiter}x", *rows])), str, "")
+    np.testing.assert_array_equal(scores.x, expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no header"),
+        (CSV.partition("\n")[2], "no header"),
+        ("arch,accuracy\n", "no rows"),
+        (CSV.replace("94.25", "94,25"), "line 3: 3 cells under 2 headers"),
+        (CSV.replace("94.25", "high"), "line 3: 'high' is not a number"),
+        (CSV.replace("94.25", "0.9425"), "line 3: 0.9425 looks like a fraction"),
+        (CSV.replace("94.25", "94.25%"), "percent sign"),
+        (CSV.replace("94.25", "942.5"), "line 3: 942.5 is no accuracy"),
+        (CSV.replace("accuracy", "error"), "no one column of accuracies"),
+        (CLEAN.assign(val_acc=1, test_acc=2).drop(columns="accuracy").to_csv(), "--column"),
+        (CSV + f'"{CODES[1]}",90\n', "line 6: the architecture of line 3 again"),
+        (CSV + '"(1, 2, 3, 4, 5, 0)",90\n', "line 6: a NASLib tuple"),
+        (CSV + ",90\n", "line 6: the architecture is missing"),
+        ('arch,acc\na,"1,234"\nb,12\n', "could be a decimal mark"),
+        ("arch,acc,acc\na,1,2\n", "'acc' twice"),
+        ("arch,acc\n" + "\n" * 1_100_000, "limit of 1,000,000 rows"),
+        ("arch" + ",x" * 300 + "\n", "limit of 200 columns"),
+        ("arch" + "," * 30_000_000, "line 1: over the limit of 1,000,000 characters"),
+        ("arch;acc;b\nx;1.234;1,5\ny;2.345;2", "line 2: the point of 1.234 in acc could be"),
+        ("arch;acc;b\nx;1,234;1.5\ny;2,345;2", "ambiguous as b has the other mark"),
+        ("arch\tacc\tb\nx\t1.234\t1,500\ny\t2.345\t2", "ambiguous as b has the other mark"),
+        ('arch,acc,note\na,1,\nc,4,"rerun\nd,5,\ne,6,\n', "line 3: a quote opens here"),
+        ('arch,acc,note\na,1,slow\nb,2,"\nc,3,\nd,4,"\ne,5,\n', "line 3: a quote opens here"),
+        (pickle.dumps(CLEAN), "is a pickle, not text. A table is read from .csv"),
+        (written(np.save, np.ones(3)), "is a NumPy array"),
+        (written(np.savez, np.ones(3)), "is a zip archive"),
+        (np.arange(50.0).tobytes(), "is a binary file"),
+    ],
+    ids=lambda value: repr(value[-20:]),
+)
+def test_an_ambiguous_table_is_refused_with_the_cause(content, message):
+    with pytest.raises(harness.HarnessError) as refusal:
+        read_truth(saved(content))
+    assert message in str(refusal.value)
+
+
+def test_chance_on_many_classes_is_not_taken_for_a_fraction():
+    assert list(read_truth(saved("arch,acc\na,0.83\nb,46.5\n")).accuracies) == [0.83, 46.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.xlsx", workbook(first=ROWS, second=ROWS), "tables on the sheets first, second"),
+        ("t.xlsx", workbook(runs=[*ROWS, ["x", "=B2+1"]]), "row 6: a formula has no value yet"),
+        ("t.xlsx", workbook(runs=ROWS)[:-200], "as a workbook"),
+        ("t.json", '{"a": 1, "b": 2, "a": 3}', "the key 'a' comes twice"),
+        ("t.json", '[{"arch": "a", "acc": 1}, 5]', "record 2: not a JSON object"),
+        ("t.jsonl", '{"arch": "a", "acc": 1}\n{"arch": "b"', "line 2: not a JSON object"),
+        ("t.json", "[" * 100_000, "is not JSON"),
+    ],
+    ids=range(7),
+)
+def test_a_workbook_or_json_loses_no_row_unsaid(name, content, message):
+    with pytest.raises(harness.HarnessError, match=message):
+        saved(content, name)
+
+
+@given(st.text("äöüßéèñçµ°±–€ ab", max_size=12), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+def test_text_is_read_as_it_was_written(tmp_path_factory, word, encoding):
+    text, path = f"Run {word} one\n{CSV}", tmp_path_factory.getbasetemp() / "text.csv"
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path, 1) == text
+
+
+def truth_under(headers, column=None):
+    """The first column holds 1 and 2, the next 11 and 12, and so on."""
+    rows = [
+        ",".join([arch, *(str(n + 10 * k) for k in range(headers.count(",") + 1))])
+        for n, arch in ((1, "a"), (2, "b"))
+    ]
+    return read_truth(saved("\n".join([f"arch,{headers}", *rows])), column=column)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        *(
+            "latency",
+            "mean,acc_std",
+            "train_acc,test_score",
+            "train_accuracy",
+            "accuracy_drop",
+            "AccVariance",
+        ),
+        *("macc", "mem_access", "top5_acc", "predicted_acc", "top1_err", "seed", "score,latency"),
+    ],
+)
+def test_no_column_is_guessed_to_be_the_accuracy(headers):
+    with pytest.raises(harness.HarnessError, match=f"among: {headers.replace(',', ', ')}.*--column"):
+        truth_under(headers)
+
+
+@pytest.mark.parametrize(
+    ("headers", "column"),
+    [
+        ("acc_std,acc_mean", "acc_mean"),
+        ("train_acc,test_acc", "test_acc"),
+        ("Acc@5,Acc@1", "Acc@1"),
+        ("top5,top-1", "top-1"),
+        ("flops,CIFAR10TestAccuracy200Epochs", "CIFAR10TestAccuracy200Epochs"),
+        ("latency,valacc", "valacc"),
+        ("loss,score", "score"),
+    ],
+)
+def test_a_name_that_means_accuracy_is_taken(headers, column):
+    truth = truth_under(headers)
+    assert (truth.column, list(truth.accuracies), bool(truth.notes)) == (column, [11, 12], column == "score")
+
+
+def test_a_minus_turns_a_column_round():
+    falling, rising = (
+        truth_under("latency,accuracy,accuracy_2", column) for column in ("-latency", "latency")
+    )
+    assert (list(falling.accuracies), falling.notes) == ([-1, -2], ())
+    assert "-latency turns that round" in rising.notes[0]
+    assert falling.second is rising.second is None
+
+
+def test_an_empty_column_is_no_method_but_one_of_failures_is():
+    scores, notes = read_scores(saved("arch,x,note,y\na,1,,nan\nb,2,,nan"), str, "")
+    assert (list(scores), notes) == (["x", "y"], ["The column note holds no numbers, and is left out."])
+
+
+def test_suite_zeros_nesting_gives_each_benchmark_its_task():
+    def task(sign):
+        return {
+            str(codes): {"id": n, "snip": {"score": sign * n, "time": 9}, "val_accuracy": 50 + sign * n}
+            for n, codes in enumerate(CODES)
+        }
+
+    sheet = saved(json.dumps({"cifar10": task(1), "ImageNet16-120": task(-1)}), "zc.json")
+    for benchmark, sign in (
+        ("nb201/cifar10", 1),
+        ("nb201/imagenet16", -1),
+        ("zc.json:cifar10/val_accuracy", 1),
+    ):
+        scores, _ = read_scores(sheet, SPACES["nb201"].canonical, benchmark)
+        assert scores.to_dict() == {"snip": {arch: sign * n for n, arch in enumerate(CLEAN.arch)}}
+    with pytest.raises(harness.HarnessError, match="nb201/cifar100 is none of them"):
+        read_scores(sheet, str, "nb201/cifar100")
+    assert read_truth(sheet, column="ImageNet16-120/val_accuracy").accuracies[CLEAN.arch[3]] == 47
+
+
+def test_a_dataframes_row_numbers_are_not_taken_for_the_official_index():
+    with pytest.raises(harness.HarnessError, match="no column named arch"):
+        saved(CLEAN[["accuracy"]].to_csv())
+    assert read_truth(saved("arch,acc\n0,50\n1,60")).space is None

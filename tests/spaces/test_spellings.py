@@ -1,0 +1,132 @@
+"""Architectures as the field's libraries print or return them."""
+
+import json
+from collections import namedtuple
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+import harness
+from harness.data.tables.sheet import cell_text
+from harness.spaces import SPACES
+from harness.spaces.printed import text_of
+
+CELL = "|avg_pool_3x3~0|+|skip_connect~0|none~1|+|nor_conv_1x1~0|avg_pool_3x3~1|nor_conv_1x1~2|"
+CODES = np.array([4, 0, 3, 1, 4, 3])
+MATRIX, OPS = np.array([[0, 1, 1], [0, 0, 1], [0, 0, 0]]), ["input", "conv3x3-bn-relu", "output"]
+GRAPH = {"matrix": MATRIX.tolist(), "ops": OPS}
+Genotype = namedtuple("Genotype", "normal normal_concat reduce reduce_concat")
+PAIRS = [("sep_conv_3x3", 0), ("skip_connect", 1), ("max_pool_3x3", 0), ("none", 2)]
+GENOTYPE = Genotype(PAIRS, range(2, 4), PAIRS, [2, 3])
+FIELDS = {"normal": PAIRS, "normal_concat": [2, 3], "reduce": PAIRS, "reduce_concat": [2, 3]}
+DARTS = {"genotype": FIELDS, "width": 16, "depth": 5}
+SPELLINGS = [
+    *(("nb201", CELL, its) for its in (tuple(CODES), CODES, repr(CODES), CODES * 1.0, torch.tensor(CODES))),
+    *(
+        ("nb201", CELL, its)
+        for its in (repr(CELL), {"name": "infer.tiny", "C": 16, "N": 5, "arch_str": CELL})
+    ),
+    ("nb201", CELL, np.array([[0, 0, 0, 0], [4, 0, 0, 0], [1, 0, 0, 0], [2, 4, 2, 0]], float)),
+    ("nb101", GRAPH, {"matrix": MATRIX * 1.0, "ops": np.array(OPS)}),
+    ("nb101", GRAPH, {"matrix": (MATRIX * 1.0).tolist(), "ops": tuple(OPS)}),
+    ("nb101", GRAPH, {"matrix": MATRIX > 0, "ops": OPS}),
+    (
+        "nb101",
+        GRAPH,
+        {"module_adjacency": MATRIX.astype(np.int8), "module_operations": OPS, "test_accuracy": 0.9},
+    ),
+    *(
+        ("nb101", GRAPH, its)
+        for its in ([MATRIX, OPS], f"[{MATRIX * 1.0}, {OPS}]", (*MATRIX.ravel(), 0, 4, 1))
+    ),
+    ("nb101", GRAPH, SimpleNamespace(matrix=MATRIX, ops=OPS)),
+    *(("nds", DARTS, its) for its in (GENOTYPE, f"DARTS_V2 = {GENOTYPE}", FIELDS)),
+    ("nds", DARTS, GENOTYPE._replace(normal=[PAIRS[:2], PAIRS[2:]])),
+    *(
+        ("nds", DARTS | {"depth": 8}, DARTS | {"depth": 8, "genotype": its})
+        for its in (GENOTYPE, str(GENOTYPE))
+    ),
+]
+
+
+@pytest.mark.parametrize(("space", "plain", "spelling"), SPELLINGS)
+@pytest.mark.parametrize("as_text", [text_of, cell_text])
+def test_every_spelling_is_the_same_architecture(space, plain, spelling, as_text):
+    expected = plain if isinstance(plain, str) else json.dumps(plain, separators=(",", ":"))
+    assert SPACES[space].canonical(as_text(spelling)) == expected
+
+
+def test_xautodls_structure_is_read():
+    cells = pytest.importorskip(
+        "xautodl.models.cell_searchs.genotypes", reason="needs `pip install --no-deps xautodl`"
+    )
+    structure = cells.Structure.str2structure(CELL)
+    assert {SPACES["nb201"].canonical(str(its)) for its in (structure, structure.nodes)} == {CELL}
+
+
+def test_the_official_index_is_the_order_of_the_official_table(data_file):
+    official = pd.read_csv(data_file("nats_bench.csv")).ArchitectureString
+    assert [SPACES["nb201"].canonical(str(index)) for index in official.index] == list(official)
+    with pytest.raises(harness.HarnessError, match="0 to 15624"):
+        harness.build("nb201", 15_625)
+
+
+@pytest.mark.parametrize("space", SPACES)
+def test_nothing_is_run(space):
+    for text in ("open('made', 'w')", "Genotype(normal=open('made', 'w'))", "array(range(10**12))"):
+        with pytest.raises(harness.HarnessError):
+            SPACES[space].canonical(text)
+    assert not Path("made").exists()
+
+
+KEYS = st.sampled_from([*FIELDS, *DARTS, *GRAPH, "arch_str", "embed_dim", "C"])
+VALUES = st.recursive(
+    st.integers(-1, 5) | st.floats() | st.none() | st.sampled_from(OPS),
+    lambda inner: st.lists(inner, max_size=6) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+@given(st.sampled_from(list(SPACES.values())), VALUES)
+def test_any_value_is_an_architecture_or_a_clear_error(space, value):
+    try:
+        arch = space.canonical(json.dumps(value))
+    except harness.HarnessError as error:
+        assert str(error)
+    else:
+        assert space.canonical(arch) == arch
+
+
+def test_a_genotype_alone_takes_its_size_from_the_truth():
+    sized = [SPACES["nds"].canonical(json.dumps(DARTS | {"width": width})) for width in (24, 32)]
+    assert SPACES["nds"].finder(sized[:1])(str(GENOTYPE)) == sized[0]
+    with pytest.raises(harness.HarnessError, match="several sizes"):
+        SPACES["nds"].finder(sized)(str(GENOTYPE))
+
+
+@pytest.mark.parametrize(
+    ("keys", "widths"),
+    [
+        ({"hidden_dim": 528, "depth": 2, "num_heads": [9, 10]}, [576, 640]),
+        ({"hidden_dim": 384, "depth": 2, "num_heads": [6, 7]}, [384, 448]),
+        ({"hidden_dim": 216, "depth": 2, "num_heads": [3, 4]}, [216, 216]),
+        ({"embed_dim": [216, 216], "layer_num": 2, "num_heads": [3, 4]}, [192, 256]),
+    ],
+)
+def test_autoformers_own_heads_have_a_size_of_64(keys, widths):
+    space = SPACES["autoformer"]
+    arch = space.canonical(str(keys | {"mlp_ratio": [3, 3.5]}))
+    model = harness.build("autoformer", arch)
+    assert [block.qkv.out_features // 3 for block in model.blocks[::2]] == widths
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        model(torch.zeros(1, 3, 224, 224))
+    assert space.sizes(arch, 10) == (sum(map(torch.numel, model.parameters())), counter.get_total_flops() / 2)
+    assert ("head_dim" in arch) == ("embed_dim" in keys)
