@@ -14,15 +14,9 @@ CPU = torch.device("cpu")
 @contextmanager
 def repeatable_kernels() -> Iterator[None]:
     """Work repeatably and in full float32. TF32 or bfloat16 would move scores in their third digit."""
-    cudnn, mkldnn = torch.backends.cudnn, torch.backends.mkldnn
-    kernels: list[Any] = [
-        torch.backends.cuda.matmul,
-        cudnn.conv,
-        cudnn.rnn,
-        mkldnn.matmul,
-        mkldnn.conv,
-        mkldnn.rnn,
-    ]  # type: ignore[attr-defined]
+    backends: Any = torch.backends
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    kernels = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
     with ExitStack() as restore:
         for kernel in kernels:
             restore.callback(_set_precision, kernel, kernel.fp32_precision)

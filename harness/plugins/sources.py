@@ -39,13 +39,13 @@ def importing_beside(
     known, path, finder = set(sys.modules), list(sys.path), _FromSource(folder)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(folder))
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)  # type: ignore[arg-type]
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     importlib.invalidate_caches()
     try:
         yield helpers
     finally:
         sys.path[:] = path
-        sys.meta_path.remove(finder)  # type: ignore[arg-type]
+        sys.meta_path.remove(finder)
         del sys.modules[module.__name__]
         beside = _modules_in(folder)
         helpers += [its if name in known else sys.modules.pop(name) for name, its in beside.items()]

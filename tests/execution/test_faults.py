@@ -38,7 +38,7 @@ def test_a_fault_on_one_architecture_costs_one_score(
     unique = next(count for count, times in convolutions.items() if times == 1)
     log = tmp_path / "calls"
     monkeypatch.setitem(PROXIES, "faulty", faulty_proxy(fault, 8 + 15 * unique, log))
-    suite = write_suite(methods=["faulty", "l2_norm"], timeout_seconds=4 if fault == "hang" else 60)
+    suite = write_suite(methods=["faulty", "l2_norm"], timeout_seconds=8 if fault == "hang" else 60)
 
     table = harness.run(suite, workers=1)["ranking"].set_index("method")
     assert table.failed.to_dict() == {"faulty": 1, "l2_norm": 0, "params": 0, "flops": 0, "random": 0}

@@ -60,6 +60,7 @@ def _line(name: str, number: int, line: str) -> Any:
 
 
 def _records(name: str, document: Any) -> Iterable[Any]:
+    first = _first(document) if isinstance(document, dict) else None
     match document:
         case list():
             return document
@@ -76,9 +77,7 @@ def _records(name: str, document: Any) -> Iterable[Any]:
         case dict() if _names_architectures(document):
             by_column = all(isinstance(its, dict | list) for its in document.values())
             return _transposed(name, document) if by_column else [document]
-        case dict() if isinstance(first := _first(document), dict) and _names_architectures(
-            first, ARCH_HEADERS
-        ):
+        case dict() if isinstance(first, dict) and _names_architectures(first, ARCH_HEADERS):
             return document.values()
         case dict() if isinstance(first, dict) and _are_architectures(first):
             return _transposed(name, document)

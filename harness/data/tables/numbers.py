@@ -101,4 +101,5 @@ def _decimal_mark(sheet: Sheet, column: str, cells: pd.Series) -> str:
 def _has_other_mark(cells: pd.Series, mark: str) -> bool:
     """Whether they are numbers, with a decimal mark that is not `mark`."""
     other, fits = ",.".replace(mark, ""), _fits(cells)
-    return fits[other].all() and (not fits[mark].all() or cells.str.contains(other, regex=False).any())
+    uses_other = not fits[mark].all() or cells.str.contains(other, regex=False).any()
+    return bool(fits[other].all() and uses_other)
