@@ -55,9 +55,8 @@ class Fitted:
 
     def predict(self, archs: str | Iterable[object]) -> np.ndarray:
         """(n,) scores, higher for better. NaN where a proxy that it reads has failed."""
-        queries = [
-            self._space.canonical(text_of(arch)) for arch in ([archs] if isinstance(archs, str) else archs)
-        ]
+        is_one = isinstance(archs, str) or self._space.recognises(text_of(archs))  # A tuple may be one.
+        queries = [self._space.canonical(text_of(arch)) for arch in ([archs] if is_one else archs)]
         if not queries:
             return np.empty(0)
         return self._by_graph(queries) if self._by_graph_alone else self._by_proxies(queries)

@@ -1,5 +1,6 @@
 """Reads a folder of images: with a subfolder for each class, one such folder a split, or a labels file."""
 
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.data.image_files import Size, images_under, is_hidden, is_image, opened, prepare
-from harness.data.labels import Entry, Listing, find_labels, read_labels
+from harness.data.labels import Entry, Listing, NamesNoImage, find_labels, read_labels
 from harness.data.splits import MOST_GIGABYTES, SPLIT_NAMES, Split
 
 LONGEST_KEPT_SIDE, USUAL_SIDE = 64, 32
@@ -45,7 +46,8 @@ def read_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
 def _list(folder: Path) -> Listing:
     children = _subfolders(folder)
     if labels := find_labels(folder, flat=not children):
-        return read_labels(labels, folder)
+        with suppress(NamesNoImage) if len(children) > 1 else nullcontext():
+            return read_labels(labels, folder)
     roots = {
         SPLIT_NAMES[child.name.lower()]: child for child in children if child.name.lower() in SPLIT_NAMES
     }

@@ -36,14 +36,20 @@ def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
         return prepare(images, size, grey)[None]
     if isinstance(images, list | tuple) or np.asarray(images).dtype.kind in "OU":
         return np.concatenate([np.empty((0, *shape), np.uint8), *(prepared(its, shape) for its in images)])
-    pixels = _batch(np.asarray(images))
+    given = np.asarray(images)
+    if not grey and given.ndim == 3 and len(given) == 3 and given.shape[-1] not in CHANNELS:
+        raise HarnessError(
+            f"{given.shape} could be one image with its channels first, or three grey ones. "
+            "Put the channels last, or give a list."
+        )
+    pixels = _batch(given)
     return pixels if pixels.shape[1:] == shape else prepared([as_image(its) for its in pixels], shape)
 
 
 def _batch(given: np.ndarray) -> np.ndarray:
     """(N, H, W, C). No image is as narrow as a count of channels, so a last axis of that length is one."""
     pixels = given if given.ndim > 2 and given.shape[-1] in CHANNELS else given[..., None]
-    if given.dtype != np.uint8 or pixels.ndim not in (3, 4):
+    if given.dtype != np.uint8 or pixels.ndim not in (3, 4) or pixels.shape[-2] <= max(CHANNELS):
         raise HarnessError(
             f"the images are {given.dtype} {given.shape}. The model takes uint8 (N, H, W) or (N, H, W, 3), "
             "one such image, or paths."

@@ -14,11 +14,19 @@ from harness.data.splits import SPLIT_NAMES
 from harness.data.tables.delimited import read_rows
 from harness.data.tables.sheet import header_key
 
-LABEL_HEADER = re.compile(r"(label|class|category|target|diagnosis|finding)(s|es|name)?|y|dx")
+FILE_HEADER = re.compile(r"(file|image|img|picture|scan)(s|name|path|file|id|index)?|fname|path|filepath")
+LABEL_HEADER = re.compile(r"(label|class|category|target|diagnosis|finding)(s|es|name|labels)?|dx")
+SPLIT_HEADER = re.compile(r"split|set|subset|partition|usage|phase")
 GROUP_HEADER = re.compile(
-    r"(patient|subject|participant|person|group|case|study|lesion)(id|no|nr|number)?|pid"
+    r"(patient|pat|subject|subj|participant|person|group|case|study|lesion)(s|id|uid|no|nr|num|number|name|code)?"
+    r"|pid|mrn"
 )
+NO_LABEL = ("", "nan", "NaN", "NA", "N/A", "#N/A", "null")
 REMEDY = "Begin it with a header, such as: file,label,patient"
+
+
+class NamesNoImage(HarnessError):
+    """The file is about something else, such as the names of the classes."""
 
 
 class Entry(NamedTuple):
@@ -48,7 +56,7 @@ def read_labels(file: Path, folder: Path) -> Listing:
     paths = images_under(folder)
     table, notes = _columns(file, _finder(folder, paths))
     for role in table.columns.drop("path"):
-        if (empty := table[role] == "").any():
+        if (empty := table[role].isin(NO_LABEL)).any():
             raise HarnessError(
                 f"{file}, line {empty.idxmax()}: the {role} is missing. Fill it in, or remove the row."
             )
@@ -61,7 +69,9 @@ def read_labels(file: Path, folder: Path) -> Listing:
     for names, cause in ((list(absent), "that the folder lacks"), (unlisted, "with no label")):
         notes += [f"Files {cause} are left out: {len(names):,}, such as {name}." for name in names[:1]]
 
-    table = table.assign(split=table.get("split", "train"), group=table.get("group", ""))
+    table = table.assign(
+        split=table.get("split", _splits_by_folder(table.path, folder)), group=table.get("group", "")
+    )
     if len(crossing := table[(table.group != "") & (table.groupby("group").split.transform("nunique") > 1)]):
         raise HarnessError(
             f"{file}, line {crossing.index[0]}: {crossing.group.iloc[0]} has images in two splits, which "
@@ -79,6 +89,11 @@ def read_labels(file: Path, folder: Path) -> Listing:
     return Listing(ordered, classes, notes)
 
 
+def _splits_by_folder(paths: pd.Series, folder: Path) -> pd.Series | str:
+    splits = paths.map(lambda path: SPLIT_NAMES.get(path.relative_to(folder).parts[0].lower()))
+    return splits if splits.notna().all() and (splits == "train").any() else "train"
+
+
 def _finder(folder: Path, paths: list[Path]) -> Callable[[str], Path | None]:
     """From a cell to its image: by as much of its path as names only one, with or without the suffix."""
     known: dict[tuple[str, ...], set[Path]] = defaultdict(set)
@@ -86,10 +101,13 @@ def _finder(folder: Path, paths: list[Path]) -> Callable[[str], Path | None]:
         for parts in (its.relative_to(folder).parts for its in (path, path.with_suffix(""))):
             for start in range(len(parts)):
                 known[parts[start:]].add(path)
+    subfolders = {part for path in paths for part in path.relative_to(folder).parts[:-1]}
 
     def find(cell: str) -> Path | None:
         parts = tuple(re.split(r"[\\/]", cell))
-        endings = (known.get(parts[start:], set()) for start in range(len(parts)))
+        # test/a.png is not train/a.png.
+        last = next((n for n in reversed(range(len(parts) - 1)) if parts[n] in subfolders), len(parts) - 1)
+        endings = (known.get(parts[start:], set()) for start in range(last + 1))
         found = next(filter(None, endings), set())
         exact = found & {folder.joinpath(*parts)}
         return next(iter(exact or found)) if len(exact or found) == 1 else None
@@ -102,10 +120,19 @@ def _columns(file: Path, find: Callable[[str], Path | None]) -> tuple[pd.DataFra
     rows = read_rows(file)
     table = pd.DataFrame(list(rows.values()), list(rows), dtype=object).fillna("")
     table = table.loc[:, (table != "").any()]
-    # The numbers of an index may name files by chance, so a tie goes to the longer names.
-    fits = {column: (cells.map(find).nunique(), cells.str.len().sum()) for column, cells in table.items()}
-    if not any(count for count, _ in fits.values()):
-        raise HarnessError(f"{file} names no image of its folder. Give each file's name, and its label.")
+    # The numbers of an index may name files by chance. So the header decides, and then the longer names.
+    fits = {
+        column: (
+            bool(FILE_HEADER.fullmatch(header_key(cells.iloc[0]))),
+            bool(cells.iloc[0]),
+            count,
+            cells.str.len().sum(),
+        )
+        for column, cells in table.items()
+        if (count := cells.map(find).nunique())
+    }
+    if not fits:
+        raise NamesNoImage(f"{file} names no image of its folder. Give each file's name, and its label.")
     roles = {"file": max(fits, key=fits.__getitem__)}
     first, below = table.iloc[0], table.iloc[1:]
     has_header = not (
@@ -116,11 +143,17 @@ def _columns(file: Path, find: Callable[[str], Path | None]) -> tuple[pd.DataFra
     others = {column: header_key(header) for column, header in headers.drop(roles["file"]).items() if header}
 
     splits = [column for column in others if table[column].str.lower().isin(SPLIT_NAMES).all()]
-    splits += [column for column, key in others.items() if key == "split"]
+    splits += [
+        column
+        for column, key in others.items()
+        if key == "split"
+        or (SPLIT_HEADER.fullmatch(key) and table[column].str.lower().isin(SPLIT_NAMES).any())
+    ]
     groups = [column for column, key in others.items() if GROUP_HEADER.fullmatch(key)]
     groups.sort(key=lambda column: table[column].nunique())  # A patient may have several lesions.
     groups.sort(key=lambda column: others[column] == "group")  # Beside a patient, it is likely a trial's arm.
     labels = [column for column, key in others.items() if LABEL_HEADER.fullmatch(key)]
+    labels += [column for column, key in others.items() if key == "y" and "x" not in others.values()]
     labels = [column for column in labels if others[column] == "label"] or labels
     if len(labels := labels or [column for column in others if column not in splits + groups]) != 1:
         raise HarnessError(f"{file} has no one column of labels among: {', '.join(headers):.300}. {REMEDY}")
@@ -132,7 +165,9 @@ def _columns(file: Path, find: Callable[[str], Path | None]) -> tuple[pd.DataFra
     if "split" in named:
         named["split"] = [_split(file, *cell) for cell in named.split.items()]
     sources = ", ".join(f"{role} ← {headers[column]}" for role, column in roles.items())
-    return named.assign(path=named.file.map(find)), [f"The columns of {file.name}: {sources}."]
+    unused = ", ".join(headers[column] for column in others if column not in roles.values())
+    note = f"The columns of {file.name}: {sources}." + f" Not used: {unused:.300}." * bool(unused)
+    return named.assign(path=named.file.map(find)), [note]
 
 
 def _split(file: Path, line: int, name: str) -> str:

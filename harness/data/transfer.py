@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pooch
 import requests
+from requests.exceptions import ChunkedEncodingError
 from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader
+from urllib3.exceptions import InvalidHeader, MaxRetryError
 
 from harness.core.console import console, warn
 
@@ -39,7 +40,9 @@ def retrieve(url: str, checksum: str, path: Path) -> None:
 
 def _diagnose(error: OSError) -> tuple[str, float | None]:
     """The cause, and the seconds to wait if another try may succeed."""
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+    if error.args and isinstance(error.args[0], MaxRetryError):
+        return f"the host cannot be reached: {type(error).__name__}", None
+    if isinstance(error, ChunkedEncodingError | requests.ConnectionError | requests.Timeout):
         return "the transfer broke off", 0
     if (response := getattr(error, "response", None)) is None:
         return error.strerror or type(error).__name__, None

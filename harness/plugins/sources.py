@@ -4,7 +4,7 @@ import ast
 import importlib
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -49,7 +49,9 @@ def importing_beside(
         del sys.modules[module.__name__]
         beside = _modules_in(folder)
         helpers += [its if name in known else sys.modules.pop(name) for name, its in beside.items()]
-    helpers += [_unread(file) for file in _named_in(source, folder) if file.stem not in beside]
+    helpers += map(
+        _unread, sorted(_named_in(source, folder) - {*_files(helpers), Path(str(module.__file__))})
+    )
 
 
 class _FromSource:
@@ -71,15 +73,30 @@ class _Compiling(SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
-def _named_in(source: str, folder: Path) -> list[Path]:
-    """The files of the folder that it imports anywhere, within a function too."""
-    names = set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.add(node.module)
-    return [file for name in sorted(names) if (file := folder / f"{name}.py").is_file()]
+def _named_in(source: str, folder: Path) -> set[Path]:
+    """The files of the folder that it or they import anywhere, within a function too."""
+    found, waiting = set[Path](), [(source.encode(), folder)]
+    while waiting:
+        code, home = waiting.pop()
+        for place in _imported(code, home, folder):
+            for file in {place.with_suffix(".py"), place / "__init__.py"} - found:
+                if file.is_file():
+                    found.add(file)
+                    waiting.append((file.read_bytes(), file.parent))
+    return found
+
+
+def _imported(code: bytes, home: Path, folder: Path) -> Iterator[Path]:
+    """Where each module and package that it imports would lie. The code itself lies in `home`."""
+    with suppress(SyntaxError):  # Its import will say so.
+        for node in ast.walk(ast.parse(code)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                level, stem = getattr(node, "level", 0), getattr(node, "module", None) or ""
+                root = [folder, home, *home.parents][min(level, len(home.parts))]
+                for alias in node.names:
+                    parts = [part for part in f"{stem}.{alias.name}".split(".") if part]
+                    if parts[0] != "harness":
+                        yield from (root.joinpath(*parts[: n + 1]) for n in range(len(parts)))
 
 
 def _unread(file: Path) -> ModuleType:

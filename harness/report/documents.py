@@ -12,6 +12,9 @@ from harness.report.pictures import Picture, file_stems, style
 from harness.report.results import NotRun, Results
 from harness.report.svg import data_address
 
+GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
+upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
 LATEX_ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -23,10 +26,13 @@ LATEX_ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "[": "{[}",
         "]": "{]}",
-        "τ": r"$\tau$",
-        "ρ": r"$\rho$",
-        "α": r"$\alpha$",
-        "Δ": r"$\Delta$",
+        **{letter: f"$\\{name}$" for letter, name in zip(GREEK, GREEK_NAMES.split(), strict=True)},
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        "≈": r"$\approx$",
+        "→": r"$\to$",
+        "−": "$-$",
+        "∞": r"$\infty$",
         "±": r"$\pm$",
         "×": r"$\times$",
         "†": r"\dag{}",

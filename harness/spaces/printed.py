@@ -49,6 +49,8 @@ def _value(node: ast.expr | None) -> Any:
             return dict(zip(map(str, map(_value, keys)), map(_value, values), strict=True))
         case ast.Call(args=[], keywords=[_, *_] as keywords):
             return {str(keyword.arg): _value(keyword.value) for keyword in keywords}
+        case ast.Call(func=ast.Name(id="Genotype"), args=fields, keywords=[]):
+            return list(map(_value, fields))
         case ast.Call(func=ast.Name(id="range"), args=bounds):
             return list(range(*map(_value, bounds))[:MOST_CHARACTERS])
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[inner]) if _WRAPPER.fullmatch(

@@ -17,6 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import harness
 from harness.commands import export
 from harness.commands.search import trust
+from harness.commands.search.folder import replace_files
 from harness.data.datasets import load_dataset
 from harness.data.splits import Dataset, Habits, Split
 from harness.spaces.base import Limits
@@ -162,6 +163,8 @@ def test_another_search_keeps_the_earlier_model_unless_told_otherwise(capsys):
     assert json.loads(Path("out/earlier-1/search.json").read_bytes())["retraining"]["seed"] == 1
     assert "earlier-1" in capsys.readouterr().err
     assert (run(overwrite=True), Path("out/earlier-2").exists()) == (first, False)
+    replace_files(Path("out"), {"search.json": b"{}"}, overwrite=True)  # As a search that fails does.
+    assert Path("out/earlier-2/model.safetensors").read_bytes() == first
 
 
 def test_the_export_gives_torchs_logits_for_any_batch(trained, command):

@@ -25,6 +25,7 @@ def test_a_fit_ranks_unseen_cells_and_each_alone_as_in_company(accuracies):
     predicted = ranker.predict(unseen.index)
     assert kendalltau(predicted, unseen)[0] > 0.7
     np.testing.assert_allclose([ranker.predict(arch)[0] for arch in unseen.index[:3]], predicted[:3])
+    assert ranker.predict((2, 2, 0, 2, 2, 3)) == ranker.predict([(2, 2, 0, 2, 2, 3)])
 
 
 def test_suggestions_are_new_distinct_within_the_limits_and_good(accuracies, command):

@@ -50,6 +50,8 @@ def test_any_usual_labels_file_equals_the_class_folders():
         (TABLE.assign(file=TABLE.file.str[:2]).rename(columns={"file": "image_id"}), {}),
         (TABLE.assign(file="C:\\scans\\" + TABLE.file), {}),
         (pd.concat([TABLE, TABLE[:3]]), {}),
+        (TABLE.assign(other_view="./" + TABLE.file[::-1].to_numpy()), {}),
+        (TABLE.assign(x=1, y=2), {}),
     ]
     assert [digests(load(table, **options)) for table, options in forms] == [expected] * len(forms)
 
@@ -60,6 +62,24 @@ def test_the_layout_of_medmnists_save_keeps_its_splits():
     dataset = load(table, "flat.csv", header=False)
     assert (dataset.class_names, list(map(len, dataset.splits.values()))) == (("2", "10"), [42, 6, 12])
     assert {image.tobytes() for image in dataset.test.images} == {image.tobytes() for image in IMAGES[48:]}
+
+
+def test_an_index_is_not_taken_for_the_files():
+    table = TABLE[10:].sample(frac=1, random_state=0).set_axis(range(10, 60))
+    expected = digests(load(table[1:]))
+    assert digests(load(table.replace({table.file[10]: "lost.png"}), index=True)) == expected
+
+
+def test_folders_keep_their_splits_and_classes_beside_a_labels_file():
+    expected = digests(load_dataset("nested"))
+    Path("nested/labels.csv").write_text("id,name\n100,gesund\n101,bösartig", encoding="utf-8")
+    assert digests(load_dataset("nested")) == expected
+    for number, file in enumerate(TABLE.file):
+        (folder := Path("flat", "train" if number < 45 else "test")).mkdir(exist_ok=True)
+        Path("flat", file).rename(folder / file)
+    dataset = load(TABLE.replace({"00.png": "test/00.png"}).assign(site=1))
+    assert (len(dataset.test), "lacks are left out: 1" in str(dataset.notes)) == (15, True)
+    assert "Not used: site" in str(dataset.notes)
 
 
 def test_a_patient_stays_within_one_split():
@@ -91,6 +111,8 @@ def test_files_on_one_side_only_are_reported():
             TABLE.assign(split=["train", "test"] * 30, patient=np.arange(60) // 2),
             "0 has images in two splits",
         ),
+        (TABLE.assign(subset=["train", "holdout"] * 30), "not 'holdout'"),
+        (TABLE.assign(label=["NA", *TABLE.label[1:]]), "line 2: the label is missing"),
         (TABLE.assign(split="trian"), "must be train, val or test"),
         (TABLE.assign(file="x" + TABLE.file), "names no image"),
         (TABLE.assign(patient=np.arange(60) % 3), "too few to draw"),

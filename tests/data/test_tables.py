@@ -52,8 +52,16 @@ SPELLINGS = {
     "net": CSV.replace("arch", "net"),
     "net after an index": CLEAN.rename(columns={"arch": "Net"}).to_csv(),
     "a note of two lines": CLEAN.assign(note='again,\nwith "care"').to_csv(index=False),
+    "a traceback": CLEAN.assign(err='Traceback:\n  File "a.py", line 3, in f\nError: slow, hot').to_csv(
+        index=False
+    ),
+    "a cell among the values": CLEAN.rename(columns={"arch": "name"}).assign(type="cell").to_csv(index=False),
+    "row numbers": CLEAN.rename(columns={"arch": "encoding"}).reset_index().to_csv(index=False),
+    "net by index.json": CLEAN.rename(columns={"arch": "net"}).to_json(orient="index"),
     "pandas.xlsx": written(CLEAN.to_excel),
-    "typed.xlsx": workbook(about=[["My runs"]], runs=[["März"], [], *([None, *row] for row in ROWS)]),
+    "typed.xlsx": workbook(
+        about=[["Name", "runs"], ["Place", "lab"]], runs=[["März"], [], *([None, *row] for row in ROWS)]
+    ),
     "lines.json": CLEAN.to_json(orient="records", lines=True),
     "lists.json": json.dumps(CLEAN.to_dict("list")),
     "wrapped.json": json.dumps({"results": CLEAN.to_dict("records")}),
@@ -135,6 +143,10 @@ def test_numbers(cells, delimiter, expected):
         ("arch\tacc\tb\nx\t1.234\t1,500\ny\t2.345\t2", "ambiguous as b has the other mark"),
         ('arch,acc,note\na,1,\nc,4,"rerun\nd,5,\ne,6,\n', "line 3: a quote opens here"),
         ('arch,acc,note\na,1,slow\nb,2,"\nc,3,\nd,4,"\ne,5,\n', "line 3: a quote opens here"),
+        ('arch,acc,note\nc,3,"rerun\nd,1,x\nf,2,"slow" (gpu)', "line 2: a quote opens here"),
+        ('arch,acc,note,by\nd,1,"\ne,2,x\nf,3,"', "line 2: a quote opens here"),
+        ('arch,acc,note\nd,1,"rerun\ne,2\nf,3,5"', "line 2: a quote opens here"),
+        ("net,acc,t\na,1,2\n,3,4\nb,5,6", "line 3: the architecture is missing"),
         (pickle.dumps(CLEAN), "is a pickle, not text. A table is read from .csv"),
         (written(np.save, np.ones(3)), "is a NumPy array"),
         (written(np.savez, np.ones(3)), "is a zip archive"),
@@ -161,9 +173,10 @@ def test_chance_on_many_classes_is_not_taken_for_a_fraction():
         ("t.json", '{"a": 1, "b": 2, "a": 3}', "the key 'a' comes twice"),
         ("t.json", '[{"arch": "a", "acc": 1}, 5]', "record 2: not a JSON object"),
         ("t.jsonl", '{"arch": "a", "acc": 1}\n{"arch": "b"', "line 2: not a JSON object"),
+        ("t.json", '{"columns": ["arch"], "data": [["a"], ["b"]], "index": [0]}', "one entry for each row"),
         ("t.json", "[" * 100_000, "is not JSON"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_workbook_or_json_loses_no_row_unsaid(name, content, message):
     with pytest.raises(harness.HarnessError, match=message):
@@ -198,6 +211,15 @@ def truth_under(headers, column=None):
             "AccVariance",
         ),
         *("macc", "mem_access", "top5_acc", "predicted_acc", "top1_err", "seed", "score,latency"),
+        *(
+            "best_acc_epoch,test_score",
+            "tr_acc",
+            "acc_iqr,median",
+            "1-acc",
+            "100 - accuracy",
+            "top3_acc",
+            "acc±",
+        ),
     ],
 )
 def test_no_column_is_guessed_to_be_the_accuracy(headers):
@@ -215,11 +237,17 @@ def test_no_column_is_guessed_to_be_the_accuracy(headers):
         ("flops,CIFAR10TestAccuracy200Epochs", "CIFAR10TestAccuracy200Epochs"),
         ("latency,valacc", "valacc"),
         ("loss,score", "score"),
+        ("latency,acc_after_pruning", "acc_after_pruning"),
+        ("test_acc,acc", "acc"),
     ],
 )
 def test_a_name_that_means_accuracy_is_taken(headers, column):
     truth = truth_under(headers)
-    assert (truth.column, list(truth.accuracies), bool(truth.notes)) == (column, [11, 12], column == "score")
+    assert (truth.column, list(truth.accuracies), bool(truth.notes)) == (
+        column,
+        [11, 12],
+        column in ("score", "acc_after_pruning", "acc"),
+    )
 
 
 def test_a_minus_turns_a_column_round():

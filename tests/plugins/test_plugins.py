@@ -118,8 +118,11 @@ def test_a_helper_that_the_caller_has_imported_is_read_afresh(write_suite, monke
 
 def test_a_helper_that_a_function_imports_is_in_the_key():
     file, versions = plugin(COUNT.replace("return", "import late; return")), set()
+    Path("late.py").write_text("def f():\n    from kit.first import A")
+    Path("kit").mkdir()
+    Path("kit/first.py").write_text("from .second import A")
     for text in ("A = 1", "A = 2"):
-        Path("late.py").write_text(text)
+        Path("kit/second.py").write_text(text)
         with loading.plugged_in(file):
             versions.add(PROXIES["count"].version)
     assert len(versions) == 2

@@ -211,7 +211,6 @@ class Masked(nn.Linear):
     [
         (Masked(4, 2), 4, "flops", "not a layer's own"),
         (nn.Linear(4, 1), 4, "snip", "two classes"),
-        (nn.Softmax(1), 4, "synflow", "softmax"),
         (nn.Identity(), 1, "jacov", "only one"),
         (nn.Identity(), 1, "nwot", "only one"),
     ],

@@ -106,13 +106,32 @@ def test_a_last_softmax_is_looked_through(end):
     assert values(network(end=[end])) == pytest.approx(values(network()))
 
 
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda x: x.sigmoid().view(-1, 3),
+        torch.sigmoid_,
+        torch.special.expit,
+        functional.logsigmoid,
+        lambda x: x.t().softmax(0).t()[:, :],
+    ],
+)
+def test_so_is_one_that_is_rearranged_or_spelt_otherwise(end):
+    assert values(network(end=[Call(end)]), SIGNAL) == pytest.approx(values(network(), SIGNAL))
+
+
 def test_a_loss_of_ones_own_still_gets_the_output():
     logs = values(network(end=[nn.LogSoftmax(1)]), loss=nn.NLLLoss())
     assert logs == pytest.approx(values(network()))
 
 
 @pytest.mark.parametrize(
-    "end", [lambda x: x - x.logsumexp(1, True), lambda x: x.exp() / x.exp().sum(1, True)]
+    "end",
+    [
+        lambda x: x - x.logsumexp(1, True),
+        lambda x: x.exp() / x.exp().sum(1, True),
+        lambda x: (x.softmax(1) + 1e-3).log(),
+    ],
 )
 def test_a_softmax_written_out_gives_a_reason(end):
     for score in scores(network(end=[Call(end)]), ["jacov", "synflow"]).values():
@@ -125,6 +144,33 @@ def test_a_layer_of_zeros_is_named(layer):
     nn.init.zeros_(model[layer].weight)
     for score in scores(model, SIGNAL).values():
         assert (score.status, f"layer {layer} starts at zero" in score.reason) == ("degenerate", True)
+
+
+def test_a_zero_head_is_named_beside_other_outputs_and_zeros():
+    body, model = network(), Call(lambda x: (body[-1](features := body[:-1](x)), features))
+    model.body, model.unused = body, nn.Linear(2, 2)
+    for layer in (body[-1], model.unused):
+        nn.init.zeros_(layer.weight)
+    assert "layer body.5 starts at zero" in scores(model, "snip")["snip"].reason
+
+
+def test_an_output_without_a_gradient_gives_a_reason():
+    for score in scores(network(end=[Call(torch.detach)]), ["snip", "synflow"]).values():
+        assert "detach()" in score.reason
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_jacobian_that_is_only_rounding_is_no_score(dtype):
+    for score in scores(network(head=[nn.BatchNorm1d(4)]).to(dtype), ["jacov", "epe_nas"]).values():
+        assert (score.status, "fixes the sum" in score.reason) == ("degenerate", True)
+
+
+def test_synflow_leaves_a_mask_its_sign():
+    masked = Call(lambda x: x * masked.mask.exp())
+    masked.register_buffer("mask", torch.tensor(-2.0), persistent=False)
+    assert values(network(masked), "synflow") == values(
+        network(Call(lambda x: x * torch.tensor(-2.0).double().exp())), "synflow"
+    )
 
 
 def test_a_residual_branch_of_zeros_is_scored():
@@ -221,6 +267,20 @@ def test_reparametrised_weights_are_counted(change, more):
     change((model := network())[0])
     assert values(model, ["params", "flops"]) == {"params": 112 + 8 + 15 + more, "flops": 27 * 4 * 64 + 12}
     assert "remove_parametrizations" in scores(model, "snip")["snip"].reason
+
+
+def test_a_computed_weight_is_no_feature_map_and_a_computed_bias_no_crash():
+    parametrizations.weight_norm((model := network())[0])
+    assert values(model, "meco") == pytest.approx(values(network(), "meco"))
+    prune.identity((model := network())[0], "bias")
+    assert "prune.remove" in scores(model, "zen")["zen"].reason
+
+
+def test_the_default_type_changes_no_score(request):
+    usual = values(model := network().float())
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    torch.set_default_dtype(torch.float64)
+    assert values(model) == usual
 
 
 @pytest.mark.parametrize("product", [lambda x: x @ x.mT, lambda x: torch.einsum("bchw,bcgw->bchg", x, x)])

@@ -49,6 +49,8 @@ SPELLINGS = [
     ),
     ("nb101", GRAPH, SimpleNamespace(matrix=MATRIX, ops=OPS)),
     *(("nds", DARTS, its) for its in (GENOTYPE, f"DARTS_V2 = {GENOTYPE}", FIELDS)),
+    ("nds", DARTS, f"Genotype{tuple(GENOTYPE)}"),
+    ("nds", DARTS, DARTS | {"aux": True, "drop_prob": 0.2}),
     ("nds", DARTS, GENOTYPE._replace(normal=[PAIRS[:2], PAIRS[2:]])),
     *(
         ("nds", DARTS | {"depth": 8}, DARTS | {"depth": 8, "genotype": its})

@@ -29,14 +29,13 @@ def earlier_record(folder: Path) -> dict[str, Any]:
 def replace_files(folder: Path, files: dict[str, bytes], overwrite: bool) -> None:
     """An earlier search's files would pass for this one's, so they go: to a subfolder, if it had a model."""
     is_other = (folder / defaults.MODEL_FILE).is_file() and not holds(folder, files.get(defaults.MODEL_FILE))
-    if is_other and not overwrite:
+    if is_other and not (overwrite and defaults.MODEL_FILE in files):
         aside = next(path for number in count(1) if not (path := folder / f"earlier-{number}").exists())
         make_folder(aside)
         for name in filter(lambda name: (folder / name).exists(), FILES):
             (folder / name).rename(aside / name)
-        warn(
-            f"{folder} held another search's model. It is now in {aside}; --overwrite would have replaced it."
-        )
+        hint = "; --overwrite would have replaced it" * (not overwrite)
+        warn(f"{folder} held another search's model. It is now in {aside}{hint}.")
     write_files(folder, files)
     for name in set(FILES) - set(files):
         (folder / name).unlink(missing_ok=True)

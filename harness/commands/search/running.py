@@ -80,6 +80,8 @@ def search_images(
     located, machine = locate_dataset(images), choose_device(device)
     experiment = OneSearch(located, searcher, seed, keys, limits)
     folder = out or defaults.SEARCHES / f"{Path(experiment.dataset.name).stem}-{searcher.name}-{seed}"
+    if Path(located).is_dir() and out is not None and out.resolve().parent == Path(located).resolve():
+        raise HarnessError(f"{out} would pass for a class of {images}. Choose an --out outside the images.")
     checkpoints, dataset = folder / "checkpoints", experiment.dataset
     if earlier := begun_as_paper(located, experiment, keys, checkpoints):
         console.print("This search was begun with --recipe paper --skeleton paper, and keeps them.")

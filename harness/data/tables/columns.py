@@ -11,15 +11,23 @@ SECOND, PARAMS = "accuracy2", "params"
 """The keys of two optional columns."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ACCURACY = re.compile(
-    r"\b(test|val|valid|validation|eval|final|best|mean|avg)?(acc(s|uracy|uracies)?|top 1)\b"
+    r"\b(test|val|valid|validation|eval|final|best|mean|avg|b)?(acc(s|uracy|uracies)?|top 1)\b"
 )
+_HARMLESS = re.compile(
+    r"test|val|valid|validation|eval|final|last|best|mean|avg|average|median|balanced|percent|pct|gt|true|"
+    r"cifar|c|image|net|imagenet|\d+|epochs"
+)
+"""The words that may stand beside it, with no need for a warning."""
 _FALLING = r"err\w*|loss|rank\w*|latency|time|seconds|energy|flops|perplexity|ppl|mse|rmse|mae|wer"
 _OTHER_FIGURE = re.compile(
-    rf"\b({_FALLING}|train\w*|std\w*|sd|se|sem|sigma|var|variance|dev|deviation|ci|interval|spread|range|low|lower|"
-    r"high|upper|min|diff\w*|delta|drop|gap|gain|change|ratio|per|pred\w*|estim\w*|count|index|(top|acc) 5)\b"
+    rf"\b({_FALLING}|tr|train|(?<!after )training|std\w*|sd|se|sem|sigma|var|variance|dev|deviation|iqr|ci|"
+    r"uncertainty|interval|spread|range|low|lower|high|upper|min|diff\w*|delta|drop|gap|gain|change|ratio|per|"
+    r"proxy|pred\w*|estim\w*|count|index|(?<!\d )(epoch|step)$|top (?!1\b)\d+|acc [2-9])\b"
 )
+_ARITHMETIC = re.compile(r"±|\+/?-|^10* ?[-−]")
 _NEUTRAL = re.compile(
-    r"((test|val|valid|final|mean) )?(value|score|y|truth|gt|ground truth|label|target|auc|f 1|dice|m?iou)"
+    r"((test|val|valid|final|mean) )?(value|score|y|truth|gt|ground truth|label|target|performance|fitness|"
+    r"reward|auc|f 1|dice|m ?(iou|io u|ap)|iou|cifar \d+|image ?net[ \d]*)"
 )
 """A name that is neutral, or that of another measure that rises, will do for a table's only column."""
 
@@ -45,15 +53,25 @@ def choose_column(sheet: Sheet, asked: str | None) -> Choice:
     return Choice(header, name != asked)
 
 
+def is_accuracy(header: str) -> bool:
+    words = _words(header)
+    return bool(_ACCURACY.search(words)) and not (_OTHER_FIGURE.search(words) or _ARITHMETIC.search(header))
+
+
 def _accuracy(sheet: Sheet) -> Choice:
     numeric = [h for h in sheet.cells if header_key(h) not in (SECOND, PARAMS) and has_numbers(sheet, h)]
-    exact = [header for header in numeric if header_key(header) in ("accuracy", "acc")]
-    plain = [h for h in numeric if _ACCURACY.search(_words(h)) and not _OTHER_FIGURE.search(_words(h))]
-    if len(candidates := exact or plain) == 1:
-        return Choice(candidates[0])
+    exact = [
+        header for header in numeric if header_key(header) in ("accuracy", "acc") and is_accuracy(header)
+    ]
     rising = [header for header in numeric if not re.search("err|loss|rank", header_key(header))]
-    if len(rising) == 1 and _NEUTRAL.fullmatch(_words(rising[0])):
-        return Choice(rising[0], note=f"The column {rising[0]} of {sheet.name} is taken as the accuracy.")
+    neutral = rising if len(rising) == 1 and _NEUTRAL.fullmatch(_words(rising[0])) else []
+    if len(candidates := exact or list(filter(is_accuracy, numeric)) or neutral) == 1:
+        (header,) = candidates
+        others = _ACCURACY.sub("", _words(header)).split()
+        rivalled = any(its != header and is_accuracy(its) and "test" in its.lower() for its in numeric)
+        is_plain = is_accuracy(header) and all(map(_HARMLESS.fullmatch, others)) and not rivalled
+        note = f"The column {header} of {sheet.name} is taken as the accuracy. --column chooses another."
+        return Choice(header, note="" if is_plain else note)
     raise HarnessError(
         f"{sheet.name} has no one column of accuracies among: {', '.join(sheet.cells):.300}. "
         "Call it accuracy, or choose it with --column (`column` in a suite). "

@@ -51,12 +51,12 @@ def records(
     reader = csv.reader(
         (f"{line}\n" for line in [*lines[skipped:], ""]), delimiter=delimiter, skipinitialspace=True
     )
-    number, width = skipped + 1, 0
+    number = skipped + 1
     try:
         for row in reader:
-            last, width = skipped + reader.line_num, width or len(row)
+            last = skipped + reader.line_num
             spanned = list(filter(str.strip, lines[number - 1 : last]))
-            if len(spanned) > 1 and (last > len(lines) or _are_rows(spanned, row, width, delimiter)):
+            if len(spanned) > 1 and (last > len(lines) or _are_rows(spanned, row, delimiter)):
                 raise csv.Error("a quote opens here, and takes in the lines below")
             yield number, [cell.strip() for cell in row]
             number = last + 1
@@ -64,14 +64,27 @@ def records(
         raise HarnessError(f"{name}, line {number}: {error}. {QUOTES}") from None
 
 
-def _are_rows(lines: list[str], row: list[str], width: int, delimiter: str) -> bool:
+def _are_rows(lines: list[str], row: list[str], delimiter: str) -> bool:
     """Whether the lines of one row look like rows themselves, and not like a note or a printed structure."""
-    if all(cell.rstrip().endswith(tuple(")]}")) for cell in row if "\n" in cell):
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:  # The quote is closed by one that was meant to open another.
+        return True
+    position, cell = next((position, cell) for position, cell in enumerate(row) if "\n" in cell)
+    if position == 0 and cell.rstrip().endswith(tuple(")]}")):
         return False
     first, *others = (line.split(delimiter) for line in lines)
-    return len(first) >= width and any(
-        len(its) >= width or any(map(NUMBER.fullmatch, its[1:])) for its in others
-    )
+    numeric = [column for column in range(position) if NUMBER.fullmatch(row[column])]
+
+    def is_row(cells: list[str]) -> bool:
+        is_prose = any(its.startswith(" ") for its in cells[1:])
+        has_number = any(NUMBER.fullmatch(cells[column]) for column in numeric if column < len(cells))
+        is_ditto = not cell.partition("\n")[0].strip()
+        return len(cells) > 1 and (
+            has_number or is_ditto or (len(cells) >= max(2, position) and not is_prose)
+        )
+
+    return len(first) > 1 and any(map(is_row, others))
 
 
 def check_width(name: str, number: int, row: list[str], width: int, delimiter: str) -> None:

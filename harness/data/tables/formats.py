@@ -16,6 +16,7 @@ from harness.data.tables.delimited import (
     DELIMITERS,
     MOST_MEGABYTES,
     MOST_ROWS,
+    NUMBER,
     check_width,
     read_lines,
     records,
@@ -87,14 +88,20 @@ def _read_delimited(path: Path) -> Sheet:
 
 
 def _find_header(rows: dict[Any, list[str]]) -> Any:
-    """The key of the widest row to name a column of architectures, or None."""
+    """The key of the row that best names a column of architectures, or None. It is no title, and no data."""
 
-    def naming(names: tuple[str, ...]) -> list[Any]:
-        found = [key for key, row in rows.items() if arch_position(row, names) is not None]
-        return sorted(found, key=lambda key: -sum(map(bool, rows[key])))
+    def merit(row: list[str]) -> tuple[int, ...]:
+        is_indexed = len(row) > 1 and not row[0] and all(row[1:])
+        tiers = [arch_position(row, names) is not None for names in (ARCH_HEADERS, LESSER_HEADERS)]
+        tier, width = 3 if tiers[0] else 2 if is_indexed else tiers[1], sum(map(bool, row))
+        return bool(tier), width + is_indexed > 1, not _has_number(row), tier, width
 
-    indexed = [key for key, row in rows.items() if len(row) > 1 and not row[0] and all(row[1:])]
-    return next(iter(naming(ARCH_HEADERS) or indexed or naming(LESSER_HEADERS)), None)
+    best = max(rows, key=lambda key: merit(rows[key]), default=None)
+    return best if best is not None and merit(rows[best])[0] else None
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(map(NUMBER.fullmatch, row))
 
 
 def _read_workbook(path: Path) -> Sheet:
@@ -105,6 +112,7 @@ def _read_workbook(path: Path) -> Sheet:
             tables[title] = rows[start], dict(enumerate(rows[start + 1 :], start=start + 2))
     if not tables:
         raise HarnessError(f"{path.name} {NO_HEADER}")
+    tables = {title: its for title, its in tables.items() if any(map(_has_number, its[1].values()))} or tables
     if len(tables) > 1:
         raise HarnessError(f"{path.name} has tables on the sheets {', '.join(tables):.200}. Save one alone.")
     return assemble(path.name, *tables.popitem()[1], "row")

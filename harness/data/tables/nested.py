@@ -20,8 +20,9 @@ from harness.data.tables.sheet import (
     assemble,
     cell_text,
     check_size,
+    key_header,
+    space_of,
 )
-from harness.spaces import SPACES
 
 RECORDS = "Write a list of objects, each with a key arch, or one such object a line."
 
@@ -67,10 +68,15 @@ def _records(name: str, document: Any) -> Iterable[Any]:
         case {"columns": list(headers), "data": list(rows)} if all(
             isinstance(its, list) and len(its) == len(headers) for its in rows
         ):
-            keys = [{"": key} for key in document.get("index", ())] or [{}] * len(rows)
+            index = document.get("index", range(len(rows)))
+            if not isinstance(index, list | range) or len(index) != len(rows):
+                raise HarnessError(
+                    f"the index of {name} does not have one entry for each row. Save it again."
+                )
+            keys = [{"": key} for key in index]
             return [
                 key | dict(zip(map(str, headers), row, strict=True))
-                for key, row in zip(keys, rows, strict=False)
+                for key, row in zip(keys, rows, strict=True)
             ]
         case {"data": list(rows), "schema": _}:
             return rows
@@ -79,12 +85,13 @@ def _records(name: str, document: Any) -> Iterable[Any]:
             return _transposed(name, document) if by_column else [document]
         case dict() if isinstance(first, dict) and _names_architectures(first, ARCH_HEADERS):
             return document.values()
-        case dict() if isinstance(first, dict) and _are_architectures(first):
+        case dict() if isinstance(first, dict) and space_of(islice(first, 3)):
             return _transposed(name, document)
         case dict() if len(document) == 1 and isinstance(first, list):
             return first
         case dict():
-            return [{"arch": arch} | _scores(its) for arch, its in document.items()]
+            header = key_header(document)
+            return [{header: arch} | _scores(its) for arch, its in document.items()]
     raise HarnessError(f"{name} holds no table. {RECORDS}")
 
 
@@ -150,7 +157,3 @@ def _is_scored(value: Any) -> bool:
 
 def _names_architectures(keys: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS + LESSER_HEADERS) -> bool:
     return arch_position(keys, names) is not None
-
-
-def _are_architectures(keys: Iterable[str]) -> bool:
-    return any(space.recognises(key) for key in islice(keys, 3) for space in SPACES.values())

@@ -9,7 +9,8 @@ import pandas as pd
 from harness.core.errors import HarnessError
 from harness.data.tables.sheet import Sheet
 
-MISSING = {"", "-", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null", "failed", "#num!", "#div/0!"}
+FAILURES = {"nan", "-nan", "failed", "#num!", "#div/0!"}
+MISSING = {"", "-", "na", "n/a", "#n/a", "<na>", "none", "null", *FAILURES}
 _GROUPED = r"[-+]?(((\d+|[1-9]\d?\d?([{1} '’]\d\d\d)+)({0}\d*)?|{0}\d+)(e[-+]?\d+)?|inf(inity)?) ?%?"
 # By decimal mark. The other mark, a space or an apostrophe may part the thousands.
 SPELLINGS = {".": re.compile(_GROUPED.format(r"\.", ",")), ",": re.compile(_GROUPED.format(",", "."))}
@@ -20,7 +21,7 @@ _PLAIN_SIGNS = str.maketrans("−\xa0\u202f", "-  ")
 def has_numbers(sheet: Sheet, column: str) -> bool:
     """Or failures, as NaN or the like, in every cell that is filled."""
     if (cells := _filled(sheet, column)).empty:
-        return not sheet.cells[column].isin(["", "-"]).all()
+        return sheet.cells[column].str.lower().isin(FAILURES).any()
     return any(pattern.fullmatch(cell) for cell in cells for pattern in SPELLINGS.values())
 
 

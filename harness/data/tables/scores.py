@@ -45,7 +45,10 @@ def _rows_of(sheet: Sheet, benchmark: str) -> tuple[Sheet, list[str]]:
     if "benchmark" in sheet.cells and (sheet.cells["benchmark"] == benchmark).any():
         return sheet.where("benchmark", benchmark), []
     if not sheet.tasks:
-        return sheet, []
+        named = ", ".join(dict.fromkeys(sheet.cells.get("benchmark", ())))
+        return sheet, [
+            f"{sheet.name} names the benchmark {named:.200}, and is set against {benchmark}."
+        ] * bool(named)
     task = next(iter(sheet.tasks)) if len(sheet.tasks) == 1 else _task_of(benchmark, sheet.tasks)
     if task is None:
         raise HarnessError(

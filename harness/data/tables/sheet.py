@@ -11,6 +11,7 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.data.tables.delimited import MOST_ROWS
+from harness.spaces import SPACES, Space
 from harness.spaces.printed import text_of
 
 MOST_COLUMNS = 200
@@ -58,7 +59,7 @@ def sheet_of(frame: pd.DataFrame, name: str) -> Sheet:
     rows = [list(map(cell_text, row)) for row in frame.itertuples(index=False, name=None)]
     named = arch_position([*headers, str(frame.index.name)], ARCH_HEADERS + LESSER_HEADERS) == len(headers)
     if arch_position(headers) is None and (named or not pd.api.types.is_numeric_dtype(frame.index)):
-        headers = ["arch", *headers]
+        headers = [key_header(frame.index), *headers]
         rows = [[cell_text(i), *row] for i, row in zip(frame.index, rows, strict=True)]
     return assemble(name, headers, dict(enumerate(rows, start=1)), "row")
 
@@ -71,12 +72,7 @@ def assemble(
     if not rows:
         raise HarnessError(f"{name} has no rows.")
     table = pd.DataFrame(list(rows.values()), list(rows), dtype=object)
-    position = arch_position(headers)
-    # pandas leaves the header of an index empty.
-    if position is None and headers and not header_key(headers[0]) and not table[0].str.isdigit().all():
-        position = 0
-    if position is None and (position := arch_position(headers, LESSER_HEADERS)) is None:
-        raise HarnessError(f"{name} has no column named arch. It has: {', '.join(headers):.300}.")
+    position = _key_position(name, headers, table)
     kept = {}
     for column, header in enumerate(headers):
         is_index = _INDEX_HEADER.fullmatch(header_key(header)) and table[column].str.fullmatch(r"\d*").all()
@@ -86,6 +82,31 @@ def assemble(
                 raise HarnessError(f"{name} has {cause}. Give each column its own.")
             kept[header] = table[column]
     return Sheet(name, table[position], pd.DataFrame(kept, table.index), unit, delimiter)
+
+
+def _key_position(name: str, headers: list[str], table: pd.DataFrame) -> int:
+    """Of the column of architectures. Numbers may only count the rows, so they come last."""
+    if (position := arch_position(headers)) is not None:
+        return position
+    # pandas leaves the header of an index empty.
+    if headers and not header_key(headers[0]) and not table[0].str.isdigit().all():
+        return 0
+    known = (column for column in range(len(headers)) if space_of(table[column][:3]))
+    if (position := next(known, arch_position(headers, LESSER_HEADERS))) is None:
+        raise HarnessError(
+            f"{name} has no column named arch. It has: {', '.join(headers):.300}. "
+            "If its row numbers are the official index, give them that name."
+        )
+    return position
+
+
+def key_header(keys: Iterable[object]) -> str:
+    """For the keys of a mapping, or a DataFrame's index."""
+    return "index" if all(str(key).isdigit() for key in keys) else "arch"
+
+
+def space_of(texts: Iterable[str]) -> Space | None:
+    return next((space for text in texts for space in SPACES.values() if space.recognises(text)), None)
 
 
 def arch_position(headers: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS) -> int | None:

@@ -9,12 +9,12 @@ import pandas as pd
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
-from harness.data.tables.columns import PARAMS, SECOND, choose_column
+from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy
 from harness.data.tables.formats import SUFFIXES, read_sheet
 from harness.data.tables.numbers import by_architecture, read_numbers
-from harness.data.tables.sheet import Sheet, header_key
+from harness.data.tables.sheet import Sheet, header_key, space_of
 from harness.data.truth import Truth
-from harness.spaces import SPACES, Space
+from harness.spaces import SPACES
 
 
 class TableFile(Strict):
@@ -45,7 +45,7 @@ def is_table_file(name: str | Path) -> bool:
 
 def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None) -> Truth:
     """Without `space` it is the one in which the architectures are valid, if there is one."""
-    chosen = SPACES[space] if space else _recognise(sheet)
+    chosen = SPACES[space] if space else space_of(sheet.architectures[:20])
     headers = {header_key(header): header for header in sheet.cells}
     if len(sets := set(sheet.cells.get("dataset", ()))) > 1 and sheet.architectures.duplicated().any():
         raise HarnessError(
@@ -55,7 +55,8 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     asked, (column, falling, note) = column, choose_column(sheet, column)
     numbers = {"accuracy": -_finite(sheet, column) if falling else _percents(sheet, column)}
     # The second training repeats the accuracy, and no other figure that may be asked for.
-    if headers.get(SECOND, column) != column and headers.get("accuracy", column) == column and not falling:
+    repeats = headers.get("accuracy", column) == column and not falling and (not asked or is_accuracy(column))
+    if repeats and headers.get(SECOND, column) != column:
         numbers[SECOND] = _percents(sheet, headers[SECOND])
     if PARAMS in headers and not chosen:
         numbers[PARAMS], _ = read_numbers(sheet, headers[PARAMS])
@@ -65,6 +66,7 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         raise HarnessError(f"{sheet.name} has no number in its column {column}.")
     gaps = len(whole) - len(table)
     notes = [note, f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}." * bool(gaps)]
+    notes += [f"{sheet.name} pools the data sets {', '.join(sorted(sets)):.200}."] * (len(sets) > 1)
     notes += chosen.assumptions(sheet.architectures) if chosen else []
     return Truth(
         name=_name(sheet.name, asked),
@@ -82,12 +84,6 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
 
 def _name(file: str, column: str | None) -> str:
     return f"{file}:{column}" if column else file
-
-
-def _recognise(sheet: Sheet) -> Space | None:
-    return next(
-        (its for text in sheet.architectures[:20] for its in SPACES.values() if its.recognises(text)), None
-    )
 
 
 def _finite(sheet: Sheet, column: str) -> pd.Series:

@@ -62,7 +62,7 @@ def pack_patterns(activations: Tensor) -> np.ndarray:
     on = _by_unit(activations).sign().clamp_(min=0).float()  # A ReLU here would count as the network's.
     images = torch.arange(len(on), device=on.device)
     place_values = on.new_zeros(len(on), -(-len(on) // 64) * 64 // WORD)
-    place_values[images, images // WORD] = 2.0 ** (images % WORD)
+    place_values[images, images // WORD] = (2 ** (images % WORD)).float()
     words = (on.T @ place_values).cpu().numpy().astype(np.uint16, order="C")
     return words.view(np.uint64 if len(on) <= 64 else f"V{words[0].nbytes}").ravel()
 

@@ -14,7 +14,7 @@ from harness.proxies.base import Degenerate, Need, NotApplicable
 from harness.proxies.engine.activations import Patterns, require_pairs
 from harness.proxies.engine.fast_path import FastPath
 from harness.proxies.engine.interception import channel_axis, watch_layers
-from harness.proxies.engine.precautions import Precautions, require_second_derivatives
+from harness.proxies.engine.precautions import Precautions, require_gradient, require_second_derivatives
 from harness.proxies.engine.rectifiers import watch_rectifiers
 from harness.proxies.engine.stand_ins import twice_differentiable
 from harness.proxies.engine.subject import Subject, channels_last
@@ -125,6 +125,11 @@ class BatchPass:
         rows = jacobian.flatten(1).double()
         if not (rows.std(1) > 0).all():
             raise Degenerate("the logits do not depend on the input")
+        if self._subject.norms and not self._subject.ordinary:
+            # The gradient of a sum that batch norm holds fixed is rounding noise. That of one image's is not.
+            (single,) = self._differentiate(self.logits[0].sum(), [self._inputs])
+            if jacobian.norm() < single.norm() * torch.finfo(jacobian.dtype).eps ** 0.5:
+                raise Degenerate("a batch norm before the head fixes the sum of the logits; score without it")
         return torch.corrcoef(rows).cpu().numpy()
 
     @property
@@ -154,6 +159,7 @@ class BatchPass:
 
         self._precautions.require_signal()
         loss = self._subject.loss(self._state, self._output, self._inputs, self._targets)
+        require_gradient(loss)
         watched = self._outputs if Need.OUTPUT_GRADIENTS in self._needs else []
         hooks = [output.value.register_hook(partial(record_salience, output)) for output in watched]
         needs_gradients = self._needs & (Need.GRADIENTS | Need.CURVATURE)

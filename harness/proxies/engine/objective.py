@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -12,11 +11,6 @@ from harness.core.errors import HarnessError
 from harness.proxies.base import NotApplicable
 
 USUAL_KEYS = ("logits", "out")
-SQUASHES = tuple(
-    getattr(home, name)
-    for home in (torch, functional, Tensor)
-    for name in ("softmax", "log_softmax", "sigmoid")
-)
 
 
 @dataclass(frozen=True)
@@ -50,12 +44,6 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     if logits.dim() < 2 or logits.shape[1] < 2:
         raise NotApplicable("cross-entropy needs a logit for each of at least two classes; pass a `loss`")
     return functional.cross_entropy(logits, targets)
-
-
-def are_probabilities(output: Tensor) -> bool:
-    if output.dim() < 2 or output.shape[1] < 2:
-        return False
-    return bool((output.min() >= 0) & ((output.sum(1) - 1).abs().max() < 1e-5))
 
 
 def candidates(output: Any) -> dict[Any, Tensor]:

@@ -10,7 +10,7 @@ from harness.proxies.base import Degenerate, NotApplicable
 from harness.proxies.engine.interception import watch_layers
 from harness.proxies.engine.objective import candidates
 from harness.proxies.engine.stand_ins import without_batch_norm
-from harness.proxies.engine.subject import Subject
+from harness.proxies.engine.subject import State, Subject
 
 
 class Precautions:
@@ -45,9 +45,26 @@ class Precautions:
         if subject.ordinary or not (zeroed := _zeroed(subject.model)):
             return None
         other = x + subject.gaussians("signal", fast=False)(x) if x.is_floating_point() else x.roll(1, -1)
-        first, second = (candidates(subject.forward(subject.state(), its.clone())) for its in (x, other))
-        constant = first and all(torch.equal(part, second[key]) for key, part in first.items())
-        return zeroed[-1] if constant and not torch.equal(x, other) else None
+        if torch.equal(x, other) or self._responds(subject.state(), other):
+            return None
+        for name, weight in reversed(
+            zeroed.items()
+        ):  # An unused layer, or a residual branch, may be zero too.
+            if self._responds(
+                subject.state() | {id(weight): subject.gaussians(name, fast=False)(weight)}, other
+            ):
+                return name
+        return next(reversed(zeroed))
+
+    def _responds(self, state: State, other: Tensor) -> bool:
+        """Whether `other` gives other logits than the batch does."""
+        subject = self._subject
+        first, second = (subject.forward(state, its.clone()) for its in (self._inputs, other))
+        try:
+            return not torch.equal(*(subject.logits(its, other, for_loss=True) for its in (first, second)))
+        except NotApplicable:  # The user's loss knows what to make of this output.
+            pairs = list(zip(candidates(first).values(), candidates(second).values(), strict=True))
+            return not (pairs and all(torch.equal(*pair) for pair in pairs))
 
     @cached_property
     def _layer_across_images(self) -> str | None:
@@ -79,6 +96,11 @@ class Precautions:
         return outputs
 
 
+def require_gradient(output: Tensor) -> None:
+    if not output.requires_grad:
+        raise NotApplicable("the output has no gradient; look for no_grad() or detach() in the network")
+
+
 def require_second_derivatives(gradients: Iterable[Tensor]) -> None:
     """torch would leave out the terms of a function that is marked `once_differentiable`, without a word."""
     seen, waiting = set(), [gradient.grad_fn for gradient in gradients]
@@ -92,7 +114,7 @@ def require_second_derivatives(gradients: Iterable[Tensor]) -> None:
             waiting += [earlier for earlier, _ in step.next_functions]
 
 
-def _zeroed(model: nn.Module) -> list[str]:
-    """The layers whose weight or scale is all zeros."""
+def _zeroed(model: nn.Module) -> dict[str, Tensor]:
+    """Each weight or scale that is all zeros, by its layer."""
     weights = ((name.rpartition("."), its) for name, its in model.named_parameters())
-    return [layer or own for (layer, _, own), its in weights if "bias" not in own and not its.any()]
+    return {layer or own: its for (layer, _, own), its in weights if "bias" not in own and not its.any()}

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import ParametrizationList
 from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.errors import is_out_of_memory
@@ -18,7 +19,7 @@ from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.fast_path import fast_pooling
 from harness.proxies.engine.interception import POOLS, hooked, watch, watch_layers
-from harness.proxies.engine.precautions import Precautions
+from harness.proxies.engine.precautions import Precautions, require_gradient
 from harness.proxies.engine.products import count_products
 from harness.proxies.engine.stand_ins import for_one_image, without_batch_norm
 from harness.proxies.engine.subject import State, Subject
@@ -73,7 +74,15 @@ class Probe:
                     by_version[output._version] = summarise(channels)
                 values.append(by_version[output._version])
 
-        with fast_pooling(), for_one_image(), hooked(self.subject.modules, None, record):
+        # A parametrisation's modules return weights.
+        weighing = {
+            part
+            for its in self.subject.modules
+            if isinstance(its, ParametrizationList)
+            for part in its.modules()
+        }
+        modules = [module for module in self.subject.modules if module not in weighing]
+        with fast_pooling(), for_one_image(), hooked(modules, None, record):
             self.subject.forward(self.subject.state(), self.inputs[:1].clone())
         return values
 
@@ -83,7 +92,7 @@ class Probe:
     def synaptic_flow(self, batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
         """(|W|, ∂R/∂|W|) for each node. It takes float64, because R passes 10⁴⁰ on NAS-Bench-201."""
         self._precautions.require_signal()
-        state = self.subject.state(lambda tensor: tensor.abs().double())
+        state = self.subject.absolute()
         weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
         spreadless: list[int] = []
@@ -94,7 +103,10 @@ class Probe:
         ):
             output = self.subject.forward(state, ones)
         total = self.subject.logits(output, self.inputs).sum()
+        require_gradient(total)
         gradients = self.subject.differentiate(state, total, weights)
+        if not total.isfinite():
+            raise Degenerate(f"the flow is {total.item()}: with every weight positive, it overflows")
         if spreadless and not any(gradient.any() for gradient in gradients):
             raise Degenerate(
                 "on maps this small, batch norm lets no flow reach the output; use larger images"

@@ -26,10 +26,10 @@ class FromWeights(TorchFunctionMode):
         return isinstance(tensor, Tensor) and tensor in self._known
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        inputs = _tensors((args, kwargs))
+        inputs = tensors_in((args, kwargs))
         of_weights = bool(inputs) and all(tensor in self._known for tensor in inputs)
         output = func(*args, **kwargs or {})
-        for tensor in _tensors(args[0] if func is Tensor.__setitem__ else output):
+        for tensor in tensors_in(args[0] if func is Tensor.__setitem__ else output):
             if of_weights:
                 self._known[tensor] = None
             else:
@@ -85,5 +85,5 @@ class _Hardsigmoid(torch.autograd.Function):
         return dy * ctx.sloped * (1 / 6)
 
 
-def _tensors(values: Any) -> list[Tensor]:
+def tensors_in(values: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]

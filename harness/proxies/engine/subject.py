@@ -9,23 +9,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.interception import watch
 from harness.proxies.engine.objective import (
-    SQUASHES,
     Objective,
     ambiguous,
-    are_probabilities,
     candidates,
     cross_entropy,
 )
 from harness.proxies.engine.stand_ins import FromWeights
+from harness.proxies.engine.unsquashing import Unsquashing
 
 NODE_TYPES = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
+COMPUTED = (
+    "a layer computes its weight, as under weight_norm or pruning; make that permanent first, "
+    "with remove_parametrizations or prune.remove"
+)
 State = dict[int, Tensor]
 """Stand-ins for a network's parameters and buffers, by the `id` of the original."""
 
@@ -38,7 +39,7 @@ class Subject:
     ) -> None:
         self.model, self.objective = model, objective or Objective()
         self.seed, self.ordinary, self.generator = seed, ordinary, torch.Generator()
-        self.modules, self._unsquashed = list(model.modules()), WeakIdKeyDictionary()
+        self.modules, self._unsquashing = list(model.modules()), Unsquashing()
         # (table, name, tensor) for every place where the network holds a tensor.
         self._holders = [
             (table, name, tensor)
@@ -60,10 +61,7 @@ class Subject:
         if not self.layers:
             raise NotApplicable("the network has no convolution or linear layer")
         if not self.has_nodes:
-            raise NotApplicable(
-                "a layer computes its weight, as under weight_norm or pruning; make that permanent first, "
-                "with remove_parametrizations or prune.remove"
-            )
+            raise NotApplicable(COMPUTED)
         return self._weights
 
     @cached_property
@@ -106,12 +104,26 @@ class Subject:
             for _, _, tensor in self._holders
         }
 
+    def absolute(self) -> State:
+        """In float64. A buffer that is never saved, such as a mask, is no weight and keeps its sign."""
+        state = self.state(lambda tensor: tensor.abs().double())
+        for module in self.modules:
+            for buffer in map(module._buffers.get, module._non_persistent_buffers_set):
+                if buffer is not None and buffer.is_floating_point():
+                    state[id(buffer)] = buffer.detach().double().clone()
+        return state
+
     def redrawn(self, draw: Callable[[Tensor], Tensor]) -> State:
         """With draw(W) for each node's weight, no biases, and batch norms as they are when new."""
         state = self.state()
         for weight in self.weights:
             state[id(weight)] = draw(weight)
         for module in [*self.layers, *self.norms]:
+            if any(
+                name not in module._parameters and getattr(module, name) is not None
+                for name in ("weight", "bias")
+            ):
+                raise NotApplicable(COMPUTED)
             for name in ("bias", "running_mean", "num_batches_tracked"):
                 if (tensor := getattr(module, name, None)) is not None:
                     state[id(tensor)].zero_()
@@ -141,30 +153,15 @@ class Subject:
         with (
             self._holding(state, training),
             seeded(derive_seed("dropout", self.seed), inputs.device),
-            nullcontext() if self.ordinary else watch(SQUASHES, self._remember_input),
+            nullcontext() if self.ordinary else self._unsquashing,
         ):
             return self.objective.select(self.model(inputs))
 
-    def _remember_input(self, squash: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        self._unsquashed[output := squash(input, *args, **kwargs)] = input
-        return output
-
     def logits(self, output: Any, inputs: Tensor, *, for_loss: bool = False) -> Tensor:
-        """Those in an output, from before any last softmax or sigmoid. `inputs` is any batch that it takes.
-
-        Cross-entropy is the same for log-probabilities as for logits, so they will do `for_loss`.
-        """
+        """Those in an output, before any last softmax or sigmoid. `inputs` is any batch that it takes."""
         parts = candidates(output)
         logits = parts[next(iter(parts)) if len(parts) == 1 else self._last_part(inputs)]
-        while logits in self._unsquashed:
-            logits = self._unsquashed[logits]
-        if not self.ordinary and (
-            are_probabilities(logits) or (not for_loss and are_probabilities(logits.exp()))
-        ):
-            raise NotApplicable(
-                "the network returns probabilities or their logarithms; remove its last softmax"
-            )
-        return logits
+        return logits if self.ordinary else self._unsquashing.logits(logits, for_loss)
 
     def loss(self, state: State, output: Any, inputs: Tensor, targets: Tensor) -> Tensor:
         if self.objective.loss is None:

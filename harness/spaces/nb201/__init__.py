@@ -8,7 +8,7 @@ import numpy as np
 from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space
 from harness.spaces.nb201 import cell
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
-from harness.spaces.nb201.spellings import INDEX, official_string
+from harness.spaces.nb201.spellings import is_index, official_string
 from harness.spaces.paths import graph_features
 
 CELLS_PER_STAGE = 5
@@ -45,7 +45,7 @@ class NasBench201(Space):
         return to_text(parse(official_string(text)))
 
     def assumption(self, text: str) -> str:
-        return "A number is read as NAS-Bench-201's official index." if INDEX.fullmatch(text.strip()) else ""
+        return "A number is read as NAS-Bench-201's official index." if is_index(text) else ""
 
     def sample(self, random: np.random.Generator) -> str:
         """Uniformly, of those with a path from input to output."""

@@ -9,19 +9,22 @@ from harness.core.errors import HarnessError
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, WIDTH, from_naslib, to_text
 from harness.spaces.printed import read_printed, whole
 
-INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _STRUCTURE = re.compile(r"\w+\(4 nodes with (.*)\)")
+
+
+def is_index(text: str) -> bool:
+    return not text.startswith("|") and type(whole(read_printed(text))) is int
 
 
 def official_string(text: str) -> str:
     """Of an index, a NASLib tuple, or xautodl's Structure, lists, matrix or configuration. Else `text`."""
     if (text := text.strip()).startswith("|"):
         return text
-    if INDEX.fullmatch(text):
-        return _by_index(int(text))
     if structure := _STRUCTURE.fullmatch(text):
         return structure[1]
     match whole(read_printed(text)):
+        case int(index) if index >= 0:
+            return _by_index(index)
         case str(quoted):
             return quoted
         case {"arch_str": str(inner)} as network if (network.get("C", WIDTH), network.get("N", 5)) == (

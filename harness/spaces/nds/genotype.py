@@ -12,6 +12,8 @@ from harness.spaces.text import Form, read_form, write_json
 
 MOST_NODES = 7
 STEM_MULTIPLIER = 3
+TRAINING_KEYS = ("aux", "drop_prob", "num_nodes")
+"""NDS's records have them, and the scored network does not depend on them."""
 ASSUMED_SIZE = {"width": 16, "depth": 5}
 """Of a genotype alone. The size at which SWAP-NAS trained its cells is not published."""
 EXAMPLE = (
@@ -145,7 +147,8 @@ class Architecture(Form):
         if is_bare(values):
             values = {"genotype": values, **ASSUMED_SIZE}
         if isinstance(values, dict) and "genotype" in values:
-            return values | {"genotype": _tidied(values["genotype"])}
+            kept = {key: its for key, its in values.items() if key not in TRAINING_KEYS}
+            return kept | {"genotype": _tidied(values["genotype"])}
         return values
 
     @classmethod

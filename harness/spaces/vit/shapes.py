@@ -50,6 +50,16 @@ class AutoFormerShape(Shape):
     @classmethod
     def tidied(cls, values: Any) -> Any:
         """Under AutoFormer's own keys, the head size is its own."""
+        match values:
+            case [int(depth), *lists, int(width)] if (
+                len(lists) == 2 * depth > 0
+            ):  # A candidate of its evolution.
+                values = {
+                    "layer_num": depth,
+                    "mlp_ratio": lists[:depth],
+                    "num_heads": lists[depth:],
+                    "embed_dim": width,
+                }
         if not isinstance(values, dict) or "hidden_dim" in values:
             return values
         values = {AUTOFORMER_KEYS.get(key.lower(), key.lower()): its for key, its in values.items()}
