@@ -29,8 +29,9 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
         return []
     accuracies = np.array(list(table.accuracies.values()))
     shown = np.random.default_rng(0).permutation(len(accuracies))[:MOST_POINTS]
+    upwards = table.truth_column if table.truth_column.startswith("-") else "Accuracy in percent"
     scatters = (
-        f"Accuracy in percent (up) against each method's score (across), for {len(shown):,} "
+        f"{upwards} (up) against each method's score (across), for {len(shown):,} "
         "architectures under the first seeds. Failures and labels are left out."
     )
     agreements = "Kendall τ between the methods' own scores, under the first seeds."
@@ -63,7 +64,8 @@ def _panel(axes: Axes, x: float, y: float, scores: np.ndarray, heights: np.ndarr
         return
     squeezed = np.ptp(np.quantile(scores, [0.25, 0.75])) < 0.05 * np.ptp(scores)
     widths = _scaled(rankdata(scores) if squeezed else scores)
-    axes.plot(x + widths, y + heights, ".", color=PALETTE[0], alpha=0.5, markersize=3.5, markeredgewidth=0)
+    size = 3.5 if len(scores) > 100 else 7
+    axes.plot(x + widths, y + heights, ".", color=PALETTE[0], alpha=0.5, markersize=size, markeredgewidth=0)
     labels = f"{scores.min():.2g}", "by rank" * bool(squeezed), f"{scores.max():.2g}"
     for offset, label, side in zip((0, 0.5, 1), labels, ("left", "center", "right"), strict=True):
         axes.text(x + offset, y - 0.04, label, SMALL, ha=side, va="top")
