@@ -229,6 +229,10 @@ def test_a_flow_that_dies_on_a_tiny_map_is_no_score():
     assert "larger images" in scores(network(corner, nn.BatchNorm2d(4)), "synflow_bn")["synflow_bn"].reason
 
 
+def test_nor_is_a_flow_that_a_last_batch_norm_cancels():
+    assert "use synflow" in scores(network(nn.BatchNorm2d(4)), "synflow_bn")["synflow_bn"].reason
+
+
 @pytest.mark.parametrize("inplace", [False, True])
 def test_grasp_passes_through_hardsigmoid(inplace):
     twin = network(Call(lambda x: 3 * x - 2), Call(lambda x: (x.clamp(-3, 3) + 3) / 6))

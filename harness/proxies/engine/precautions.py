@@ -1,5 +1,6 @@
 """Finds the networks on which a pass would give a number that means nothing."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -11,6 +12,9 @@ from harness.proxies.engine.interception import watch_layers
 from harness.proxies.engine.objective import candidates
 from harness.proxies.engine.stand_ins import without_batch_norm
 from harness.proxies.engine.subject import State, Subject
+
+ROUNDING = 1e-10
+"""In float64, a flow below this is what is left of terms that cancel."""
 
 
 class Precautions:
@@ -99,6 +103,17 @@ class Precautions:
 def require_gradient(output: Tensor) -> None:
     if not output.requires_grad:
         raise NotApplicable("the output has no gradient; look for no_grad() or detach() in the network")
+
+
+def require_flow(flows: list[tuple[Tensor, Tensor]], normalised: bool, spreadless: bool) -> None:
+    """`flows` are synflow's (|W|, ∂R/∂|W|). `spreadless` says that a batch norm saw one value a channel."""
+    total = torch.stack([(w * g).abs().sum() for w, g in flows]).sum().item()
+    if not math.isfinite(total):
+        raise Degenerate(f"the flow is {total}: with every weight positive, it overflows")
+    if spreadless and not total:
+        raise Degenerate("on maps this small, batch norm lets no flow reach the output; use larger images")
+    if normalised and 0 < total < ROUNDING:
+        raise Degenerate("a batch norm before the pooling fixes the output for one image; use synflow")
 
 
 def require_second_derivatives(gradients: Iterable[Tensor]) -> None:

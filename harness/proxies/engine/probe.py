@@ -19,7 +19,7 @@ from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.fast_path import fast_pooling
 from harness.proxies.engine.interception import POOLS, hooked, watch, watch_layers
-from harness.proxies.engine.precautions import Precautions, require_gradient
+from harness.proxies.engine.precautions import Precautions, require_flow, require_gradient
 from harness.proxies.engine.products import count_products
 from harness.proxies.engine.stand_ins import for_one_image, without_batch_norm
 from harness.proxies.engine.subject import State, Subject
@@ -105,13 +105,10 @@ class Probe:
         total = self.subject.logits(output, self.inputs).sum()
         require_gradient(total)
         gradients = self.subject.differentiate(state, total, weights)
-        if not total.isfinite():
-            raise Degenerate(f"the flow is {total.item()}: with every weight positive, it overflows")
-        if spreadless and not any(gradient.any() for gradient in gradients):
-            raise Degenerate(
-                "on maps this small, batch norm lets no flow reach the output; use larger images"
-            )
-        return [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]
+        flows = [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]
+        if not self.subject.ordinary:
+            require_flow(flows, batch_norm and bool(self.subject.norms), bool(spreadless))
+        return flows
 
     def last_feature_map(self, state: State, images: Tensor) -> Tensor:
         """The input of the last pooling that leaves one value a channel. No layer after it has positions."""
