@@ -6,7 +6,7 @@ architectures: 1000
 retrain_epochs: 60
 tiers:
   quick: {architectures: 10, retrain_epochs: 1, train_images: 512, val_images: 200, test_images: 500}
-  cpu: {architectures: 360, retrain_epochs: 4, epoch_images: 1536, val_images: 600, test_images: 4000}
+  cpu: {architectures: 1000, longer: 40, retrain_epochs: 4, epoch_images: 1536, val_images: 600, test_images: 4000}
 ---
 name: small-sets
 kind: truth

@@ -116,7 +116,7 @@ def _organamnist() -> Benchmark:
     )
     source = Shipped("organamnist/truth.csv"), readers.read_own_truth, "accuracy"
     return Benchmark(
-        "nb201/organamnist", about, "nb201", "organamnist", *source, 360, second_seed="accuracy_2"
+        "nb201/organamnist", about, "nb201", "organamnist", *source, 1000, second_seed="accuracy_2"
     )
 
 
