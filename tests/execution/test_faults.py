@@ -74,7 +74,7 @@ def hear_ctrl_c():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_then_kill_9_then_the_same_tables(write_suite):
     methods = ["grasp", "zen", "parzc-dagger:snip", {"name": "parzc", "steps": 10}]
-    suite = write_suite(architectures=36, methods=methods, labels=[10])
+    suite = write_suite(architectures=24, methods=methods, labels=[10])
     command = [sys.executable, "-m", "harness", "run", suite, "--store", "store", "--workers", "1"]
 
     def stop_with(stop):

@@ -206,10 +206,13 @@ class Masked(nn.Linear):
         return nn.functional.linear(x, self.weight * 0.5)
 
 
+def test_flops_counts_a_layer_that_alters_its_weight():
+    assert harness.score_model(Masked(4, 2), torch.ones(2, 4), torch.arange(2), "flops")["flops"].value == 8
+
+
 @pytest.mark.parametrize(
     ("last", "size", "name", "reason"),
     [
-        (Masked(4, 2), 4, "flops", "not a layer's own"),
         (nn.Linear(4, 1), 4, "snip", "two classes"),
         (nn.Identity(), 1, "jacov", "only one"),
         (nn.Identity(), 1, "nwot", "only one"),

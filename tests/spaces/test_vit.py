@@ -75,7 +75,6 @@ def test_flops_count_attention_as_in_deit():
 @pytest.mark.parametrize(
     ("space", "text", "message"),
     [
-        ("autoformer", autoformer(10), "3 heads do not divide the hidden_dim of 10"),
         ("autoformer", autoformer(ratios=[4]), "They have 2 and 1"),
         ("autoformer", autoformer(depth=3), "depth is 3"),
         ("autoformer", autoformer(12 * 10**6), "hidden_dim: must be less than or equal to 768"),

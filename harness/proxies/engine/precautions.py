@@ -131,5 +131,7 @@ def require_second_derivatives(gradients: Iterable[Tensor]) -> None:
 
 def _zeroed(model: nn.Module) -> dict[str, Tensor]:
     """Each weight or scale that is all zeros, by its layer."""
-    weights = ((name.rpartition("."), its) for name, its in model.named_parameters())
-    return {layer or own: its for (layer, _, own), its in weights if "bias" not in own and not its.any()}
+    weights = {name: its for name, its in model.named_parameters() if "bias" not in name.rpartition(".")[2]}
+    filled = torch.stack([its.any() for its in weights.values()]).tolist() if weights else []
+    pairs = zip(weights.items(), filled, strict=True)
+    return {name.rpartition(".")[0] or name: its for (name, its), is_filled in pairs if not is_filled}

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.proxies.engine.interception import Intercept, watch
@@ -26,7 +25,7 @@ class FromWeights(TorchFunctionMode):
         return isinstance(tensor, Tensor) and tensor in self._known
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        inputs = tensors_in((args, kwargs))
+        inputs = tensors_in([*args, *(kwargs or {}).values()])
         of_weights = bool(inputs) and all(tensor in self._known for tensor in inputs)
         output = func(*args, **kwargs or {})
         for tensor in tensors_in(args[0] if func is Tensor.__setitem__ else output):
@@ -86,4 +85,7 @@ class _Hardsigmoid(torch.autograd.Function):
 
 
 def tensors_in(values: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]
+    """It runs on every operation, where torch's own tree_leaves takes several times as long."""
+    if isinstance(values, list | tuple):
+        return [tensor for value in values for tensor in tensors_in(value)]
+    return [values] if isinstance(values, Tensor) else []

@@ -30,7 +30,9 @@ class Unsquashing(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, getattr(func, "__name__", "")
-        inputs = tensors_in((args, kwargs))
+        if func not in SQUASHES and not self._before:
+            return func(*args, **kwargs)
+        inputs = tensors_in([*args, *kwargs.values()])
         squashed = bool(inputs) and all(tensor in self._before for tensor in inputs)
         before = self._before.get(inputs[0]) if squashed else None
         if func in SQUASHES and not squashed:
