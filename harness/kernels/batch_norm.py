@@ -28,7 +28,7 @@ class BatchNorm(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, scale: Tensor | None, shift: Tensor | None, eps: float) -> Tensor:
         # Each figure is rounded to the input's precision just where torch's contiguous kernel rounds it.
-        rows, channels = _rows(x), x.shape[1]
+        rows, channels = _rows(x.detach()), x.shape[1]
         count, rounded = x.numel() // channels, rows.numpy().dtype.type
         mean = rounded(_channel_sums(rows, channels) / count)
         y = torch.empty_like(x, memory_format=torch.channels_last)
@@ -44,7 +44,9 @@ class BatchNorm(Function):
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> Any:
-        return _Gradient.apply(dy, *ctx.saved_tensors, ctx.statistics), None, None, None
+        (x,), twice = ctx.saved_tensors, torch.is_grad_enabled()
+        dx = _Gradient.apply(dy, x, ctx.statistics) if twice else _project(dy, x, ctx.statistics)[0]
+        return dx, None, None, None
 
 
 class _Gradient(Function):
@@ -87,7 +89,8 @@ def _moments(a: Tensor, b: Tensor, centre: np.ndarray, factor: np.ndarray) -> np
     _, *sums = torch.ops.aten.native_batch_norm_backward.default(
         _rows(a), _rows(b), factors, None, None, centres, factors, True, 0.0, (False, True, True)
     )
-    return np.array([_channel_sums(total, len(centre)) for total in sums]) / (b.numel() // len(centre))
+    by_column = np.array([total.numpy() for total in sums], float).reshape(2, -1, len(centre))
+    return by_column.sum(1) / (b.numel() // len(centre))
 
 
 def _combine(
@@ -105,16 +108,16 @@ def _combine(
 def _rows(x: Tensor) -> Tensor:
     """(B·H, W·C): a view, if `x` is channels-last."""
     batch, channels, height, width = x.shape
-    x = x.contiguous(memory_format=torch.channels_last).detach()
+    x = x.contiguous(memory_format=torch.channels_last)
     return x.as_strided((batch * height, width * channels), (width * channels, 1))
 
 
-def _tile(like: Tensor, *per_channel: np.ndarray) -> list[Tensor]:
+def _tile(like: Tensor, *per_channel: np.ndarray) -> tuple[Tensor, ...]:
     """Each (C,) repeated along one row of `like`."""
     values = np.array(per_channel, np.float32 if like.dtype is torch.float32 else np.float64)
-    return [torch.from_numpy(row.ravel()) for row in values[:, None].repeat(like.shape[3], axis=1)]
+    return torch.from_numpy(values[:, None].repeat(like.shape[3], axis=1).reshape(len(values), -1)).unbind()
 
 
 def _channel_sums(rows: Tensor, channels: int) -> np.ndarray:
     """In float64, which NumPy does without the full-size copy that torch makes."""
-    return np.atleast_2d(rows.numpy()).sum(0, dtype=float).reshape(-1, channels).sum(0)
+    return rows.numpy().sum(0, dtype=float).reshape(-1, channels).sum(0)

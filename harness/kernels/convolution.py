@@ -47,7 +47,10 @@ class Convolution(Function):
         x, weight, y = ctx.saved_tensors
         wanted = ctx.demand.weight_gradient
         outputs = (x.requires_grad and x is not ctx.demand.unwanted, wanted is WeightGradient.FULL)
-        dx, dw = _Gradient.apply(dy, x, weight, ctx.geometry, outputs)
+        if torch.is_grad_enabled():
+            dx, dw = _Gradient.apply(dy, x, weight, ctx.geometry, outputs)
+        else:
+            dx, dw = ctx.geometry.adjoints(dy, x, weight, *outputs)
         if wanted is WeightGradient.RADIAL:
             dw = _radial(weight, y, dy)
         return dx, dw, None, None

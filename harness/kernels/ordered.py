@@ -1,5 +1,6 @@
 """Convolution of channels-last tensors that adds its terms in the order of torch's contiguous kernel."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import torch
@@ -12,14 +13,15 @@ BLOCK = 8
 WIDEST_FOR_BLOCKS = 32
 COLLIDING_PLANE = 1024
 """Planes of this many pixels collide in the cache, so that two transposes are quicker than one."""
+Way = Callable[[Geometry, Tensor, Tensor], Tensor]
 
 
 def convolve_in_order(geometry: Geometry, x: Tensor, weight: Tensor) -> Tensor:
-    if weight.shape[2:] == (1, 1):
+    if weight.shape[2:] == (1, 1) or x.dtype is torch.bfloat16:  # bfloat16 is not meant to be exact.
         return geometry.convolve(x, weight)
-    if x.dtype is torch.float32 and _blocks_agree(geometry, x.shape, weight.shape, torch.get_num_threads()):
-        return _by_blocks(geometry, x, weight)
-    return _by_transposing(geometry, x, weight)
+    if x.dtype is not torch.float32:
+        return _by_transposing(geometry, x, weight)
+    return _quickest_way(geometry, x.shape, weight.shape, torch.get_num_threads())(geometry, x, weight)
 
 
 def _by_transposing(geometry: Geometry, x: Tensor, weight: Tensor) -> Tensor:
@@ -37,13 +39,18 @@ def _by_blocks(geometry: Geometry, x: Tensor, weight: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=1024)
-def _blocks_agree(geometry: Geometry, x_shape: torch.Size, weight_shape: torch.Size, threads: int) -> bool:
-    """Whether the quicker way gives the same bits here. torch picks its kernel by processor and by shape."""
-    if geometry.groups > 1 or x_shape[1] % BLOCK or x_shape[1] > WIDEST_FOR_BLOCKS:
-        return False
+def _quickest_way(geometry: Geometry, x_shape: torch.Size, weight_shape: torch.Size, threads: int) -> Way:
+    """Of those that give the same bits here. torch picks its kernel by processor and by shape."""
+    if geometry.groups > 1 or x_shape[1] > WIDEST_FOR_BLOCKS:
+        return _by_transposing
     generator = torch.Generator().manual_seed(0)
-    x, weight = (torch.randn(s, generator=generator, dtype=torch.float32) for s in (x_shape, weight_shape))
-    return torch.equal(_by_blocks(geometry, x, weight), _by_transposing(geometry, x, weight))
+    x, weight = (
+        torch.randn(shape, generator=generator, dtype=torch.float32).to(memory_format=torch.channels_last)
+        for shape in (x_shape, weight_shape)
+    )
+    ways = [Geometry.convolve] if x_shape[1] % BLOCK else [Geometry.convolve, _by_blocks]
+    right = _by_transposing(geometry, x, weight)
+    return next((way for way in ways if torch.equal(way(geometry, x, weight), right)), _by_transposing)
 
 
 def _to_contiguous(x: Tensor) -> Tensor:

@@ -21,7 +21,15 @@ POINTS = (0, 1, -1, 0.5, -2)
 def pays_off(x: Tensor, weight: Tensor) -> bool:
     """On wide layers whose last tile is whole, or lacks one pixel."""
     wide = min(weight.shape[:2]) >= FEWEST_CHANNELS
-    return x.is_cpu and wide and all(-side % TILE <= 1 for side in x.shape[2:])
+    whole = all(-side % TILE <= 1 for side in x.shape[2:])
+    return x.is_cpu and x.dtype.itemsize >= 4 and wide and whole and not _products_lag()
+
+
+@cache
+def _products_lag() -> bool:
+    """From AMD's Zen 5 on, MKL's matrix products reach half the rate of oneDNN's convolutions."""
+    flags: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(flags.get("sse4a") and flags.get("avx512_vp2intersect"))
 
 
 def adjoints(dy: Tensor, x: Tensor, weight: Tensor, of_x: bool, of_weight: bool) -> tuple[Tensor | None, ...]:
