@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.core.console import console
 from harness.data.pickles import load_arrays, load_restricted
 from harness.spaces import SPACES
-from harness.spaces.nb101.cell import enumerate_cells
+from harness.spaces.nb101.listing import read_order
 from harness.spaces.nb201.cell import from_naslib
 
 
@@ -45,10 +44,7 @@ def read_nas_bench_101(path: Path) -> pd.DataFrame:
     """The file has only accuracies, in the order of the cells' official hashes."""
     arrays = load_arrays(gzip.decompress(path.read_bytes()))
     (fractions,) = (array for array in arrays if array.dtype == np.float64)
-    console.print("Listing NAS-Bench-101's cells. This takes about a minute, once.")
-    cells = enumerate_cells()
-    texts = [cells[key].to_text() for key in sorted(cells)]
-    return pd.DataFrame({"arch": texts, "cifar10": 100 * fractions.ravel()})
+    return pd.DataFrame({"arch": read_order(), "cifar10": 100 * fractions.ravel()})
 
 
 def read_swap_cells(path: Path) -> pd.DataFrame:

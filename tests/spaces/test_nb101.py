@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import harness
 from harness.data.benchmarks import BENCHMARKS
 from harness.spaces import SPACES
-from harness.spaces.nb101.cell import enumerate_cells, official_hash, parse
+from harness.spaces.nb101.cell import parse
+from harness.spaces.nb101.listing import enumerate_cells, official_hash, read_order, write_order
 
 SPACE = SPACES["nb101"]
 INCEPTION = nb101("01 02 03 05 16 26 34 46 56", [CONV1, CONV3, CONV3, CONV3, POOL])
@@ -40,6 +41,16 @@ def test_published_counts_and_hash():
     assert official_hash(parse(INCEPTION)) == "28cfc7874f6d200472e1a9dcd8650aa0"
     assert (count_parameters(INCEPTION), len(SPACE.layout(INCEPTION).places)) == (2_694_282, 74)
     assert count_parameters(nb101("01", [])) == 882_570
+
+
+@pytest.mark.parametrize("vertices", [5, pytest.param(7, marks=pytest.mark.slow)])
+def test_the_shipped_order_is_that_of_the_hashes(tmp_path, vertices):
+    listed = [graph.to_text() for _, graph in sorted(enumerate_cells(vertices).items())]
+    write_order(tmp_path / "order.parquet", vertices)
+    shipped = read_order()
+    assert read_order(tmp_path / "order.parquet") == listed == list(filter(set(listed).__contains__, shipped))
+    hashes = [official_hash(parse(arch)) for arch in shipped[::1000]]
+    assert (len(set(shipped)), hashes) == (423_624, sorted(hashes))
 
 
 @given(st.sampled_from(SMALL), st.randoms())

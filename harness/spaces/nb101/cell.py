@@ -2,8 +2,7 @@
 
 import graphlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from hashlib import md5
+from collections.abc import Collection, Iterator
 from itertools import combinations, permutations, product
 from math import isqrt
 from typing import Annotated, Any, NamedTuple
@@ -128,61 +127,7 @@ def parse(text: str) -> Graph:
                 yield Graph(tuple(sorted((number[x], number[y]) for x, y in edges)), labels)
 
     # The official table keeps the first that its enumeration meets.
-    return min(numberings(), key=lambda graph: (sum(_bit(*edge) for edge in graph.edges), graph.labels))
-
-
-def official_hash(graph: Graph) -> str:
-    """The same for every numbering: each vertex's hash absorbs its neighbours', once for each vertex."""
-    return _hashes([graph])[0]
-
-
-def enumerate_cells(most_vertices: int = MOST_VERTICES) -> dict[str, Graph]:
-    """Every cell, by its official hash. All 423,624 take about a minute."""
-    cells: dict[str, Graph] = {}
-    for size in range(2, most_vertices + 1):
-        labellings = list(product(range(len(OPERATIONS)), repeat=size - 2))
-        for edges in _wirings(size):
-            if official_hash(Graph(edges, labellings[0])) in cells:
-                continue  # An earlier wiring, renumbered.
-            graphs = [Graph(edges, labels) for labels in labellings]
-            for key, graph in zip(_hashes(graphs), graphs, strict=True):
-                cells.setdefault(key, graph)
-    return cells
-
-
-def _hashes(graphs: Sequence[Graph]) -> list[str]:
-    """Of graphs with the same edges, all at once. Each vertex holds a list: its hash in each graph."""
-    neighbours = [(graphs[0].sources(v), graphs[0].targets(v)) for v in range(graphs[0].output + 1)]
-    labels = zip(*((-1, *graph.labels, -2) for graph in graphs), strict=True)
-    hashes = [
-        _md5s([f"({len(out)}, {len(into)}, {label})" for label in its_labels])
-        for (into, out), its_labels in zip(neighbours, labels, strict=True)
-    ]
-
-    def joined(vertices: list[int]) -> Iterable[str]:
-        if len(vertices) < 2:
-            return hashes[vertices[0]] if vertices else [""] * len(graphs)
-        return map("".join, map(sorted, zip(*(hashes[vertex] for vertex in vertices), strict=True)))
-
-    for _ in neighbours:
-        hashes = [
-            _md5s(list(map("|".join, zip(joined(into), joined(out), own, strict=True))))
-            for (into, out), own in zip(neighbours, hashes, strict=True)
-        ]
-    return _md5s([str(sorted(its_hashes)) for its_hashes in zip(*hashes, strict=True)])
-
-
-def _wirings(size: int) -> Iterator[Edges]:
-    """Those that need no pruning, in the official order."""
-    possible = [(x, y) for x in range(size) for y in range(x + 1, size)]
-    codes = np.arange(2 ** len(possible))
-    for vertex in range(size - 1):
-        leaving = sum(_bit(vertex, y) for y in range(vertex + 1, size))
-        entering = sum(_bit(x, vertex + 1) for x in range(vertex + 1))
-        codes = codes[(codes & leaving > 0) & (codes & entering > 0)]
-    for code in codes.tolist():
-        if code.bit_count() <= MOST_EDGES:
-            yield tuple(edge for edge in possible if code & _bit(*edge))
+    return min(numberings(), key=lambda graph: (sum(bit(*edge) for edge in graph.edges), graph.labels))
 
 
 def _prune(edges: Collection[tuple[int, int]], first: int, last: int) -> list[tuple[int, int]]:
@@ -207,11 +152,5 @@ def _prune(edges: Collection[tuple[int, int]], first: int, last: int) -> list[tu
     return [(x, y) for x, y in edges if x in fed and y in read]
 
 
-def _bit(source: int, target: int) -> int:
+def bit(source: int, target: int) -> int:
     return 1 << (source + target * (target - 1) // 2)
-
-
-def _md5s(texts: list[str]) -> list[str]:
-    """Each distinct text is hashed once: in the early rounds, most graphs give a vertex the same one."""
-    digests = {text: md5(text.encode(), usedforsecurity=False).hexdigest() for text in set(texts)}
-    return [digests[text] for text in texts]
