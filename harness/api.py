@@ -146,6 +146,7 @@ def run(
     device: str = "auto",
     scheduler: str | None = None,
     keep: bool = False,
+    reuse: bool = False,
 ) -> dict[str, pd.DataFrame]:
     """`nas-harness run`, for one suite or several. With `out` None it writes no report.
 
@@ -156,7 +157,7 @@ def run(
 
     suites = [suite] if isinstance(suite, str | Path) else suite
     folder = None if out is None else Path(out)
-    return frames(run_suites(suites, tier, folder, Path(store), workers, device, scheduler, keep))
+    return frames(run_suites(suites, tier, folder, Path(store), workers, device, scheduler, keep, reuse))
 
 
 def search(

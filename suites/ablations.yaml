@@ -24,9 +24,9 @@ methods:
 tiers:
   # The sample of nb201's quick tier, whose scores it shares.
   quick:
-    architectures: 60
+    architectures: 250
     seeds: [0]
-    labels: [30]
+    labels: [78]
     timed_architectures: 2
     methods: [parzc, {name: parzc, loss: mse}, {name: parzc, mixer: none},
               {name: parzc-dagger, proxy: snip, frequency: 0.1}]

@@ -32,5 +32,10 @@ methods:
   - parzc
   - gp
 tiers:
-  quick: {architectures: 30, labels: [15]}
+  quick:
+    architectures: 100
+    seeds: [0, 1]
+    labels: [40]
+    timed_architectures: 1
+    methods: [lookup:nb201/cifar10, l2_norm, grad_norm, snip, synflow, meco, gp]
   cpu: {architectures: 300, labels: [78]}

@@ -26,16 +26,17 @@ methods:
   - parzc-dagger:synflow
   - parzc
   - gp
+  - {name: gp, proxies: []}
 tiers:
-  # These keep the proxies that share ParZC's pass over the batch, or need none.
+  # One pass over the batch costs as much as twenty cells' l2_norm.
   quick:
-    architectures: 24
+    architectures: 150
     seeds: [0, 1]
-    labels: [12]
+    labels: [50]
     timed_architectures: 1
-    methods: [l2_norm, grad_norm, nwot, parzc-dagger:snip, parzc, gp]
+    methods: [l2_norm, {name: gp, proxies: []}]
   cpu:
     architectures: 1000
     labels: [100, 172, 424]
     methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, synflow_bn, meco,
-              parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp]
+              parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]

@@ -7,20 +7,21 @@ architectures: 1000
 labels: [100, 600]
 methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, zen, meco, jacov, epe_nas, nwot, zico,
           {name: az-nas, batch_size: 64}, {name: swap, batch_size: 32},
-          parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp]
+          parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]
 tiers:
   quick:
     benchmarks: [nds/darts]
-    architectures: 16
+    architectures: 100
     seeds: [0, 1]
-    labels: [8]
+    labels: [40]
     timed_architectures: 1
-    methods: [l2_norm, grad_norm, nwot, parzc-dagger:snip, parzc, gp]
+    methods: [l2_norm, {name: gp, proxies: []}]
   cpu:
     benchmarks: [nds/darts, nds/nasnet, nds/enas, nds/pnas, nds/amoeba]
     architectures: 200
     labels: [100]
-    methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, parzc-dagger:snip, parzc, gp]
+    methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, parzc-dagger:snip, parzc, gp,
+              {name: gp, proxies: []}]
 ---
 name: darts
 kind: ranking
@@ -29,15 +30,15 @@ architectures: all
 labels: [100, 600]
 methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, zen, meco, jacov, epe_nas, nwot, zico,
           {name: az-nas, batch_size: 64}, {name: swap, batch_size: 32},
-          parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp]
+          parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]
 tiers:
   quick:
-    architectures: 40
+    architectures: 150
     seeds: [0, 1]
-    labels: [20]
+    labels: [50]
     timed_architectures: 1
-    methods: [l2_norm, grad_norm, nwot, meco, parzc-dagger:snip, parzc, gp]
+    methods: [l2_norm, meco, {name: gp, proxies: []}]
   cpu:
     labels: [100]
     methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, meco, {name: swap, batch_size: 32},
-              parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp]
+              parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]

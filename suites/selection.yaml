@@ -21,7 +21,7 @@ tiers:
   # The samples of nb201's tiers, whose scores it shares.
   quick:
     benchmarks: [nb201/cifar10]
-    architectures: 60
+    architectures: 250
     seeds: [0, 1]
     budgets: [1, 10]
     methods: [params, synflow, meco, gp]

@@ -8,17 +8,16 @@ benchmarks: [autoformer/cifar100, autoformer/flowers, autoformer/chaoyang,
 architectures: all
 labels: [25, 50, 75]
 methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, dss, jacov, epe_nas, zico, az-nas,
-          {name: swap, batch_size: 32}, parzc-dagger:snip, parzc-dagger:synflow, parzc-dagger:dss, parzc, gp]
+          {name: swap, batch_size: 32}, parzc-dagger:snip, parzc-dagger:synflow, parzc-dagger:dss, parzc, gp, {name: gp, proxies: []}]
 tiers:
   quick:
     benchmarks: [autoformer/cifar100-kd, pit/cifar100-kd]
-    architectures: 12
-    seeds: [0]
-    labels: [6]
+    seeds: [0, 1]
+    labels: [50]
     timed_architectures: 1
-    methods: [l2_norm, dss, parzc-dagger:snip, parzc, gp]
+    methods: [l2_norm, {name: gp, proxies: []}]
   cpu:
     labels: [50]
     timed_architectures: 2
     methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, dss, az-nas,
-              parzc-dagger:snip, parzc-dagger:dss, parzc, gp]
+              parzc-dagger:snip, parzc-dagger:dss, parzc, gp, {name: gp, proxies: []}]

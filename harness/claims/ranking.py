@@ -184,7 +184,9 @@ def _too_small(table: Sample) -> str:
 
 def _protocol(table: Sample, row: Row | None = None) -> str:
     held_out = " Held out, with no graph encoder." * bool(row and row.labels)
+    batch_size = row.batch_size if row else table.batch_size
+    shipped = " From shipped results." * table.shipped
     return (
         f"{table.architectures:,} of {table.population:,} architectures of {table.benchmark}, against test "
-        f"accuracy. Batches of {row.batch_size if row else table.batch_size}: {table.images}.{held_out}"
+        f"accuracy. Batches of {batch_size}: {table.images}.{held_out}{shipped}"
     )

@@ -27,6 +27,8 @@ def score(
         int | None, typer.Option(min=0, help="Fixes the batch alone. [default: --seed]")
     ] = None,
     init: Annotated[str, typer.Option(help="How the weights are drawn, such as kaiming_normal.")] = "default",
+    precision: Annotated[str, typer.Option(help="float32, or bf16: cheaper, and not exact.")] = "float32",
+    skeleton: Annotated[str, typer.Option(help="paper, or compact: cheaper, and not exact.")] = "paper",
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
     plugin: PluginOption = None,
@@ -34,7 +36,9 @@ def score(
 ) -> None:
     """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
     from harness.commands.score import read_architectures, score_architectures
+    from harness.core.options import check_arguments
     from harness.data.images import load_pool
+    from harness.kinds.sample.settings import SampleSettings, Shortcuts
     from harness.kinds.sample.tasks import Conditions
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES
@@ -56,7 +60,14 @@ def score(
         raise HarnessError("no architecture to score. Give some as arguments, or one a line in --from FILE.")
     if not chosen:
         raise HarnessError(f"--proxies is empty. Valid: {', '.join(PROXIES)}.")
+    keys = check_arguments(SampleSettings, {"precision": precision, "skeleton": skeleton})
     conditions = Conditions.draw(
-        chosen_space, pool := load_pool(images), batch_size, seed, batch_seed, check_init(init)
+        chosen_space,
+        pool := load_pool(images),
+        batch_size,
+        seed,
+        batch_seed,
+        check_init(init),
+        Shortcuts(keys.precision, keys.skeleton),
     )
     print_frame(score_architectures(conditions, pool.origin, texts, chosen, workers, device), style)

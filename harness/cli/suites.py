@@ -22,20 +22,35 @@ def run(
     keep: Annotated[
         bool, typer.Option("--keep", help="Keep the other suites of the report in --out.")
     ] = False,
+    reuse: Annotated[
+        bool,
+        typer.Option("--reuse", help="Read the results that come with the package, and check 1% of them."),
+    ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 1 if a benchmark was not run or a score or run broke down.")
     ] = False,
 ) -> None:
     """Run suites, print their tables and write a report. The same command resumes a stopped run."""
-    from harness.commands.report import render
+    from harness.commands.report import render_rest, render_table
     from harness.commands.run import run_suites
 
     try:
-        results = run_suites(suites, tier, out, store, workers, device, scheduler, keep)
+        results = run_suites(
+            suites,
+            tier,
+            out,
+            store,
+            workers,
+            device,
+            scheduler,
+            keep,
+            reuse,
+            lambda its: typer.echo(render_table(its) + "\n"),
+        )
     except KeyboardInterrupt:
         typer.echo(f"\nStopped. Finished results are in {store}; the same command resumes.", err=True)
         raise typer.Exit(130) from None
-    typer.echo(render(results))
+    typer.echo(render_rest(results))
     typer.echo(f"\nReport: {out / 'report.html'}", err=True)
     broke = sum(table.breakdowns for table in results.tables)
     if strict and (results.not_run or broke):

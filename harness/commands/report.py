@@ -1,5 +1,6 @@
 """Results with the verdicts on them, as frames, terminal text and a folder."""
 
+from collections.abc import Container
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,8 @@ from harness.report.documents import Page
 from harness.report.folder import load_results, write_folder
 from harness.report.frames import frame_of, table_frames
 from harness.report.results import NotRun, Results
-from harness.report.terminal import render_terminal
+from harness.report.table import Table
+from harness.report.terminal import render_section, render_terminal
 
 
 def frames(results: Results) -> dict[str, pd.DataFrame]:
@@ -22,8 +24,17 @@ def frames(results: Results) -> dict[str, pd.DataFrame]:
     }
 
 
-def render(results: Results) -> str:
-    return render_terminal(Page.of(results, verdicts.section(verdicts.judge(results))))
+def render(results: Results, shown: Container[str] = ()) -> str:
+    return render_terminal(Page.of(results, verdicts.section(verdicts.judge(results))), shown)
+
+
+def render_table(table: Table) -> str:
+    return render_section(table.section())
+
+
+def render_rest(results: Results) -> str:
+    """What follows the tables, once each has been shown."""
+    return render(results, {table.section().title for table in results.tables})
 
 
 def write_report(results: Results, folder: Path) -> None:

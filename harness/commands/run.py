@@ -1,23 +1,31 @@
 """Suites in, a report out."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.commands.loading import load_suite
 from harness.commands.report import read_results, write_report
 from harness.core.errors import HarnessError, MissingDataError
-from harness.core.files import make_folder
+from harness.core.files import make_folder, shipped
 from harness.execution.cluster import ClusterCrew
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
+from harness.execution.shipped import Shipped
 from harness.execution.store import Store
 from harness.kinds import table_kinds
 from harness.plugins.loading import plugged_in
 from harness.report.results import NotRun, Results
+from harness.report.table import Table
 
 FIT_MEGABYTES = 500
+SHIPPED_RESULTS = shipped("baselines") / "results"
+SHIPPED_TIERS = {
+    "quickstart": "quick",
+    **dict.fromkeys(("nb201", "ablations", "medical", "nb101"), "cpu"),
+}
+"""By suite: those whose scores and fits come with the package."""
 
 
 @plugged_in()
@@ -30,10 +38,13 @@ def run_suites(
     device: str,
     scheduler: str | None = None,
     keep: bool = False,
+    reuse: bool = False,
+    show: Callable[[Table], None] = lambda table: None,
 ) -> Results:
     """Every suite and data file is checked before the first network is built.
 
     With `keep`, the report in `out` keeps its other suites. The results returned are this run's alone.
+    `show` is given each table once it is ready.
     """
     suites = [(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
     titles = [(suite.name, type(suite)) for _, suite in suites]
@@ -60,8 +71,11 @@ def run_suites(
     cpu_crew = (
         LocalCrew(processor, count_workers(workers, processor, FIT_MEGABYTES)) if machine.gpus else None
     )
-    with Executor(crew, stored, cpu_crew) as executor:
-        tables = [its.run(executor) for kind in kinds for model, its in experiments if model is kind]
+    tables = []
+    with Executor(crew, stored, cpu_crew, Shipped(SHIPPED_RESULTS) if reuse else None) as executor:
+        for experiment in (its for kind in kinds for model, its in experiments if model is kind):
+            tables.append(experiment.run(executor))
+            show(tables[-1])
     results = Results(kinds, tables, not_run)
     if out is not None:
         write_report(results.after(earlier) if (earlier := _earlier(out, keep)) else results, out)

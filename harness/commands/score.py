@@ -63,6 +63,8 @@ def score_architectures(
     console.print(
         f"Proxy batch: {images}; {batch.classes} classes; size {len(batch.inputs)}; seed {conditions.seed}"
     )
+    if conditions.shortcuts.taken:
+        console.print(f"Cheaper scores, not the exact ones: {conditions.shortcuts.label}")
     all_results, rows = score_each(conditions, architectures, proxies, workers, device), []
     for arch, results in zip(architectures, all_results, strict=True):
         rows.append([arch, *(result.value for result in results)])

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +14,7 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.cluster import ClusterCrew
 from harness.execution.crew import LocalCrew
+from harness.execution.shipped import Shipped
 from harness.execution.store import Store
 from harness.execution.task import Parameters, Result, Task
 
@@ -26,8 +28,15 @@ Outcome = list[tuple[Parameters, Result]]
 
 
 class Executor:
-    def __init__(self, crew: Crew, store: Store | None, cpu_crew: LocalCrew | None = None) -> None:
-        """`cpu_crew` takes the tasks that have no use for the GPUs of `crew`."""
+    def __init__(
+        self,
+        crew: Crew,
+        store: Store | None,
+        cpu_crew: LocalCrew | None = None,
+        shipped: Shipped | None = None,
+    ) -> None:
+        """`cpu_crew` takes the tasks that have no use for `crew`'s GPUs. `shipped` is beneath `store`."""
+        self._shipped = shipped
         self.crew, self.device, self._store, self._cpu_crew = crew, crew.device, store, cpu_crew
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE)  # Each thread only waits on a worker.
         self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
@@ -51,6 +60,13 @@ class Executor:
         """Each task's results, in order. `timed` ones take turns on GPUs, where workers slow each other."""
         keys = [[digest(parameters) for parameters in task.parameters()] for task in tasks]
         known = self._faults | (self._store.load(key for its in keys for key in its) if self._store else {})
+        if self._shipped:
+            found = self._shipped.load(key for its in keys for key in its if key not in known)
+            check = partial(
+                self._compute, description=f"{description} (checking the shipped)", halvings=0, store=None
+            )
+            self._shipped.check(tasks, keys, found, check)
+            known |= found
         claimed, remaining = set(known), []
         for task, its_keys in zip(tasks, keys, strict=True):
             if missing := [position for position, key in enumerate(its_keys) if key not in claimed]:
@@ -59,15 +75,17 @@ class Executor:
         if remaining:
             in_turn = timed and self.device.kind == "cuda"
             halvings = MOST_AT_ONCE.bit_length() if in_turn else 0  # Enough to leave any crew one worker.
-            known |= self._compute(remaining, description, halvings)
+            known |= self._compute(remaining, description, halvings, self._store)
         return [[known[key] for key in its_keys] for its_keys in keys]
 
-    def _compute(self, tasks: list[Task], description: str, halvings: int) -> dict[str, Result]:
+    def _compute(
+        self, tasks: list[Task], description: str, halvings: int, store: Store | None
+    ) -> dict[str, Result]:
         """What ran short of memory goes round again on half as many workers, down to one."""
         computed: dict[str, Result] = {}
         done, total = 0, len(tasks)
         crew = self.crew if any(task.uses_gpu for task in tasks) else self._cpu_crew or self.crew
-        with progress(description) as update, closing(_Unsaved(self._store)) as unsaved:
+        with progress(description) as update, closing(_Unsaved(store)) as unsaved:
             update(done, total)
             while tasks:
                 alone, again = crew.size >> halvings <= 1, []

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,7 +56,7 @@ class Store:
             if not its_keys.isdisjoint(wanted):
                 found |= {
                     key: result
-                    for key, result in _results(_read(path, SCHEMA.names))
+                    for key, result in results_in(_read(path, SCHEMA.names))
                     if key in wanted and _stands(result)
                 }
                 wanted -= {key for key in its_keys if key in found}
@@ -100,8 +101,10 @@ def _read(path: Path, columns: list[str]) -> pa.Table:
     )
 
 
-def _results(table: pa.Table) -> Iterable[tuple[str, Result]]:
-    rows = table.drop_columns(["parameters", "values"]).to_pylist()
+def results_in(table: pa.Table) -> Iterable[tuple[Any, Result]]:
+    rows = table.select(
+        [name for name in table.column_names if name not in ("parameters", "values")]
+    ).to_pylist()
     for row, values in zip(rows, table["values"], strict=True):
         key, status = row.pop("key"), Status(row.pop("status"))
         yield key, Result(status, values=values.values.to_numpy() if values.is_valid else None, **row)

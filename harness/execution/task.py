@@ -29,6 +29,8 @@ class Result:
     hardware: str = ""
     threads: int = 0
     torch: str = ""
+    shipped: bool = False
+    """Whether it came with the package."""
 
     @property
     def machine(self) -> str:
@@ -48,6 +50,11 @@ class Task(ABC):
     @abstractmethod
     def run(self, device: str) -> list[Result]:
         """Called in a worker."""
+
+    def gap(self, own: Result, shipped: Result) -> float:
+        """How far apart two results that both worked are, from 0 to about 1."""
+        parts = shipped.value if shipped.values is None else shipped.values
+        return abs(own.value - shipped.value) / max(float(np.abs(parts).sum()), abs(own.value), 1e-300)
 
     def on(self, device: "Device") -> "Task":
         """The task as it runs on `device`, for one that records its surroundings."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from harness.core.status import Status
 
 if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
+
+Precision = Literal["float32", "bf16"]
+"""Of the passes over the batch. The other passes gain too little from bfloat16, or need every digit."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,28 @@
 """The report as a terminal shows it."""
 
 import textwrap
+from collections.abc import Container
 
 from tabulate import tabulate
 
 from harness.core.cells import printable
 from harness.report.documents import Page
-from harness.report.layout import Grid
+from harness.report.layout import Grid, Section
 
 WIDTH = 110
 
 
-def render_terminal(page: Page) -> str:
-    blocks = []
-    for part, _ in page.parts:
-        protocol = (_wrap(text, f"{name:<13}") for name, text in part.protocol.items())
-        blocks.append("\n".join([printable(part.title), "=" * len(part.title), *protocol]))
-        blocks += [f"{grid.caption}\n{lay_out(grid)}" for grid in part.grids]
-        blocks.append("\n".join(_wrap(note, "* ") for note in part.notes))
+def render_section(section: Section) -> str:
+    protocol = (_wrap(text, f"{name:<13}") for name, text in section.protocol.items())
+    blocks = ["\n".join([printable(section.title), "=" * len(section.title), *protocol])]
+    blocks += [f"{grid.caption}\n{lay_out(grid)}" for grid in section.grids]
+    blocks.append("\n".join(_wrap(note, "* ") for note in section.notes))
+    return "\n\n".join(filter(None, blocks))
+
+
+def render_terminal(page: Page, shown: Container[str] = ()) -> str:
+    """Without the sections whose titles were `shown` already."""
+    blocks = [render_section(section) for section, _ in page.parts if section.title not in shown]
     blocks += map(_wrap, page.guides)
     if claims := page.claims:
         title = f"{claims.title}, by this run; tables/verdicts.csv has each"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Module: TypeAlias = "nn.Module"
 Skeleton = Literal["paper", "compact"]
-"""What surrounds the cells of a trained network."""
+"""What surrounds the cells of a network."""
 Init = Literal[
     "default", "kaiming_normal", "kaiming_uniform", "xavier_normal", "xavier_uniform", "orthogonal"
 ]
@@ -98,6 +98,8 @@ class Space(ABC):
     """The side, in pixels, of the three-channel images that its networks take."""
     skeletons: tuple[Skeleton, ...] = ("paper",)
     """Those that `for_images` can build."""
+    strided_stem = False
+    """Whether its networks work with a stride of 2 in their first layer: the proxies' compact skeleton."""
     ordinary = True
     """Whether its networks are as plain as the shipped ones, so that the engine can skip its precautions."""
 
@@ -174,11 +176,14 @@ class Space(ABC):
         """The same text for architectures that compute the same function."""
         return arch
 
-    def build(self, arch: str, classes: int, seed: int, init: Init = "default") -> Module:
+    def build(
+        self, arch: str, classes: int, seed: int, init: Init = "default", skeleton: Skeleton = "paper"
+    ) -> Module:
         """The network, with weights that depend on the architecture and the seed alone."""
         from harness.core.randomness import seeded
-        from harness.spaces.layers import initialise
+        from harness.spaces.layers import initialise, stride_stem
 
         with seeded(derive_seed("weights", self.name, arch, seed)):
             network = self.network(arch, classes)
+            network = stride_stem(network) if skeleton == "compact" else network
             return network if init == "default" else initialise(network, init)

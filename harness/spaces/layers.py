@@ -24,6 +24,12 @@ def initialise(network: nn.Module, rule: str) -> nn.Module:
     return network
 
 
+def stride_stem(network: nn.Module) -> nn.Module:
+    """Halves the side of every feature map."""
+    next(layer for layer in network.modules() if isinstance(layer, nn.Conv2d)).stride = (2, 2)
+    return network
+
+
 class WindowMean(nn.AvgPool2d):
     """Padded to keep the size, with the padding left out of the mean."""
 

@@ -10,7 +10,8 @@ from harness.commands.compare.findings import Finding, Verdict
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
 
-FACTOR = 1.25
+FACTOR = 1.15
+"""Set from the noise between equal commits, which docs/performance.md gives."""
 HARDWARE = ("machine", "arch", "cpu", "num_cpu")
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from harness.kinds.ranking.rows import Importance, NodeSpread, Row
-from harness.kinds.sample.table import describe_sample, failure_notes
+from harness.kinds.sample.table import describe_sample, failure_notes, starred
 from harness.report.layout import (
     Citations,
     Grid,
@@ -37,6 +37,10 @@ def best_first(table: RankingTable) -> list[Row]:
 
 
 def row_name(row: Row) -> str:
+    return starred(plain_name(row), row.shipped)
+
+
+def plain_name(row: Row) -> str:
     return f"{row.method}, {row.labels} labels" if row.labels else row.method
 
 
@@ -77,7 +81,7 @@ def _finding(table: RankingTable) -> str:
         return f"{table.architectures:,} architectures are too few for intervals, so no method is ahead."
 
     def name(row: Row) -> str:
-        return row.method + f" with {row.labels} labels" * bool(row.labels)
+        return starred(row.method, row.shipped) + f" with {row.labels} labels" * bool(row.labels)
 
     text = f"On {table.architectures:,} architectures, {name(best)} has the highest τ"
     text += f": {format_interval(best.kendall)}."
@@ -130,7 +134,7 @@ def _ranking(table: RankingTable, citations: Citations) -> Grid:
 
     rows = best_first(table)
     columns = {
-        "Method": [row.method for row in rows],
+        "Method": [starred(row.method, row.shipped) for row in rows],
         "Labels": [str(row.labels) for row in rows],
         "n": [str(row.n) for row in rows],
         "Failed": ["" if row.not_applicable else str(row.failed) for row in rows],

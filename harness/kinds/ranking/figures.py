@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -10,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harness.kinds.ranking import scatters
-from harness.kinds.ranking.content import best_first, row_name
-from harness.kinds.ranking.rows import Importance
+from harness.kinds.ranking.content import best_first, plain_name, row_name
+from harness.kinds.ranking.rows import Importance, Row
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
 from harness.report.published import published
 from harness.stats.interval import Interval, ends
@@ -29,6 +30,11 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
     if any(row.labels and row.kendall for row in table.rows):
         caption = "Held-out Kendall τ against the number of trained architectures, with 95% intervals."
         pictures.append(Picture.of(_label_curves(table), f"{stem}-labels", caption))
+    if any(row.precision != "float32" or row.skeleton != "paper" for row in table.rows):
+        caption = (
+            "Kendall τ against the seconds for one architecture. A line joins the settings of one method."
+        )
+        pictures.append(Picture.of(_costs(table), f"{stem}-cost", caption))
     pictures += scatters.draw(table, stem)
     for position, importance in enumerate(table.importances, start=1):
         caption = (
@@ -92,6 +98,31 @@ def _label_curves(table: RankingTable) -> Figure:
     axes.set_xticks(counts, map(str, counts))
     axes.set_xticks([], minor=True)
     figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def _costs(table: RankingTable) -> Figure:
+    points: dict[str, list[Row]] = defaultdict(list)
+    for row in sorted(table.rows, key=lambda row: row.seconds_per_arch or 0):
+        if row.kendall and row.seconds_per_arch:
+            points[re.sub(r"\[(precision|skeleton)=[^]]*]", "", plain_name(row))].append(row)
+    figure, axes = _canvas(table, height=4.4)
+    settings = list(dict.fromkeys((row.precision, row.skeleton) for row in table.rows))
+    for (name, rows), colour in zip(points.items(), cycle(PALETTE)):
+        line = [(row.seconds_per_arch, row.kendall.value, *ends(row.kendall)) for row in rows if row.kendall]
+        seconds, taus, lows, highs = zip(*line, strict=True)
+        axes.plot(seconds, taus, color=colour, linewidth=1)
+        axes.vlines(seconds, lows, highs, color=colour, linewidth=1, alpha=0.3)
+        axes.annotate(name, (seconds[-1], taus[-1]), (5, -3), textcoords="offset points", color=colour)
+        for row, x, y in zip(rows, seconds, taus, strict=True):
+            axes.plot(
+                x, y, MARKERS[settings.index((row.precision, row.skeleton))], color=colour, markersize=4.5
+            )
+    for marker, setting in zip(MARKERS, settings, strict=False):
+        axes.plot([], [], marker, color="grey", label=", ".join(setting))
+    axes.set(xscale="log", xlabel="Seconds for one architecture", ylabel="Kendall τ")
+    axes.margins(x=0.15)
+    figure.legend(loc="outside lower center", ncols=4, handletextpad=0, columnspacing=1)
     return figure
 
 

@@ -20,7 +20,7 @@ def node_spreads(measurements: Measurements) -> Iterator[NodeSpread]:
     layouts = list(map(experiment.space.layout, experiment.architectures))
     for method in experiment.methods:
         if isinstance(method.ranker, Raw) and method.ranker not in BASELINES:
-            by_seed = [measurements.scores[method.batch_size, seed][method.ranker.proxy] for seed in seeds]
+            by_seed = [measurements.scores[method.setup, seed][method.ranker.proxy] for seed in seeds]
             yield from filter(None, [node_spread(method.label, layouts, by_seed)])
 
 

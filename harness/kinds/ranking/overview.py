@@ -10,8 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from harness.kinds.ranking import paper
-from harness.kinds.ranking.content import READING_GUIDE, best_first, is_tied, row_name
+from harness.kinds.ranking.content import READING_GUIDE, best_first, is_tied, plain_name
 from harness.kinds.ranking.rows import Row
+from harness.kinds.sample.table import starred
 from harness.report.layout import Grid, Section, format_interval
 from harness.report.pictures import Picture, heat_map
 
@@ -35,7 +36,7 @@ def section(tables: Sequence[RankingTable]) -> Section:
         return next((row for row in best_first(table) if row.kendall and bool(row.labels) == learned), None)
 
     def taus(rows: list[Row | None]) -> list[str]:
-        return [format_interval(row.kendall) if row else "" for row in rows]
+        return [starred(format_interval(row.kendall), row.shipped) if row else "" for row in rows]
 
     free, learned = ([highest(table, kind) for table in tables] for kind in (False, True))
     columns = {
@@ -46,7 +47,7 @@ def section(tables: Sequence[RankingTable]) -> Section:
         ),
         "Training-free": [row.method if row else "" for row in free],
         "Its τ": taus(free),
-        "Learned": [row_name(row) if row else "" for row in learned],
+        "Learned": [plain_name(row) if row else "" for row in learned],
         "Its held-out τ": taus(learned),
     }
     note = (
@@ -64,16 +65,16 @@ def draw(tables: Sequence[RankingTable]) -> list[Picture]:
 
 
 def taus_by_benchmark(tables: Sequence[RankingTable]) -> Figure:
-    cells = [{row_name(row): row for row in table.rows} for table in tables]
+    cells = [{plain_name(row): row for row in table.rows} for table in tables]
     rows = sorted(
         (row for table in tables for row in table.rows), key=lambda row: (row.labels, bool(row.control))
     )
-    names = list(dict.fromkeys(map(row_name, rows)))
+    names = list(dict.fromkeys(map(plain_name, rows)))
     lines = [[column.get(name) for column in cells] for name in names]
     taus = np.array(
         [[row.kendall.value if row and row.kendall else np.nan for row in line] for line in lines]
     )
-    texts = [[_cell(row) if row else "" for row in line] for line in lines]
+    texts = [[starred(_cell(row), row.shipped) if row else "" for row in line] for line in lines]
     return heat_map(taus, texts, names, paper.titles(tables), "Kendall τ", inches_a_column=0.45)
 
 

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from harness.kinds.ranking.content import is_best, is_tied, row_name, tau
+from harness.kinds.ranking.content import is_best, is_tied, plain_name, tau
+from harness.kinds.ranking.rows import Row
+from harness.kinds.sample.table import SHIPPED, starred
 from harness.report.layout import Grid, Section, listed
 
 if TYPE_CHECKING:
@@ -42,14 +44,14 @@ def sections(tables: Sequence[RankingTable]) -> list[Section]:
 
 
 def _section(tables: Sequence[RankingTable], label: str) -> Section:
-    columns, headers = [{row_name(row): row for row in table.rows} for table in tables], titles(tables)
+    columns, headers = [{plain_name(row): row for row in table.rows} for table in tables], titles(tables)
 
     def place(name: str) -> tuple[int, float]:
         rows = [column[name] for column in columns if name in column]
         return rows[0].labels, -fmean([row.kendall.value for row in rows if row.kendall] or [-2])
 
     names = sorted(dict.fromkeys(name for column in columns for name in column), key=place)
-    cells = [[name, *(tau(column[name]) if name in column else "" for column in columns)] for name in names]
+    cells = [[name, *(_cell(column[name]) if name in column else "" for column in columns)] for name in names]
     marks = {
         (names.index(name), x): "best" if is_best(row, table) else "tie"
         for x, (table, column) in enumerate(zip(tables, columns, strict=True), start=1)
@@ -57,10 +59,15 @@ def _section(tables: Sequence[RankingTable], label: str) -> Section:
         if is_best(row, table) or is_tied(row)
     }
     protocols = [f"{header}: {_protocol(table)}." for header, table in zip(headers, tables, strict=True)]
+    protocols += [SHIPPED] * any(table.shipped for table in tables)
     grid = Grid(CAPTION, ["Method", *headers], cells, marks, label=label)
     return Section(
         f"Comparison ({listed(dict.fromkeys(table.suite for table in tables))})", {}, [grid], protocols, GUIDE
     )
+
+
+def _cell(row: Row) -> str:
+    return starred(tau(row), row.shipped)
 
 
 def _protocol(table: RankingTable) -> str:

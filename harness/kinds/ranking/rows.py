@@ -30,6 +30,10 @@ class Row(BaseModel):
     failed: int
     """Architectures whose score failed under any seed, and so ranked last."""
     batch_size: int | None = None
+    precision: str = "float32"
+    skeleton: str = "paper"
+    shipped: bool = False
+    """Whether it rests on results that came with the package."""
     kendall: Interval | None
     spearman: Interval | None
     partial_spearman: Interval | None = None

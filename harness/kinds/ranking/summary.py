@@ -17,6 +17,7 @@ from harness.kinds.ranking.timing import seconds_per_arch
 from harness.kinds.sample.experiment import SampleExperiment, sample_fields
 from harness.kinds.sample.measuring import Measurements, Rankings
 from harness.kinds.sample.settings import SampleSettings
+from harness.kinds.sample.table import CHEAPER
 from harness.proxies import Nodes
 from harness.report.layout import listed
 from harness.stats.bootstrap import held_out_runs
@@ -65,6 +66,8 @@ def _assess(
         row.batch_size, row.not_applicable = method.batch_size, measurements.not_applicable(method)
         row.seconds_per_arch, row.coverage = defined(seconds[method.label]), rankings.coverage
         row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
+        row.precision, row.skeleton = method.shortcuts
+        row.shipped = measurements.is_shipped(method, rankings.fits)
         row.runs = _runs(rankings, accuracies, settings)
         for other, control in assessments.items():
             if other.method.runs_like(method.control()) and other.labels == rankings.labels:
@@ -101,6 +104,8 @@ def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
             f"The seconds of the plug-ins ({listed(own)}) are not comparable with the built-in proxies'. "
             "A plug-in copies the network and uses torch's ordinary kernels, where they have faster ones."
         )
+    if any(rankings.method.shortcuts.taken for rankings in all_rankings):
+        notes.append(CHEAPER)
     if any(rankings.method.split == "function" for rankings in all_rankings):
         notes.append(
             "Under split=function, a cell that is the same function as a labelled one is not scored, and n "

@@ -32,7 +32,8 @@ RANKING_COLUMNS = {
         ("regret_top1", "regret_top10", "p_against_best", "coverage", *ends_of("ceiling")), float
     ),
     "kendall_std": float,
-    "truth_column": object,
+    **dict.fromkeys(("truth_column", "precision", "skeleton"), object),
+    "shipped": bool,
 }
 PAIR_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -41,12 +42,14 @@ PAIR_COLUMNS = {
     "other_labels": int,
     **dict.fromkeys((*ends_of("difference"), "p", "p_holm", "agreement"), float),
     "truth_column": object,
+    "shipped": bool,
 }
 SEED_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
     "labels": int,
     **dict.fromkeys(("proxy_seed", "batch_seed", "seed"), "Int64"),
     "kendall": float,
+    "shipped": bool,
 }
 SCORE_COLUMNS = {**dict.fromkeys(("suite", "benchmark", "arch"), object), "accuracy": float, OTHERS: float}
 
@@ -108,7 +111,7 @@ class RankingTable(Sample):
     def _scores(self) -> list[Record]:
         uses, columns = Counter(row.method for row in self.rows), {}
         for row in filter(lambda row: row.scores, self.rows):
-            name = content.row_name(row) if uses[row.method] > 1 else row.method
+            name = content.plain_name(row) if uses[row.method] > 1 else row.method
             columns[name + " (method)" * (name in SCORE_COLUMNS)] = row.scores
         return [
             {"arch": arch, "accuracy": accuracy} | dict(zip(columns, scores, strict=True))
@@ -122,4 +125,5 @@ class RankingTable(Sample):
 
     def _pair(self, pair: Pair) -> Record:
         first, second = (self.rows[position] for position in pair.rows)
-        return dict(first) | dict(pair) | {"other": second.method, "other_labels": second.labels}
+        other = {"other": second.method, "other_labels": second.labels}
+        return dict(first) | dict(pair) | other | {"shipped": first.shipped or second.shipped}

@@ -56,7 +56,7 @@ def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
 def _timing(measurements: Measurements, method: Method) -> Timing | None:
     """On the sample's first architectures, but for any on which the method's proxies broke down."""
     experiment, settings = measurements.experiment, measurements.experiment.suite.settings
-    proxies, key = tuple(method.ranker.inputs()), (method.batch_size, settings.draws[0])
+    proxies, key = tuple(method.ranker.inputs()), (method.setup, settings.draws[0])
     sound = [
         arch
         for position, arch in enumerate(experiment.architectures)

@@ -44,14 +44,16 @@ class SampleExperiment:
             method.ranker.check(Evidence(self.space, self.architectures, {}, truth.name))
         self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()
         self.conditions = {
-            (size, (seed, batch)): Conditions.draw(self.space, self.pool, size, seed, batch, settings.init)
-            for size in sorted({method.batch_size for method in methods})
+            ((size, shortcuts), (seed, batch)): Conditions.draw(
+                self.space, self.pool, size, seed, batch, settings.init, shortcuts
+            )
+            for size, shortcuts in sorted({method.setup for method in methods})
             for seed, batch in settings.draws
         }
 
     @property
     def task_megabytes(self) -> int:
-        largest = max(batch_size for batch_size, _ in self.conditions)
+        largest = max(batch_size for (batch_size, _), _ in self.conditions)
         return max(self.space.megabytes(arch, largest) for arch in self.architectures)
 
 
@@ -73,6 +75,7 @@ def sample_fields(experiment: SampleExperiment, outcomes: list[Outcome]) -> dict
         "classes": pool.classes,
         "scored_on": sorted({result.machine for _, _, result in outcomes if result.torch}),
         "notes": list(truth.notes),
+        "shipped": any(result.shipped for _, _, result in outcomes),
         "failures": _failures(outcomes),
     }
 

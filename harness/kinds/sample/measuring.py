@@ -1,9 +1,10 @@
 """Runs an experiment's tasks: the scores, and each method's rankings."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import cycle, product
+from itertools import chain, cycle, product
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from harness.core.status import Status
 from harness.execution.executor import Executor
 from harness.execution.task import Result
 from harness.kinds.sample.experiment import Outcome, SampleExperiment, draw_labelled
-from harness.kinds.sample.methods import Method
+from harness.kinds.sample.methods import Method, Setup
 from harness.kinds.sample.settings import Draw, Split
 from harness.kinds.sample.tasks import Fitting, Scoring
 from harness.proxies import Score
@@ -40,7 +41,7 @@ class Measurements:
         self.experiment, self.executor = experiment, executor
         self._settings = experiment.suite.settings
         self.scores = self._score()
-        """By batch size and draw, then by proxy: one result an architecture."""
+        """By setup and draw, then by proxy: one result an architecture."""
 
     def rankings(self) -> list[Rankings]:
         rankings = []
@@ -67,13 +68,23 @@ class Measurements:
 
     def parameter_counts(self) -> np.ndarray | None:
         """None unless every architecture has one."""
-        results = next(by_proxy["params"] for by_proxy in self.scores.values() if "params" in by_proxy)
+        exact = (its for ((_, shortcuts), _), its in self.scores.items() if not shortcuts.taken)
+        results = next(by_proxy["params"] for by_proxy in exact if "params" in by_proxy)
         counts = np.array([result.value for result in results])
         return None if np.isnan(counts).any() else counts
 
+    def is_shipped(self, method: Method, own: Iterable[Result]) -> bool:
+        """Whether any score that it reads, or any of its `own` results, came with the package."""
+        read = (
+            self.scores[method.setup, draw][p.name]
+            for draw in self._settings.draws
+            for p in method.ranker.inputs()
+        )
+        return any(result.shipped for result in chain(own, *read))
+
     def not_applicable(self, method: Method) -> str | None:
         """The reason, if a proxy that the method needs has no meaning on any architecture."""
-        by_proxy = self.scores[method.batch_size, self._settings.draws[0]]
+        by_proxy = self.scores[method.setup, self._settings.draws[0]]
         for proxy in method.ranker.inputs():
             statuses = {result.status for result in by_proxy[proxy.name]}
             if statuses == {Status.NOT_APPLICABLE} and proxy.name not in method.ranker.optional():
@@ -83,16 +94,16 @@ class Measurements:
                 return f"{proxy.name} returns one number, and no value for each layer"
         return None
 
-    def _score(self) -> dict[tuple[int, Draw], dict[str, list[Result]]]:
+    def _score(self) -> dict[tuple[Setup, Draw], dict[str, list[Result]]]:
         experiment, methods, proxies = self.experiment, self.experiment.methods, {}
-        for batch_size, draw in experiment.conditions:
-            if read := [its for m in methods if m.batch_size == batch_size for its in m.ranker.inputs()]:
-                proxies[batch_size, draw] = tuple(dict.fromkeys(read))
+        for setup, draw in experiment.conditions:
+            if read := [its for m in methods if m.setup == setup for its in m.ranker.inputs()]:
+                proxies[setup, draw] = tuple(dict.fromkeys(read))
         # Each architecture's tasks together, so that the time left is judged on a fair mix of them.
         cases, timeout = list(product(experiment.architectures, proxies)), self._settings.timeout_seconds
         tasks = [Scoring(experiment.conditions[key], arch, proxies[key], timeout) for arch, key in cases]
 
-        scores: dict[tuple[int, Draw], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        scores: dict[tuple[Setup, Draw], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
         for (_, key), results in zip(
             cases, self.executor.complete(tasks, self.describe("scores")), strict=True
         ):
@@ -104,7 +115,7 @@ class Measurements:
         """One for each draw."""
         experiment, proxies, evidence = self.experiment, method.ranker.inputs(), []
         for draw in self._settings.draws if proxies else self._settings.draws[:1]:
-            results = self.scores[method.batch_size, draw]
+            results = self.scores[method.setup, draw]
             scores = {p.name: [Score(r.value, r.values, r.status) for r in results[p.name]] for p in proxies}
             evidence.append(
                 Evidence(experiment.space, experiment.architectures, scores, experiment.truth.name)

@@ -9,13 +9,15 @@ from harness.core.errors import unknown
 from harness.core.options import Strict
 from harness.data.tables.formats import SUFFIXES, read_sheet
 from harness.data.tables.scores import score_columns
-from harness.kinds.sample.settings import MethodSettings, SampleSettings, Split
+from harness.kinds.sample.settings import EXACT, MethodSettings, SampleSettings, Shortcuts, Split
 from harness.proxies import PROXIES
 from harness.rankers import SEQUENTIAL, Learned, Random, Ranker, Raw
 from harness.rankers.given import Given
 from harness.suite.document import Place
 
 BASELINES = (Raw(proxy="params"), Raw(proxy="flops"), Random())
+Setup = tuple[int, Shortcuts]
+"""With the batch size first. Methods with the same one share their passes."""
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,29 @@ class Method:
     batch_size: int
     labels: tuple[int, ...] = (0,)
     split: Split = "architecture"
+    shortcuts: Shortcuts = EXACT
+
+    @property
+    def setup(self) -> Setup:
+        return self.batch_size, self.shortcuts
+
+    def named(self) -> "Method":
+        """After its ranker, its split and its shortcuts."""
+        options = [f"split={self.split}"] * (self.split != "architecture") + [self.shortcuts.label]
+        return replace(self, label=self.ranker.label + "".join(f"[{its}]" for its in options if its))
 
     def runs_like(self, other: "Method | None") -> bool:
         return other is not None and all(
-            getattr(self, key) == getattr(other, key) for key in ("ranker", "batch_size", "split")
+            getattr(self, key) == getattr(other, key) for key in ("ranker", "setup", "split")
         )
 
     def control(self) -> "Method | None":
         """The row that this one is a change from."""
         if self.split != "architecture":
-            return replace(self, label=self.ranker.label, split="architecture")
-        ranker = self.ranker.control()
-        return replace(self, label=ranker.label, ranker=ranker) if ranker else None
+            return replace(self, split="architecture").named()
+        if ranker := self.ranker.control():
+            return replace(self, ranker=ranker).named()
+        return replace(self, shortcuts=EXACT).named() if self.shortcuts != EXACT else None
 
 
 def list_methods(
@@ -54,13 +67,18 @@ def list_methods(
             continue
         ranker, own = _resolve(entry, rankers, place.at(position))
         method = Method(ranker.label, ranker, own.batch_size or settings.batch_size)
+        if ranker.inputs() and ranker not in BASELINES:  # The baselines are the real network's sizes.
+            shortcuts = Shortcuts(own.precision or settings.precision, own.skeleton or settings.skeleton)
+            method = replace(method, shortcuts=shortcuts)
+        elif own.precision or own.skeleton:
+            key = "precision" if own.precision else "skeleton"
+            raise place.at(position, key).error(f"{ranker.label} is always exact, and takes no {key}.")
         if isinstance(ranker, Learned):
             method = replace(method, labels=tuple(own.labels or labels), split=own.split or split)
-            if method.split != "architecture":
-                method = replace(method, label=f"{method.label}[split={method.split}]")
         elif own.labels or own.split:
             key = "labels" if own.labels else "split"
             raise place.at(position, key).error(f"{ranker.label} is training-free and takes no {key}.")
+        method = method.named()
         if any(map(method.runs_like, methods)):
             raise place.at(position).error(f"{method.label} is listed twice.")
         methods.append(method)
@@ -68,9 +86,11 @@ def list_methods(
 
 
 def with_controls(methods: list[Method]) -> list[Method]:
+    """An exact row is the control of a cheaper one only if it is listed: it would cost what was saved."""
     methods = list(methods)
     for method in methods:  # A control may have one of its own.
-        if (control := method.control()) and not any(map(control.runs_like, methods)):
+        control = method.control()
+        if control and control.shortcuts == method.shortcuts and not any(map(control.runs_like, methods)):
             methods.append(control)
     return methods
 

@@ -1,13 +1,14 @@
 """The keys that ranking and selection suites share, and the values that each takes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, PlainValidator
 
 from harness.core.errors import HarnessError
 from harness.core.options import Distinct, Seed, Strict
 from harness.data.pool import POOL_SIZE
-from harness.spaces.base import Init
+from harness.proxies.base import Precision
+from harness.spaces.base import Init, Skeleton
 
 FEWEST_SCORED = 3
 """Architectures that a correlation needs."""
@@ -27,6 +28,24 @@ Draw = tuple[int, int]
 """The seed of the weights, and that of the batch."""
 
 
+class Shortcuts(NamedTuple):
+    """Ways to cheaper scores, which are no longer the proxies' exact values."""
+
+    precision: Precision = "float32"
+    skeleton: Skeleton = "paper"
+
+    @property
+    def taken(self) -> dict[str, str]:
+        return {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.taken.items())
+
+
+EXACT = Shortcuts()
+
+
 def list_draws(proxy_seeds: list[int], batch_seeds: list[int] | None) -> list[Draw]:
     return [(seed, batch_seed) for seed in proxy_seeds for batch_seed in batch_seeds or [seed]]
 
@@ -44,6 +63,8 @@ class SampleSettings(Strict):
     proxy_seeds: Distinct[Seed] = [0]
     batch_seeds: Distinct[Seed] | None = None
     init: Init = "default"
+    precision: Precision = "float32"
+    skeleton: Skeleton = "paper"
     seeds: Distinct[Seed] = [0, 1, 2, 3, 4]
     timeout_seconds: float = Field(default=300, gt=0, le=1e6)
 
@@ -57,5 +78,7 @@ class MethodSettings(Strict):
 
     name: str
     batch_size: BatchSize | None = None
+    precision: Precision | None = None
+    skeleton: Skeleton | None = None
     labels: Labels | None = None
     split: Split | None = None

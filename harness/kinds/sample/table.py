@@ -13,6 +13,17 @@ PROTOCOL = (
     *("truth_checksum", "images_digest", "architectures", "sample_digest", "development", "sample_seed"),
     *("proxy_seeds", "batch_seeds", "init", "seeds", "batch_size", "classes"),
 )
+CHEAPER = (
+    "A method with precision=bf16 or skeleton=compact in its name reads cheaper scores, which are not the "
+    "proxy's exact values."
+)
+SHIPPED = (
+    "A star (*) marks what rests on results that came with the package. 1% were computed again, and agree."
+)
+
+
+def starred(text: str, shipped: bool) -> str:
+    return text + "*" * shipped
 
 
 class Failure(BaseModel):
@@ -49,6 +60,7 @@ class Sample(Table):
     classes: int
     scored_on: list[str] = []
     """Each device and torch version that computed a stored result."""
+    shipped: bool = False
     notes: list[str]
     failures: list[Failure] = []
 
@@ -75,6 +87,7 @@ def describe_sample(table: Sample) -> dict[str, str]:
         **({"Proxy batch": batch} if table.images else {}),
         **({"Weights": table.init} if table.init != "default" else {}),
         "Scored on": "; ".join(table.scored_on) or "nothing",
+        **({"Shipped": SHIPPED} if table.shipped else {}),
     }
 
 

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.data.pool import Batch, Pool
 from harness.execution.task import Parameters, Result, Task
+from harness.kinds.sample.settings import EXACT, Shortcuts
 from harness.proxies import Proxy, Score
 from harness.rankers import Features, Learned
 from harness.spaces import Space
@@ -26,6 +28,7 @@ class Conditions:
     seed: int
     """Of the weights."""
     init: Init = "default"
+    shortcuts: Shortcuts = EXACT
 
     @classmethod
     def draw(
@@ -36,9 +39,14 @@ class Conditions:
         seed: int,
         batch_seed: int | None = None,
         init: Init = "default",
+        shortcuts: Shortcuts = EXACT,
     ) -> "Conditions":
+        if shortcuts.skeleton == "compact" and not space.strided_stem:
+            raise HarnessError(
+                f"{space.name} has no compact skeleton for proxies. Leave `skeleton` at paper."
+            )
         batch = pool.batch(batch_size, seed if batch_seed is None else batch_seed, space.image_size)
-        return cls(space, batch, pool.digest, seed, init)
+        return cls(space, batch, pool.digest, seed, init, shortcuts)
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -46,18 +54,22 @@ class Conditions:
         images = {"images": self.pool_digest, "batch": digest(batch.inputs, batch.targets)}
         sizes = {"batch_size": len(batch.inputs), "classes": batch.classes}
         weights = {"seed": self.seed, **({"init": self.init} if self.init != "default" else {})}
-        return {"space": space.name, "space_version": space.version, **images, **sizes, **weights}
+        cheaper = self.shortcuts.taken
+        return {"space": space.name, "space_version": space.version, **images, **sizes, **weights, **cheaper}
 
     def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
         import torch
 
         from harness.proxies.engine import score_network
 
-        model = self.space.build(arch, self.batch.classes, self.seed, self.init).to(device)
+        precision, skeleton = self.shortcuts
+        model = self.space.build(arch, self.batch.classes, self.seed, self.init, skeleton).to(device)
         inputs, targets = (
             torch.tensor(array, device=device) for array in (self.batch.inputs, self.batch.targets)
         )
-        return score_network(model, inputs, targets, proxies, self.seed, ordinary=self.space.ordinary)
+        return score_network(
+            model, inputs, targets, proxies, self.seed, ordinary=self.space.ordinary, precision=precision
+        )
 
 
 @dataclass(frozen=True)
@@ -99,6 +111,12 @@ class Fitting(Task):
         ranker = {"ranker": self.ranker.name, "version": self.ranker.version, **self.ranker.parameters()}
         data = digest(self.features, self.labelled, self.accuracies)
         return [{"task": "fit", **ranker, "data": data, "labels": len(self.accuracies), "seed": self.seed}]
+
+    def gap(self, own: Result, shipped: Result) -> float:
+        from scipy.stats import spearmanr
+
+        scores = (np.asarray(its.values)[: len(self.features)] for its in (own, shipped))
+        return float(1 - spearmanr(*scores, nan_policy="omit").statistic)
 
     def run(self, device: str) -> list[Result]:
         usable = np.isfinite(np.asarray(self.features)).all(tuple(range(1, self.features.ndim)))

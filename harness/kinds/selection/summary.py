@@ -9,6 +9,7 @@ from harness.execution.executor import Executor
 from harness.kinds.sample.experiment import SampleExperiment, sample_fields
 from harness.kinds.sample.measuring import Measurements, Rankings
 from harness.kinds.sample.methods import BASELINES, Method
+from harness.kinds.sample.table import CHEAPER
 from harness.kinds.selection.table import Pick, SelectionTable
 from harness.kinds.selection.tasks import Querying
 from harness.rankers import Sequential
@@ -46,7 +47,11 @@ def tabulate_selection(experiment: SampleExperiment, executor: Executor) -> Sele
     sample = sample_fields(experiment, outcomes)
     if not any(its.ranker.inputs() for its in experiment.methods if its.ranker not in BASELINES):
         sample |= {"images": "", "images_digest": ""}  # No proxy saw them.
-    return SelectionTable(**sample, budgets=budgets, best=best, rows=[_pick(*its, best) for its in found])
+    if any(method.shortcuts.taken for method in experiment.methods):
+        sample["notes"].append(CHEAPER)
+    shipped = {its.label: measurements.is_shipped(its, ()) for its in experiment.methods}
+    rows = [_pick(*its, best, shipped[its[0]]) for its in found]
+    return SelectionTable(**sample, budgets=budgets, best=best, rows=rows)
 
 
 def _by_ranking(rankings: Rankings, accuracies: np.ndarray, budgets: list[int]) -> Iterator[Picked]:
@@ -70,10 +75,15 @@ def _courses(
     return tasks
 
 
-def _pick(method: str, budget: int, by_seed: list[float], best: float) -> Pick:
+def _pick(method: str, budget: int, by_seed: list[float], best: float, shipped: bool) -> Pick:
     known = np.array(by_seed)[~np.isnan(by_seed)]
     if (accuracy := mean_over(known)) and accuracy.high:
         accuracy.high = max(accuracy.value, min(accuracy.high, best))
     return Pick(
-        method=method, budget=budget, seeds=len(by_seed), failed=len(by_seed) - len(known), accuracy=accuracy
+        method=method,
+        budget=budget,
+        seeds=len(by_seed),
+        failed=len(by_seed) - len(known),
+        accuracy=accuracy,
+        shipped=shipped,
     )

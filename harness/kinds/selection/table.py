@@ -7,7 +7,7 @@ from itertools import cycle, product
 import numpy as np
 from pydantic import BaseModel
 
-from harness.kinds.sample.table import PROTOCOL, Sample, describe_sample, failure_notes
+from harness.kinds.sample.table import PROTOCOL, Sample, describe_sample, failure_notes, starred
 from harness.report.layout import Grid, Section, format_interval, listed, tie_sentence
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
 from harness.report.table import Record, Watched
@@ -18,6 +18,7 @@ SELECTION_COLUMNS = {
     **dict.fromkeys(("budget", "n", "seeds", "failed"), int),
     **dict.fromkeys((*ends_of("accuracy"), "regret"), float),
     "tier": object,
+    "shipped": bool,
 }
 
 
@@ -41,6 +42,7 @@ class Pick(BaseModel):
     seeds: int
     failed: int
     accuracy: Interval | None
+    shipped: bool = False
 
 
 class SelectionTable(Sample):
@@ -141,4 +143,4 @@ def _cell(pick: Pick | None) -> str:
     if pick is None or pick.accuracy is None:
         return "failed" if pick else ""
     text = format_interval(pick.accuracy, decimals=2).removesuffix(" [?, ?]")
-    return text + f", {pick.failed} failed" * bool(pick.failed)
+    return starred(text, pick.shipped) + f", {pick.failed} failed" * bool(pick.failed)

@@ -11,7 +11,7 @@ from harness.core.errors import HarnessError, is_device_fault, is_out_of_memory
 from harness.core.randomness import repeatable_kernels
 from harness.core.status import Status
 from harness.kernels.allocator import keep_freed_memory
-from harness.proxies.base import Degenerate, Need, Nodes, NotApplicable, Proxy, Score
+from harness.proxies.base import Degenerate, Need, Nodes, NotApplicable, Precision, Proxy, Score
 from harness.proxies.engine.objective import Objective
 from harness.proxies.engine.probe import Probe
 from harness.proxies.engine.subject import Subject
@@ -26,6 +26,7 @@ def score_network(
     *,
     objective: Objective | None = None,
     ordinary: bool = False,
+    precision: Precision = "float32",
 ) -> dict[str, Score]:
     """Each proxy's score, by name. A proxy that raises costs only its own score.
 
@@ -42,7 +43,7 @@ def score_network(
         torch.autocast(inputs.device.type, enabled=False),
         repeatable_kernels(),
     ):
-        probe = Probe(Subject(model, seed, objective, ordinary), inputs, targets.clone(), needs)
+        probe = Probe(Subject(model, seed, objective, ordinary), inputs, targets.clone(), needs, precision)
         return {proxy.name: _score(proxy, probe) for proxy in proxies}
 
 

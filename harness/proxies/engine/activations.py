@@ -61,9 +61,9 @@ def pack_patterns(activations: Tensor) -> np.ndarray:
     """(units,): for each unit, whether it is on for each image, as the bits of one value that sorts."""
     on = _by_unit(activations).sign().clamp_(min=0).float()  # A ReLU here would count as the network's.
     images = torch.arange(len(on), device=on.device)
-    place_values = on.new_zeros(len(on), -(-len(on) // 64) * 64 // WORD)
-    place_values[images, images // WORD] = (2 ** (images % WORD)).float()
-    words = (on.T @ place_values).cpu().numpy().astype(np.uint16, order="C")
+    place_values = on.new_zeros(-(-len(on) // 64) * 64 // WORD, len(on))
+    place_values[images // WORD, images] = (2 ** (images % WORD)).float()
+    words = (place_values @ on).cpu().numpy().T.astype(np.uint16, order="C")
     return words.view(np.uint64 if len(on) <= 64 else f"V{words[0].nbytes}").ravel()
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from harness.kernels.convolution import Demand, WeightGradient
-from harness.proxies.base import Degenerate, Need, NotApplicable
+from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
 from harness.proxies.engine.activations import Patterns, require_pairs
 from harness.proxies.engine.fast_path import FastPath
 from harness.proxies.engine.interception import channel_axis, watch_layers
@@ -42,6 +42,7 @@ class BatchPass:
         self,
         subject: Subject,
         precautions: Precautions,
+        precision: Precision,
         inputs: Tensor,
         targets: Tensor,
         needs: Need,
@@ -53,7 +54,8 @@ class BatchPass:
         self._outputs: list[LayerOutput] = []
         self._patterns = {need: Patterns(need, len(inputs)) for need in needs & PATTERN_NEEDS}
 
-        arrange = channels_last if fast else partial(torch.clone, memory_format=torch.contiguous_format)
+        copy = channels_last if fast else partial(torch.clone, memory_format=torch.contiguous_format)
+        arrange = (lambda tensor: copy(tensor.bfloat16())) if precision == "bf16" else copy
         self._state = state = subject.state(arrange)
         self._subject, self._differentiate = subject, partial(subject.differentiate, state)
         self._weights = subject.weights_in(state) if subject.has_nodes else []
@@ -83,7 +85,7 @@ class BatchPass:
     def gradients(self) -> list[tuple[Tensor, Tensor]]:
         """(W, ∂loss/∂W) for each node."""
         gradients, _ = self._loss_backward
-        return [(w.detach(), g.detach()) for w, g in zip(self._weights, gradients, strict=True)]
+        return [(_widened(w), _widened(g)) for w, g in zip(self._weights, gradients, strict=True)]
 
     @property
     def channel_saliences(self) -> list[Tensor]:
@@ -112,7 +114,7 @@ class BatchPass:
         alignment = torch.stack([(g * g.detach()).sum() for g in gradients]).sum()
         self._ask_for(WeightGradient.RADIAL)
         products = self._differentiate(alignment, self._weights)
-        return [(w.detach() * product).sum() for w, product in zip(self._weights, products, strict=True)]
+        return [(_widened(w) * product).sum() for w, product in zip(self._weights, products, strict=True)]
 
     @cached_property
     def jacobian_correlations(self) -> np.ndarray:
@@ -178,6 +180,11 @@ class BatchPass:
         if node is not None and output.requires_grad:
             self._outputs.append(LayerOutput(node, output, channel_axis(weight, output), output._version))
         return output if self._fast else output.clone()
+
+
+def _widened(tensor: Tensor) -> Tensor:
+    """Detached, and in float32 at least, so that sums of it do not tie."""
+    return tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def _channel_dots(a: Tensor, b: Tensor, axis: int) -> Tensor:

@@ -137,6 +137,6 @@ def _average_pool(original: Any, *args: Any, **kwargs: Any) -> Tensor:
         case (Tensor(ndim=4, is_cpu=True) as x, int(size), 1, padding, False, False, None):
             if padding == size // 2 and size % 2 and x.dtype is torch.float64:
                 return window_mean_by_products(x, size)
-            if padding == size // 2 and size % 2 and x.dtype is torch.float32:
+            if padding == size // 2 and size % 2 and x.dtype in (torch.float32, torch.bfloat16):
                 return x.clone() if _is_constant_zero(x) else WindowMean.apply(x, size)
     return original(*args, **kwargs)

@@ -14,7 +14,7 @@ from torch.nn.utils.parametrize import ParametrizationList
 from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.errors import is_out_of_memory
-from harness.proxies.base import Degenerate, Need, NotApplicable
+from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
 from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.fast_path import fast_pooling
@@ -34,10 +34,12 @@ _log = logging.getLogger("harness.kernels")
 class Probe:
     """`needs` is the union of the needs of the proxies that will read it."""
 
-    def __init__(self, subject: Subject, inputs: Tensor, targets: Tensor, needs: Need) -> None:
+    def __init__(
+        self, subject: Subject, inputs: Tensor, targets: Tensor, needs: Need, precision: Precision = "float32"
+    ) -> None:
         self.subject, self.inputs, self.targets = subject, inputs.detach(), targets
         self._needs, self._precautions = needs, Precautions(subject, self.inputs)
-        self._batch_pass = partial(BatchPass, subject, self._precautions)
+        self._batch_pass = partial(BatchPass, subject, self._precautions, precision)
 
     @staticmethod
     def collect(values: Iterable[Tensor]) -> np.ndarray:
@@ -63,16 +65,15 @@ class Probe:
 
     def feature_maps(self, summarise: Callable[[Tensor], Tensor]) -> list[Tensor]:
         """For each module call on the first image: summarise(its output as (channels, positions))."""
-        values: list[Tensor] = []
+        maps: list[Tensor] = []
         known = WeakIdKeyDictionary()  # A container's output is often that of its last layer.
 
         def record(module: nn.Module, inputs: Any, output: Any) -> None:
             if isinstance(output, Tensor) and output.dim() > 2:
-                by_version = known.setdefault(output, {})
-                if output._version not in by_version:
-                    channels = output.transpose(0, 1).flatten(1)
-                    by_version[output._version] = summarise(channels)
-                values.append(by_version[output._version])
+                by_version, version = known.setdefault(output, {}), output._version
+                if version not in by_version:
+                    by_version[version] = output.clone()
+                maps.append(by_version[version])
 
         # A parametrisation's modules return weights.
         weighing = {
@@ -84,7 +85,9 @@ class Probe:
         modules = [module for module in self.subject.modules if module not in weighing]
         with fast_pooling(), for_one_image(), hooked(modules, None, record):
             self.subject.forward(self.subject.state(), self.inputs[:1].clone())
-        return values
+        # Afterwards, since every operation within the pass goes through its function modes.
+        values = {its: summarise(its.transpose(0, 1).flatten(1)) for its in set(maps)}
+        return [values[its] for its in maps]
 
     def products(self) -> np.ndarray:
         return count_products(self.subject, self.inputs[:1].clone())

@@ -193,7 +193,8 @@ class Subject:
         """∂output/∂input for each input, zero where there is no path. The graph is kept for the next pass."""
         if not output.requires_grad:
             return [torch.zeros_like(tensor) for tensor in inputs]
-        with self._holding(state, training=True):  # A checkpointed block runs forward again in here.
+        # A checkpointed block runs forward again in here.
+        with nullcontext() if self.ordinary else self._holding(state, training=True):
             gradients = torch.autograd.grad(
                 output, inputs, retain_graph=True, create_graph=create_graph, allow_unused=True
             )
@@ -202,18 +203,20 @@ class Subject:
 
     @contextmanager
     def _holding(self, state: State, training: bool) -> Iterator[None]:
-        # torch.func.functional_call swaps tensors too, but slowly, and restores no other attribute.
-        attributes = [vars(module).copy() for module in self.modules]
+        """torch.func.functional_call swaps tensors too, but slowly, and restores no other attribute."""
+        switched = any(module.training != training for module in self.modules)
+        at_risk = self.modules if switched or not self.ordinary else []
+        attributes = [vars(module).copy() for module in at_risk]
         try:
             for table, name, tensor in self._holders:
                 table[name] = state[id(tensor)]  # type: ignore[assignment]
-            if any(module.training != training for module in self.modules):
+            if switched:
                 self.model.train(training)
             yield
         finally:
             for table, name, tensor in self._holders:
                 table[name] = tensor  # type: ignore[assignment]
-            for module, saved in zip(self.modules, attributes, strict=True):
+            for module, saved in zip(at_risk, attributes, strict=True):
                 vars(module).clear()
                 vars(module).update(saved)
 

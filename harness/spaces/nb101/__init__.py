@@ -19,6 +19,7 @@ class NasBench101(Space):
     description = "NAS-Bench-101: 423,624 cells"
     version = 1
     image_size = 32
+    strided_stem = True
 
     def canonical(self, text: str) -> str:
         return parse(text).to_text()

@@ -39,6 +39,7 @@ class NasBench201(Space):
     description = "NAS-Bench-201: 15,625 cells"
     version = 1
     image_size = 32
+    strided_stem = True
     skeletons = ("paper", "compact")
 
     def canonical(self, text: str) -> str:

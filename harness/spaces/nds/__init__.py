@@ -31,6 +31,7 @@ class Nds(Space):
     description = "Cells of the DARTS, NASNet, ENAS, PNAS and Amoeba families, at any width and depth"
     version = 1
     image_size = 32
+    strided_stem = True
 
     def canonical(self, text: str) -> str:
         return Architecture.parse(text).to_text()
