@@ -1,4 +1,7 @@
-"""What a user waits for beside the networks: the intervals, and the command's start."""
+"""What a user waits for beside the networks: the intervals, the command's start, and shipped results."""
+
+from pathlib import Path
+from tempfile import mkdtemp
 
 from . import Timed
 
@@ -32,3 +35,26 @@ class StartUp(Timed):
 
     def peakmem_import(self):
         import harness.cli  # noqa: F401
+
+
+class Reuse(Timed):
+    """`run --reuse` on the quickstart's cells, with its worker's start and its check of 1%."""
+
+    repeat = 2
+
+    def setup(self):
+        self.folder = Path(mkdtemp(dir="."))
+        keys = (
+            "benchmarks: [nb201/cifar10-analog]",
+            "architectures: 180",
+            "methods: [snip]",
+            "timed_architectures: 1",
+        )
+        (self.folder / "suite.yaml").write_text("\n".join(keys))
+
+    def time_run(self):
+        import harness
+
+        tables = harness.run(self.folder / "suite.yaml", out=None, store=self.folder, workers=1, reuse=True)
+        if not tables["ranking"].set_index("method").shipped["snip"]:
+            raise RuntimeError("nothing was reused")

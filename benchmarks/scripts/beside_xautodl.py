@@ -9,6 +9,7 @@ Both have three cells a stage, and take 32 colour images of 28 pixels.
 import sys
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,12 +28,14 @@ Steps = list[Callable[[], object]]
 
 
 @cache
-def ours() -> Steps:
+def ours(dtype: torch.dtype) -> Steps:
     supernet, alpha = Supernet(channels=3, classes=2), 0.001 * torch.randn(6, 5)
     weights = Weights.at_rest(supernet.initial_weights())
 
     def loss(w: torch.Tensor, a: torch.Tensor) -> torch.Tensor:
-        return functional.cross_entropy(supernet(IMAGES, w, a.softmax(1)), LABELS)
+        return functional.cross_entropy(
+            supernet(*(x.to(dtype) for x in (IMAGES, w, a.softmax(1)))).float(), LABELS
+        )
 
     def weight_step() -> None:
         nonlocal weights
@@ -61,15 +64,17 @@ def theirs() -> Steps:
     return [weight_step, one_pass]
 
 
-def step(side: Callable[[], Steps], case: int) -> None:
-    side()[case]()
+def step(side: Callable[..., Steps], *arguments: Any) -> None:
+    *options, case = arguments
+    side(*options)[case]()
 
 
 def main() -> int:
-    met = []
+    met, sides = [], [partial(step, ours, dtype) for dtype in (torch.float32, torch.bfloat16)]
     for number, case in enumerate(CASES):
-        seconds = take_turns(partial(step, theirs), partial(step, ours), [number] * (1 + TURNS))
-        met.append(report(case, np.median(seconds, 0), TARGET, MULTIPLY_ADDS))
+        seconds = np.median(take_turns(partial(step, theirs), sides, [number] * (1 + TURNS)), 0)
+        met.append(report(case, seconds[:3], TARGET, MULTIPLY_ADDS))
+        report("  in bfloat16, which no search uses", seconds[[0, 1, 3]], TARGET)
     return int(not all(met))
 
 

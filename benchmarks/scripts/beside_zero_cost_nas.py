@@ -7,6 +7,7 @@ same batch of 64.
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,17 +19,32 @@ from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import load_pool
 from harness.data.pool import Batch
 from harness.kinds.sample.experiment import draw_architectures
+from harness.kinds.sample.settings import Shortcuts
+from harness.kinds.sample.tasks import Conditions
+from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
 
 FIRST_ORDER = ["grad_norm", "snip", "plain", "fisher", "jacov", "synflow"]
 # The proxies, the speed-up that must hold, and how often they need each convolution or one of its adjoints.
-CASES = {"six first-order proxies": (FIRST_ORDER, 10, 4), "with grasp": ([*FIRST_ORDER, "grasp"], 5, 8)}
+CASES = {"six first-order proxies": (FIRST_ORDER, 12, 4), "with grasp": ([*FIRST_ORDER, "grasp"], 9, 8)}
+CHEAPER = [Shortcuts("bf16"), Shortcuts(skeleton="compact"), Shortcuts("bf16", "compact")]
+CHEAPER_TARGET = 20
 CELLS, BATCH_SIZE = 20, 64
 
 
-def ours(batch: Batch, proxies: list[str], arch: str) -> None:
+def ours(conditions: Conditions, proxies: list[str], arch: str) -> None:
+    """As `run` and `score` do it."""
+    check(conditions.score(arch, tuple(PROXIES[name] for name in proxies), "cpu"))
+
+
+def ours_on_any_model(batch: Batch, proxies: list[str], arch: str) -> None:
+    """`score_model` takes precautions, as it cannot know the network."""
     tensors = torch.tensor(batch.inputs), torch.tensor(batch.targets)
-    for name, score in harness.score_model(harness.build("nb201", arch), *tensors, proxies).items():
+    check(harness.score_model(harness.build("nb201", arch), *tensors, proxies))
+
+
+def check(scores: dict[str, Score]) -> None:
+    for name, score in scores.items():
         if score.status.breakdown:
             raise RuntimeError(f"{name} broke down, so its time means nothing: {score.reason}")
 
@@ -49,14 +65,18 @@ def main(checkout: str) -> int:
     sys.path.insert(0, checkout)
     population = BENCHMARKS["nb201/cifar10-analog"].accuracies().index
     *cells, warm_up = draw_architectures(population, CELLS + 1, seed=0, development=False)
-    batch = load_pool("digits").batch(BATCH_SIZE, seed=0, side=32)
+    exact = Conditions.draw(SPACES["nb201"], load_pool("digits"), BATCH_SIZE, seed=0)
     one_pass = BATCH_SIZE * np.mean([SPACES["nb201"].sizes(cell, 10).flops for cell in cells])
     met = []
     for case, (proxies, target, passes) in CASES.items():
-        seconds = take_turns(
-            partial(theirs, batch, proxies), partial(ours, batch, proxies), [warm_up, *cells]
-        )
-        met.append(report(case, seconds.mean(0), target, passes * one_pass))
+        cheaper = CHEAPER if proxies == FIRST_ORDER else []
+        sides = [partial(ours, exact, proxies), partial(ours_on_any_model, exact.batch, proxies)]
+        sides += [partial(ours, replace(exact, shortcuts=its), proxies) for its in cheaper]
+        seconds = take_turns(partial(theirs, exact.batch, proxies), sides, [warm_up, *cells]).mean(0)
+        met.append(report(case, seconds[:3], target, passes * one_pass))
+        report("  by score_model", seconds[[0, 1, 3]], target, passes * one_pass)
+        for side, shortcuts in enumerate(cheaper, start=4):
+            report(f"  not exact, {shortcuts.label}", seconds[[0, 1, side]], CHEAPER_TARGET)
     return int(not all(met))
 
 

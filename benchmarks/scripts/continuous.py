@@ -60,7 +60,7 @@ def main(arguments: list[str]) -> int:
         *arguments[len(given) :],
     ]
     asv("continuous", *options, *commits.values())
-    # Among a dozen short timings, noise alone often lifts one by a quarter. More samples tell which it is.
+    # Among a dozen short timings, noise alone often lifts one past the factor. More samples tell which it is.
     if suspects := slower(commits.values()):
         again = [f"--bench=^{re.escape(name)}$" for name in suspects]
         asv("continuous", *options, *again, f"--attribute=rounds={MORE_ROUNDS}", *commits.values())
