@@ -37,7 +37,6 @@ methods:
   - gp
 tiers:
   quick:
-    benchmarks: [nb201/cifar10, nb201/imagenet16]  # They share their scores.
     architectures: 250
     seeds: [0, 1]
     labels: [78]

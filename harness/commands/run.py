@@ -21,10 +21,7 @@ from harness.report.table import Table
 
 FIT_MEGABYTES = 500
 SHIPPED_RESULTS = shipped("baselines") / "results"
-SHIPPED_TIERS = {
-    "quickstart": "quick",
-    **dict.fromkeys(("nb201", "ablations", "medical", "nb101"), "cpu"),
-}
+SHIPPED_TIERS = {"quickstart": "quick", "nb201": "cpu", "medical": "cpu"}
 """By suite: those whose scores and fits come with the package."""
 
 

@@ -19,6 +19,7 @@ from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import load_pool
 from harness.execution import machine
 from harness.execution.worker import Worker
+from harness.kinds.ranking.suite import RankingSuite
 from harness.kinds.sample.experiment import draw_architectures
 
 
@@ -109,6 +110,23 @@ def test_missing_data_is_not_run_and_says_how_to_get_it(command):
     assert command("run", "nb201", "--strict")[0] == 1
 
 
+def test_a_table_is_printed_once_and_before_the_next_is_begun(command, write_suite, monkeypatch):
+    first, second = (
+        write_suite(f"{name}.yaml", methods=["params"], architectures=3) for name in ("one", "two")
+    )
+    assert command("run", first, second)[1].count("one: nb201/cifar10-analog") == 1
+    tabulate = RankingSuite.tabulate
+
+    def stop_at_two(experiment, executor):
+        if experiment.suite.name == "two":
+            raise KeyboardInterrupt
+        return tabulate(experiment, executor)
+
+    monkeypatch.setattr(RankingSuite, "tabulate", stop_at_two)
+    code, printed, _ = command("run", first, second)
+    assert (code, "one: nb201/cifar10-analog" in printed) == (130, True)
+
+
 def test_a_wrong_data_file_stops_the_run_before_any_work(command, monkeypatch, tmp_path):
     Path("nats_bench.csv").write_text("truncated")
     monkeypatch.setenv("NAS_HARNESS_DATA", str(tmp_path))
@@ -136,7 +154,7 @@ def test_score_equals_the_python_api_in_any_order(command):
 def test_list_validate_and_data(command):
     names = {record["name"] for record in json.loads(command("list", "--format", "json")[1])}
     assert names >= {"quickstart", "nb201", "nb201/imagenet16", "digits", "epe_nas", "parzc", "parzc-dagger"}
-    assert command("validate")[1].count("valid") == 15
+    assert command("validate")[1].count("valid") == 16
     states = {
         row["name"]: row["status"] for row in json.loads(command("data", "status", "--format", "json")[1])
     }

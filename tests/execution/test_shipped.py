@@ -88,12 +88,9 @@ def test_no_version_has_moved_past_the_shipped_results():
 def test_they_hold_the_scores_that_their_suites_ask_for(name, tier, request):
     if name != "quickstart":
         request.getfixturevalue("data_folder")
+        request.getfixturevalue("data_file")("organamnist.npz")
     for suite in load_suite(name, tier):
         if suite.kind == "ranking":
-            for benchmark in suite.benchmarks.values():
-                needed = {"nb101": "nasbench101_accuracies.pkl.gz", "medical": "organamnist.npz"}
-                for file in {needed.get(benchmark.space), needed.get(name)} - {None}:
-                    request.getfixturevalue("data_file")(file)
             keys = keys_of(scorings(suite, every=50))
             assert SHIPPED.load(keys).keys() == keys, RENEW
 
