@@ -6,6 +6,7 @@ The defaults are HEAD~1 and HEAD. It exits like `nas-harness compare`, and write
 asv's own exit code will not do: 1 also stands for a mistake in its settings.
 """
 
+import argparse
 import re
 import shutil
 import subprocess
@@ -51,18 +52,16 @@ def main(arguments: list[str]) -> int:
 
     if not Path.home().joinpath(".asv-machine.json").exists():
         asv("machine", "--yes")
-    options = [
-        "--interleave-rounds",
-        "--append-samples",
-        "--factor",
-        str(speed.FACTOR),
-        "--show-stderr",
-        *arguments[len(given) :],
-    ]
-    asv("continuous", *options, *commits.values())
+    own = arguments[len(given) :]
+    options = ["--interleave-rounds", "--append-samples", "--factor", str(speed.FACTOR), "--show-stderr"]
+    asv("continuous", *options, *own, *commits.values())
     # Among a dozen short timings, noise alone often lifts one past the factor. More samples tell which it is.
     if suspects := slower(commits.values()):
         again = [f"--bench=^{re.escape(name)}$" for name in suspects]
+        # Without the caller's choice of benchmarks, to which asv would add these.
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("-b", "--bench")
+        options += parser.parse_known_args(own)[1]
         asv("continuous", *options, *again, f"--attribute=rounds={MORE_ROUNDS}", *commits.values())
 
     measured = {side: result_files(commit) for side, commit in commits.items()}

@@ -1,8 +1,8 @@
 """How often `continuous.py` finds a slowdown in equal code, and whether it finds a planted one of 30%.
 
-    python benchmarks/scripts/false_alarms.py FOLDER [RUNS]
+    python benchmarks/scripts/false_alarms.py FOLDER [asv's options]
 
-It clones HEAD into FOLDER, and resumes there. Only the timed benchmarks run.
+It clones HEAD into FOLDER, and resumes there. Without options, all the timed benchmarks run.
 """
 
 import shutil
@@ -16,6 +16,7 @@ from harness.commands.compare.findings import Verdict
 from harness.commands.compare.speed import compare_speed
 from harness.core.defaults import TOLERANCE
 
+RUNS = 10
 SLOWED = {"harness/api.py": ["build", "score_model"], "harness/stats/bootstrap.py": ["correlate"]}
 AFFECTED = ("proxies.Engine.time", "overheads.Bootstrap.time")
 SLOWDOWN = """
@@ -46,10 +47,12 @@ def prepare(folder: Path) -> None:
     git(folder, "commit", "--quiet", "--all", "--message", "Slower")
 
 
-def measure(folder: Path, name: str, base: str, new: str) -> dict[str, tuple[float, bool]]:
+def measure(
+    folder: Path, name: str, base: str, new: str, options: list[str]
+) -> dict[str, tuple[float, bool]]:
     """By benchmark: its ratio, and whether that was called a regression."""
     if not (kept := folder / "reports" / name).exists():
-        script = [sys.executable, "benchmarks/scripts/continuous.py", base, new, "--bench=[.]time"]
+        script = [sys.executable, "benchmarks/scripts/continuous.py", base, new, *options]
         subprocess.run(script, cwd=folder, stdout=subprocess.DEVNULL, check=False)
         shutil.move(folder / "reports/asv", kept)
     findings = compare_speed(kept / "base.json", kept / "new.json", TOLERANCE)
@@ -58,13 +61,13 @@ def measure(folder: Path, name: str, base: str, new: str) -> dict[str, tuple[flo
     }
 
 
-def main(folder: Path, runs: int) -> int:
+def main(folder: Path, options: list[str]) -> int:
     if not folder.exists():
         prepare(folder)
-    planted = measure(folder, "planted", "HEAD~1", "HEAD")
-    equal = [measure(folder, f"equal-{run}", "HEAD~2", "HEAD~1") for run in range(runs)]
+    planted = measure(folder, "planted", "HEAD~1", "HEAD", options)
+    equal = [measure(folder, f"equal-{run}", "HEAD~2", "HEAD~1", options) for run in range(RUNS)]
     ratios, alarms = np.array([list(run.values()) for run in equal]).transpose(2, 0, 1)
-    print(f"Equal code: alarms in {alarms.any(1).sum()} of {runs} runs, each of {alarms.shape[1]} timings")
+    print(f"Equal code: alarms in {alarms.any(1).sum()} of {RUNS} runs, each of {alarms.shape[1]} timings")
     print(f"The ratios' 50th, 95th, 99th and 100th percentiles: {np.percentile(ratios, [50, 95, 99, 100])}")
     for name, (ratio, alarm) in planted.items():
         print(
@@ -74,4 +77,4 @@ def main(folder: Path, runs: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 10))
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["--bench=[.]time"]))
