@@ -13,7 +13,8 @@ def evaluate(
     truth: Annotated[
         list[str],
         typer.Option(
-            metavar="BENCHMARK|FILE", help="Such as nb201/cifar10, or a table. Repeat it for several."
+            metavar="BENCHMARK|FILE",
+            help="Such as nb201/cifar10, a table, or NATS-Bench's folder. May be repeated.",
         ),
     ],
     space: SpaceOption = None,

@@ -11,7 +11,7 @@ from harness.core.errors import HarnessError
 
 def score(
     context: typer.Context,
-    space: Annotated[str, typer.Argument(help="nb201, nb101, nds, autoformer or pit.")],
+    space: Annotated[str, typer.Argument(help="nb201, nb101, macro, nds, autoformer or pit.")],
     architectures: Annotated[list[str] | None, typer.Argument(metavar="[ARCH...]")] = None,
     *,
     proxies: Annotated[list[str], typer.Option(metavar="A,B", help="Proxy names, separated by commas.")],

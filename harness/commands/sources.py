@@ -1,6 +1,7 @@
 """Tables and truths, as commands and Python callers give them."""
 
 from collections.abc import Sequence
+from os.path import isdir
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ from harness.core.files import user_path
 from harness.data.benchmarks import BENCHMARKS
 from harness.data.tables.formats import read_sheet
 from harness.data.tables.sheet import Sheet, sheet_of
-from harness.data.tables.truth import is_table_file, read_truth
+from harness.data.tables.truth import TableFile, is_table_file, read_truth
 from harness.data.truth import Truth
 
 Source: TypeAlias = str | Path | pd.DataFrame | pd.Series
@@ -32,7 +33,9 @@ def load_truths(sources: Sequence[Source], space: str | None, column: str | None
     if not sources:
         raise HarnessError("give at least one truth.")
     named = [
-        BENCHMARKS[its] if isinstance(its, str) and (its in BENCHMARKS or not is_table_file(its)) else None
+        BENCHMARKS[its]
+        if isinstance(its, str) and (its in BENCHMARKS or not is_table_file(user_path(its)))
+        else None
         for its in sources
     ]
     for benchmark in filter(None, named) if all(named) else ():
@@ -41,8 +44,14 @@ def load_truths(sources: Sequence[Source], space: str | None, column: str | None
                 f"{benchmark.name} has its own space and column. Leave out --space and --column."
             )
     roles = ["truth"] if len(sources) == 1 else [f"truth {number + 1}" for number in range(len(sources))]
+
+    def own(source: Source, role: str) -> Truth:
+        if isinstance(source, str | Path) and isdir(folder := user_path(source)):
+            return TableFile(file=str(folder), space=space, column=column).truth()
+        return read_truth(load_sheet(source, role), space, column)
+
     truths = [
-        benchmark.truth() if benchmark else read_truth(load_sheet(source, role), space, column)
+        benchmark.truth() if benchmark else own(source, role)
         for benchmark, source, role in zip(named, sources, roles, strict=True)
     ]
     names = [truth.name for truth in truths]

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from collections import OrderedDict
 from collections.abc import Callable, Collection
 from typing import IO, Any
 
@@ -28,6 +29,18 @@ class _Absorbing:
 def load_restricted(file: IO[bytes], inert: Collection[str]) -> Any:
     """Plain values load as they are, the classes named in `inert` as `Inert`, and nothing else at all."""
     return _load(file, dict.fromkeys(inert, Inert).get)
+
+
+def load_numbers(data: bytes) -> Any:
+    """Plain values, ordered dictionaries, and NumPy's numbers and arrays."""
+    allowed = {
+        "collections.OrderedDict": OrderedDict,
+        "numpy.dtype": np.dtype,
+        "numpy.ndarray": Inert,
+        "numpy.core.multiarray.scalar": lambda dtype, data: np.frombuffer(data, dtype).item(),
+        "numpy.core.multiarray._reconstruct": lambda *_: np.empty(0),  # The pickle then fills it in.
+    }
+    return _load(io.BytesIO(data), lambda name: allowed.get(name.replace("numpy._core.", "numpy.core.")))
 
 
 def load_arrays(data: bytes) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.data.pickles import load_arrays, load_restricted
+from harness.data.pickles import load_arrays, load_numbers, load_restricted
 from harness.spaces import SPACES
 from harness.spaces.nb101.listing import read_order
 from harness.spaces.nb201.cell import from_naslib
@@ -34,10 +34,38 @@ def read_analog_nas_bench(path: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["arch", "cifar10"])
 
 
+def read_nb201_validation(path: Path) -> pd.DataFrame:
+    """The file lists runs, cell after cell in the official order. A cell's runs share their size and time."""
+    runs = pd.DataFrame(load_numbers(path.read_bytes())["cifar10"])
+    means = runs.groupby(runs[["runtime", "size_in_mb"]].diff().ne(0).any(axis=1).cumsum()).mean()
+    cells = [SPACES["nb201"].canonical(str(index)) for index in range(len(means))]
+    return pd.DataFrame({"arch": cells, "validation": 100 - means["loss"], "seconds": means["runtime"]})
+
+
+def read_nb201_short_training(path: Path) -> pd.DataFrame:
+    names = {"arch": "arch", "valacc": "validation_12", "cost": "seconds_12"}
+    return pd.DataFrame(load_numbers(path.read_bytes()), columns=list(names)).rename(columns=names)
+
+
+def read_hw_nas_bench(path: Path) -> pd.DataFrame:
+    """A figure of zero or less was not measured."""
+    table = pd.read_csv(path, engine="pyarrow")
+    cells = table.pop("net").map(SPACES["nb201"].canonical)
+    return table.where(table > 0).assign(arch=cells)
+
+
+def read_nas_bench_macro(path: Path) -> pd.DataFrame:
+    records = json.loads(path.read_bytes())
+    return pd.DataFrame({"arch": list(records), "cifar10": [its["mean_acc"] for its in records.values()]})
+
+
 def read_own_truth(path: Path) -> pd.DataFrame:
     """A truth.csv of one image set."""
     table = pd.read_csv(path, engine="pyarrow")
-    return (100 * table[["accuracy", "accuracy_2"]]).assign(arch=table["arch"])
+    percents = 100 * table[["accuracy", "accuracy_2", "val_accuracy"]].rename(
+        columns={"val_accuracy": "validation"}
+    )
+    return percents.assign(arch=table["arch"], seconds=table["seconds"])
 
 
 def read_nas_bench_101(path: Path) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Ground truth in hand, whether a benchmark's or a user's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,11 @@ class Truth:
     notes: tuple[str, ...] = ()
     column: str = ""
     """Of a user's table, with a minus in front if it is negated."""
+    classes: int | None = None
+    """Of the trained networks, if the proxy images have another number."""
+    measures: Mapping[str, Callable[[], pd.Series]] = field(default_factory=dict)
+    """Further figures by architecture, each read when asked for. `validation` is an accuracy in percent, and
+    `seconds` is what its training took. `validation_12` and `seconds_12` are of a training of 12 epochs."""
 
     def second_for(self, architectures: Sequence[str]) -> np.ndarray | None:
         return None if self.second is None else self.second.reindex(architectures).to_numpy()

@@ -125,6 +125,8 @@ def _register(functions: list[Callable[..., Any]], version: str) -> None:
         for function in functions:
             own, mark = Own(function, version), getattr(function, ATTRIBUTE)
             if mark.kind == kind:
-                if any(own.name in registry for registry in registries):
+                # A name that we took after the first release stays free for the plug-ins that had it.
+                holders = [registry[own.name] for registry in registries if own.name in registry]
+                if not all(getattr(holder, "yields_name", False) for holder in holders):
                     raise own.error("has a name that is taken. Rename the function.")
                 registries[0][own.name] = adapt(own, **mark.options)

@@ -53,6 +53,7 @@ EXAMPLES = {
         nb101("01 02 03 14 24 34", [POOL, CONV3, POOL]),
     ],
     "nds": [every_operation(0, depth=3), every_operation(1, depth=6)],
+    "macro": ["10000000", "01000000"],
     "autoformer": [autoformer(), autoformer(8, [2], [4])],
     "pit": [pit(), pit((1, 2, 1), (1, 1, 2))],
 }

@@ -46,8 +46,8 @@ TRANSFORMERS = {"autoformer", "pit"}
 
 
 def batch(space, dtype=torch.float32, size=4):
-    """Convolutional networks take any size, and small images are quick."""
-    return digits(size, dtype, 224 if space in TRANSFORMERS else 12)
+    """Convolutional networks take any size, and small images are quick. macro halves its side three times."""
+    return digits(size, dtype, 224 if space in TRANSFORMERS else 16 if space == "macro" else 12)
 
 
 SMALL = {"epochs": 5, "retrain_epochs": 2, "batch_size": 4}

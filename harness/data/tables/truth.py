@@ -1,6 +1,7 @@
 """A user's ground truth: a table of architectures and accuracies."""
 
-from os.path import isfile
+from functools import partial
+from os.path import isdir, isfile
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,12 +10,17 @@ import pandas as pd
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
+from harness.data.nats import read_nats_folder
 from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy
 from harness.data.tables.formats import SUFFIXES, read_sheet
 from harness.data.tables.numbers import by_architecture, read_numbers
 from harness.data.tables.sheet import Sheet, header_key, space_of
 from harness.data.truth import Truth
-from harness.spaces import SPACES
+from harness.spaces import SPACES, Space
+
+VALIDATION = {
+    f"{split}{figure}" for split in ("val", "valid", "validation") for figure in ("", "acc", "accuracy")
+}
 
 
 class TableFile(Strict):
@@ -27,9 +33,13 @@ class TableFile(Strict):
 
     @property
     def name(self) -> str:
-        return _name(Path(self.file).name, self.column)
+        return _name(
+            Path(self.file).resolve().name if isdir(self.file) else Path(self.file).name, self.column
+        )
 
     def truth(self) -> Truth:
+        if isdir(self.file):
+            return read_nats_folder(Path(self.file), self.name, self.space, self.column)
         truth = read_truth(read_sheet(Path(self.file)), self.space, self.column)
         if truth.space is None:
             raise HarnessError(
@@ -40,7 +50,7 @@ class TableFile(Strict):
 
 
 def is_table_file(name: str | Path) -> bool:
-    return str(name).lower().endswith(SUFFIXES) or isfile(name)
+    return str(name).lower().endswith(SUFFIXES) or isfile(name) or isdir(name)
 
 
 def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None) -> Truth:
@@ -79,7 +89,18 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         second_training=f"the column {headers[SECOND]}" if SECOND in table else "",
         params=table.get(PARAMS),
         notes=tuple(filter(None, notes)),
+        measures={
+            "validation" if key in VALIDATION else header: partial(_measure, sheet, header, chosen)
+            for key, header in headers.items()
+        },
     )
+
+
+def _measure(sheet: Sheet, column: str, space: Space | None) -> pd.Series:
+    values = (_percents if header_key(column) in VALIDATION else _finite)(sheet, column)
+    return by_architecture(sheet, values.to_frame("value"), space.canonical if space else str)[
+        "value"
+    ].dropna()
 
 
 def _name(file: str, column: str | None) -> str:

@@ -1,0 +1,37 @@
+"""The NAS-Bench-Macro network."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from harness.spaces.layers import pooled_head
+from harness.spaces.macro.blocks import HEAD_WIDTH, STEM_WIDTH, Convolution
+
+
+def conv_bn_relu(layer: Convolution) -> list[nn.Module]:
+    width_in, width, kernel, stride, groups = layer
+    convolution = nn.Conv2d(width_in, width, kernel, stride, kernel // 2, groups=groups, bias=False)
+    return [convolution, nn.BatchNorm2d(width), nn.ReLU()]
+
+
+class Block(nn.Sequential):
+    """Its last convolution has no ReLU. It adds its input where it keeps the shape."""
+
+    def __init__(self, layers: Sequence[Convolution]) -> None:
+        super().__init__(*[module for layer in layers for module in conv_bn_relu(layer)][:-1])
+        self.adds_input = layers[0].width_in == layers[-1].width
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x) + x if self.adds_input else super().forward(x)
+
+
+class Network(nn.Module):
+    def __init__(self, blocks: Sequence[Sequence[Convolution]], classes: int) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(*conv_bn_relu(Convolution(3, STEM_WIDTH, kernel=3)))
+        self.blocks = nn.Sequential(*map(Block, blocks))
+        widening = conv_bn_relu(Convolution(blocks[-1][-1].width, HEAD_WIDTH))
+        self.head = nn.Sequential(*widening, *pooled_head(HEAD_WIDTH, classes))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.blocks(self.stem(images)))

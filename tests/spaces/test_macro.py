@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import harness
+from harness.data.benchmarks import BENCHMARKS
+from harness.spaces import SPACES
+
+SPACE = SPACES["macro"]
+
+
+def test_there_are_3969_distinct_networks():
+    everything = SPACE.candidates([], None)
+    assert (len(everything), len(set(map(SPACE.function, everything)))) == (6561, 3969)
+
+
+def test_sizes_and_equal_networks_are_the_benchmarks(data_file):
+    table = pd.DataFrame(json.loads(data_file("nas-bench-macro_cifar10.json").read_text())).T
+    assert [SPACE.sizes(arch, 10) for arch in table.index] == list(
+        zip(table.params, table.flops, strict=True)
+    )
+    truth = BENCHMARKS["macro/cifar10"].accuracies()
+    assert (truth.max(), truth["22212220"]) == pytest.approx((93.127, 93.127), abs=1e-3)
+    assert (truth.groupby(SPACE.function).nunique() == 1).all()
+
+
+@pytest.mark.parametrize("spelling", ["02012100", 2012100, 2012100.0, (0, 2, 0, 1, 2, 1, 0, 0), "'02012100'"])
+def test_other_spellings(spelling):
+    assert str(harness.build("macro", spelling)) == str(harness.build("macro", "02012100"))
+
+
+@pytest.mark.parametrize("text", ["02012103", "020121000", "[0, 1]", "-1", "[10, 1, 1, 1, 1, 1, 1, 1]"])
+def test_a_bad_one_is_refused(text):
+    with pytest.raises(harness.HarnessError, match="eight digits"):
+        SPACE.canonical(text)
+
+
+def test_a_mere_number_is_not_taken_for_one():
+    assert [SPACE.recognises(text) for text in ("02012100", "20211012", "0", "012")] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+
+
+def test_a_plug_in_may_keep_the_name_but_not_the_benchmark(command, write_suite):
+    Path("own.py").write_text(
+        "import harness, torch\n@harness.space()\n"
+        "def macro(arch, classes):\n"
+        "    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3072, classes))\n"
+    )
+    assert (
+        "30730" in command("score", "macro", "any", "--proxies=params", "--plugin=own.py", "--format=csv")[1]
+    )
+    assert (
+        "Rename the plug-in"
+        in command("run", write_suite(benchmarks=["macro/cifar10"], plugins=["own.py"]))[2]
+    )
