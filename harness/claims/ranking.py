@@ -152,14 +152,18 @@ def _pick(figure: Published, tables: list[SelectionTable]) -> Verdict:
     def picks(table: SelectionTable) -> dict[int, Interval]:
         return {row.budget: row.accuracy for row in table.rows if row.method == "parzc" and row.accuracy}
 
-    if not (table := _largest([its for its in tables if not its.development], figure.benchmark, picks)):
+    if not (
+        table := _largest(
+            [its for its in tables if not (its.development or its.limits)], figure.benchmark, picks
+        )
+    ):
         return claim.not_run()
     budget, ours = max(picks(table).items())
     measured = f"{format_interval(ours, decimals=2)} after training {budget}"
     obstacle = (
         f"It chose among {table.architectures:,} cells, whose best has {table.best:.2f}%, and not among all."
     )
-    protocol = f"{_protocol(table)} It picks by test accuracy. The tolerance is in points."
+    protocol = f"{_protocol(table)} It picks by {table.query} accuracy. The tolerance is in points."
     whole = table.architectures == table.population
     return claim.judge(measured, matches(ours, figure.value), protocol, "" if whole else obstacle)
 

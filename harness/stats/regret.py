@@ -3,16 +3,29 @@
 import numpy as np
 
 
-def best_of_top(scores: np.ndarray, accuracies: np.ndarray, count: int) -> float:
-    """The highest accuracy among the `count` highest scores: its mean over all ways to break their ties."""
+def chances_of_top(scores: np.ndarray, count: int) -> np.ndarray:
+    """Of each to be among the `count` highest scores, over all ways to break their ties."""
     count = min(count, len(scores))
     cut = np.sort(scores)[-count]
-    sure, tied = accuracies[scores > cut], np.sort(accuracies[scores == cut])[::-1]
-    # The chance that a draw from the tied misses their best, their two best, and so on.
-    missed = np.cumprod((1 - (count - len(sure)) / np.arange(len(tied), 0, -1)).clip(min=0))
-    chances = -np.diff(missed, prepend=1)
-    return float(chances @ np.maximum(tied, sure.max(initial=-np.inf)))
+    return (scores > cut) + (scores == cut) * (count - (scores > cut).sum()) / (scores == cut).sum()
+
+
+def chances_of_best(included: np.ndarray, accuracies: np.ndarray) -> np.ndarray:
+    """Of each to be the most accurate of those that are included. Of equals, the first is.
+
+    `included` holds their chances: 0, 1, or one share for a group from which a fixed number is drawn.
+    """
+    order = np.argsort(-accuracies, kind="stable")
+    ranked = included[order]
+    drawn = (ranked > 0) & (ranked < 1)
+    # The chance that each is included, given that no better one is.
+    next_in = ranked.astype(float)
+    next_in[drawn] = (np.round(ranked[drawn].sum()) / np.arange(drawn.sum(), 0, -1)).clip(max=1)
+    chances = np.empty(len(order))
+    chances[order] = -np.diff(np.cumprod(1 - next_in), prepend=1)
+    return chances
 
 
 def regret(scores: np.ndarray, accuracies: np.ndarray, count: int) -> float:
-    return abs(best_of_top(scores, accuracies - accuracies.max(), count))
+    """The best accuracy less the best among the `count` highest scores."""
+    return float(chances_of_best(chances_of_top(scores, count), accuracies) @ (accuracies.max() - accuracies))

@@ -20,7 +20,6 @@ from harness.data.images import IMAGE_SETS, load_pool
 from harness.data.sources import Download
 from harness.execution.shipped import Shipped, pack, rounded
 from harness.execution.task import Result
-from harness.kinds.sample.experiment import SampleExperiment
 from harness.kinds.sample.tasks import Conditions, Fitting, Scoring
 from harness.proxies import PROXIES
 from harness.rankers import RANKERS, Gp
@@ -63,9 +62,7 @@ def ship(monkeypatch, write_suite):
 
 
 def scorings(suite, every=1):
-    for benchmark in suite.benchmarks.values():
-        truth = benchmark.truth()
-        sample = SampleExperiment(suite, suite.methods, truth, suite.sample_size("", len(truth.accuracies)))
+    for sample in map(suite.experiment, suite.subjects()):
         for (setup, _), conditions in sample.conditions.items():
             proxies = {its: None for m in suite.methods if m.setup == setup for its in m.ranker.inputs()}
             yield from (

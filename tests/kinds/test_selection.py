@@ -14,7 +14,7 @@ from harness.core.hashing import derive_seed
 from harness.data.benchmarks import BENCHMARKS
 from harness.kinds.sample.experiment import draw_architectures, draw_labelled
 from harness.kinds.selection.tasks import Querying
-from harness.rankers import SEQUENTIAL, Evidence
+from harness.rankers import SEQUENTIAL, Evidence, Sequential
 from harness.rankers.sequential import Evolution
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import parse
@@ -25,7 +25,7 @@ def course(method, features, accuracies, budget, seed=0):
     return result.values.astype(int).tolist()
 
 
-@pytest.mark.parametrize("name", SEQUENTIAL)
+@pytest.mark.parametrize("name", [name for name, its in SEQUENTIAL.items() if issubclass(its, Sequential)])
 def test_a_search_climbs_a_smooth_hill_and_reads_only_what_it_trains(name):
     features = np.array(np.meshgrid(*[np.arange(5.0)] * 4)).reshape(4, -1).T
     heights, method = -np.abs(features - [1, 4, 2, 0]).sum(1), SEQUENTIAL[name]()
@@ -99,6 +99,7 @@ def test_a_selection_by_proxy_names_its_batch(write_suite, command):
         ({"kind": "selection", "budgets": [11]}, "a budget of 11 needs more than 10"),
         ({"kind": "selection", "budgets": [3], "methods": ["gp"]}, "4 or more"),
         ({"kind": "selection", "budgets": [4], "methods": [{"name": "gp", "labels": [2]}]}, "`budgets` sets"),
+        ({"kind": "selection", "limits": {"params": 0}}, "greater than 0"),
     ],
 )
 def test_mistakes(command, write_suite, keys, message):

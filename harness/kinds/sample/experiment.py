@@ -34,15 +34,17 @@ def draw_labelled(architectures: Sequence[str], labels: int, seed: int) -> np.nd
 
 
 class SampleExperiment:
-    def __init__(self, suite: Suite[Any], methods: list[Method], truth: Truth, count: int) -> None:
+    def __init__(
+        self, suite: Suite[Any], methods: list[Method], truth: Truth, architectures: list[str]
+    ) -> None:
         assert truth.space is not None
         self.suite, self.methods, self.truth, self.space = suite, methods, truth, truth.space
-        settings, population = suite.settings, truth.accuracies.index
+        settings, self.architectures = suite.settings, architectures
         self.pool = load_pool(settings.images or truth.images)
-        self.architectures = draw_architectures(population, count, settings.sample_seed, settings.development)
         for method in methods:
             method.ranker.check(Evidence(self.space, self.architectures, {}, truth.name))
         self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()
+        """Those that the methods learn from."""
         self.conditions = {
             ((size, shortcuts), (seed, batch)): Conditions.draw(
                 self.space, self.pool, size, seed, batch, settings.init, shortcuts

@@ -11,8 +11,9 @@ from harness.core.errors import HarnessError, unknown
 from harness.data.benchmarks import BENCHMARKS, Benchmark
 from harness.data.images import IMAGE_SETS, is_own_images
 from harness.data.tables.truth import TableFile, is_table_file
+from harness.data.truth import Truth
 from harness.execution.executor import Executor
-from harness.kinds.sample.experiment import SampleExperiment
+from harness.kinds.sample.experiment import SampleExperiment, draw_architectures
 from harness.kinds.sample.methods import Method
 from harness.kinds.sample.settings import FEWEST_SCORED, SampleSettings
 from harness.report.table import Table
@@ -24,7 +25,7 @@ AnySample = TypeVar("AnySample", bound=SampleSettings)
 
 
 class SampleSuite(Suite[AnySample]):
-    tabulate: ClassVar[Callable[[SampleExperiment, Executor], Table]]
+    tabulate: ClassVar[Callable[[Any, Executor], Table]]
     benchmarks: dict[str, Benchmark | TableFile]
     methods: list[Method]
     notes: list[str]
@@ -56,13 +57,17 @@ class SampleSuite(Suite[AnySample]):
         return self.benchmarks
 
     def prepare(self, subject: str) -> Experiment:
-        truth = self.benchmarks[subject].truth()
-        truth, count = (
-            replace(truth, notes=(*self.notes, *truth.notes)),
-            self.sample_size(subject, len(truth.accuracies)),
-        )
-        experiment = SampleExperiment(self, self.methods, truth, count)
+        experiment = self.experiment(subject)
         return Experiment(partial(type(self).tabulate, experiment), experiment.task_megabytes)
+
+    def experiment(self, subject: str) -> SampleExperiment:
+        return SampleExperiment(self, self.methods, *self.draw(subject))
+
+    def draw(self, subject: str) -> tuple[Truth, list[str]]:
+        settings, truth = self.settings, self.benchmarks[subject].truth()
+        count = self.sample_size(subject, len(truth.accuracies))
+        sample = draw_architectures(truth.accuracies.index, count, settings.sample_seed, settings.development)
+        return replace(truth, notes=(*self.notes, *truth.notes)), sample
 
     def sample_size(self, benchmark: str, population: int) -> int:
         count = population if self.settings.architectures == "all" else self.settings.architectures

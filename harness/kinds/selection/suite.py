@@ -1,7 +1,7 @@
 """A selection suite's keys, checked as a whole."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from harness.core.options import Distinct, Seed
 from harness.kinds.sample.methods import Method, complete_methods, list_methods
 from harness.kinds.sample.settings import SampleSettings
 from harness.kinds.sample.suite import SampleSuite
+from harness.kinds.selection.experiment import SelectionExperiment
 from harness.kinds.selection.summary import labels_for, tabulate_selection
 from harness.kinds.selection.table import SelectionTable
 from harness.rankers import RANKERS, SEQUENTIAL, Learned, Random
@@ -21,6 +22,8 @@ FEWEST_LABELS = 2
 class SelectionSettings(SampleSettings):
     seeds: Distinct[Seed] = list(range(20))
     budgets: Distinct[Annotated[int, Field(ge=1, le=2000)]] = [10, 20, 50, 100]
+    query: Literal["test", "validation"] = "test"
+    limits: dict[str, Annotated[float, Field(gt=0)]] = {}
 
 
 class SelectionSuite(SampleSuite[SelectionSettings]):
@@ -39,6 +42,9 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
                 f"a ranker that learns needs one of `budgets` to be {2 * FEWEST_LABELS} or more."
             )
         return complete_methods(methods, [Random()], settings.batch_size)
+
+    def experiment(self, subject: str) -> SelectionExperiment:
+        return SelectionExperiment(self, self.methods, *self.draw(subject))
 
     def sample_size(self, benchmark: str, population: int) -> int:
         count = population if self.settings.architectures == "all" else self.settings.architectures

@@ -1,17 +1,14 @@
-"""A selection table: its rows, its text and its figure."""
+"""A selection table: its text and its records."""
 
 import math
 from collections import defaultdict
-from itertools import cycle, product
-
-import numpy as np
-from pydantic import BaseModel
 
 from harness.kinds.sample.table import PROTOCOL, Sample, describe_sample, failure_notes, starred
+from harness.kinds.selection import figures
+from harness.kinds.selection.rows import Pick
 from harness.report.layout import Grid, Section, format_interval, listed, tie_sentence
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
 from harness.report.table import Record, Watched
-from harness.stats.interval import Interval, ends, ends_of
+from harness.stats.interval import ends, ends_of
 
 SELECTION_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -19,6 +16,8 @@ SELECTION_COLUMNS = {
     **dict.fromkeys((*ends_of("accuracy"), "regret"), float),
     "tier": object,
     "shipped": bool,
+    **dict.fromkeys(("regret_low", "regret_high", "train_seconds"), float),
+    **dict.fromkeys(("query", "limits"), object),
 }
 
 
@@ -28,32 +27,33 @@ READING_GUIDE = (
     "and half on its favourites. Brackets hold 95% Student intervals over seeds; a single run has none."
 )
 TEST_ACCURACY = (
-    "Queries read the table's test accuracy, as no validation accuracy is at hand. A real search would "
-    "choose by a noisier figure, and do somewhat worse."
+    "Queries read the table's test accuracy. A real search would choose by a noisier figure, as under "
+    "`query: validation`, and do somewhat worse."
 )
-LINEAR_BELOW = 0.1
-
-
-class Pick(BaseModel):
-    """The best accuracy, in percent, that one method finds within one budget. Failed runs are left out."""
-
-    method: str
-    budget: int
-    seeds: int
-    failed: int
-    accuracy: Interval | None
-    shipped: bool = False
 
 
 class SelectionTable(Sample):
     listed_under = "selections"
     columns = {"selection": SELECTION_COLUMNS}
     watched = Watched(
-        "benchmark", ("accuracy",), PROTOCOL, ("method", "budget"), platform="scored_on", tag=" (selection)"
+        "benchmark",
+        ("accuracy",),
+        (*PROTOCOL, "query", "limits"),
+        ("method", "budget"),
+        platform="scored_on",
+        tag=" (selection)",
     )
 
     budgets: list[int]
+    query: str = "test"
+    limits: dict[str, float] = {}
+    drawn: int | None = None
+    """Architectures in the sample before the limits, of which `unmeasured` lack a limited quantity."""
+    unmeasured: int = 0
+    fronts: dict[str, list[tuple[float, float]]] = {}
     best: float
+    best_by_query: float | None = None
+    """The accuracy of the architecture that queries like most."""
     rows: list[Pick]
 
     def curves(self) -> dict[str, dict[int, Pick]]:
@@ -65,7 +65,11 @@ class SelectionTable(Sample):
         return dict(sorted(picks.items(), key=lambda item: -last.get(item[0], 0)))
 
     def section(self) -> Section:
-        protocol = describe_sample(self) | {"Seeds": listed(self.seeds), "Best": f"{self.best:.2f}%"}
+        protocol = describe_sample(
+            self.model_copy(update={"architectures": self.drawn or self.architectures})
+        )
+        protocol |= {"Limits": f"{self._limits()}, which leave {self.architectures:,}"} if self.limits else {}
+        protocol |= {"Seeds": listed(self.seeds), "Best": f"{self.best:.2f}%"}
         rows = [
             [method, *(_cell(picks.get(b)) for b in self.budgets)] for method, picks in self.curves().items()
         ]
@@ -86,42 +90,44 @@ class SelectionTable(Sample):
                     f"With {budget} of {self.architectures:,} architectures trained, {highest.method} "
                     f"{words}: {_cell(highest)}, of a possible {self.best:.2f}%."
                 ) + tie_sentence([pick.method for pick in ties])
-        notes = [TEST_ACCURACY, *self.notes, *failure_notes(self)]
+        notes = [*self._query_notes(), *self.notes, *failure_notes(self)]
         title = f"{self.suite}: selection on {self.benchmark}"
-        return Section(title, protocol, [grid], notes, READING_GUIDE, finding)
+        return Section(title, protocol, [grid, *self._costs()], notes, READING_GUIDE, finding)
 
-    def figures(self, stem: str) -> list[Picture]:
-        figure, axes = canvas(f"{self.benchmark}, {self.architectures:,} architectures", height=4.2)
-        lines = cycle(product(("-", "--"), PALETTE))
-        for (method, picks), (dashes, colour), marker in zip(self.curves().items(), lines, cycle(MARKERS)):
-            points = [
-                (b, pick.accuracy.value, *ends(pick.accuracy)) for b, pick in picks.items() if pick.accuracy
-            ]
-            if points:
-                budgets, *accuracies = np.array(points).T
-                regret, most, least = (self.best - np.array(accuracies)).clip(min=0)
-                axes.plot(
-                    budgets, regret, dashes + marker, color=colour, markersize=4, label=method, clip_on=False
-                )
-                axes.fill_between(budgets, least, most, color=colour, alpha=0.15, linewidth=0)
-        axes.set_yscale("symlog", linthresh=LINEAR_BELOW, linscale=0.4)
-        axes.set(
-            xscale="log",
-            xlabel="Architectures trained",
-            ylabel="Regret, in points of accuracy",
-            ylim=(0, None),
+    def _costs(self) -> list[Grid]:
+        def hours(pick: Pick | None) -> str:
+            return f"{pick.train_seconds / 3600:,.2f}" if pick and pick.train_seconds else ""
+
+        curves = self.curves()
+        columns = {f"{b} trained": [hours(picks.get(b)) for picks in curves.values()] for b in self.budgets}
+        grid = Grid.of(
+            "Hours of training, as the benchmark recorded them", {"Method": list(curves)} | columns
         )
-        levels = [y for y in (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50) if y <= axes.get_ylim()[1]]
-        axes.set_yticks(levels, [f"{y:g}" for y in levels])
-        axes.set_xticks(self.budgets, map(str, self.budgets))
-        axes.minorticks_off()
-        figure.legend(loc="outside lower center", ncols=3)
-        caption = "Regret against budget, with 95% intervals over seeds. Lower is better."
-        return [Picture.of(figure, f"{stem}-regret", caption)]
+        return [grid] * (len(grid.headers) > 1)
+
+    def _query_notes(self) -> list[str]:
+        validation = (
+            "Queries read validation accuracy, and the table gives the pick's test accuracy. Training every "
+            f"architecture would give {self.best_by_query or 0:.2f}%."
+        )
+        notes = [TEST_ACCURACY if self.query == "test" else validation]
+        return notes + [f"Left out, as a limited quantity was not measured: {self.unmeasured:,}."] * bool(
+            self.unmeasured
+        )
+
+    def _limits(self) -> str:
+        return listed(f"{name} ≤ {most:g}" for name, most in self.limits.items())
+
+    figures = figures.draw
 
     def records(self) -> dict[str, list[Record]]:
-        shared = {"tier": self.tier, "n": self.architectures}
-        regrets = [{"regret": self.best - row.accuracy.value} if row.accuracy else {} for row in self.rows]
+        shared = {
+            "tier": self.tier,
+            "n": self.architectures,
+            "query": self.query,
+            "limits": self._limits() or None,
+        }
+        regrets = [{"regret": -(row.accuracy - self.best)} if row.accuracy else {} for row in self.rows]
         return {"selection": [shared | dict(row) | its for row, its in zip(self.rows, regrets, strict=True)]}
 
 

@@ -1,0 +1,80 @@
+"""A sample within its limits, with what a search may read of it and what that costs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.core.console import warn
+from harness.core.errors import HarnessError, unknown
+from harness.data.images import IMAGE_SETS
+from harness.data.truth import Truth
+from harness.kinds.sample.experiment import SampleExperiment
+from harness.kinds.sample.methods import Method
+from harness.rankers import Halving
+from harness.spaces.base import Sizes
+from harness.suite.kind import Suite
+
+
+class SelectionExperiment(SampleExperiment):
+    """`accuracies` are those that queries read, and `reported` those by which a pick is judged."""
+
+    def __init__(self, suite: Suite[Any], methods: list[Method], truth: Truth, sample: list[str]) -> None:
+        settings = suite.settings
+        self.drawn = pd.DataFrame({name: _limited(truth, name, sample) for name in settings.limits}, sample)
+        """The limited quantities of the whole sample."""
+        super().__init__(suite, methods, truth, _within(self.drawn, settings.limits, max(settings.budgets)))
+        self.reported = self.accuracies
+        if settings.query == "validation":
+            self.accuracies = self._measure("validation", "Write `query: test`")
+        self.seconds = _seconds(truth, self.architectures)
+        if any(isinstance(method.ranker, Halving) for method in methods):
+            remedy = f"Leave out {Halving.name}"
+            self.short_accuracies = self._measure("validation_12", remedy)
+            self.short_seconds = self._measure("seconds_12", remedy)
+
+    def _measure(self, name: str, remedy: str) -> np.ndarray:
+        if name not in self.truth.measures:
+            raise HarnessError(f"{self.truth.name} has no column {name}. {remedy}.")
+        values = self.truth.measures[name]().reindex(self.architectures)
+        if values.isna().any():
+            raise HarnessError(
+                f"{self.truth.name} lacks the {name} of {values.isna().idxmax():.200}. {remedy}."
+            )
+        return values.to_numpy()
+
+
+def _seconds(truth: Truth, architectures: list[str]) -> np.ndarray | None:
+    """Without them, the table counts networks alone."""
+    try:
+        return (
+            truth.measures["seconds"]().reindex(architectures).to_numpy()
+            if "seconds" in truth.measures
+            else None
+        )
+    except HarnessError as error:
+        warn(f"{truth.name} gets no training times: {error}")
+        return None
+
+
+def _limited(truth: Truth, name: str, sample: list[str]) -> np.ndarray:
+    if name in truth.measures:
+        return truth.measures[name]().reindex(sample).to_numpy()
+    if name not in Sizes._fields:
+        raise unknown(f"limit on {truth.name}", name, dict.fromkeys([*Sizes._fields, *truth.measures]))
+    assert truth.space is not None
+    classes = truth.classes or IMAGE_SETS[truth.images].classes
+    return np.array([getattr(truth.space.sizes(arch, classes), name) for arch in sample], float)
+
+
+def _within(drawn: pd.DataFrame, limits: dict[str, float], budget: int) -> list[str]:
+    """An architecture that was not measured is not known to be within a limit."""
+    inside = drawn.index[(drawn <= pd.Series(limits, dtype=float)).all(axis=1)]
+    if len(inside) < budget:
+        least = ", ".join(f"{name} {value:g}" for name, value in drawn.min().items())
+        remedy = f"a budget of {budget} needs more. Lower `budgets`, or raise" if len(inside) else "raise"
+        raise HarnessError(
+            f"{len(inside):,} of the {len(drawn):,} architectures are within the limits, whose least values "
+            f"are {least}; {remedy} `limits`."
+        )
+    return list(inside)
