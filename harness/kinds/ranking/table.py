@@ -121,6 +121,8 @@ class RankingTable(Sample):
     def _row(self, row: Row) -> Record:
         record = {"tier": self.tier, "images": self.images, "ceiling": self.ceiling, **dict(row)}
         record["kendall_std"] = row.spread()
+        if self.batch_size is None:  # A user's own scores.
+            record |= {"precision": None, "skeleton": None}
         return record | published_columns(self.benchmark, row.method, *METRICS)
 
     def _pair(self, pair: Pair) -> Record:
