@@ -24,13 +24,13 @@ tiers:
 ---
 name: selection-by-test
 kind: selection
-# Their validation accuracies are only in NATS-Bench's own folder.
+# We read validation accuracies for these only from NATS-Bench's own folder.
 benchmarks: [nb201/cifar100, nb201/imagenet16]
 architectures: all
-methods: [bayes-opt, evolution, {name: gp, proxies: []}]
+methods: [bayes-opt, evolution, {name: gp, proxies: []}, parzc]
 tiers:
-  quick: {architectures: 2000, seeds: [0, 1, 2], budgets: [10, 20], methods: [evolution]}
-  cpu: {}
+  quick: {architectures: 500, seeds: [0, 1, 2], budgets: [10, 20], methods: [evolution]}
+  cpu: {methods: [bayes-opt, evolution, {name: gp, proxies: []}]}
 ---
 name: selection-by-proxy
 kind: selection

@@ -29,11 +29,11 @@ AnySample = TypeVar("AnySample", bound=Sample)
 
 
 def judge_rankings(results: Results) -> Iterator[Verdict]:
-    # A user's own scores have no batch, and their own ground truth is named after its file.
+    # A user's own scores have no batch, and their own ground truth is named after its file, or has a column.
     tables = [
         its
         for its in results.of(RankingTable)
-        if its.batch_size and "/" in its.benchmark and not its.development
+        if its.batch_size and "/" in its.benchmark and not (its.development or its.truth_column)
     ]
     yield from (_correlation("Suite-Zero's correlations", its, tables) for its in figures_from("suite-zero"))
     yield from (_correlation("ParZC", figure, tables) for figure in figures_from("parzc"))

@@ -16,6 +16,7 @@ from harness.data.nds import NdsFile
 from harness.data.sources import Download, PackageFile, Shipped, converted
 from harness.data.truth import Truth
 from harness.spaces import SPACES
+from harness.spaces.base import Sizes
 from harness.spaces.nds.genotype import ASSUMED_SIZE
 
 Source = Download | PackageFile | NdsFile | Shipped
@@ -51,6 +52,7 @@ class Benchmark:
     measures: tuple[Measures, ...] = ()
     classes: int | None = None
     """If its proxy images have another number."""
+    counted: tuple[str, ...] = Sizes._fields
 
     def fetch(self) -> None:
         if isinstance(self.source, NdsFile):
@@ -75,6 +77,7 @@ class Benchmark:
             self.accuracies(),
             self.images,
             classes=self.classes,
+            counted=self.counted,
             measures=measures,
         )
         if self.second_seed:
@@ -166,9 +169,11 @@ def _nb201() -> Iterator[Benchmark]:
     for (task, title), images in zip(tasks.items(), ("cifar10", "cifar100", "cifar10"), strict=True):
         about = f"NAS-Bench-201's {title} test accuracy after 200 epochs, mean of its runs (Dong et al.)"
         other, measures = ("nb201/cifar10-analog", (*trainings, devices)) if task == "cifar10" else ("", ())
-        source, classes = (NATS_BENCH, readers.read_nats_bench, task), {"imagenet16": 120}.get(task)
+        source = NATS_BENCH, readers.read_nats_bench, task
+        # ImageNet16's networks see 16 pixels, so they have other FLOPs.
+        classes, counted = (120, ("params",)) if task == "imagenet16" else (None, Sizes._fields)
         yield Benchmark(
-            f"nb201/{task}", about, "nb201", images, *source, 15_625, other, "", measures, classes
+            f"nb201/{task}", about, "nb201", images, *source, 15_625, other, "", measures, classes, counted
         )
     about = "AnalogNAS-Bench's CIFAR-10 accuracy under ordinary training, not NAS-Bench-201's official table"
     analog = ANALOG_NAS_BENCH, readers.read_analog_nas_bench, "cifar10"
@@ -198,7 +203,8 @@ def _organamnist() -> Benchmark:
         *source,
         1000,
         second_seed="accuracy_2",
-        measures=(Measures(*source[:2], ("validation", "seconds")),),
+        measures=(Measures(*source[:2], ("validation", "seconds", "params")),),
+        counted=(),
     )
 
 

@@ -15,6 +15,7 @@ from harness.data.pickles import load_numbers
 from harness.data.sources import converted
 from harness.data.truth import Truth
 from harness.spaces import SPACES
+from harness.spaces.base import Sizes
 
 RECORD = re.compile(r"\d{6}\.pickle(\.pbz2)?")
 MOST_BYTES = 2**27
@@ -66,7 +67,8 @@ def read_nats_folder(folder: Path, name: str, space: str | None, column: str | N
         notes=(f"The folder has this figure for {len(accuracies):,} of the 15,625 cells.",)
         * (len(accuracies) < 15_625),
         column=chosen,
-        classes={"imagenet16": 120}.get(task),
+        classes=120 if task == "imagenet16" else None,
+        counted=("params",) if task == "imagenet16" else Sizes._fields,
         measures={measure: table[its].dropna for measure, its in columns.items() if its in table},
     )
 

@@ -65,7 +65,7 @@ def read_own_truth(path: Path) -> pd.DataFrame:
     percents = 100 * table[["accuracy", "accuracy_2", "val_accuracy"]].rename(
         columns={"val_accuracy": "validation"}
     )
-    return percents.assign(arch=table["arch"], seconds=table["seconds"])
+    return percents.assign(arch=table["arch"], seconds=table["seconds"], params=table["params"])
 
 
 def read_nas_bench_101(path: Path) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.spaces import Space
+from harness.spaces.base import Sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Truth:
     """Of a user's table, with a minus in front if it is negated."""
     classes: int | None = None
     """Of the trained networks, if the proxy images have another number."""
+    counted: tuple[str, ...] = Sizes._fields
+    """The sizes that the space gives rightly for the trained networks."""
     measures: Mapping[str, Callable[[], pd.Series]] = field(default_factory=dict)
     """Further figures by architecture, each read when asked for. `validation` is an accuracy in percent, and
     `seconds` is what its training took. `validation_12` and `seconds_12` are of a training of 12 epochs."""

@@ -21,6 +21,8 @@ from harness.execution.task import Parameters, Result, Task
 ATTEMPTS = 2
 """How often one result is tried on its own before a passing fault is reported."""
 MOST_AT_ONCE = 2048
+MANY = 100
+"""Tasks that are worth a warning, if the user hoped to be spared them."""
 CROWDED = (Status.OUT_OF_MEMORY, Status.CRASHED)
 """Faults that other workers may have caused. Linux kills a process that finds no memory."""
 Crew = LocalCrew | ClusterCrew
@@ -66,6 +68,8 @@ class Executor:
                 self._compute, description=f"{description} (checking the shipped)", halvings=0, store=None
             )
             self._shipped.check(tasks, keys, found, check)
+            if not found and sum(its[0] not in known for its in keys) >= MANY:
+                warn(f"{description}: none of these were shipped, so all are computed here.")
             known |= found
         claimed, remaining = set(known), []
         for task, its_keys in zip(tasks, keys, strict=True):

@@ -64,7 +64,7 @@ class Shipped:
             if positions := [position for position, key in enumerate(its_keys) if key in new]:
                 groups[tuple(map(_method, task.only(positions).parameters()))].append(task.only(positions))
         draw = random.SystemRandom().sample
-        chosen = [task for its in groups.values() for task in draw(its, math.ceil(CHECKED_SHARE * len(its)))]
+        chosen = [task for its in groups.values() for task in draw(its, _count_checked(len(its)))]
         computed, gaps = compute(chosen) if chosen else {}, defaultdict(list)
         for task in chosen:
             for parameters in task.parameters():
@@ -119,6 +119,11 @@ def _read(path: Path) -> pa.Table:
             return file.read()
     except (OSError, pa.ArrowException):
         raise HarnessError(f"{path} is damaged. Install nas-harness again, or run without --reuse.") from None
+
+
+def _count_checked(tasks: int) -> int:
+    """Enough for a median, wherever that is a small share."""
+    return max(math.ceil(CHECKED_SHARE * tasks), min(FEWEST_FOR_USUAL, tasks // 20))
 
 
 def _gap(task: Task, own: Result, shipped: Result) -> float:

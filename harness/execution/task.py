@@ -12,6 +12,8 @@ from harness.core.status import Status
 if TYPE_CHECKING:
     from harness.execution.machine import Device
 
+NODE_LEEWAY = 4
+"""Rounding moves single node values more than their total, in which the moves cancel."""
 Parameters = dict[str, Any]
 """All that a result depends on, as JSON values. Its digest is the result's key."""
 
@@ -53,8 +55,14 @@ class Task(ABC):
 
     def gap(self, own: Result, shipped: Result) -> float:
         """How far apart two results that both worked are, from 0 to about 1."""
-        parts = shipped.value if shipped.values is None else shipped.values
-        return abs(own.value - shipped.value) / max(float(np.abs(parts).sum()), abs(own.value), 1e-300)
+        ours, theirs = (
+            np.atleast_1d(its.value if its.values is None else its.values) for its in (own, shipped)
+        )
+        if ours.shape != theirs.shape:
+            return 1
+        # Node values may all but cancel, so their total too is held to their size, and not to its own.
+        differences = abs(own.value - shipped.value), np.abs(ours - theirs).sum() / NODE_LEEWAY
+        return float(np.max(differences) / max(np.abs(theirs).sum(), 1e-300))
 
     def on(self, device: "Device") -> "Task":
         """The task as it runs on `device`, for one that records its surroundings."""

@@ -113,6 +113,10 @@ class Space(ABC):
             return bool(self.canonical(text)) and not self.assumption(text)
         return False
 
+    def recognises_table(self, texts: Sequence[str]) -> bool:
+        """From a column's first rows. One is enough: a fault in another then gets a message of its own."""
+        return any(map(self.recognises, texts))
+
     def assumption(self, text: str) -> str:
         """What `canonical` takes for granted in reading such a text, as a sentence. Mostly nothing."""
         return ""

@@ -159,10 +159,18 @@ def test_a_disagreement_stops_the_run(ship, command, change):
     assert "results of l2_norm disagree" in errors and "without --reuse" in errors
 
 
-def test_a_small_bias_in_all_is_a_disagreement_too(ship, monkeypatch):
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda its: replace(its, value=1.03 * its.value), r"Of 6 computed again, the median is 3\.0% off"),
+        (lambda its: replace(its, values=its.values[::-1]), "l2_norm disagree"),
+    ],
+    ids=["a small bias", "nodes in another order"],
+)
+def test_a_smaller_fault_in_all_is_a_disagreement_too(ship, monkeypatch, change, message):
     monkeypatch.setattr("harness.execution.shipped.CHECKED_SHARE", 1)
-    with pytest.raises(harness.HarnessError, match=r"Of 6 computed again, the median is 3\.0% off"):
-        harness.run(ship(lambda its: replace(its, value=1.03 * its.value)), reuse=True)
+    with pytest.raises(harness.HarnessError, match=message):
+        harness.run(ship(change), reuse=True)
 
 
 def test_a_damaged_file_is_named(ship):

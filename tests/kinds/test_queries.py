@@ -27,7 +27,7 @@ def select(write_suite):
     table = table.assign(
         seconds=3600 * np.arange(1, 9), watts=[9, 9, 1, 2, 3, 4, None, 9], mine=np.arange(8, 0, -1)
     )
-    table.assign(validation_12=table.val_acc - 50, seconds_12=36).to_csv("truth.csv", index=False)
+    table.assign(validation_12=table.val_acc - 50, seconds_12=36, flops=1.5).to_csv("truth.csv", index=False)
     table[["arch", "mine"]].to_csv("mine.csv", index=False)
 
     def run(out=None, **keys):
@@ -81,6 +81,11 @@ def test_a_limit_on_size_counts_the_spaces_network(write_suite):
             "0 of the 8 architectures are within the limits, whose least values are watts 1;",
         ),
         ({"limits": {"watts": 2}}, "2 of the 8 .* a budget of 3 needs more"),
+        ({"limits": {"flops": 2}}, "column flops of truth.csv is not the count of nb201's own network"),
+        (
+            {"benchmarks": [{"file": "truth.csv", "column": "val_acc"}], "query": "validation"},
+            "that chose it",
+        ),
         ({"limits": {"wats": 2}}, "Did you mean 'watts'"),
         (
             {"benchmarks": ["nb201/cifar10-analog"], "methods": ["random"], "query": "validation"},
@@ -95,6 +100,21 @@ def test_a_limit_on_size_counts_the_spaces_network(write_suite):
 def test_mistakes(select, keys, message):
     with pytest.raises(harness.HarnessError, match=message):
         select(architectures=8, **keys)
+
+
+def test_our_own_benchmark_is_limited_by_the_networks_that_were_trained(write_suite):
+    keys = {
+        "kind": "selection",
+        "benchmarks": ["nb201/organamnist"],
+        "images": "digits",
+        "methods": ["random"],
+    }
+    with pytest.raises(harness.HarnessError, match="least values are params 7"):
+        harness.run(write_suite(**keys, architectures="all", limits={"params": 1}))
+    truth = BENCHMARKS["nb201/organamnist"].truth()
+    assert truth.measures["params"]().iloc[0] == 224_507
+    with pytest.raises(harness.HarnessError, match="unknown limit on nb201/organamnist 'flops'"):
+        harness.run(write_suite(**keys, budgets=[1], limits={"flops": 1}))
 
 
 def test_halving_trains_the_best_of_a_short_training(select):

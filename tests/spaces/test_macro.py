@@ -6,6 +6,7 @@ import pytest
 
 import harness
 from harness.data.benchmarks import BENCHMARKS
+from harness.data.tables.sheet import space_of
 from harness.spaces import SPACES
 
 SPACE = SPACES["macro"]
@@ -37,13 +38,17 @@ def test_a_bad_one_is_refused(text):
         SPACE.canonical(text)
 
 
-def test_a_mere_number_is_not_taken_for_one():
-    assert [SPACE.recognises(text) for text in ("02012100", "20211012", "0", "012")] == [
-        True,
-        False,
-        False,
-        False,
-    ]
+@pytest.mark.parametrize(
+    ("column", "space"),
+    [
+        ("02012100 22212220 11111221 00011110", SPACE),
+        ("20211012 20211013 20211020 20211021", None),
+        ("00000000 00000001 00000002 00000010", None),
+        ("10000000 20000000 12000000", None),
+    ],
+)
+def test_mere_numbers_are_not_taken_for_it(column, space):
+    assert space_of(column.split()) is space
 
 
 def test_a_plug_in_may_keep_the_name_but_not_the_benchmark(command, write_suite):

@@ -106,7 +106,8 @@ def key_header(keys: Iterable[object]) -> str:
 
 
 def space_of(texts: Iterable[str]) -> Space | None:
-    return next((space for text in texts for space in SPACES.values() if space.recognises(text)), None)
+    texts = list(texts)
+    return next((space for space in SPACES.values() if space.recognises_table(texts)), None)
 
 
 def arch_position(headers: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS) -> int | None:

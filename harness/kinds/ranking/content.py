@@ -88,7 +88,7 @@ def _finding(table: RankingTable) -> str:
     text += tie_sentence([name(row) for row in others if is_tied(row)])
     free = next((row for row in others if row.kendall and not row.labels), None)
     if best.labels and free:
-        text += f" The highest with no labels is {free.method}: {format_interval(free.kendall)}."
+        text += f" The highest with no labels is {name(free)}: {format_interval(free.kendall)}."
     return text
 
 

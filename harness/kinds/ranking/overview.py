@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from harness.kinds.ranking import paper
 from harness.kinds.ranking.content import READING_GUIDE, best_first, is_tied, plain_name
 from harness.kinds.ranking.rows import Row
-from harness.kinds.sample.table import starred
+from harness.kinds.sample.table import SHIPPED, starred
 from harness.report.layout import Grid, Section, format_interval
 from harness.report.pictures import Picture, heat_map
 
@@ -55,9 +55,10 @@ def section(tables: Sequence[RankingTable]) -> Section:
         "counts differ between benchmarks: each table below gives its own."
     )
     grid = Grid.of("The highest Kendall τ on each benchmark", columns)
+    stars = [SHIPPED] * any(table.shipped for table in tables)
     findings = [_finding([table for table in tables if table.suite == name]) for name in long_suites(tables)]
     grids = [grid for its in paper.sections(tables) for grid in its.grids]
-    return Section("Across benchmarks", {}, [*grids, grid], [note], READING_GUIDE, " ".join(findings))
+    return Section("Across benchmarks", {}, [*grids, grid], [note, *stars], READING_GUIDE, " ".join(findings))
 
 
 def draw(tables: Sequence[RankingTable]) -> list[Picture]:

@@ -7,12 +7,11 @@ import pandas as pd
 
 from harness.core.console import warn
 from harness.core.errors import HarnessError, unknown
-from harness.data.images import IMAGE_SETS
+from harness.data.images import load_pool
 from harness.data.truth import Truth
 from harness.kinds.sample.experiment import SampleExperiment
 from harness.kinds.sample.methods import Method
 from harness.rankers import Halving
-from harness.spaces.base import Sizes
 from harness.suite.kind import Suite
 
 
@@ -21,12 +20,20 @@ class SelectionExperiment(SampleExperiment):
 
     def __init__(self, suite: Suite[Any], methods: list[Method], truth: Truth, sample: list[str]) -> None:
         settings = suite.settings
-        self.drawn = pd.DataFrame({name: _limited(truth, name, sample) for name in settings.limits}, sample)
+        classes = truth.classes or load_pool(settings.images or truth.images).classes
+        self.drawn = pd.DataFrame(
+            {name: _limited(truth, name, sample, classes) for name in settings.limits}, sample
+        )
         """The limited quantities of the whole sample."""
         super().__init__(suite, methods, truth, _within(self.drawn, settings.limits, max(settings.budgets)))
         self.reported = self.accuracies
         if settings.query == "validation":
             self.accuracies = self._measure("validation", "Write `query: test`")
+            if np.array_equal(self.accuracies, self.reported):
+                raise HarnessError(
+                    f"{truth.name} would judge a pick by the validation accuracy that chose it. "
+                    "Choose a column of test accuracies, or write `query: test`."
+                )
         self.seconds = _seconds(truth, self.architectures)
         if any(isinstance(method.ranker, Halving) for method in methods):
             remedy = f"Leave out {Halving.name}"
@@ -57,14 +64,19 @@ def _seconds(truth: Truth, architectures: list[str]) -> np.ndarray | None:
         return None
 
 
-def _limited(truth: Truth, name: str, sample: list[str]) -> np.ndarray:
-    if name in truth.measures:
+def _limited(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:
+    if name not in (valid := dict.fromkeys([*truth.counted, *truth.measures])):
+        raise unknown(f"limit on {truth.name}", name, valid)
+    if name not in truth.counted:
         return truth.measures[name]().reindex(sample).to_numpy()
-    if name not in Sizes._fields:
-        raise unknown(f"limit on {truth.name}", name, dict.fromkeys([*Sizes._fields, *truth.measures]))
     assert truth.space is not None
-    classes = truth.classes or IMAGE_SETS[truth.images].classes
-    return np.array([getattr(truth.space.sizes(arch, classes), name) for arch in sample], float)
+    counts = np.array([getattr(truth.space.sizes(arch, classes), name) for arch in sample], float)
+    if name in truth.measures and not np.allclose(truth.measures[name]().reindex(sample), counts, rtol=0.01):
+        raise HarnessError(
+            f"the column {name} of {truth.name} is not the count of {truth.space.name}'s own network, so the "
+            "limit could mean either. Rename the column, and put the limit on the one that you mean."
+        )
+    return counts
 
 
 def _within(drawn: pd.DataFrame, limits: dict[str, float], budget: int) -> list[str]:

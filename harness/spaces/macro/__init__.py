@@ -11,6 +11,8 @@ from harness.spaces.base import Layout, Module, Sizes, Space, Stage
 from harness.spaces.macro.blocks import BLOCKS, CHOICES, HEAD_WIDTH, STAGES, STEM_WIDTH, list_blocks, packed
 from harness.spaces.printed import read_printed, whole
 
+FEW = 3
+
 
 class NasBenchMacro(Space):
     name = "macro"
@@ -34,9 +36,10 @@ class NasBenchMacro(Space):
             )
         return digits.zfill(BLOCKS)
 
-    def recognises(self, text: str) -> bool:
-        """Without a zero in front, it could be any number."""
-        return text.strip().startswith(("0", "[", "(")) and super().recognises(text)
+    def recognises_table(self, texts: Sequence[str]) -> bool:
+        """A few such texts could be mere numbers or names."""
+        whole_digits = all(re.fullmatch(f"[{CHOICES}]{{{BLOCKS}}}", text.strip()) for text in texts)
+        return whole_digits and len(texts) > FEW and not all(text.startswith("0000") for text in texts)
 
     def assumption(self, text: str) -> str:
         shortened = re.fullmatch(r"\s*\d{1,7}(\.0*)?\s*", text)
