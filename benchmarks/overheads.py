@@ -46,7 +46,7 @@ class Reuse(Timed):
         self.folder = Path(mkdtemp(dir="."))
         keys = (
             "benchmarks: [nb201/cifar10-analog]",
-            "architectures: 180",
+            "architectures: 120",
             "methods: [snip]",
             "timed_architectures: 1",
         )

@@ -37,11 +37,12 @@ methods:
   - gp
 tiers:
   quick:
+    benchmarks: [nb201/cifar10, nb201/imagenet16]  # They share their scores.
     architectures: 250
     seeds: [0, 1]
     labels: [78]
     timed_architectures: 2
     methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, synflow_bn, meco,
               {name: jacov, batch_size: 64}, {name: epe_nas, batch_size: 64}, {name: nwot, batch_size: 64},
-              {name: az-nas, batch_size: 64}, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp]
+              parzc-dagger:snip, parzc-dagger:synflow, parzc, gp]
   cpu: {architectures: 2000}

@@ -2,6 +2,7 @@ include: breastmnist
 description: DARTS, MiLeNAS, ZO-DARTS and ZO-DARTS+ on OrganAMNIST, placed among random cells
 datasets: [organamnist]
 tiers:
+  quick: {methods: [darts1, zo-darts+]}
   cpu:
     methods: [darts1, darts2, milenas, zo-darts, zo-darts+, {name: zo-darts+, twin: authors}, zo-darts-steady, zero-cost]
     recipe: fast

@@ -26,7 +26,7 @@ methods:
   - parzc
   - gp
 tiers:
-  quick: {architectures: 180, seeds: [0, 1], labels: [39, 78]}
+  quick: {architectures: 120, seeds: [0, 1], labels: [39], timed_architectures: 2}
   cpu: {architectures: 1000, labels: [39, 78, 156]}
 ---
 kind: search

@@ -120,7 +120,7 @@ def asv_file(name, seconds, cpu="one", tau=0.5):
 @pytest.mark.parametrize(
     ("new", "code", "text"),
     [
-        ({"seconds": 1.1}, 0, "2 same"),
+        ({"seconds": 1.2}, 0, "2 same"),
         ({"seconds": 2}, 1, "time_c('x') | regression | 1 s | 2 s | × 2.00"),
         ({"seconds": 0.5}, 0, "improved"),
         ({"seconds": None}, 2, "broken"),

@@ -102,11 +102,11 @@ def test_the_official_benchmarks_name_their_images_and_published_figures(write_s
 
 def test_missing_data_is_not_run_and_says_how_to_get_it(command):
     code, printed, _ = command("run", "nb201")
-    assert (code, printed.count("not run")) == (0, 3)
+    assert (code, printed.count("not run")) == (0, 2)
     assert "nas-harness data fetch" in " ".join(printed.split())
     assert pd.read_csv("reports/latest/tables/ranking.csv").empty
     reasons = pd.read_csv("reports/latest/tables/not_run.csv").reason
-    assert reasons.str.endswith(". Then run `nas-harness run nb201 --tier quick`.").tolist() == [True] * 3
+    assert reasons.str.endswith(". Then run `nas-harness run nb201 --tier quick`.").tolist() == [True] * 2
     assert command("run", "nb201", "--strict")[0] == 1
 
 

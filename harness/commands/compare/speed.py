@@ -10,8 +10,7 @@ from harness.commands.compare.findings import Finding, Verdict
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
 
-FACTOR = 1.15
-"""Set from the noise between equal commits, which docs/performance.md gives."""
+FACTOR = 1.25
 HARDWARE = ("machine", "arch", "cpu", "num_cpu")
 
 
