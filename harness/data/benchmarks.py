@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from harness.core.errors import HarnessError
+from harness.core.console import warn
+from harness.core.errors import HarnessError, MissingDataError
 from harness.core.registry import Registry
 from harness.data import readers
 from harness.data.nds import NdsFile
@@ -59,7 +60,10 @@ class Benchmark:
             self.source.fetch()
         self.accuracies()
         for its in self.measures:
-            its.source.obtain()
+            try:
+                its.source.obtain()
+            except MissingDataError as error:
+                warn(f"{self.name} works without its {its.names[0]} and the like, but {error}")
 
     def accuracies(self, column: str = "") -> pd.Series:
         """In percent, indexed by architecture."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from harness.kinds.ranking import scatters
 from harness.kinds.ranking.content import best_first, plain_name, row_name
@@ -106,14 +107,14 @@ def _costs(table: RankingTable) -> Figure:
     for row in sorted(table.rows, key=lambda row: row.seconds_per_arch or 0):
         if row.kendall and row.seconds_per_arch:
             points[re.sub(r"\[(precision|skeleton)=[^]]*]", "", plain_name(row))].append(row)
+    varied = {name: rows for name, rows in points.items() if len(rows) > 1} or points
     figure, axes = _canvas(table, height=4.4)
     settings = list(dict.fromkeys((row.precision, row.skeleton) for row in table.rows))
-    for (name, rows), colour in zip(points.items(), cycle(PALETTE)):
+    for (name, rows), colour in zip(varied.items(), cycle(PALETTE)):
         line = [(row.seconds_per_arch, row.kendall.value, *ends(row.kendall)) for row in rows if row.kendall]
         seconds, taus, lows, highs = zip(*line, strict=True)
-        axes.plot(seconds, taus, color=colour, linewidth=1)
+        axes.plot(seconds, taus, color=colour, linewidth=1, label=name)
         axes.vlines(seconds, lows, highs, color=colour, linewidth=1, alpha=0.3)
-        axes.annotate(name, (seconds[-1], taus[-1]), (5, -3), textcoords="offset points", color=colour)
         for row, x, y in zip(rows, seconds, taus, strict=True):
             axes.plot(
                 x, y, MARKERS[settings.index((row.precision, row.skeleton))], color=colour, markersize=4.5
@@ -121,8 +122,10 @@ def _costs(table: RankingTable) -> Figure:
     for marker, setting in zip(MARKERS, settings, strict=False):
         axes.plot([], [], marker, color="grey", label=", ".join(setting))
     axes.set(xscale="log", xlabel="Seconds for one architecture", ylabel="Kendall τ")
-    axes.margins(x=0.15)
-    figure.legend(loc="outside lower center", ncols=4, handletextpad=0, columnspacing=1)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
