@@ -17,13 +17,15 @@ methods:
   - synflow_bn
   - zen
   - meco
-  # These compare the images of a batch with each other, and were published on larger batches.
-  - {name: jacov, batch_size: 64}
-  - {name: epe_nas, batch_size: 64}
-  - {name: nwot, batch_size: 64}
-  - {name: swap, batch_size: 64}
-  - {name: zico, batch_size: 64}
-  - {name: az-nas, batch_size: 64}
+  # These networks are wide, so the larger batches of nb201 would cost more than all the rest.
+  - jacov
+  - epe_nas
+  - nwot
+  - {name: swap, batch_size: 32}
+  - zico
+  - az-nas
+  - vkdnw
+  - vkdnw-agg
   - parzc-dagger:l2_norm
   - parzc-dagger:plain
   - parzc-dagger:grad_norm
@@ -33,8 +35,9 @@ methods:
   - parzc-dagger:synflow
   - parzc-dagger:synflow_bn
   - parzc
+  - parzc-graph
   - gp
   - {name: gp, proxies: []}
 tiers:
   quick: {architectures: 400, seeds: [0, 1], labels: [78], timed_architectures: 1, methods: [l2_norm, {name: gp, proxies: []}]}
-  cpu: {architectures: 1000}
+  cpu: {architectures: 300, labels: [78], timed_architectures: 2}

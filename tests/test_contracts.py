@@ -26,6 +26,7 @@ from harness.spaces import SPACES
 from harness.training.classifier import save_classifier
 from harness.training.retraining import Retraining
 
+READ_NO_NETWORK = {"lookup", "last-epoch", "timemixer"}
 CASES = [
     pytest.param(name, arch, id=f"{name}-{n}") for name in SPACES for n, arch in enumerate(EXAMPLES[name])
 ]
@@ -34,6 +35,11 @@ CASES = [
 @cache
 def all_scores(space, arch):
     return harness.score_model(harness.build(space, arch), *batch(space), list(PROXIES))
+
+
+def score_of(space, arch, proxy):
+    known = all_scores(space, arch).get(proxy.name)
+    return known or score_network(harness.build(space, arch), *batch(space), [proxy], 0)[proxy.name]
 
 
 @pytest.mark.parametrize(("space", "arch"), CASES)
@@ -99,25 +105,33 @@ def test_a_score_is_the_same_alone_and_has_a_value_or_a_reason(space, name):
     alone = harness.score_model(harness.build(space, arch), *batch(space), name)[name]
     np.testing.assert_equal(vars(alone), vars(together))
     meaningless = {"nwot", "zen", "meco", "az_progressivity"} if space in TRANSFORMERS else {"dss"}
-    if name in meaningless:
+    meaningless |= {"vkdnw"} if space in TRANSFORMERS else set()
+    if name in meaningless or (name == "swap_cell" and space != "nds"):
         assert (alone.status, bool(alone.reason)) == ("not applicable", True)
-    elif name == "swap":  # Four images allow only 16 patterns.
+    elif name.startswith("swap"):  # Four images allow only 16 patterns.
         assert "raise the batch size" in alone.reason
     else:
         assert (alone.status, alone.nodes is None) == ("ok", PROXIES[name].nodes is Nodes.NONE)
 
 
 @pytest.mark.parametrize("space", SPACES)
-@pytest.mark.parametrize("name", [name for name in RANKERS if name != "lookup"])  # It reads no network.
+@pytest.mark.parametrize("name", [name for name in RANKERS if name not in READ_NO_NETWORK])
 def test_every_ranker_takes_networks_of_different_shapes(space, name):
-    ranker = RANKERS[name](**{"parzc-dagger": {"proxy": "snip"}, "parzc": {"steps": 30}}.get(name, {}))
+    options = {"proxy": "snip", "steps": 30, "text": "log(snip) * depth"}
+    ranker = RANKERS[name](**{key: its for key, its in options.items() if key in RANKERS[name].model_fields})
     archs = [SPACES[space].canonical(arch) for arch in EXAMPLES[space]]
-    scores = [score_network(harness.build(space, a), *batch(space), ranker.inputs(), 0) for a in archs]
-    evidence = Evidence(SPACES[space], archs, {proxy: [its[proxy] for its in scores] for proxy in scores[0]})
+    if (name, SPACES[space].token_graph(archs[0])) == ("parzc-graph", None):
+        with pytest.raises(harness.HarnessError, match="Use parzc"):
+            ranker.check(Evidence(SPACES[space], archs, {}))
+        return
+    scores = {its.name: [score_of(space, arch, its) for arch in EXAMPLES[space]] for its in ranker.inputs()}
+    evidence = Evidence(SPACES[space], archs, scores)
     if isinstance(ranker, Learned):
         features = ranker.encode(evidence)
         for accuracies in (np.array([1.0, 2]), np.array([2.0, 1])):
             assert ranker.predict(features, accuracies, features, 0).argmax() == accuracies.argmax()
+    elif name == "vkdnw-agg" and space in TRANSFORMERS:
+        assert np.isnan(ranker.rank(evidence, 0)).all()
     else:
         assert np.isfinite(ranker.rank(evidence, 0)).tolist() == [True, True]
 
@@ -140,7 +154,8 @@ def test_the_score_command(command, space):
 
 def test_every_benchmark_names_a_space_and_an_image_set():
     assert all(
-        benchmark.space in SPACES and benchmark.images in IMAGE_SETS for benchmark in BENCHMARKS.values()
+        benchmark.space in ("", *SPACES) and benchmark.images in IMAGE_SETS
+        for benchmark in BENCHMARKS.values()
     )
 
 

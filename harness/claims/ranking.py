@@ -36,7 +36,8 @@ def judge_rankings(results: Results) -> Iterator[Verdict]:
         if its.batch_size and "/" in its.benchmark and not (its.development or its.truth_column)
     ]
     yield from (_correlation("Suite-Zero's correlations", its, tables) for its in figures_from("suite-zero"))
-    yield from (_correlation("ParZC", figure, tables) for figure in figures_from("parzc"))
+    for figure in (*figures_from("parzc"), *figures_from("parzc-logs")):
+        yield _correlation("ParZC", figure, tables)
     yield _dagger(tables)
     yield from (_ablation(option, text, tables) for option, text in ABLATIONS.items())
     yield _deep_nodes(tables)
@@ -45,28 +46,25 @@ def judge_rankings(results: Results) -> Iterator[Verdict]:
 
 
 def _correlation(topic: str, figure: Published, tables: list[RankingTable]) -> Verdict:
-    """A learned ranker's figure holds if it does at any label count, since the paper's is unknown."""
     text = f"The {SYMBOLS[figure.metric]} of {figure.method} on {figure.benchmark}"
-    suite = figure.benchmark.partition("/")[0]
+    text += f" with {figure.labels} labels" * bool(figure.labels)
+    suite = "rankers" if figure.labels else figure.benchmark.partition("/")[0]
     # What a finished cpu tier lacks, only the full one has.
     tier = "full" if any((table.suite, table.tier) == (suite, "cpu") for table in tables) else "cpu"
     claim = Claim(topic, text, figure.source, f"{figure.value:g}", f"{suite} --tier {tier}")
 
     def rows(table: RankingTable) -> list[Row]:
-        return [row for row in table.rows if row.method == figure.method]
+        return [row for row in table.rows if (row.method, row.labels) == (figure.method, figure.labels)]
 
     if not (table := _largest(tables, figure.benchmark, rows)):
         return claim.not_run()
-    protocol = _protocol(table, rows(table)[0])
-    if not (ours := {row.labels: its for row in rows(table) if (its := getattr(row, figure.metric))}):
-        return claim.judge("undefined", (None, "Our scores failed, or are all the same."), protocol)
-    measured = "; ".join(format_interval(its) + f" with {n} labels" * bool(n) for n, its in ours.items())
-    if failed := max(row.failed for row in rows(table)):
-        measured += f"; {failed} failed, and rank last"
-    nearest = min(ours, key=lambda labels: abs(ours[labels].value - figure.value))
-    holds, reason = matches(ours[nearest], figure.value)
-    reason += f" That is with {nearest} labels, the nearest of ours." * bool(nearest)
-    return claim.judge(measured, (holds, reason), protocol, _too_small(table))
+    row = rows(table)[0]
+    if not (ours := getattr(row, figure.metric)):
+        return claim.judge(
+            "undefined", (None, "Our scores failed, or are all the same."), _protocol(table, row)
+        )
+    measured = format_interval(ours) + f"; {row.failed} failed, and rank last" * bool(row.failed)
+    return claim.judge(measured, matches(ours, figure.value), _protocol(table, row), _too_small(table))
 
 
 def _dagger(tables: list[RankingTable]) -> Verdict:
@@ -187,7 +185,8 @@ def _too_small(table: Sample) -> str:
 
 
 def _protocol(table: Sample, row: Row | None = None) -> str:
-    held_out = " Held out, with no graph encoder." * bool(row and row.labels)
+    held_out = " Held out." * bool(row and row.labels)
+    held_out += " No graph encoder." * bool(row and row.method.startswith("parzc["))
     batch_size = row.batch_size if row else table.batch_size
     shipped = " From shipped results." * table.shipped
     return (

@@ -6,7 +6,7 @@ from functools import partial
 
 import typer
 
-from harness.cli import compare, data, evaluate, listing, models, score, search, suggest, suites
+from harness.cli import compare, data, discover, evaluate, listing, models, score, search, suggest, suites
 from harness.cli.options import Command
 from harness.core.errors import HarnessError
 
@@ -22,6 +22,7 @@ command()(suites.run)
 command()(score.score)
 command()(evaluate.evaluate)
 command()(suggest.suggest)
+command()(discover.discover)
 command()(search.search)
 command()(models.predict)
 command()(models.export)

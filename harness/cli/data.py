@@ -16,7 +16,7 @@ def status(style: FormatOption = Format.TABLE) -> None:
     from harness.data.benchmarks import BENCHMARKS
     from harness.data.images import IMAGE_SETS
 
-    finders = {name: benchmark.source.find for name, benchmark in BENCHMARKS.items()}
+    finders = {name: benchmark.find for name, benchmark in BENCHMARKS.items()}
     records, damage = [], {}
     for name, find in (finders | {name: images.find for name, images in IMAGE_SETS.items()}).items():
         try:
@@ -36,7 +36,7 @@ def fetch(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME...]", help="Benchmarks or image sets. [default: all but NDS and MedMNIST]"
+            metavar="[NAME...]", help="Benchmarks or image sets. [default: all but NDS, MedMNIST and curves]"
         ),
     ] = None,
 ) -> None:
@@ -52,7 +52,7 @@ def fetch(
     usual = [
         name
         for name, benchmark in BENCHMARKS.items()
-        if not (benchmark.source.on_request or IMAGE_SETS[benchmark.images] in MEDMNIST)
+        if not (any(its.on_request for its in benchmark.sources) or IMAGE_SETS[benchmark.images] in MEDMNIST)
     ]
     for name in names or [*usual, *(name for name, images in IMAGE_SETS.items() if images not in MEDMNIST)]:
         if name in BENCHMARKS:

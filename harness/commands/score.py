@@ -12,6 +12,7 @@ from harness.core.status import Status
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
+from harness.execution.store import Store
 from harness.execution.task import Result
 from harness.kinds.sample.settings import SampleSettings
 from harness.kinds.sample.tasks import Conditions, Scoring
@@ -41,12 +42,13 @@ def score_each(
     proxies: Sequence[Proxy],
     workers: int | None,
     device: str,
+    store: Store | None = None,
 ) -> list[list[Result]]:
     """For each architecture, one result a proxy."""
     machine, timeout = choose_device(device), SampleSettings().timeout_seconds
     megabytes = max(conditions.space.megabytes(arch, len(conditions.batch.inputs)) for arch in architectures)
     tasks = [Scoring(conditions, arch, tuple(proxies), timeout) for arch in architectures]
-    with Executor(LocalCrew(machine, count_workers(workers, machine, megabytes)), store=None) as executor:
+    with Executor(LocalCrew(machine, count_workers(workers, machine, megabytes)), store) as executor:
         return executor.complete(tasks, "scores")
 
 

@@ -1,6 +1,6 @@
 """A ranker fitted to a user's own labels, and the architectures that it would train next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from harness.kinds.sample.settings import FEWEST_SCORED, SampleSettings
 from harness.kinds.sample.tasks import Conditions, Fitting
 from harness.proxies import Score
 from harness.rankers import RANKERS, Evidence, Gp, Learned
-from harness.rankers.gp import Transform, fit_forecast, graph_features, standardiser
+from harness.rankers.features import FLOW_WEIGHT, flow_features, graph_features, standardiser
 from harness.spaces.base import Limits
 from harness.spaces.printed import text_of
 
@@ -29,7 +29,9 @@ SHORTLIST = 50
 
 class Fitted:
     def __init__(self, truth: Truth, method: str, images: str | None = None) -> None:
-        learners = {name: its for name, its in RANKERS.items() if issubclass(its, Learned)}
+        learners = {
+            name: its for name, its in RANKERS.items() if issubclass(its, Learned) and not its().reads_curves
+        }
         if method not in learners:
             raise unknown("method that learns", method, learners)
         if truth.space is None:
@@ -42,6 +44,7 @@ class Fitted:
             )
         self._truth, self._space, self._ranker, self._images = truth, truth.space, learners[method](), images
         drawn = draw_architectures(truth.accuracies.index, MOST_LABELS, seed=0, development=False)
+        self._ranker.check(Evidence(self._space, drawn, {}, truth.name))
         self._labels, self._scores = truth.accuracies[drawn], dict[str, list[Score]]()
         console.print(
             f"{method} learns from {len(drawn):,} of {len(truth.accuracies):,} labels: {truth.description}."
@@ -89,20 +92,22 @@ class Fitted:
             scores[:] = self._by_proxies(list(scores.index))
         return scores.nlargest(count).reset_index()
 
-    def _by_graph(self, queries: Sequence[str]) -> np.ndarray:
-        return self._graph_model(graph_features(self._space, queries))
-
     @cached_property
-    def _graph_model(self) -> Transform:
+    def _by_graph(self) -> Callable[[Sequence[str]], np.ndarray]:
         """Scaled by the labels alone, so that a prediction does not depend on the other queries."""
-        features = graph_features(self._space, list(self._labels.index))
-        scale = standardiser(features)
-        if not scale(features).size:
+        space, labelled = self._space, list(self._labels.index)
+        scale, scale_flow = (standardiser(its(space, labelled)) for its in (graph_features, flow_features))
+
+        def encode(archs: Sequence[str]) -> np.ndarray:
+            flow = FLOW_WEIGHT * scale_flow(flow_features(space, archs))
+            return np.column_stack([scale(graph_features(space, archs)), flow])
+
+        if not (features := encode(labelled)).size:
             raise HarnessError(
                 f"the architectures of {self._truth.name} all have the same graph. Train others too."
             )
-        forecast = fit_forecast(scale(features), self._labels.to_numpy(), seed=0)
-        return lambda queries: forecast(scale(queries))[0]
+        forecast = Gp().fit(features, self._labels.to_numpy(), seed=0)
+        return lambda queries: forecast(encode(queries))[0]
 
     def _by_proxies(self, queries: Sequence[str]) -> np.ndarray:
         architectures, proxies = [*self._labels.index, *queries], self._ranker.inputs()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 OUT = Path("reports/latest")
 SEARCHES = Path("reports/search")
+DISCOVERY = Path("reports/discover")
 COMPARISON = Path("reports/comparison")
 STORE = Path(".nas-harness/store")
 MODEL_FILE = "model.safetensors"

@@ -41,6 +41,8 @@ class Configurable(Strict):
     """The option that may follow its name, after a colon."""
     first_options: ClassVar[set[str]] = set()
     """Those that stored keys hold even at their defaults. Add none: it would orphan stored results."""
+    yields_name: ClassVar[bool] = False
+    """Whether a plug-in may take its name, as it could before this method came."""
 
     def parameters(self) -> dict[str, Any]:
         """All of its own that its stored results depend on, beside its name and version."""

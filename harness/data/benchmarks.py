@@ -39,6 +39,7 @@ class Benchmark:
     description: str
     """Which accuracy this is, and whose. Every table repeats it."""
     space: str
+    """Empty if its architectures are only names."""
     images: str
     """The image set that proxy batches come from, unless a suite says otherwise."""
     source: Source
@@ -54,6 +55,17 @@ class Benchmark:
     classes: int | None = None
     """If its proxy images have another number."""
     counted: tuple[str, ...] = Sizes._fields
+    subset: Measures | None = None
+    """It has only the architectures that this file has."""
+
+    @property
+    def sources(self) -> list[Source]:
+        """The files that it cannot do without."""
+        return [self.source, self.subset.source] if self.subset else [self.source]
+
+    def find(self) -> Path | None:
+        found = [source.find() for source in self.sources]
+        return found[-1] if all(found) else None
 
     def fetch(self) -> None:
         if isinstance(self.source, NdsFile):
@@ -67,19 +79,21 @@ class Benchmark:
 
     def accuracies(self, column: str = "") -> pd.Series:
         """In percent, indexed by architecture."""
-        return _column(self.source, self.read, column or self.column)
+        values = _column(self.source, self.read, column or self.column)
+        return values[_column(*self.subset[:2], self.subset.names[0]).index] if self.subset else values
 
     def truth(self) -> Truth:
         """With the other training, if that is on this machine."""
-        if not SPACES[self.space].ordinary:
+        if self.space and not SPACES[self.space].ordinary:
             raise HarnessError(f"{self.name} needs the space {self.space}. Rename the plug-in of that name.")
         about = self.name, self.description, self.source.checksum
         measures = {name: partial(_column, *its[:2], name) for its in self.measures for name in its.names}
         truth = Truth(
             *about,
-            SPACES[self.space],
+            SPACES.get(self.space),
             self.accuracies(),
             self.images,
+            params=None if self.space else measures["params"](),
             classes=self.classes,
             counted=self.counted,
             measures=measures,
@@ -96,9 +110,11 @@ def _column(source: Source, read: Reader, name: str) -> pd.Series:
     return converted(path.stem, source.checksum, lambda: read(path)).set_index("arch")[name]
 
 
-def _github(repository: str, commit: str, path: str, sha256: str, filename: str = "") -> Download:
+def _github(
+    repository: str, commit: str, path: str, sha256: str, filename: str = "", on_request: str = ""
+) -> Download:
     url = f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
-    return Download(filename or Path(path).name, url, f"sha256:{sha256}")
+    return Download(filename or Path(path).name, url, f"sha256:{sha256}", on_request)
 
 
 NATS_BENCH = _github(
@@ -130,6 +146,20 @@ HW_NAS_BENCH = _github(
     "5a149481413e97977f49c36fde9f888531daebaf",
     "data/hw_cifar10.csv",
     "71e56e00ce03525aaccdb5bac4f9856b8733ed12741ff09e12784d30fa21a602",
+)
+NB201_CURVES = _github(
+    "SamuelMintal/Masters_Thesis",
+    "5db5b991e4b0761e7c5a60c9f9e2ef18c175abb6",
+    "___my_code/_clean_all_merged.csv",
+    "4688e06655cc17ee86f3e2f802409b5a89ba5a36e8ebc0c1d27f48ad6d5d6fc5",
+    on_request="nb201/cifar10-curves",
+)
+METAQNN = _github(
+    "MITAutoML/accelerating_nas",
+    "82ed099d8ef1c8b2f4b362232be72cbc55c36d69",
+    "data/metaqnn_cifar10.csv",
+    "ba00613f32132d0e605b4652828d4e363e634f523b034db8a8a4cf96336f1c71",
+    on_request="metaqnn/cifar10",
 )
 DEVICE_COSTS = (
     *(f"{device}_latency" for device in ("edgegpu", "raspi4", "edgetpu", "pixel3", "eyeriss", "fpga")),
@@ -207,8 +237,30 @@ def _organamnist() -> Benchmark:
         *source,
         1000,
         second_seed="accuracy_2",
-        measures=(Measures(*source[:2], ("validation", "seconds", "params")),),
+        measures=(
+            Measures(*source[:2], ("validation", "seconds", "params")),
+            Measures(Shipped("organamnist/truth_runs.csv"), readers.read_own_curves, ("curve",)),
+        ),
         counted=(),
+    )
+
+
+def _curves() -> Iterator[Benchmark]:
+    whole, curves = next(_nb201()), Measures(NB201_CURVES, readers.read_nb201_curves, ("curve",))
+    about = f"{whole.description}, for the 200 cells whose learning curves have been exported"
+    yield replace(
+        whole,
+        name="nb201/cifar10-curves",
+        description=about,
+        size=200,
+        measures=(*whole.measures, curves),
+        subset=curves,
+    )
+    about = "MetaQNN's CIFAR-10 validation accuracy after 20 epochs, with its curves (Baker et al.)"
+    source = METAQNN, readers.read_metaqnn
+    measures = (Measures(*source, ("params", "curve")),)
+    yield Benchmark(
+        "metaqnn/cifar10", about, "", "digits", *source, "cifar10", 1000, measures=measures, counted=()
     )
 
 
@@ -260,5 +312,5 @@ def _vit_bench() -> Iterator[Benchmark]:
 
 
 BENCHMARKS: Registry[Benchmark] = Registry(
-    "benchmark", *_nb201(), _organamnist(), _nb101(), _macro(), *_nds(), _swap(), *_vit_bench()
+    "benchmark", *_nb201(), _organamnist(), _nb101(), _macro(), *_nds(), _swap(), *_vit_bench(), *_curves()
 )

@@ -68,6 +68,24 @@ def read_own_truth(path: Path) -> pd.DataFrame:
     return percents.assign(arch=table["arch"], seconds=table["seconds"], params=table["params"])
 
 
+def read_own_curves(path: Path) -> pd.DataFrame:
+    """From a truth_runs.csv: each architecture's first training, which truth.csv reports."""
+    table = pd.read_csv(path, engine="pyarrow").drop_duplicates("arch")
+    return table[["arch"]].assign(curve=[100 * np.array(text.split(), float) for text in table["curve"]])
+
+
+def read_nb201_curves(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(path, engine="pyarrow")
+    return pd.DataFrame({"arch": table["arch_str"], "curve": table["val_accs"].map(json.loads)})
+
+
+def read_metaqnn(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(path, engine="pyarrow")
+    curves = 100 * table.filter(like="acc_").to_numpy()
+    columns = {"cifar10": curves[:, -1], "params": table["num_params"], "curve": list(curves)}
+    return pd.DataFrame({"arch": table["net"], **columns})
+
+
 def read_nas_bench_101(path: Path) -> pd.DataFrame:
     """The file has only accuracies, in the order of the cells' official hashes."""
     arrays = load_arrays(gzip.decompress(path.read_bytes()))

@@ -35,7 +35,8 @@ class Truth:
     """The sizes that the space gives rightly for the trained networks."""
     measures: Mapping[str, Callable[[], pd.Series]] = field(default_factory=dict)
     """Further figures by architecture, each read when asked for. `validation` is an accuracy in percent, and
-    `seconds` is what its training took. `validation_12` and `seconds_12` are of a training of 12 epochs."""
+    `seconds` is what its training took. `validation_12` and `seconds_12` are of a training of 12 epochs.
+    `curve` is an array of each epoch's validation accuracy."""
 
     def second_for(self, architectures: Sequence[str]) -> np.ndarray | None:
         return None if self.second is None else self.second.reindex(architectures).to_numpy()

@@ -129,4 +129,7 @@ def _register(functions: list[Callable[..., Any]], version: str) -> None:
                 holders = [registry[own.name] for registry in registries if own.name in registry]
                 if not all(getattr(holder, "yields_name", False) for holder in holders):
                     raise own.error("has a name that is taken. Rename the function.")
-                registries[0][own.name] = adapt(own, **mark.options)
+                adapted = adapt(own, **mark.options)
+                for registry in registries:
+                    registry.pop(own.name, None)
+                registries[0][own.name] = adapted

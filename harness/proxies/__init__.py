@@ -1,5 +1,6 @@
 """Zero-cost proxies. Importing this package does not import torch; `harness.proxies.engine` does."""
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -10,6 +11,7 @@ from harness.proxies.base import Need, Nodes, Proxy, Score
 
 _ZERO_COST = "Abdelfattah et al., ICLR 2021"
 _AZ_NAS = "Lee and Ham, CVPR 2024; a part of az-nas"
+_later = partial(Proxy, needs=Need.NOTHING, nodes=Nodes.NONE, yields_name=True)
 
 PROXIES: Registry[Proxy] = Registry(
     "proxy",
@@ -34,6 +36,10 @@ PROXIES: Registry[Proxy] = Registry(
     Proxy("az_expressivity", whole_network.az_expressivity, Need.NOTHING, Nodes.NONE, _AZ_NAS),
     Proxy("az_progressivity", whole_network.az_progressivity, Need.NOTHING, Nodes.NONE, _AZ_NAS),
     Proxy("az_trainability", whole_network.az_trainability, Need.NOTHING, Nodes.NONE, _AZ_NAS),
+    _later(
+        "swap_cell", whole_network.swap_cell, source="Peng et al., ICLR 2024; their protocol for DARTS cells"
+    ),
+    _later("vkdnw", whole_network.vkdnw, source="Týbl and Neumann, CVPR 2025"),
 )
 
 ProxyName = Annotated[str, AfterValidator(lambda name: PROXIES[name].name)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
 
 EPSILON = 1e-5
+SWAP_DRAWS = 32
 
 
 def jacov(probe: Probe) -> float:
@@ -77,11 +79,24 @@ def meco(probe: Probe) -> float:
 
 def swap(probe: Probe) -> float:
     """How many distinct on-off patterns across the batch the network's units have."""
-    patterns = np.sort(probe.batch.unit_patterns)
-    distinct = 1 + np.count_nonzero(patterns[1:] != patterns[:-1])
-    if int(distinct) == 2 ** len(probe.inputs):
-        raise Degenerate("every pattern that this batch allows occurs; raise the batch size")
-    return float(distinct)
+    return _count_distinct(probe.batch.unit_patterns, len(probe.inputs))
+
+
+def swap_cell(probe: Probe) -> float:
+    """swap as its authors' script takes it: of one small cell, as a mean over draws of Gaussian weights."""
+    return fmean(_count_distinct(its, len(probe.inputs)) for its in probe.lone_cell_patterns(SWAP_DRAWS))
+
+
+def vkdnw(probe: Probe) -> float:
+    """The count of parameter tensors, plus the entropy of the nine deciles of a Fisher matrix's spectrum."""
+    from scipy.special import entr
+
+    if not np.isfinite(information := probe.information()).all():
+        raise Degenerate("the Fisher matrix overflows")
+    spectrum = np.linalg.eigvalsh(information)
+    spectrum[spectrum < spectrum[-1] * len(spectrum) * np.finfo(float).eps] = 0  # Those are rounding.
+    deciles = np.quantile(spectrum, np.arange(1, 10) / 10)
+    return len(list(probe.subject.model.parameters())) + entr(deciles / (deciles.sum() + 1e-10)).sum()
 
 
 def az_expressivity(probe: Probe) -> float:
@@ -104,6 +119,14 @@ def az_trainability(probe: Probe) -> float:
     if np.isnan(gains).any():
         raise Degenerate("a block is the identity")
     return np.mean(2 - gains - 1 / (gains + 1e-6))
+
+
+def _count_distinct(patterns: np.ndarray, batch_size: int) -> float:
+    patterns = np.sort(patterns)
+    distinct = 1 + np.count_nonzero(patterns[1:] != patterns[:-1])
+    if int(distinct) == 2**batch_size:
+        raise Degenerate("every pattern that this batch allows occurs; raise the batch size")
+    return float(distinct)
 
 
 def _zen(probe: Probe, fast: bool) -> float:

@@ -19,13 +19,21 @@ Features = Any
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that a ranker may know of the architectures. It holds no accuracy."""
+    """All that a ranker may know of the architectures. It holds no final accuracy."""
 
     space: Space
     architectures: Sequence[str]
     scores: Mapping[str, Sequence[Score]]
     """By proxy, one an architecture."""
     benchmark: str = ""
+    curves: np.ndarray | None = None
+    """(n, epochs) validation accuracies, if a method reads them. NaN past a curve's end."""
+
+    def first_epochs(self, ranker: "Ranker") -> np.ndarray:
+        """(n, the epochs that it sees)"""
+        if self.curves is None:
+            raise HarnessError(f"{ranker.label} reads learning curves, which untrained architectures lack.")
+        return self.curves[:, : ranker.epochs_seen(self.curves.shape[1])]
 
 
 class Ranker(Configurable):
@@ -40,6 +48,14 @@ class Ranker(Configurable):
     def optional(self) -> Collection[str]:
         """The inputs that it does without on a space where they are not applicable."""
         return ()
+
+    def epochs_seen(self, length: int) -> int:
+        """Of each architecture's learning curve, if the whole has `length`."""
+        return 0
+
+    @property
+    def reads_curves(self) -> bool:
+        return self.epochs_seen(1) > 0
 
     def check(self, evidence: Evidence) -> None:
         """Refuse, before any work and so with no scores yet, a sample that it cannot rank."""

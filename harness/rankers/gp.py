@@ -1,47 +1,18 @@
 """A Gaussian process on graph features and proxies, for ranking from few labels."""
 
-from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from harness.core.hashing import derive_seed
-from harness.proxies import PROXIES, Proxy, ProxyName, Score
 from harness.rankers.base import Evidence, Learned, Ranker
-from harness.spaces.base import Space, align
+from harness.rankers.curves import LastEpoch
+from harness.rankers.features import FLOW_WEIGHT, FeatureReader, Transform, flow_features, ranked, standardise
 
-PROXY_WEIGHT = 0.3
-"""Of each proxy's total in a distance, where all the graph's features together have 1."""
 TREE_SHARE = 0.3
-Transform = Callable[[np.ndarray], np.ndarray]
-
-
-class FeatureReader(Ranker):
-    first_options = {"proxies"}
-
-    proxies: list[ProxyName] = ["meco", "grad_norm"]
-
-    def inputs(self) -> list[Proxy]:
-        return [PROXIES[name] for name in dict.fromkeys(self.proxies)]
-
-    def optional(self) -> list[str]:
-        return self.proxies
-
-    def encode(self, evidence: Evidence) -> np.ndarray:
-        """(n, features): the graph's and the sizes, each proxy's shares by depth, and then their totals.
-
-        All are standardised over the sample, which needs no label; those of proxies are ranked first. A
-        degenerate score takes the lowest rank, and a breakdown fails its architecture.
-        """
-        space, architectures = evidence.space, evidence.architectures
-        graph = standardise(graph_features(space, architectures))
-        scores = [evidence.scores[proxy.name] for proxy in self.inputs()]
-        shares = [_ranked(_depth_shares(evidence, its)) for its in scores]
-        weight = PROXY_WEIGHT * max(1, graph.shape[1]) ** 0.5
-        totals = [weight * _ranked(np.array([[score.value] for score in its])) for its in scores]
-        features = np.column_stack([np.zeros(len(graph)), graph, *shares, *totals])  # Never without a column.
-        for its in scores:
-            features[[score.status.breakdown for score in its]] = np.nan
-        return features
+REACH = {1: 1.96, 2: 2.2}
+"""By edition: the deviations to each end of a 95% interval. The gaps' errors have heavier tails."""
 
 
 class Gp(FeatureReader, Learned):
@@ -53,7 +24,37 @@ class Gp(FeatureReader, Learned):
         "gp's features and settings were chosen on development cells of NAS-Bench-201 and 101, which their "
         "whole spaces include and the shipped samples do not."
     )
-    version = 1
+    version = 2
+
+    edition: Literal[1, 2] = 2
+    """The first release's gp is 1."""
+    epochs: int = Field(default=0, ge=0)
+    """Of each architecture's learning curve, that it reads as well."""
+
+    def parameters(self) -> dict[str, Any]:
+        """The first edition keeps the keys that it had as version 1."""
+        return {"version" if key == "edition" else key: its for key, its in super().parameters().items()}
+
+    def epochs_seen(self, length: int) -> int:
+        return self.epochs
+
+    def control(self) -> Ranker | None:
+        if self.epochs:
+            return LastEpoch(epochs=self.epochs)
+        return Gp(proxies=self.proxies) if self.edition == 1 else None
+
+    def encode(self, evidence: Evidence) -> np.ndarray:
+        features = super().encode(evidence)
+        if self.edition > 1:
+            flow = standardise(flow_features(evidence.space, evidence.architectures))
+            features = np.column_stack([features, FLOW_WEIGHT * flow])
+        if not self.epochs:
+            return features
+        curves = evidence.first_epochs(self)
+        epochs = (
+            ranked(curves) * max(1, features.shape[1] / self.epochs) ** 0.5
+        )  # They weigh as much as the rest.
+        return np.where(np.isnan(curves).any(1, keepdims=True), np.nan, np.column_stack([features, epochs]))
 
     def warm_up(self) -> None:
         self.predict(np.eye(2), np.arange(2), np.eye(2), seed=0)
@@ -66,65 +67,56 @@ class Gp(FeatureReader, Learned):
     def forecast(
         self, labelled: np.ndarray, accuracies: np.ndarray, queries: np.ndarray, seed: int
     ) -> np.ndarray:
-        return fit_forecast(labelled, accuracies, seed)(queries)
+        return self.fit(labelled, accuracies, seed)(queries)
+
+    def fit(self, labelled: np.ndarray, accuracies: np.ndarray, seed: int) -> Transform:
+        return fit_forecast(
+            labelled, *(by_ranks if self.edition == 1 else by_gaps)(accuracies), seed, REACH[self.edition]
+        )
 
 
-def fit_forecast(labelled: np.ndarray, accuracies: np.ndarray, seed: int) -> Transform:
-    """It predicts the labels' ranks, and maps the ends of its interval back to accuracies."""
+def by_gaps(accuracies: np.ndarray) -> tuple[np.ndarray, Transform]:
+    """Targets exp((accuracy − best)/(best − lower quartile)), and the way back.
+
+    They keep the small gaps among the best, which ranks would lose, and press the failures together.
+    """
+    best = accuracies.max()
+    scale = best - np.quantile(accuracies, 0.25) or np.ptp(accuracies)
+    floor = 0 if accuracies.min() >= 0 else -np.inf  # A truth need not be an accuracy.
+
+    def back(targets: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.maximum(best + scale * np.log(targets.clip(min=0)), floor)
+
+    return np.exp((accuracies - best) / scale), back
+
+
+def by_ranks(accuracies: np.ndarray) -> tuple[np.ndarray, Transform]:
     from scipy.stats import rankdata
+
+    ranks = rankdata(accuracies)
+    order = np.argsort(ranks)
+    return ranks, lambda targets: np.interp(targets, ranks[order], accuracies[order], 0, 100)
+
+
+def fit_forecast(
+    labelled: np.ndarray, targets: np.ndarray, back: Transform, seed: int, reach: float
+) -> Transform:
+    """It predicts the targets, and `back` maps the ends of its interval to accuracies."""
     from sklearn.ensemble import ExtraTreesRegressor
 
     from harness.rankers.process import fit_process
 
-    targets = rankdata(accuracies)
     trees = ExtraTreesRegressor(max_features=1 / 3, random_state=derive_seed("gp", seed) % 2**32)
     importances = trees.fit(labelled, targets).feature_importances_
     # Few labels cannot fit a length scale for each feature, so the trees lend theirs, much flattened.
     scales = (importances * len(importances) + 0.05) ** 0.25
     scales /= np.sqrt(np.mean(scales**2))
-    process, order = fit_process(labelled * scales, targets), np.argsort(targets)
+    process = fit_process(labelled * scales, targets)
 
     def forecast(queries: np.ndarray) -> np.ndarray:
         mean, std = process.predict(queries * scales, return_std=True)
         mean += TREE_SHARE * (trees.predict(queries) - mean)
-        ends = np.interp([mean - 1.96 * std, mean + 1.96 * std], targets[order], accuracies[order], 0, 100)
-        return np.vstack([mean, ends])
+        return np.vstack([mean, back(mean - reach * std), back(mean + reach * std)])
 
     return forecast
-
-
-def graph_features(space: Space, architectures: Sequence[str]) -> np.ndarray:
-    """(n, features), with the logarithms of the sizes."""
-    sizes = np.log1p([space.sizes(arch, classes=10) for arch in architectures])
-    return np.column_stack([[space.features(arch) for arch in architectures], np.nan_to_num(sizes)])
-
-
-def standardise(columns: np.ndarray) -> np.ndarray:
-    return standardiser(columns)(columns)
-
-
-def standardiser(columns: np.ndarray) -> Transform:
-    """By these rows' means and deviations, without the columns that are constant or repeat another."""
-    varies = np.ptp(columns, axis=0) > 1e-9
-    mean, std = columns[:, varies].mean(0), columns[:, varies].std(0)
-    scaled = (columns[:, varies] - mean) / std
-    distinct = {(column.round(6) + 0).tobytes(): position for position, column in enumerate(scaled.T)}
-    return lambda rows: ((rows[:, varies] - mean) / std)[:, sorted(distinct.values())]
-
-
-def _ranked(columns: np.ndarray) -> np.ndarray:
-    from scipy.stats import rankdata
-
-    return standardise(rankdata(np.nan_to_num(columns, nan=-np.inf), axis=0))
-
-
-def _depth_shares(evidence: Evidence, scores: Sequence[Score]) -> np.ndarray:
-    """(n, segments): how a proxy's total is spread over the depth segments, if it has node values."""
-    if all(score.nodes is None for score in scores):
-        return np.zeros((len(scores), 0))
-    (segments, _), places = align([evidence.space.layout(arch) for arch in evidence.architectures])
-    sums = np.zeros((len(scores), segments))
-    for row, score, (its_segments, _) in zip(sums, scores, places, strict=True):
-        if score.nodes is not None and score.nodes.any():
-            np.add.at(row, its_segments, score.nodes / np.abs(score.nodes).sum())
-    return sums

@@ -26,7 +26,8 @@ class Lookup(TrainingFree):
         other, space = BENCHMARKS[self.benchmark], evidence.space
         if other.space != space.name:
             raise HarnessError(f"{self.label} has architectures of {other.space}, and none of {space.name}.")
-        other.source.obtain()
+        for source in other.sources:
+            source.obtain()
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
         return BENCHMARKS[self.benchmark].accuracies().reindex(evidence.architectures).to_numpy()

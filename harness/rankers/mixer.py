@@ -1,25 +1,20 @@
-"""ParZC's network, its loss and its training."""
+"""ParZC's network."""
 
 import math
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.core.randomness import seeded
+from harness.rankers.descent import Scorer
 
 WIDTH = 32
 BLOCKS = 2
 HEADS = 2
-BATCH_SIZE = 32
 INITIAL_RHO = -3.0
 POSITION_STD = 0.2
-ROWS_AT_ONCE = 2048
-TARGET_SPREAD = 4
-"""DiffKendall smooths the targets too, so their scale matters."""
 
 
 class BayesianLinear(nn.Module):
@@ -93,10 +88,10 @@ class MixerBlock(nn.Module):
         return h + self.within(self.within_norm(h))
 
 
-class Mixer(nn.Module):
-    """Features (B, segments, inputs) to scores (B,)."""
+class Mixer(Scorer):
+    """Features (B, segments, inputs) to scores (B,), or to (B, outputs)."""
 
-    def __init__(self, segments: int, inputs: int, mixer: str, bayesian: bool) -> None:
+    def __init__(self, segments: int, inputs: int, mixer: str, bayesian: bool, outputs: int = 1) -> None:
         super().__init__()
         linear = BayesianLinear if bayesian else partial(nn.Linear, bias=False)
         self.embedding = linear(inputs, WIDTH)
@@ -104,52 +99,7 @@ class Mixer(nn.Module):
         self.positions = nn.Parameter(POSITION_STD * torch.randn(segments, WIDTH))
         blocks = (MixerBlock(MIXERS[mixer](segments, depth)) for depth in range(BLOCKS))
         self.blocks = nn.Sequential(*blocks, nn.LayerNorm(WIDTH))
-        self.head = nn.Sequential(linear(WIDTH, WIDTH), nn.Linear(WIDTH, 1))
+        self.head = nn.Sequential(linear(WIDTH, WIDTH), nn.Linear(WIDTH, outputs))
 
     def forward(self, features: Tensor) -> Tensor:
         return self.head(self.blocks(self.embedding(features) + self.positions).mean(1)).squeeze(1)
-
-    @torch.no_grad()
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        rows = torch.tensor(features, dtype=torch.float32).split(ROWS_AT_ONCE)
-        return torch.cat([self.eval()(part) for part in rows]).numpy()
-
-
-def diff_kendall(scores: Tensor, targets: Tensor, alpha: float = 0.5) -> Tensor:
-    """−Σ_{i≠j} s(xᵢ − xⱼ)·s(yᵢ − yⱼ) / (B(B − 1)/2) with s(Δ) = tanh(αΔ/2), for B ≥ 2.
-
-    The sum runs over ordered pairs and the divisor counts unordered ones, as in the authors' code.
-    """
-    x, y = (torch.tanh(alpha / 2 * (values[:, None] - values)) for values in (scores, targets))
-    return -(x * y).sum() / (len(scores) * (len(scores) - 1) / 2)
-
-
-def pairwise(scores: Tensor, targets: Tensor) -> Tensor:
-    """The mean over i ≠ j of ln(1 + exp(−(xᵢ − xⱼ)·sign(yᵢ − yⱼ)))."""
-    margins = (scores[:, None] - scores) * (targets[:, None] - targets).sign()
-    return functional.softplus(-margins)[~torch.eye(len(scores), dtype=torch.bool)].mean()
-
-
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "diffkendall": lambda scores, targets: diff_kendall(scores, TARGET_SPREAD * targets),
-    "mse": functional.mse_loss,
-    "pairwise": pairwise,
-}
-
-
-def fit_mixer(
-    features: np.ndarray, targets: np.ndarray, steps: int, seed: int, *, loss: str, mixer: str, bayesian: bool
-) -> Mixer:
-    """`features` is (labels, segments, inputs), and `targets` (labels,) has unit variance."""
-    x, y = (torch.tensor(array, dtype=torch.float32) for array in (features, targets))
-    with seeded(seed):
-        network = Mixer(x.shape[1], x.shape[2], mixer, bayesian)
-        optimiser = torch.optim.AdamW(network.parameters(), lr=2e-3, weight_decay=1e-2, fused=True)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-        for _ in range(steps):
-            batch = torch.randperm(len(x))[:BATCH_SIZE]
-            optimiser.zero_grad()
-            LOSSES[loss](network(x[batch]), y[batch]).backward()
-            optimiser.step()
-            schedule.step()
-    return network

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from harness.spaces.base import align
 
 if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
+    from harness.rankers.descent import Scorer
 
 BASE_STEPS = 400
 ABLATIONS = {"loss", "mixer", "bayesian"}
@@ -81,16 +83,19 @@ class Parzc(Learned):
     ) -> np.ndarray:
         from scipy.stats import rankdata, zscore
 
-        from harness.rankers.mixer import fit_mixer
+        from harness.rankers.descent import fit_scorer
 
-        targets = zscore(rankdata(accuracies))
+        targets, make = zscore(rankdata(accuracies)), partial(self.network, labelled[0])
         steps = self.steps or BASE_STEPS + len(labelled)
-        options = self.model_dump(include=ABLATIONS)
-        mixers = (
-            fit_mixer(labelled, targets, steps, derive_seed("parzc", seed, m), **options)
-            for m in range(self.members)
-        )
-        return np.mean([rankdata(mixer.predict(queries)) for mixer in mixers], axis=0)
+        seeds = (derive_seed("parzc", seed, member) for member in range(self.members))
+        networks = (fit_scorer(make, labelled, targets, steps, its, self.loss) for its in seeds)
+        return np.mean([rankdata(network.predict(queries)) for network in networks], axis=0)
+
+    def network(self, features: np.ndarray) -> Scorer:
+        """For architectures with features like these."""
+        from harness.rankers.mixer import Mixer
+
+        return Mixer(len(features), features.shape[1], self.mixer, self.bayesian)
 
 
 def min_max(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from pydantic import Field
 from harness.core.hashing import derive_seed
 from harness.proxies import Proxy, ProxyName
 from harness.rankers.base import Evidence, Ranker
-from harness.rankers.gp import FeatureReader, standardise
+from harness.rankers.features import FeatureReader, standardise
 from harness.spaces.text import words
 
 MOST_VALUES = 20

@@ -1,10 +1,12 @@
 """Rankers that need no trained architecture."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.core.status import Status
 from harness.proxies import PROXIES, Proxy
@@ -83,11 +85,18 @@ class AzNas(TrainingFree):
         "component's lowest rank, and a transformer has no progressivity."
     )
 
+    components: ClassVar[tuple[str, ...]] = (
+        "az_expressivity",
+        "az_progressivity",
+        "az_trainability",
+        "flops",
+    )
+
     def optional(self) -> list[str]:
         return ["az_progressivity"]
 
     def inputs(self) -> list[Proxy]:
-        return [PROXIES[name] for name in ("az_expressivity", "az_progressivity", "az_trainability", "flops")]
+        return [PROXIES[name] for name in self.components]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
         from scipy.stats import rankdata
@@ -100,3 +109,16 @@ class AzNas(TrainingFree):
             values = [-np.inf if score.status is Status.DEGENERATE else score.value for score in scores]
             total += np.log(rankdata(values, nan_policy="omit") / len(scores))
         return total
+
+
+class VkdnwAggregate(AzNas):
+    name = "vkdnw-agg"
+    description = "The joint rank of vkdnw, jacov, flops and two az_ proxies (Týbl and Neumann, 2025)"
+    caveat = "vkdnw-agg ranks within the sample. A degenerate component takes that component's lowest rank."
+    components = ("vkdnw", "jacov", "az_expressivity", "az_trainability", "flops")
+    yields_name = True
+
+    def inputs(self) -> list[Proxy]:
+        if "vkdnw" not in PROXIES or not PROXIES["vkdnw"].yields_name:
+            raise HarnessError(f"{self.name} needs our vkdnw. Rename the plug-in of that name.")
+        return super().inputs()

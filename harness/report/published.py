@@ -15,21 +15,31 @@ class Published:
     value: float
     source: str
     """The citation, and how its protocol differs."""
+    labels: int = 0
 
 
-def published(benchmark: str, method: str, metric: str) -> Published | None:
-    return _figures().get((benchmark, method, metric))
+def published(benchmark: str, method: str, metric: str, labels: int = 0) -> Published | None:
+    return _figures().get((benchmark, method, metric, labels))
 
 
-def published_columns(benchmark: str, method: str, *metrics: str) -> dict[str, float | str]:
+def published_rankers(benchmark: str) -> list[Published]:
+    """The Kendalls of those that learn."""
+    return [
+        its
+        for its in _figures().values()
+        if (its.benchmark, its.metric) == (benchmark, "kendall") and its.labels
+    ]
+
+
+def published_columns(benchmark: str, method: str, *metrics: str, labels: int = 0) -> dict[str, float | str]:
     columns: dict[str, float | str] = {}
-    for its in filter(None, (published(benchmark, method, metric) for metric in metrics)):
+    for its in filter(None, (published(benchmark, method, metric, labels) for metric in metrics)):
         columns |= {f"published_{its.metric}": its.value, f"published_{its.metric}_source": its.source}
     return columns
 
 
 def published_methods(benchmark: str) -> list[str]:
-    return list(dict.fromkeys(method for subject, method, _ in _figures() if subject == benchmark))
+    return list(dict.fromkeys(method for subject, method, *_ in _figures() if subject == benchmark))
 
 
 def figures_from(name: str) -> list[Published]:
@@ -44,13 +54,12 @@ def source(name: str) -> str:
 
 
 @cache
-def _figures() -> dict[tuple[str, str, str], Published]:
-    return {
-        (key := (row["benchmark"], row["method"], row["metric"])): Published(
-            *key, float(row["value"]), source(row["source"])
-        )
-        for row in [*_rows("published-ranking.csv"), *_rows("published-search.csv")]
-    }
+def _figures() -> dict[tuple[str, str, str, int], Published]:
+    figures = {}
+    for row in [*_rows("published-ranking.csv"), *_rows("published-search.csv")]:
+        names, labels = (row["benchmark"], row["method"], row["metric"]), int(row.get("labels") or 0)
+        figures[*names, labels] = Published(*names, float(row["value"]), source(row["source"]), labels)
+    return figures
 
 
 def _rows(filename: str) -> list[dict[str, str]]:

@@ -3,7 +3,15 @@
 from harness.core.registry import Registry
 from harness.searchers.base import Searcher
 from harness.searchers.controls import RandomCell, ResNet18
-from harness.searchers.differentiable import Darts1, Darts2, Milenas, ZoDarts, ZoDartsPlus, ZoDartsSteady
+from harness.searchers.differentiable import (
+    Darts1,
+    Darts2,
+    Gdas,
+    Milenas,
+    ZoDarts,
+    ZoDartsPlus,
+    ZoDartsSteady,
+)
 from harness.searchers.zero_cost import ZeroCost
 
 SEARCHERS: Registry[type[Searcher]] = Registry(
@@ -11,6 +19,7 @@ SEARCHERS: Registry[type[Searcher]] = Registry(
     Darts1,
     Darts2,
     Milenas,
+    Gdas,
     ZoDarts,
     ZoDartsPlus,
     ZoDartsSteady,

@@ -22,7 +22,7 @@ def weight_gradient(loss: Loss, w: Tensor, alpha: Tensor) -> Tensor:
 
 def alpha_gradient(loss: Loss, w: Tensor, alpha: Tensor) -> Tensor:
     alpha = alpha.detach().requires_grad_()
-    return torch.autograd.grad(loss(w.detach(), alpha), alpha)[0]
+    return torch.autograd.grad(loss(w.detach(), alpha), alpha, materialize_grads=True)[0]
 
 
 def both_gradients(loss: Loss, w: Tensor, alpha: Tensor) -> tuple[Tensor, ...]:

@@ -79,6 +79,25 @@ class Milenas(Differentiable):
         return 3 if self.order == 1 else 8
 
 
+class Gdas(Darts1):
+    name = "gdas"
+    description = "GDAS (Dong and Yang, 2019): each pass runs one drawn operation an edge"
+    caveat = (
+        "A pass of gdas runs one operation an edge, and so is less work than the other methods'. "
+        "An operation that did not run gets a gradient of zero, also before the rotation."
+    )
+    cost = 1
+    yields_name = True
+    first_options = set()
+
+    gradient: Literal["straight-through", "rotation"] = "straight-through"
+
+    def recipe(self, epochs: int) -> Recipe:
+        from harness.searchers.one_path import OnePath
+
+        return replace(super().recipe(epochs), skip_zeros=True, draw=OnePath(self.gradient == "rotation"))
+
+
 class InRounds(Differentiable):
     """A zeroth-order method, which moves α once a round."""
 

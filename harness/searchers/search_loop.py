@@ -17,6 +17,7 @@ from harness.kernels.allocator import keep_freed_memory
 from harness.searchers.base import Found, SearchJob
 from harness.searchers.bilevel import Loss, Problem, Rule, Sgd, State, Weights, both_gradients
 from harness.searchers.mixing import Mixing
+from harness.searchers.one_path import OnePath
 from harness.searchers.supernet import Supernet
 from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, abbreviate, parse, to_text
@@ -36,6 +37,8 @@ class Recipe:
     last_epoch: int
     """The schedules still span all the job's epochs."""
     skip_zeros: bool = False
+    draw: OnePath | None = None
+    """What a pass takes in place of the mixture."""
 
 
 def leading_cell(alpha: Tensor) -> str:
@@ -52,6 +55,7 @@ class Search:
 
     def __init__(self, recipe: Recipe, job: SearchJob, context: Context) -> None:
         self._recipe, self._job, self._context = recipe, job, context
+        self._steps = job.epochs * job.steps_per_epoch
         self._weight_feed, self._alpha_feed = (Feed.of(half, job, context.device) for half in job.halves())
         with seeded(derive_seed("supernet", job.seed)):
             self.supernet = Supernet(
@@ -102,12 +106,17 @@ class Search:
         found.parameter_free_edges.append(sum(name not in KERNEL_SIZES for name in parse(found.architecture)))
 
     def _mix(self, alpha: Tensor, step: int) -> Tensor:
-        return self._recipe.mixing(alpha, step, self._job.epochs * self._job.steps_per_epoch)
+        return self._recipe.mixing(alpha, step, self._steps)
 
     def _loss(self, batch: Batch) -> Loss:
         def loss(weights: Tensor, alpha: Tensor) -> Tensor:
             self.found.passes += 1
             probabilities = self._mix(alpha, self.state.steps)
+            if draw := self._recipe.draw:
+                progress = self.state.steps / max(1, self._steps - 1)
+                probabilities = draw(
+                    probabilities, progress, derive_seed("path", self._job.seed, self.found.passes)
+                )
             logits = self.supernet(batch[0], weights, probabilities, self._recipe.skip_zeros)
             return functional.cross_entropy(logits, batch[1])
 

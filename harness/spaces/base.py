@@ -76,6 +76,15 @@ class Sizes(NamedTuple):
     flops: float
 
 
+class Tokens(NamedTuple):
+    """An architecture as a graph with an operation on each vertex. All of a space's have as many vertices."""
+
+    operations: Sequence[int]
+    """Codes from 0 to 6."""
+    links: Sequence[tuple[int, int]]
+    """(source, target)"""
+
+
 class Limits(Strict):
     max_params: float | None = Field(default=None, gt=0)
     max_flops: float | None = Field(default=None, gt=0)
@@ -100,6 +109,7 @@ class Space(ABC):
     """Those that `for_images` can build."""
     strided_stem = False
     """Whether its networks work with a stride of 2 in their first layer: the proxies' compact skeleton."""
+    has_networks = True
     ordinary = True
     """Whether its networks are as plain as the shipped ones, so that the engine can skip its precautions."""
 
@@ -175,6 +185,14 @@ class Space(ABC):
     def features(self, arch: str) -> Sequence[float]:
         """Figures of its graph, for gp: as many for every architecture."""
         return ()
+
+    def flow(self, arch: str) -> Sequence[float]:
+        """Figures of how a signal passes through it, which gp reads since its second edition."""
+        return ()
+
+    def token_graph(self, arch: str) -> Tokens | None:
+        """For parzc-graph, if one small graph says all about it."""
+        return None
 
     def function(self, arch: str) -> str:
         """The same text for architectures that compute the same function."""

@@ -62,11 +62,10 @@ def test_users_scores_and_development_cells_decide_nothing(fields):
     assert verdict("ρ of snip on nb201/cifar10 ", table).outcome == "not run"
 
 
-def test_parzcs_figure_shows_every_label_count_and_names_the_one_that_matches():
-    rows = [row("parzc", tau, labels=labels, margin=0.01) for labels, tau in [(78, 0.6), (156, 0.71)]]
-    found = verdict("τ of parzc", ranking(rows, architectures=2000))
-    assert (found.outcome, "156 labels" in found.reason) == ("reproduced", True)
-    assert found.measured == "0.600 [0.590, 0.610] with 78 labels; 0.710 [0.700, 0.720] with 156 labels"
+def test_parzcs_figure_is_judged_at_one_label_count_even_if_another_is_nearer():
+    rows = [row("parzc-graph", tau, labels=labels, margin=0.01) for labels, tau in [(78, 0.706), (156, 0.8)]]
+    found = verdict("τ of parzc-graph on nb201/cifar10 with 156", ranking(rows, architectures=2000))
+    assert (found.outcome, found.measured) == ("differs", "0.800 [0.790, 0.810]")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from architectures import CONV3, POOL, nb101
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kendalltau
@@ -18,10 +19,11 @@ from harness.data.benchmarks import BENCHMARKS
 from harness.kinds.sample.experiment import draw_architectures, draw_labelled
 from harness.proxies import Score
 from harness.rankers import Evidence
-from harness.rankers.gp import Gp
+from harness.rankers.gp import Gp, by_gaps
 from harness.rankers.process import QuickMatern
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
+from harness.spaces.nb201.flow import amplitudes
 from harness.spaces.nb201.network import Cell
 from harness.spaces.paths import NO_PATH, route_features, subset_features
 
@@ -118,3 +120,28 @@ def test_a_split_by_function_scores_no_twin_of_a_label(write_suite):
     assert (strict.method, strict.control) == (f"{usual.method}[split=function]", usual.method)
     assert strict.kendall_change == pytest.approx(strict.kendall - usual.kendall)
     assert 0.5 < usual.coverage <= 1
+
+
+def test_flows_by_hand():
+    """Vertex 2 is 2x. The output is that pooled, and a convolution of x."""
+    cell = ("skip_connect", "skip_connect", "skip_connect", "nor_conv_3x3", "none", "avg_pool_3x3")
+    assert amplitudes(cell) == {(("nor_conv_3x3", 3),): 1, (("avg_pool_3x3", None),): 1.6}
+    # Half of the output is a pooled convolution, and half the convolution alone.
+    flow = SPACES["nb101"].flow(nb101("01 12 13 23", [CONV3, POOL]))
+    assert flow[:16] == [1, 0, 0.5, 0.5, 0.5, *[0] * 5, 1, 0, 0.5, 0.5, 0.5, 1.5]
+
+
+@given(st.lists(st.floats(-100, 100).map(lambda x: round(x, 1)), min_size=2).filter(np.ptp))
+def test_the_targets_keep_the_order_and_lead_back(values):
+    targets, back = by_gaps(accuracies := np.array(values))
+    kept = targets > 1e-300
+    np.testing.assert_allclose(back(targets)[kept], accuracies[kept], atol=1e-9)
+    assert (np.diff(targets[accuracies.argsort()]) >= 0).all()
+
+
+def test_the_first_edition_gives_the_first_releases_numbers():
+    truth = BENCHMARKS["nb201/cifar10-analog"].accuracies()
+    sample, ranker = draw_architectures(truth.index, 32, 0, development=True), Gp(proxies=[], edition=1)
+    features = ranker.encode(Evidence(NB201, sample, {}))
+    forecast = ranker.forecast(features[:30], truth[sample[:30]].to_numpy(), features[30:], seed=0)
+    np.testing.assert_allclose(forecast, [[26.629, 18.69], [90.905, 75.004], [100.0, 100.0]], rtol=1e-3)

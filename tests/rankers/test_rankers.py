@@ -12,6 +12,7 @@ from harness.kinds.ranking.importance import summarise, with_shuffled_copies
 from harness.kinds.sample.tasks import Fitting
 from harness.proxies import Score
 from harness.rankers import Evidence
+from harness.rankers.descent import diff_kendall, pairwise
 from harness.rankers.mixer import (
     HEADS,
     MIXERS,
@@ -19,8 +20,6 @@ from harness.rankers.mixer import (
     BayesianLinear,
     DifferentialAttention,
     MixerBlock,
-    diff_kendall,
-    pairwise,
 )
 from harness.rankers.parzc import Parzc
 from harness.rankers.training_free import AzNas, ParzcDagger

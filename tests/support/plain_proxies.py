@@ -17,6 +17,9 @@ import harness
 from harness.core.hashing import derive_seed
 from harness.proxies import PROXIES
 
+# The twin of vkdnw takes a pass for each image and class, so it has tests of its own.
+QUICK = tuple(name for name in PROXIES if name != "vkdnw")
+
 
 def layers(model):
     return [m for m in model.modules() if isinstance(m, nn.Conv1d | nn.Conv2d | nn.Linear)]
@@ -244,16 +247,21 @@ def swap(model, x, y):
     return len(patterns) if len(patterns) < 2 ** len(x) else np.nan
 
 
-def az_nas(model, x):
-    """Entropies and spectral norms, from one graph through the whole network."""
-    generator = torch.Generator().manual_seed(derive_seed("az-nas", 0))
-    for layer in [] if attentions(model) else layers(model):
+def kaiming(model, generator, like):
+    for layer in layers(model):
         scale = np.sqrt(2 / layer.weight[0].numel())
-        layer.weight.data = torch.randn(layer.weight.shape, generator=generator).to(x) * scale
+        layer.weight.data = torch.randn(layer.weight.shape, generator=generator).to(like) * scale
         if layer.bias is not None:
             layer.bias.data.zero_()
     for norm in batch_norms(model):
         norm.reset_parameters()
+
+
+def az_nas(model, x):
+    """Entropies and spectral norms, from one graph through the whole network."""
+    generator = torch.Generator().manual_seed(derive_seed("az-nas", 0))
+    if not attentions(model):
+        kaiming(model, generator, x)
     calls = []
     for block in model.blocks:
         block.register_forward_pre_hook(lambda _, inputs: tuple(f.clone().requires_grad_() for f in inputs))
@@ -299,6 +307,37 @@ def az_trainability(model, x, y):
     )
 
 
+def vkdnw(model, x, y):
+    """The whole Jacobian of each image, and the Fisher matrix as its definition has it."""
+    if attentions(model):
+        return None
+    generator = torch.Generator().manual_seed(derive_seed("vkdnw", 0))
+    kaiming(model, generator, x)
+    parameters, information = list(model.eval().parameters()), 0
+    chosen = [its.requires_grad_() for its in parameters[:128]]
+    for image in torch.randn(x.shape, generator=generator).to(x):
+        logits = model(image[None])[0]
+        rows = (torch.autograd.grad(its, chosen, retain_graph=True, materialize_grads=True) for its in logits)
+        jacobian = np.array([[its.flatten()[0].item() for its in row] for row in rows])
+        p = 0.95 * logits.detach().double().softmax(0).numpy() + 0.05 / len(logits)
+        information += jacobian.T @ (np.diag(p) - np.outer(p, p)) @ jacobian / len(x)
+    spectrum = np.linalg.svd(information, compute_uv=False)
+    deciles = np.percentile(spectrum * (spectrum > 1e-14 * spectrum[0]), range(10, 100, 10))
+    return len(parameters) - sum(t * np.log(t) for t in deciles / (deciles.sum() + 1e-10) if t)
+
+
+def swap_cell(model, x, y):
+    if not hasattr(model, "lone_cell"):
+        return None
+    generator, counts = torch.Generator().manual_seed(derive_seed("swap", 0)), []
+    for _ in range(32):
+        cell = model.lone_cell().to(x)
+        for layer in layers(cell):
+            layer.weight.data = torch.randn(layer.weight.shape, generator=generator).to(x)
+        counts.append(swap(cell, x, y))
+    return np.mean(counts)
+
+
 def compute(name, model, x, y, **options):
     """One value a node, or a 0-d array for a whole-network proxy and for params. Not finite on failure."""
     with np.errstate(all="ignore"), sdpa_kernel(SDPBackend.MATH):
@@ -306,7 +345,7 @@ def compute(name, model, x, y, **options):
     return None if values is None else np.asarray(values, dtype=float)
 
 
-def assert_equals_plain(model, x, y, tolerance, names=tuple(PROXIES)):
+def assert_equals_plain(model, x, y, tolerance, names=QUICK):
     scores = harness.score_model(model, x, y, names)
     for name, score in scores.items():
         plain = compute(name, model, x, y)

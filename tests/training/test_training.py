@@ -52,6 +52,7 @@ def test_counted_passes(name, options, passes_per_step, epochs):
     ("name", "options"),
     [
         ("darts2", {}),
+        ("gdas", {"gradient": "rotation"}),
         ("zo-darts", {"round_steps": 4, "twin": "authors"}),
         ("zo-darts-steady", {"idle_rounds": 1, "directions": 2}),
         ("zo-darts+", {"round_steps": 4, "stop": 1.0, "skip_zeros": True, "alpha_rate": 0.3}),

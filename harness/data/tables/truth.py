@@ -1,5 +1,6 @@
 """A user's ground truth: a table of architectures and accuracies."""
 
+from dataclasses import replace
 from functools import partial
 from os.path import isdir, isfile
 from pathlib import Path
@@ -12,11 +13,13 @@ from harness.core.hashing import digest
 from harness.core.options import Strict
 from harness.data.nats import read_nats_folder
 from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy
+from harness.data.tables.curves import CURVE_HEADERS, read_curves
 from harness.data.tables.formats import SUFFIXES, read_sheet
 from harness.data.tables.numbers import by_architecture, read_numbers
 from harness.data.tables.sheet import Sheet, header_key, space_of
 from harness.data.truth import Truth
 from harness.spaces import SPACES, Space
+from harness.spaces.base import Sizes
 
 VALIDATION = {
     f"{split}{figure}" for split in ("val", "valid", "validation") for figure in ("", "acc", "accuracy")
@@ -41,12 +44,15 @@ class TableFile(Strict):
         if isdir(self.file):
             return read_nats_folder(Path(self.file), self.name, self.space, self.column)
         truth = read_truth(read_sheet(Path(self.file)), self.space, self.column)
-        if truth.space is None:
+        if truth.space is None and "curve" not in truth.measures:
             raise HarnessError(
                 f"{self.file} is in no known space: it has {truth.accuracies.index[0]!r:.100}. "
                 f"Name the space, as in {{file: {Path(self.file).name}, space: nb201}}."
             )
-        return truth
+        hint = (
+            f"The architectures of {Path(self.file).name} are taken as mere names. `space` names their space."
+        )
+        return truth if truth.space else replace(truth, notes=(*truth.notes, hint))
 
 
 def is_table_file(name: str | Path) -> bool:
@@ -78,6 +84,12 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     notes = [note, f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}." * bool(gaps)]
     notes += [f"{sheet.name} pools the data sets {', '.join(sorted(sets)):.200}."] * (len(sets) > 1)
     notes += chosen.assumptions(sheet.architectures) if chosen else []
+    measures = {
+        "validation" if key in VALIDATION else header: partial(_measure, sheet, header, chosen)
+        for key, header in headers.items()
+    }
+    for key in sorted(headers.keys() & CURVE_HEADERS)[:1]:
+        measures["curve"] = partial(read_curves, sheet, headers[key], chosen.canonical if chosen else str)
     return Truth(
         name=_name(sheet.name, asked),
         description=f"the column {column} of {sheet.name}" + ", negated as lower is better" * falling,
@@ -89,10 +101,8 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         second_training=f"the column {headers[SECOND]}" if SECOND in table else "",
         params=table.get(PARAMS),
         notes=tuple(filter(None, notes)),
-        measures={
-            "validation" if key in VALIDATION else header: partial(_measure, sheet, header, chosen)
-            for key, header in headers.items()
-        },
+        counted=Sizes._fields if chosen else (),
+        measures=measures,
     )
 
 

@@ -16,7 +16,7 @@ from harness.report.layout import (
     listed,
     tie_sentence,
 )
-from harness.report.published import published
+from harness.report.published import published, published_rankers
 from harness.stats.interval import direction
 
 if TYPE_CHECKING:
@@ -46,7 +46,13 @@ def plain_name(row: Row) -> str:
 
 def section(table: RankingTable) -> Section:
     citations = Citations()
-    grids = [_ranking(table, citations), _scrutiny(table), _changes(table), _sensitivity(table)]
+    grids = [
+        _ranking(table, citations),
+        _rivals(table, citations),
+        _scrutiny(table),
+        _changes(table),
+        _sensitivity(table),
+    ]
     notes = [
         *table.notes,
         *_ceiling_notes(table),
@@ -119,8 +125,9 @@ def _protocol(table: RankingTable) -> dict[str, str]:
     ]
     protocol = describe_sample(table)
     draws = f" for weights, each with {listed(table.batch_seeds)} for batches" if table.batch_seeds else ""
+    if "Proxy batch" in protocol:
+        protocol["Proxy batch"] = "; ".join([protocol["Proxy batch"], *exceptions])
     return protocol | {
-        "Proxy batch": "; ".join([protocol["Proxy batch"], *exceptions]),
         "Seeds": f"{listed(table.proxy_seeds)}{draws or ' for weights and batches'}; "
         f"{listed(table.seeds)} for labels and fits",
         "Timed on": f"{table.timed_on}; each method alone, on {table.timed_architectures} architectures",
@@ -129,13 +136,15 @@ def _protocol(table: RankingTable) -> dict[str, str]:
 
 def _ranking(table: RankingTable, citations: Citations) -> Grid:
     def cite(row: Row, metric: str) -> str:
-        figure = published(table.benchmark, row.method, metric)
+        figure = published(table.benchmark, row.method, metric, row.labels)
         return f"{figure.value:g} {citations.cite(figure.source)}" if figure else ""
 
     rows = best_first(table)
     columns = {
         "Method": [starred(row.method, row.shipped) for row in rows],
         "Labels": [str(row.labels) for row in rows],
+        "Epochs seen": [f"{row.epochs} of {table.epochs}" * bool(row.epochs) for row in rows],
+        "Their seconds": [format_number(row.train_seconds, 1) for row in rows],
         "n": [str(row.n) for row in rows],
         "Failed": ["" if row.not_applicable else str(row.failed) for row in rows],
         "Kendall τ": list(map(tau, rows)),
@@ -148,6 +157,20 @@ def _ranking(table: RankingTable, citations: Citations) -> Grid:
     best = [y for y, row in enumerate(rows) if is_best(row, table)]
     ties = [y for y, row in enumerate(rows) if is_tied(row)]
     return Grid.of("Rank correlation with trained accuracy", columns).marked("Kendall τ", best, ties)
+
+
+def _rivals(table: RankingTable, citations: Citations) -> Grid:
+    """Published rankers that we do not run, beside each of ours with as many labels."""
+    own = {row.method for row in table.rows}
+    rows = [
+        [row_name(row), tau(row), rival.method, f"{rival.value:g} {citations.cite(rival.source)}"]
+        for rival in published_rankers(table.benchmark)
+        for row in best_first(table)
+        if row.labels == rival.labels and rival.method not in own and not row.epochs
+    ]
+    return Grid(
+        "Beside published rankers with as many labels", ["Method", "Kendall τ", "Published", "Its τ"], rows
+    )
 
 
 def _scrutiny(table: RankingTable) -> Grid:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
 
@@ -21,16 +22,28 @@ from harness.stats.interval import Interval, ends
 if TYPE_CHECKING:
     from harness.kinds.ranking.table import RankingTable
 
-COLOURS = dict(zip(("training-free", "learned", "reweighted"), PALETTE, strict=False))
+COLOURS = dict(zip(("training-free", "learned", "reweighted", "partly trained"), PALETTE, strict=False))
+Line = dict[int, Interval]
 
 
 def draw(table: RankingTable, stem: str) -> list[Picture]:
     pictures = [
         Picture.of(_intervals(table), f"{stem}-intervals", "Kendall τ with its 95% interval, best first.")
     ]
-    if any(row.labels and row.kendall for row in table.rows):
+    by_labels, by_epochs = defaultdict[str, Line](dict), defaultdict[str, Line](dict)
+    for row in sorted(table.rows, key=lambda row: (row.epochs, row.labels)):
+        if row.kendall and row.epochs:
+            by_epochs[re.sub(r"(, )?epochs=\d+(, )?", "", plain_name(row)).replace("[]", "")][row.epochs] = (
+                row.kendall
+            )
+        elif row.kendall and row.labels:
+            by_labels[row.method][row.labels] = row.kendall
+    if by_labels:
         caption = "Held-out Kendall τ against the number of trained architectures, with 95% intervals."
-        pictures.append(Picture.of(_label_curves(table), f"{stem}-labels", caption))
+        pictures.append(Picture.of(_lines(table, by_labels, "Labels"), f"{stem}-labels", caption))
+    if by_epochs:
+        caption = f"Kendall τ against the epochs seen, of {table.epochs}, with 95% intervals."
+        pictures.append(Picture.of(_lines(table, by_epochs, "Epochs seen"), f"{stem}-epochs", caption))
     if any(row.precision != "float32" or row.skeleton != "paper" for row in table.rows):
         caption = (
             "Kendall τ against the seconds for one architecture. A line joins the settings of one method."
@@ -63,9 +76,10 @@ def _intervals(table: RankingTable) -> Figure:
             )
             continue
         kind = "learned" if row.labels else "reweighted" if row.control else "training-free"
+        kind = "partly trained" if row.epochs and not row.labels else kind
         axes.plot(ends(row.kendall), [y, y], color=COLOURS[kind], linewidth=1.5)
         (legend[kind],) = axes.plot(row.kendall.value, y, "o", color=COLOURS[kind], markersize=4.5)
-        if other := published(table.benchmark, row.method, "kendall"):
+        if other := published(table.benchmark, row.method, "kendall", row.labels):
             (legend["published"],) = axes.plot(other.value, y, "x", color="black", markersize=4.5)
     axes.set_yticks(range(len(rows)), map(row_name, rows))
     axes.set(xlabel="Kendall τ", ylim=(len(rows) - 0.4, -0.6))
@@ -74,11 +88,7 @@ def _intervals(table: RankingTable) -> Figure:
     return figure
 
 
-def _label_curves(table: RankingTable) -> Figure:
-    curves: dict[str, dict[int, Interval]] = defaultdict(dict)
-    for row in sorted(table.rows, key=lambda row: row.labels):
-        if row.labels and row.kendall:
-            curves[row.method][row.labels] = row.kendall
+def _lines(table: RankingTable, curves: Mapping[str, Line], quantity: str) -> Figure:
     figure, axes = _canvas(table, height=3.4 + 0.1 * len(curves))
     for position, (method, points) in enumerate(curves.items()):
         colour, marker = PALETTE[1 + position % (len(PALETTE) - 1)], MARKERS[position % len(MARKERS)]
@@ -87,7 +97,7 @@ def _label_curves(table: RankingTable) -> Figure:
             x, [tau.value for tau in points.values()], marker=marker, markersize=4, color=colour, label=method
         )
         axes.vlines(x, *zip(*map(ends, points.values()), strict=True), color=colour, linewidth=1)
-    best = next((row for row in best_first(table) if not row.labels), None)
+    best = next((row for row in best_first(table) if not (row.labels or row.epochs)), None)
     if best and best.kendall:
         colour = COLOURS["training-free"]
         axes.axhline(
@@ -95,7 +105,7 @@ def _label_curves(table: RankingTable) -> Figure:
         )
         axes.axhspan(*ends(best.kendall), color=colour, alpha=0.1, linewidth=0)
     counts = sorted({count for points in curves.values() for count in points})
-    axes.set(xscale="log", xlim=(counts[0] / 1.3, counts[-1] * 1.3), xlabel="Labels", ylabel="Kendall τ")
+    axes.set(xscale="log", xlim=(counts[0] / 1.3, counts[-1] * 1.3), xlabel=quantity, ylabel="Kendall τ")
     axes.set_xticks(counts, map(str, counts))
     axes.set_xticks([], minor=True)
     figure.legend(loc="outside lower center", ncols=2)

@@ -33,7 +33,8 @@ def long_suites(tables: Sequence[RankingTable]) -> list[str]:
 
 def section(tables: Sequence[RankingTable]) -> Section:
     def highest(table: RankingTable, learned: bool) -> Row | None:
-        return next((row for row in best_first(table) if row.kendall and bool(row.labels) == learned), None)
+        rows = [row for row in best_first(table) if row.kendall and not row.epochs]
+        return next((row for row in rows if bool(row.labels) == learned), None)
 
     def taus(rows: list[Row | None]) -> list[str]:
         return [starred(format_interval(row.kendall), row.shipped) if row else "" for row in rows]

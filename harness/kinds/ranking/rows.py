@@ -29,6 +29,10 @@ class Row(BaseModel):
     seeds: int
     failed: int
     """Architectures whose score failed under any seed, and so ranked last."""
+    epochs: int = 0
+    """Of each scored architecture's training, that it saw."""
+    train_seconds: float | None = None
+    """What those took for one architecture, by the benchmark's record."""
     batch_size: int | None = None
     precision: str = "float32"
     skeleton: str = "paper"

@@ -19,6 +19,7 @@ from harness.kinds.sample.measuring import Measurements, Rankings
 from harness.kinds.sample.settings import SampleSettings
 from harness.kinds.sample.table import CHEAPER
 from harness.proxies import Nodes
+from harness.rankers import Ranker
 from harness.report.layout import listed
 from harness.stats.bootstrap import held_out_runs
 from harness.stats.interval import defined, interval
@@ -40,9 +41,12 @@ def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> Rankin
         rows=[assessment.row for assessment in assessments],
         ceiling=noise_ceiling(experiment.accuracies, truth.second_for(experiment.architectures)),
         second_training=truth.second_training,
+        epochs=0 if experiment.curves is None else experiment.curves.shape[1],
         accuracies=dict(zip(experiment.architectures, experiment.accuracies, strict=True)),
         importances=list(importances(measurements)) if settings.importance else [],
-        node_spreads=list(node_spreads(measurements)) if settings.node_spread else [],
+        node_spreads=list(node_spreads(measurements))
+        if settings.node_spread and experiment.space.has_networks
+        else [],
     )
 
 
@@ -68,13 +72,23 @@ def _assess(
         row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
         row.precision, row.skeleton = method.shortcuts
         row.shipped = measurements.is_shipped(method, rankings.fits)
+        row.epochs, row.train_seconds = _training_seen(method.ranker, measurements.experiment)
         row.runs = _runs(rankings, accuracies, settings)
         for other, control in assessments.items():
-            if other.method.runs_like(method.control()) and other.labels == rankings.labels:
+            if other.method.runs_like(method.control()) and other.labels in (0, rankings.labels):
                 row.control = other.method.label
                 row.kendall_change = interval(own.kendall - control.kendall)
                 row.spearman_change = interval(own.spearman - control.spearman)
     return list(assessments.values())
+
+
+def _training_seen(ranker: Ranker, experiment: SampleExperiment) -> tuple[int, float | None]:
+    """The epochs, and their mean seconds for one architecture."""
+    if experiment.curves is None or not (epochs := ranker.epochs_seen(length := experiment.curves.shape[1])):
+        return 0, None
+    return epochs, None if experiment.seconds is None else defined(
+        experiment.seconds.mean() * epochs / length
+    )
 
 
 def _crossed(by_draw: np.ndarray, settings: SampleSettings) -> np.ndarray:

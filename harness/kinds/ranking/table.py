@@ -34,6 +34,8 @@ RANKING_COLUMNS = {
     "kendall_std": float,
     **dict.fromkeys(("truth_column", "precision", "skeleton"), object),
     "shipped": bool,
+    "epochs": int,
+    "train_seconds": float,
 }
 PAIR_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -73,6 +75,8 @@ class RankingTable(Sample):
     ceiling: Interval | None = None
     """Kendall between the truth and `second_training`, on this sample."""
     second_training: str = ""
+    epochs: int = 0
+    """Of a whole learning curve, if a method reads them."""
     importances: list[Importance] = []
     node_spreads: list[NodeSpread] = []
     accuracies: dict[str, float] = {}
@@ -123,7 +127,7 @@ class RankingTable(Sample):
         record["kendall_std"] = row.spread()
         if self.batch_size is None:  # A user's own scores.
             record |= {"precision": None, "skeleton": None}
-        return record | published_columns(self.benchmark, row.method, *METRICS)
+        return record | published_columns(self.benchmark, row.method, *METRICS, labels=row.labels)
 
     def _pair(self, pair: Pair) -> Record:
         first, second = (self.rows[position] for position in pair.rows)

@@ -47,8 +47,10 @@ def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
         list(tasks.values()), measurements.describe("timings"), timed=True
     )
     seconds = {
-        method.label: np.nan if method.ranker.inputs() or method.ranker.made_elsewhere else 0.0
-        for method in methods
+        its.label: np.nan
+        if its.ranker.inputs() or its.ranker.made_elsewhere or its.ranker.reads_curves
+        else 0.0
+        for its in methods
     }
     return seconds | {label: result.value for label, (result,) in zip(tasks, results, strict=True)}
 

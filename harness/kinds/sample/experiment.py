@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from harness.core.console import warn
+from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed, digest
 from harness.core.status import Status
+from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import load_pool
 from harness.data.truth import Truth
 from harness.execution.task import Result
 from harness.kinds.sample.methods import Method
 from harness.kinds.sample.table import PROTOCOL, Failure
 from harness.kinds.sample.tasks import Conditions
-from harness.rankers import Evidence
+from harness.rankers import Evidence, Ranker
+from harness.spaces.names import REASON, Names
 from harness.suite.kind import Suite
 
 
@@ -37,12 +43,18 @@ class SampleExperiment:
     def __init__(
         self, suite: Suite[Any], methods: list[Method], truth: Truth, architectures: list[str]
     ) -> None:
-        assert truth.space is not None
-        self.suite, self.methods, self.truth, self.space = suite, methods, truth, truth.space
+        self.suite, self.methods, self.truth = suite, methods, truth
+        self.space = truth.space or Names({} if truth.params is None else truth.params.dropna().to_dict())
         settings, self.architectures = suite.settings, architectures
         self.pool = load_pool(settings.images or truth.images)
         for method in methods:
+            if method.ranker.reads_nodes and not self.space.has_networks:
+                raise HarnessError(
+                    f"{method.label} reads layers, and in {truth.name} {REASON}. Leave it out."
+                )
             method.ranker.check(Evidence(self.space, self.architectures, {}, truth.name))
+        readers = [method.ranker for method in methods if method.ranker.reads_curves]
+        self.curves = _curves(truth, architectures, readers) if readers else None
         self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()
         """Those that the methods learn from."""
         self.conditions = {
@@ -53,10 +65,43 @@ class SampleExperiment:
             for seed, batch in settings.draws
         }
 
+    @cached_property
+    def seconds(self) -> np.ndarray | None:
+        """Of each architecture's whole training. Without them, a table counts networks or epochs alone."""
+        if "seconds" not in self.truth.measures:
+            return None
+        try:
+            return self.truth.measures["seconds"]().reindex(self.architectures).to_numpy()
+        except HarnessError as error:
+            warn(f"{self.truth.name} gets no training times: {error}")
+            return None
+
     @property
     def task_megabytes(self) -> int:
         largest = max(batch_size for (batch_size, _), _ in self.conditions)
         return max(self.space.megabytes(arch, largest) for arch in self.architectures)
+
+
+def _curves(truth: Truth, architectures: list[str], readers: list[Ranker]) -> np.ndarray:
+    """(n, epochs), with NaN past a curve's end."""
+    if "curve" not in truth.measures:
+        with_curves = [
+            name for name, its in BENCHMARKS.items() if any("curve" in m.names for m in its.measures)
+        ]
+        raise HarnessError(
+            f"{readers[0].label} reads learning curves, and {truth.name} has none. "
+            f"Use {', '.join(with_curves)}, or a table of your own with a column `curve`."
+        )
+    by_epoch = zip_longest(*truth.measures["curve"]()[architectures], fillvalue=np.nan)
+    curves = np.reshape(list(by_epoch), (-1, len(architectures))).T
+    for ranker in readers:
+        if ranker.epochs_seen(length := curves.shape[1]) > length:
+            raise HarnessError(
+                f"{ranker.label} needs more than the {length} epochs of {truth.name}. Lower `epochs`."
+            )
+        if np.array_equal(curves[:, ranker.epochs_seen(length) - 1], truth.accuracies[architectures]):
+            raise HarnessError(f"{ranker.label} would see the very accuracies that it ranks. Lower `epochs`.")
+    return curves
 
 
 Outcome = tuple[str, str, Result]
@@ -72,7 +117,7 @@ def sample_fields(experiment: SampleExperiment, outcomes: list[Outcome]) -> dict
         "batch_seeds": suite.settings.batch_seeds or [],
         "suite": suite.name,
         "tier": suite.tier,
-        "images": pool.origin,
+        "images": pool.origin * experiment.space.has_networks,
         "images_digest": pool.digest,
         "classes": pool.classes,
         "scored_on": sorted({result.machine for _, _, result in outcomes if result.torch}),

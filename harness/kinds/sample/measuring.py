@@ -118,7 +118,13 @@ class Measurements:
             results = self.scores[method.setup, draw]
             scores = {p.name: [Score(r.value, r.values, r.status) for r in results[p.name]] for p in proxies}
             evidence.append(
-                Evidence(experiment.space, experiment.architectures, scores, experiment.truth.name)
+                Evidence(
+                    experiment.space,
+                    experiment.architectures,
+                    scores,
+                    experiment.truth.name,
+                    experiment.curves,
+                )
             )
         return evidence
 

@@ -61,8 +61,13 @@ def list_methods(
 ) -> list[Method]:
     """`labels` and `split` are for a learned ranker that sets none of its own."""
     methods: list[Method] = []
+    listed = [its.get("name") if isinstance(its, dict) else its for its in settings.methods]
+    known: dict[str, Any] = {**PROXIES, **rankers}
+    reserved = {name for name, its in known.items() if name in listed or not its.yields_name}
     for position, entry in enumerate(settings.methods):
-        if given := _given(entry, rankers, place.at(position), {method.label for method in methods}):
+        if given := _given(
+            entry, rankers, place.at(position), reserved | {method.label for method in methods}
+        ):
             methods += [Method(ranker.label, ranker, settings.batch_size) for ranker in given]
             continue
         ranker, own = _resolve(entry, rankers, place.at(position))
@@ -79,7 +84,8 @@ def list_methods(
             key = "labels" if own.labels else "split"
             raise place.at(position, key).error(f"{ranker.label} is training-free and takes no {key}.")
         method = method.named()
-        if any(map(method.runs_like, methods)):
+        namesakes = [its for its in methods if its.label == method.label and type(its.ranker) is type(ranker)]
+        if any(map(method.runs_like, methods)) or method.setup in [its.setup for its in namesakes]:
             raise place.at(position).error(f"{method.label} is listed twice.")
         methods.append(method)
     return methods
@@ -129,7 +135,7 @@ def _given(entry: Any, rankers: Mapping[str, type[Ranker]], place: Place, taken:
     columns = (
         [source.column] if source.column else [name for name in columns if name != "accuracy"] or columns
     )
-    titles = [name + f" ({source.file})" * (name in {*taken, *PROXIES, *rankers}) for name in columns]
+    titles = [name + f" ({source.file})" * (name in taken) for name in columns]
     return [
         Given(file=str(path), column=name, title=title) for name, title in zip(columns, titles, strict=True)
     ]

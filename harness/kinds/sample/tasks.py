@@ -16,6 +16,7 @@ from harness.proxies import Proxy, Score
 from harness.rankers import Features, Learned
 from harness.spaces import Space
 from harness.spaces.base import Init
+from harness.spaces.names import REASON
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,13 @@ class Conditions:
         return {"space": space.name, "space_version": space.version, **images, **sizes, **weights, **cheaper}
 
     def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
+        if not self.space.has_networks:
+            sizes = self.space.sizes(arch, self.batch.classes)._asdict()
+            known = {name: Score(size) for name, size in sizes.items() if np.isfinite(size)}
+            return {
+                its.name: known.get(its.name, Score(np.nan, None, Status.NOT_APPLICABLE, REASON))
+                for its in proxies
+            }
         import torch
 
         from harness.proxies.engine import score_network

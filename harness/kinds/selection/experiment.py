@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.core.console import warn
 from harness.core.errors import HarnessError, unknown
 from harness.data.images import load_pool
 from harness.data.truth import Truth
@@ -34,7 +33,6 @@ class SelectionExperiment(SampleExperiment):
                     f"{truth.name} would judge a pick by the validation accuracy that chose it. "
                     "Choose a column of test accuracies, or write `query: test`."
                 )
-        self.seconds = _seconds(truth, self.architectures)
         if any(isinstance(method.ranker, Halving) for method in methods):
             remedy = f"Leave out {Halving.name}"
             self.short_accuracies = self._measure("validation_12", remedy)
@@ -51,21 +49,10 @@ class SelectionExperiment(SampleExperiment):
         return values.to_numpy()
 
 
-def _seconds(truth: Truth, architectures: list[str]) -> np.ndarray | None:
-    """Without them, the table counts networks alone."""
-    try:
-        return (
-            truth.measures["seconds"]().reindex(architectures).to_numpy()
-            if "seconds" in truth.measures
-            else None
-        )
-    except HarnessError as error:
-        warn(f"{truth.name} gets no training times: {error}")
-        return None
-
-
 def _limited(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:
-    if name not in (valid := dict.fromkeys([*truth.counted, *truth.measures])):
+    if name not in (
+        valid := dict.fromkeys(its for its in [*truth.counted, *truth.measures] if its != "curve")
+    ):
         raise unknown(f"limit on {truth.name}", name, valid)
     if name not in truth.counted:
         return truth.measures[name]().reindex(sample).to_numpy()

@@ -37,6 +37,8 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
             if isinstance(entry, dict) and (keys := entry.keys() & {"labels", "split"}):
                 raise place.at(position, min(keys)).error("in a selection suite, `budgets` sets the labels.")
         methods = list_methods(settings, place, RANKERS | SEQUENTIAL, labels, "architecture")
+        if readers := [method.label for method in methods if method.ranker.reads_curves]:
+            raise place.error(f"{readers[0]} would train every architecture. List it in a ranking suite.")
         if not labels and any(isinstance(method.ranker, Learned) for method in methods):
             raise place.error(
                 f"a ranker that learns needs one of `budgets` to be {2 * FEWEST_LABELS} or more."

@@ -34,7 +34,7 @@ class BlockPass:
         if subject.is_transformer:
             state = subject.state(channels_last if fast else torch.clone)
         else:
-            state = subject.redrawn(lambda w: gaussian(w) * math.sqrt(2 / w[0].numel()))
+            state = subject.kaiming(gaussian)
         fast_path = FastPath(subject.weights_in(state), Demand(WeightGradient.SKIP))
         with hooked(blocks, self._enter, self._leave), fast_path if fast else nullcontext():
             subject.forward(state, gaussian(like))

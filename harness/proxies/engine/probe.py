@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -14,13 +14,17 @@ from torch.nn.utils.parametrize import ParametrizationList
 from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.errors import is_out_of_memory
+from harness.core.randomness import seeded
 from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
+from harness.proxies.engine.activations import Patterns
 from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.fast_path import fast_pooling
+from harness.proxies.engine.information import fisher_information
 from harness.proxies.engine.interception import POOLS, hooked, watch, watch_layers
 from harness.proxies.engine.precautions import Precautions, require_flow, require_gradient
 from harness.proxies.engine.products import count_products
+from harness.proxies.engine.rectifiers import watch_rectifiers
 from harness.proxies.engine.stand_ins import for_one_image, without_batch_norm
 from harness.proxies.engine.subject import State, Subject
 
@@ -53,6 +57,22 @@ class Probe:
     @cached_property
     def blocks(self) -> BlockPass:
         return self.fast_or_plain(partial(BlockPass, self.subject, self.inputs))
+
+    def information(self) -> np.ndarray:
+        return self.fast_or_plain(partial(fisher_information, self.subject, self.inputs))
+
+    def lone_cell_patterns(self, draws: int) -> Iterator[np.ndarray]:
+        """For each draw of Gaussian weights: each unit's on-off pattern in the network's `lone_cell()`."""
+        if not (build := getattr(self.subject.model, "lone_cell", None)):
+            raise NotApplicable("it is defined on a reduction cell of the space nds")
+        with seeded(0):  # Building it draws weights.
+            cell = Subject(build().to(self.inputs), self.subject.seed, ordinary=True)
+        gaussian = cell.gaussians("swap", fast=False)
+        for _ in range(draws):
+            patterns = Patterns(Need.UNIT_PATTERNS, len(self.inputs))
+            with watch_rectifiers([patterns], ordinary=True, weights=()):
+                cell.forward(cell.redrawn(gaussian), self.inputs)
+            yield np.concatenate(patterns.read())
 
     def gradients_by_half(self) -> list[tuple[Tensor, Tensor]]:
         """For each node, ∂loss/∂W on each half of the batch alone."""

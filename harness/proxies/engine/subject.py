@@ -1,5 +1,6 @@
 """The network under study, run on stand-in tensors so that the caller's own are never changed."""
 
+import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
@@ -132,6 +133,10 @@ class Subject:
                 if tensor is not None:
                     state[id(tensor)].fill_(1)
         return state
+
+    def kaiming(self, gaussian: Callable[[Tensor], Tensor]) -> State:
+        """Redrawn, with a variance of 2/fan-in."""
+        return self.redrawn(lambda weight: gaussian(weight) * math.sqrt(2 / weight[0].numel()))
 
     def gaussians(self, purpose: str, fast: bool) -> Callable[[Tensor], Tensor]:
         """One stream of N(0, 1) draws, each like a given tensor; channels-last if `fast`."""

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space, Stage
+from harness.spaces.base import Layout, Module, Sizes, Space, Stage, Tokens
 from harness.spaces.macro.blocks import BLOCKS, CHOICES, HEAD_WIDTH, STAGES, STEM_WIDTH, list_blocks, packed
 from harness.spaces.printed import read_printed, whole
 
@@ -66,6 +66,9 @@ class NasBenchMacro(Space):
         chosen = [digit == choice for digit in self.function(arch) for choice in CHOICES]
         counts = [stage[1:].count(choice) for stage in packed(arch) for choice in CHOICES[1:]]
         return [*chosen, *counts, *map(len, packed(arch)), sum(map(len, packed(arch))), arch.count("0")]
+
+    def token_graph(self, arch: str) -> Tokens:
+        return Tokens(list(map(int, self.function(arch))), list(pairwise(range(BLOCKS))))
 
     def layout(self, arch: str) -> Layout:
         """A segment a block. An inverted residual fills three slots, and a projection the fourth."""

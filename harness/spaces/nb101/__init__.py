@@ -6,8 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space
+from harness.spaces.base import Layout, Module, Sizes, Space, Tokens
 from harness.spaces.nb101.cell import KERNEL_SIZES, MOST_VERTICES, OPERATIONS, Graph, parse
+from harness.spaces.nb101.flow import flow_features
 from harness.spaces.paths import graph_features
 
 STAGE_WIDTHS = (128, 256, 512)
@@ -83,6 +84,15 @@ class NasBench101(Space):
             (0, graph.output) in graph.edges,
             *graph_features(edges, OPERATIONS, graph.output),
         ]
+
+    def flow(self, arch: str) -> Sequence[float]:
+        return flow_features(parse(arch))
+
+    def token_graph(self, arch: str) -> Tokens:
+        """The vertices. The codes after the operations' are the input, an idle vertex and the output."""
+        graph, first = parse(arch), len(OPERATIONS)
+        idle = [first + 1] * (MOST_VERTICES - 1 - graph.output)
+        return Tokens([first, *graph.labels, *idle, first + 2], graph.padded().edges)
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 1500 + 150 * batch_size

@@ -5,9 +5,10 @@ from functools import cache, partial
 
 import numpy as np
 
-from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space
+from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space, Tokens
 from harness.spaces.nb201 import cell
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
+from harness.spaces.nb201.flow import flow_features
 from harness.spaces.nb201.spellings import is_index, official_string
 from harness.spaces.paths import graph_features
 
@@ -80,6 +81,16 @@ class NasBench201(Space):
 
     def features(self, arch: str) -> Sequence[float]:
         return _features(cell.prune(parse(arch)))
+
+    def flow(self, arch: str) -> Sequence[float]:
+        return flow_features(cell.prune(parse(arch)))
+
+    def token_graph(self, arch: str) -> Tokens:
+        """The edges. One leads to another if it ends where that begins, and neither is `none`."""
+        operations = parse(arch)
+        present = [edge for edge, name in enumerate(operations) if name != "none"]
+        links = [(a, b) for a in present for b in present if EDGES[a][1] == EDGES[b][0]]
+        return Tokens(list(map(CANDIDATES.index, operations)), links)
 
     def function(self, arch: str) -> str:
         return cell.expression(parse(arch))

@@ -75,6 +75,13 @@ class Cell(nn.Module):
         return torch.cat([states[state] for state in self.plan.concat], 1)
 
 
+class LoneCell(Cell):
+    """Both its inputs are the images."""
+
+    def forward(self, images: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(images, images)
+
+
 class Network(nn.Module):
     def __init__(self, architecture: Architecture, classes: int) -> None:
         super().__init__()
@@ -82,6 +89,11 @@ class Network(nn.Module):
         self.stem = nn.Sequential(nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width))
         self.blocks = nn.ModuleList(map(Cell, plans))
         self.head = pooled_head(plans[-1].output_width, classes)
+        self._reduction = next(plan for plan in plans if plan.reduces)
+
+    def lone_cell(self) -> nn.Module:
+        """The reduction cell with no stem, at twice the images' width: the network of SWAP-NAS's script."""
+        return LoneCell(self._reduction._replace(input_widths=(3, 3), width=6, follows_reduction=False))
 
     def forward(self, images: Tensor) -> Tensor:
         older = newer = self.stem(images)
