@@ -28,7 +28,7 @@ class LocalModel(LanguageModel):
             ) from None
         options = {"local_files_only": is_offline(), "trust_remote_code": False}
         try:
-            model = AutoModelForCausalLM.from_pretrained(self.name, dtype="float32", **options)
+            model = AutoModelForCausalLM.from_pretrained(self.name, dtype="auto", **options)
             return AutoTokenizer.from_pretrained(self.name, **options), model.to(self.device)
         except (OSError, ValueError) as error:
             remedy = "Unset NAS_HARNESS_OFFLINE to download it" if is_offline() else "Check its name"
