@@ -56,7 +56,7 @@ def _details(topic: str, verdicts: list[Verdict], citations: Citations) -> Grid:
             f"{verdict.claim.published} {citations.cite(verdict.claim.source)}",
             f"{verdict.measured} {citations.cite(f'Ours: {verdict.protocol}')}",
             verdict.outcome.value,
-            verdict.reason,
+            verdict.reason + " The claim is second-hand." * verdict.claim.second_hand,
         ]
         for verdict in verdicts
         if verdict.outcome is not Outcome.NOT_RUN

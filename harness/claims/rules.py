@@ -30,6 +30,10 @@ class Claim:
     command: str
     """The arguments of `nas-harness run` that test it."""
 
+    @property
+    def second_hand(self) -> bool:
+        return "Second-hand" in self.source
+
     def not_run(self) -> "Verdict":
         return Verdict(self, "", Outcome.NOT_RUN, f"Run `nas-harness run {self.command}`.")
 
@@ -62,14 +66,18 @@ def matches(ours: Interval, figure: float, tolerance: float = TOLERANCE) -> Test
 
 
 def is_level(gaps: dict[str, Interval]) -> Test:
-    """That a method matches its rivals, from its paired difference from each. It may be ahead of them."""
+    """That a method matches its rivals: its paired interval from each lies within the margin."""
     if any(gap.low is None for gap in gaps.values()):
         return None, ONE_SEED
-    if behind := [rival for rival, gap in gaps.items() if gap.value < -TOLERANCE and ends(gap)[1] < 0]:
-        return False, f"It is clearly behind {', '.join(behind)}."
-    if unclear := [rival for rival, gap in gaps.items() if ends(gap)[0] < -TOLERANCE]:
-        return None, f"The intervals are too wide to rule out a loss of {TOLERANCE} to {', '.join(unclear)}."
-    return True, f"The intervals rule out a loss of {TOLERANCE}."
+    margin = f"the margin of ±{TOLERANCE}"
+    for side, sign in (("behind", -1), ("ahead of", 1)):
+        if beyond := [
+            rival for rival, gap in gaps.items() if min(sign * end for end in ends(gap)) > TOLERANCE
+        ]:
+            return False, f"It is {side} {', '.join(beyond)} by more than {margin}."
+    if unclear := [rival for rival, gap in gaps.items() if max(map(abs, ends(gap))) > TOLERANCE]:
+        return None, f"Too little power: the interval from {', '.join(unclear)} reaches past {margin}."
+    return True, f"Each interval lies within {margin}."
 
 
 def beats(difference: Interval) -> Test:

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from tables import picks, ranking, results_of, row, search, search_row
 
-from harness.claims.content import judge
+from harness.claims.content import judge, section
 from harness.claims.ranking import DAGGER_PROXIES
 from harness.claims.search import DATASETS
 from harness.commands.report import write_report
@@ -166,7 +166,9 @@ def test_sparsity(zeros, outcome):
 @pytest.mark.parametrize(
     ("gap", "margin", "seeds", "outcome"),
     [
-        (0.1, 0.01, 3, "reproduced"),
+        (0.1, 0.01, 3, "differs"),
+        (0.04, 0.05, 3, "not comparable"),
+        (-0.035, 0.01, 3, "not comparable"),
         (-0.015, 0.01, 3, "reproduced"),
         (0.04, 0.14, 3, "not comparable"),
         (-0.05, 0.06, 3, "not comparable"),
@@ -211,6 +213,13 @@ def test_three_of_five_sets_decide_the_automl_claim(accuracies, outcome):
         search([search_row("zo-darts+", a)], dataset=name) for name, a in zip(names, accuracies, strict=True)
     ]
     assert verdict("AutoKeras", *tables).outcome == outcome
+
+
+def test_a_second_hand_figure_says_so_beside_its_verdict():
+    rows = [row("parzc-graph", 0.7, labels=156), row("snip", 0.58)]
+    grids = section(judge(results_of(ranking(rows, architectures=2000)))).grids[1:]
+    said = {line[0].split()[3]: "second-hand" in line[-1] for grid in grids for line in grid.rows}
+    assert said == {"parzc-graph": True, "snip": False}
 
 
 @pytest.mark.parametrize(("cells", "shown"), [(2000, True), (60, False)])
