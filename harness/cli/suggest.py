@@ -20,7 +20,9 @@ def suggest(
     truth: Annotated[
         str, typer.Argument(help="A table of the architectures that you trained, with accuracies.")
     ],
-    method: Annotated[str, typer.Option(help="A ranker that learns: gp, parzc or your own.")] = "gp",
+    method: Annotated[
+        str, typer.Option(help="A ranker that learns: gp, parzc, parzc-graph or your own.")
+    ] = "gp",
     count: Annotated[int, typer.Option(min=1, help="How many to suggest.")] = 10,
     max_params: MaxParamsOption = None,
     max_flops: MaxFlopsOption = None,

@@ -1,6 +1,6 @@
 """A Gaussian process on graph features and proxies, for ranking from few labels."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -11,8 +11,16 @@ from harness.rankers.curves import LastEpoch
 from harness.rankers.features import FLOW_WEIGHT, FeatureReader, Transform, flow_features, ranked, standardise
 
 TREE_SHARE = 0.3
-REACH = {1: 1.96, 2: 2.2}
-"""By edition: the deviations to each end of a 95% interval. The gaps' errors have heavier tails."""
+FEWEST_FOR_GAPS = 20
+
+
+class Targets(NamedTuple):
+    """What the process is fitted to, in place of the accuracies."""
+
+    values: np.ndarray
+    back: Transform
+    reach: float = 1.96
+    """The deviations to each end of a 95% interval."""
 
 
 class Gp(FeatureReader, Learned):
@@ -70,37 +78,42 @@ class Gp(FeatureReader, Learned):
         return self.fit(labelled, accuracies, seed)(queries)
 
     def fit(self, labelled: np.ndarray, accuracies: np.ndarray, seed: int) -> Transform:
-        return fit_forecast(
-            labelled, *(by_ranks if self.edition == 1 else by_gaps)(accuracies), seed, REACH[self.edition]
-        )
+        warp = by_gaps if self.edition > 1 and gaps_suit(accuracies) else by_ranks
+        return fit_forecast(labelled, *warp(accuracies), seed)
 
 
-def by_gaps(accuracies: np.ndarray) -> tuple[np.ndarray, Transform]:
-    """Targets exp((accuracy − best)/(best − lower quartile)), and the way back.
+def gaps_suit(accuracies: np.ndarray) -> bool:
+    """Not if the labels are few, a quarter of them have failed, or one is far above the rest."""
+    to_median, to_quartile = accuracies.max() - np.quantile(accuracies, [0.5, 0.25])
+    return len(accuracies) >= FEWEST_FOR_GAPS and 0.15 * to_quartile < to_median < 0.9 * to_quartile
+
+
+def by_gaps(accuracies: np.ndarray) -> Targets:
+    """exp((accuracy − best)/(best − lower quartile))
 
     They keep the small gaps among the best, which ranks would lose, and press the failures together.
     """
     best = accuracies.max()
-    scale = best - np.quantile(accuracies, 0.25) or np.ptp(accuracies)
+    scale = best - np.quantile(accuracies, 0.25)
     floor = 0 if accuracies.min() >= 0 else -np.inf  # A truth need not be an accuracy.
 
     def back(targets: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.maximum(best + scale * np.log(targets.clip(min=0)), floor)
 
-    return np.exp((accuracies - best) / scale), back
+    return Targets(np.exp((accuracies - best) / scale), back, reach=2.2)  # Their errors have heavy tails.
 
 
-def by_ranks(accuracies: np.ndarray) -> tuple[np.ndarray, Transform]:
+def by_ranks(accuracies: np.ndarray) -> Targets:
     from scipy.stats import rankdata
 
     ranks = rankdata(accuracies)
     order = np.argsort(ranks)
-    return ranks, lambda targets: np.interp(targets, ranks[order], accuracies[order], 0, 100)
+    return Targets(ranks, lambda targets: np.interp(targets, ranks[order], accuracies[order], 0, 100))
 
 
 def fit_forecast(
-    labelled: np.ndarray, targets: np.ndarray, back: Transform, seed: int, reach: float
+    labelled: np.ndarray, targets: np.ndarray, back: Transform, reach: float, seed: int
 ) -> Transform:
     """It predicts the targets, and `back` maps the ends of its interval to accuracies."""
     from sklearn.ensemble import ExtraTreesRegressor

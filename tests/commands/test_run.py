@@ -154,7 +154,7 @@ def test_score_equals_the_python_api_in_any_order(command):
 def test_list_validate_and_data(command):
     names = {record["name"] for record in json.loads(command("list", "--format", "json")[1])}
     assert names >= {"quickstart", "nb201", "nb201/imagenet16", "digits", "epe_nas", "parzc", "parzc-dagger"}
-    assert command("validate")[1].count("valid") == 17
+    assert command("validate")[1].count("valid") == 23
     states = {
         row["name"]: row["status"] for row in json.loads(command("data", "status", "--format", "json")[1])
     }

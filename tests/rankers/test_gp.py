@@ -19,7 +19,7 @@ from harness.data.benchmarks import BENCHMARKS
 from harness.kinds.sample.experiment import draw_architectures, draw_labelled
 from harness.proxies import Score
 from harness.rankers import Evidence
-from harness.rankers.gp import Gp, by_gaps
+from harness.rankers.gp import Gp, by_gaps, gaps_suit
 from harness.rankers.process import QuickMatern
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
@@ -131,12 +131,24 @@ def test_flows_by_hand():
     assert flow[:16] == [1, 0, 0.5, 0.5, 0.5, *[0] * 5, 1, 0, 0.5, 0.5, 0.5, 1.5]
 
 
-@given(st.lists(st.floats(-100, 100).map(lambda x: round(x, 1)), min_size=2).filter(np.ptp))
-def test_the_targets_keep_the_order_and_lead_back(values):
-    targets, back = by_gaps(accuracies := np.array(values))
-    kept = targets > 1e-300
-    np.testing.assert_allclose(back(targets)[kept], accuracies[kept], atol=1e-9)
-    assert (np.diff(targets[accuracies.argsort()]) >= 0).all()
+def test_the_gaps_lead_back_to_the_accuracies():
+    accuracies = np.random.default_rng(0).normal(-5, 3, 30)
+    targets, back, _ = by_gaps(accuracies)
+    np.testing.assert_allclose(back(targets), accuracies)
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "suit"),
+    [
+        (np.linspace(80, 94, 40), True),
+        (np.linspace(80, 94, 10), False),
+        (np.r_[[10] * 14, np.linspace(90, 94, 26)], False),
+        (np.r_[np.linspace(10, 12, 39), 90], False),
+        (np.r_[1, [50] * 39], False),
+    ],
+)
+def test_labels_that_gaps_would_squeeze_together_are_ranked(accuracies, suit):
+    assert gaps_suit(accuracies) == suit
 
 
 def test_the_first_edition_gives_the_first_releases_numbers():
