@@ -63,6 +63,9 @@ def section(tables: Sequence[RankingTable]) -> Section:
 
 
 def draw(tables: Sequence[RankingTable]) -> list[Picture]:
+    if len(tables) > paper.MOST_COLUMNS:  # Side studies would leave it mostly blank.
+        fullest = {table.benchmark: table for table in sorted(tables, key=lambda its: len(its.rows))}
+        tables = [table for table in tables if fullest[table.benchmark] is table]
     return [Picture.of(taus_by_benchmark(tables), "overview", CAPTION)]
 
 
