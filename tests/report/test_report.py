@@ -56,11 +56,20 @@ def test_the_terminal_table():
     lines = [" ".join(line.split()) for line in render(results()).splitlines()]
     rows = [line for line in lines if re.match(r"\S+ \d+ \d+ \d+ ", line)]
     assert [line.split()[0] for line in rows] == ["parzc", "snip", "parzc-dagger:snip", "plain", "zen"]
-    assert rows[0] == "parzc 78 122 0 0.600 [0.500, 0.700] 0.600 [0.500, 0.700] 0.100 2.0 0.706 (1) 0.904 (1)"
+    assert rows[0] == "parzc 78 122 0 0.600 [0.500, 0.700] 0.600 [0.500, 0.700] 0.100 2.0"
     assert "-0.250 [-0.350, -0.150]" in rows[3]
     assert rows[4].startswith("zen 0 200 200 undefined undefined")
     assert "parzc-dagger:snip snip -0.100 [-0.150, -0.050] -0.100 [-0.150, -0.050] worse" in lines
     assert "A failed score ranks last" in " ".join(lines)
+
+
+def test_a_published_figure_stands_only_beside_as_many_labels():
+    shown = results()
+    shown.tables[0].rows = [row("parzc-graph", 0.6, labels=labels) for labels in (64, 156)]
+    shown.tables[0].pairs = []
+    lines = [" ".join(line.split()) for line in render(shown).splitlines()]
+    assert [line.split()[1] for line in lines if line.endswith("0.706 (1) 0.904 (1)")] == ["156"]
+    assert "parzc-graph, 64 labels 0.600 [0.500, 0.700] FLAN 0.732 (2)" in lines
 
 
 def test_the_overview_puts_each_figure_under_its_benchmark(tmp_path):
