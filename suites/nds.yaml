@@ -40,5 +40,6 @@ tiers:
     methods: [l2_norm, meco, {name: gp, proxies: []}]
   cpu:
     labels: [100]
-    methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, meco, {name: swap, batch_size: 32},
+    methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, meco,
+              jacov, zico, az-nas, {name: swap, batch_size: 32},
               parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]

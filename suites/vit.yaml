@@ -7,8 +7,9 @@ benchmarks: [autoformer/cifar100, autoformer/flowers, autoformer/chaoyang,
              pit/cifar100-kd, pit/flowers-kd, pit/chaoyang-kd]
 architectures: all
 labels: [25, 50, 75]
-methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, dss, jacov, epe_nas, zico, az-nas,
-          {name: swap, batch_size: 32}, parzc-dagger:snip, parzc-dagger:synflow, parzc-dagger:dss, parzc, gp, {name: gp, proxies: []}]
+methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, dss, meco, nwot, jacov, epe_nas, zico, az-nas,
+          {name: swap, batch_size: 32}, parzc-dagger:snip, parzc-dagger:synflow, parzc-dagger:dss, parzc, gp,
+          {name: gp, proxies: []}]
 tiers:
   quick:
     benchmarks: [autoformer/cifar100-kd, pit/cifar100-kd]
@@ -19,5 +20,6 @@ tiers:
   cpu:
     labels: [50]
     timed_architectures: 2
-    methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, dss, az-nas,
+    methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, dss, meco, nwot,
+              jacov, zico, az-nas, {name: swap, batch_size: 32},
               parzc-dagger:snip, parzc-dagger:dss, parzc, gp, {name: gp, proxies: []}]

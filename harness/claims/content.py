@@ -1,11 +1,11 @@
-"""The verdicts as a report's first section, and as the rows of verdicts.csv."""
+"""The verdicts as a report's section, and as the rows of verdicts.csv."""
 
 from collections import Counter, defaultdict
 
 from harness.claims.ranking import judge_rankings
 from harness.claims.rules import TIME_TOLERANCE, TOLERANCE, Outcome, Verdict
 from harness.claims.search import judge_searches
-from harness.report.layout import Citations, Grid, Section, listed
+from harness.report.layout import MOST_NAMED, Citations, Grid, Section, listed
 from harness.report.results import Results
 
 VERDICT_COLUMNS = dict.fromkeys(
@@ -37,10 +37,21 @@ def section(verdicts: list[Verdict]) -> Section | None:
         topics[verdict.claim.topic].append(verdict)
     grids = [_tally(topics), *(_details(topic, its, citations) for topic, its in topics.items())]
     notes = [RULES, *_not_run_notes(verdicts), *citations.numbered()]
-    counts = Counter(verdict.outcome for verdict in verdicts)
-    finding = f"Of {len(verdicts)}: {listed(f'{counts[outcome]} {outcome}' for outcome in Outcome)}."
-    finding = finding.replace("differs", "found to differ")
+    finding = " ".join(_summary(topic, its) for topic, its in topics.items())
     return Section("The papers' claims", {}, [grid for grid in grids if grid.rows], notes, "", finding)
+
+
+def _summary(topic: str, verdicts: list[Verdict]) -> str:
+    """It names the claims that hold, if they are few."""
+    held = [f"“{its.claim.text}”" for its in verdicts if its.outcome is Outcome.REPRODUCED]
+    differing = [its for its in verdicts if its.outcome is Outcome.DIFFERS]
+    higher = sum(its.reason.endswith("higher.") for its in differing)
+    parts = {
+        "reproduced" + f" ({listed(held)})" * (0 < len(held) <= MOST_NAMED): len(held),
+        "found to differ" + f" (ours is higher in {higher})" * bool(higher): len(differing),
+        "undecided": len(verdicts) - len(held) - len(differing),
+    }
+    return f"{topic}: {listed(f'{count} {words}' for words, count in parts.items() if count)}."
 
 
 def _tally(topics: dict[str, list[Verdict]]) -> Grid:

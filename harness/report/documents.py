@@ -1,17 +1,20 @@
 """The report as Markdown, LaTeX and HTML. Each template escapes every value that it prints."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 import jinja2
 
-from harness.report.layout import Section
+from harness.report.layout import Answer, Section
 from harness.report.pictures import Picture, file_stems, style
 from harness.report.results import NotRun, Results
 from harness.report.svg import data_address
 
+MOST_UNFOLDED = 6
+"""A report of more tables opens with answers to a few questions, and folds the tables away."""
 GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
 upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
@@ -57,6 +60,24 @@ class Page:
     claims: Section | None = None
     not_run: Sequence[NotRun] = ()
     provenance: dict[str, str] = field(default_factory=dict)
+    answers: Sequence[Answer] = ()
+    folded: bool = False
+
+    @property
+    def shown(self) -> list[tuple[Section, list[Picture]]]:
+        """With the claims, in the order of reading."""
+        parts = [(self.claims, []), *self.parts] if self.claims else self.parts
+        return sorted(parts, key=lambda part: not part[0].leads)
+
+    @property
+    def anchors(self) -> dict[str, str]:
+        """By title, as GitHub makes them."""
+        anchors, uses = {}, Counter[str]()
+        for section, _ in self.shown:
+            plain = re.sub(r"[^\w -]", "", " ".join(section.title.lower().split())).replace(" ", "-")
+            anchors[section.title] = plain + f"-{uses[plain]}" * bool(uses[plain])
+            uses[plain] += 1
+        return anchors
 
     @property
     def guides(self) -> list[str]:
@@ -75,7 +96,14 @@ class Page:
         provenance = {"Written": results.created, **results.versions}
         provenance |= {"Computed on": machines} if machines else {}
         provenance |= {table.subject[1]: table.checksum for table in results.tables}
-        return cls("nas-harness report", shown, claims, results.not_run, provenance)
+        if folded := len(results.tables) > MOST_UNFOLDED:
+            answers = [
+                its for kind in results.kinds if results.of(kind) for its in kind.answers(results.of(kind))
+            ]
+        else:
+            answers = [Answer.of(section) for section, _ in shown if section.finding]
+        answers += [Answer.of(claims)] if claims else []
+        return cls("nas-harness report", shown, claims, results.not_run, provenance, answers, folded)
 
 
 def render_markdown(page: Page) -> str:
@@ -102,4 +130,5 @@ def _render(template: str, page: Page, escape: Callable[[object], str] | None) -
         keep_trailing_newline=True,
     )
     environment.filters["data_address"] = data_address
-    return environment.get_template(template).render(vars(page), guides=page.guides)
+    derived = {"shown": page.shown, "anchors": page.anchors, "guides": page.guides}
+    return environment.get_template(template).render(vars(page) | derived)

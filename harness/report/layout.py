@@ -44,6 +44,22 @@ class Section:
     """How to read every section of its kind."""
     finding: str = ""
     """What it shows, in a sentence or two."""
+    leads: bool = False
+    """Whether it comes first, and stays open where a long report folds the others away."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A line of a report's opening."""
+
+    topic: str
+    text: str
+    section: str
+    """The title of the one that bears it out."""
+
+    @classmethod
+    def of(cls, section: Section) -> "Answer":
+        return cls(f"{section.title}.", section.finding, section.title)
 
 
 class Citations(dict[str, int]):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from harness.report.layout import Section
+from harness.report.layout import Answer, Section
 from harness.report.pictures import Picture
 
 Record = dict[str, Any]
@@ -65,6 +65,11 @@ class Table(BaseModel, ABC):
     def parts(cls, tables: Sequence[Self], stems: Sequence[str]) -> list[Part]:
         """All of a report's tables of this kind, which may put an overview before them."""
         return [(its.section(), partial(its.figures, stem)) for its, stem in zip(tables, stems, strict=True)]
+
+    @classmethod
+    def answers(cls, tables: Sequence[Self]) -> list[Answer]:
+        """What a long report opens with, in place of each table's own finding."""
+        return []
 
     @classmethod
     def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:

@@ -229,4 +229,4 @@ def test_a_report_opens_with_the_verdicts_once_there_are_any(tmp_path, cells, sh
     assert list(table)[:6] == ["claim", "source", "published", "measured", "verdict", "reason"]
     assert (table.verdict == "reproduced").sum() == shown
     pages = [(tmp_path / name).read_text(encoding="utf-8") for name in ("report.md", "report.html")]
-    assert ["1 reproduced, 0 found to differ" in page for page in pages] == [shown, shown]
+    assert ["correlations: 1 reproduced" in page for page in pages] == [shown, shown]

@@ -90,10 +90,9 @@ def test_the_random_search_spends_the_seconds_and_chooses_on_validation(planted)
 def test_the_report_says_which_beat_random_and_at_what_cost(planted):
     report = Path("reports/latest/report.md").read_text(encoding="utf-8").replace("\\", "")
     assert (
-        f"Better than a random cell: perfect (percentile {planted['search'].percentile[0]:.0f}, in 7 s)"
-        in report
+        f"perfect (percentile {planted['search'].percentile[0]:.0f}, in 7 s) can be shown to beat" in report
     )
-    assert "Worse: broken." in report
+    assert "Worse than one: broken." in report
     assert {"distribution", "percentile"} < {
         p.stem.split("-")[-1] for p in Path("reports/latest/figures").iterdir()
     }

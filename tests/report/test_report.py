@@ -108,10 +108,11 @@ def test_the_html_is_self_contained_and_users_text_stays_text(hostile_report):
 def test_the_markdown_renders_as_tables_and_text(hostile_report):
     markdown = (hostile_report / "report.md").read_text(encoding="utf-8")
     page = Page(MarkdownIt().enable("table").render(markdown))
-    assert not {"script", "em", "a"} & set(page.tags)
+    assert not {"script", "em"} & set(page.tags)
     assert (page.tags.count("table"), page.tags.count("td")) == (3, 5 * 10 + 4 * 2 + 5)
     assert f"{HOSTILE}: nb201/cifar10" in page.texts
-    assert [(hostile_report / address).is_file() for address in page.addresses] == [True, True]
+    link, *figures = page.addresses
+    assert (link[0], [(hostile_report / address).is_file() for address in figures]) == ("#", [True, True])
 
 
 def test_latex_and_csv_keep_users_text_as_text(hostile_report):
@@ -178,27 +179,6 @@ def test_a_ranking_marks_its_best_and_what_a_paired_test_cannot_tell_from_it():
 def test_a_finding_with_many_ties_says_whether_random_is_one(p_of_random, ending):
     tied = [row(name, 0.1, p_against_best=1) for name in ("snip", "zen", "plain", "nwot", "meco")]
     assert marked(ranking([*tied, row("random", 0, p_against_best=p_of_random)]))[1].endswith(ending)
-
-
-def test_a_suite_of_many_tables_has_one_finding():
-    def table(suite, best, tau, p):
-        rows = [row(best, tau, p_against_best=1), row("params", 0.1, p_against_best=p)]
-        return ranking([*rows, row("random", 0, p_against_best=0.01)], suite=suite)
-
-    leaders = [
-        ("zen", 0.2, 0.5),
-        ("snip", 0.7, 0.01),
-        ("snip", 0.3, 0.5),
-        ("snip", 0.5, 0.04),
-        ("zen", 0.4, 0),
-    ]
-    tables = [*(table("long", *its) for its in leaders), table("short", "nwot", 0.9, 0.5)]
-    shared, own = (section.finding for section in sections(results_of(*tables)) if section.finding)
-    assert shared == (
-        "On the 5 benchmarks of long, the highest τ is from 0.200 to 0.700, and snip has it on 3. "
-        "It cannot be told from that of params on 2, or of random on 0."
-    )
-    assert "nwot has the highest τ" in own
 
 
 def test_a_selection_marks_picks_within_the_joint_margin():

@@ -23,7 +23,7 @@ from harness.execution.machine import choose_device, free_megabytes
 from harness.kinds.search.figures import draw_one
 from harness.kinds.search.measuring import Outcome, measure
 from harness.report.documents import Page, render_html
-from harness.report.layout import listed
+from harness.report.layout import Answer, listed
 from harness.report.terminal import render_terminal
 from harness.searchers import SEARCHERS
 from harness.searchers.base import Found
@@ -147,7 +147,7 @@ def _with_model(
     }
     curve = trust.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))
     section = trust.section(diagnosis, dataset, curve, {name: text for name, text in facts.items() if text})
-    page = Page("nas-harness model", [(section, [curve.picture()])])
+    page = Page("nas-harness model", [(section, [curve.picture()])], answers=[Answer.of(section)])
     result = replace(
         result,
         **trained.model_dump(include={"parameters", "best_epoch", "val_auc"}),

@@ -44,6 +44,10 @@ def plain_name(row: Row) -> str:
     return f"{row.method}, {row.labels} labels" if row.labels else row.method
 
 
+def title(table: RankingTable) -> str:
+    return f"{table.suite}: {table.benchmark}"
+
+
 def section(table: RankingTable) -> Section:
     citations = Citations()
     grids = [
@@ -61,9 +65,13 @@ def section(table: RankingTable) -> Section:
         *failure_notes(table),
         *citations.notes(),
     ]
-    title = f"{table.suite}: {table.benchmark}"
     return Section(
-        title, _protocol(table), [grid for grid in grids if grid.rows], notes, READING_GUIDE, _finding(table)
+        title(table),
+        _protocol(table),
+        [grid for grid in grids if grid.rows],
+        notes,
+        READING_GUIDE,
+        _finding(table),
     )
 
 

@@ -43,14 +43,18 @@ def sections(tables: Sequence[RankingTable]) -> list[Section]:
     ]
 
 
+def place(rows: Sequence[Row]) -> tuple[int, float]:
+    """Of one method, from its rows: those with fewer labels come first, and then the better."""
+    return min(row.labels for row in rows), -fmean([row.kendall.value for row in rows if row.kendall] or [-2])
+
+
 def _section(tables: Sequence[RankingTable], label: str) -> Section:
     columns, headers = [{plain_name(row): row for row in table.rows} for table in tables], titles(tables)
 
-    def place(name: str) -> tuple[int, float]:
-        rows = [column[name] for column in columns if name in column]
-        return rows[0].labels, -fmean([row.kendall.value for row in rows if row.kendall] or [-2])
-
-    names = sorted(dict.fromkeys(name for column in columns for name in column), key=place)
+    names = sorted(
+        dict.fromkeys(name for column in columns for name in column),
+        key=lambda name: place([column[name] for column in columns if name in column]),
+    )
     cells = [[name, *(_cell(column[name]) if name in column else "" for column in columns)] for name in names]
     marks = {
         (names.index(name), x): "best" if is_best(row, table) else "tie"

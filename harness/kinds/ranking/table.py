@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 from harness.kinds.ranking import content, figures, overview, paper
+from harness.kinds.ranking.answers import answers
 from harness.kinds.ranking.rows import Importance, NodeSpread, Pair, Row
 from harness.kinds.sample.table import PROTOCOL, Sample
-from harness.report.layout import Section
+from harness.report.layout import Answer, Section
 from harness.report.published import published_columns
 from harness.report.table import OTHERS, Part, Record, Watched
 from harness.stats.interval import Interval, ends_of
@@ -87,14 +87,12 @@ class RankingTable(Sample):
 
     @classmethod
     def parts(cls, tables: Sequence[Self], stems: Sequence[str]) -> list[Part]:
-        summarised = overview.long_suites(tables)
-        parts = [
-            (replace(section, finding="") if table.suite in summarised else section, draw)
-            for table, (section, draw) in zip(tables, super().parts(tables, stems), strict=True)
-        ]
-        return (
-            [(overview.section(tables), partial(overview.draw, tables)), *parts] if len(tables) > 1 else parts
-        )
+        lead = [(overview.section(tables), partial(overview.draw, tables))] if len(tables) > 1 else []
+        return [*lead, *super().parts(tables, stems)]
+
+    @classmethod
+    def answers(cls, tables: Sequence[Self]) -> list[Answer]:
+        return answers(tables)
 
     @classmethod
     def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from harness.kinds.search import placing
 from harness.kinds.search.rows import MOST_SEEDS_SHOWN, SearchRow, SearchRun, Spread
 from harness.report.layout import (
+    Answer,
     Citations,
     Grid,
     Section,
@@ -68,9 +69,17 @@ def section(table: SearchTable) -> Section:
     return Section(title, _protocol(table), filled, notes, READING_GUIDE, _finding(table))
 
 
+def answer(table: SearchTable) -> Answer:
+    text = "No table has both random cells and several seeds, which it takes to tell."
+    if table.is_placed:
+        budget = f"{len(table.seeds)} seeds of {table.epochs} epochs"
+        text = f"{placing.finding(table)} That is on {table.dataset}, with {budget}."
+    return Answer("Which searches beat random?", text, section(table).title)
+
+
 def _finding(table: SearchTable) -> str:
     best, ties = _leaders(table)
-    if table.random_cells and len(table.seeds) >= FEWEST_SEEDS_TO_JUDGE:
+    if table.is_placed:
         text = placing.finding(table)
     elif best:
         accuracy = format_interval(best[0].accuracy_interval)

@@ -32,24 +32,19 @@ def finding(table: SearchTable) -> str:
     rows = [row for row in _best_first(table) if row.searches]
     if not rows:
         return "No method of this table searches."
-    by_verdict = {
-        verdict: [row for row in rows if against_chance(row) == verdict]
-        for verdict in ("better", "unclear", "worse")
-    }
+    better, worse = ([row for row in rows if against_chance(row) == its] for its in ("better", "worse"))
     winners, losers = (
-        [row.method for row in rows if direction(row.over_random_search) == verdict]
+        listed(row.method for row in rows if direction(row.over_random_search) == verdict)
         for verdict in ("better", "worse")
     )
     seconds, rival = table.random_search[-1]
-    parts = {
-        "Better than a random cell": listed(map(cost, by_verdict["better"])) or "no search",
-        "Not told from one": listed(row.method for row in by_verdict["unclear"]),
-        "Worse": listed(row.method for row in by_verdict["worse"]),
-        f"A random search of {seconds:.0f} s": f"percentile {format_interval(rival, decimals=0)}",
-        "Better than a random search of the same seconds": listed(winners) or "no search",
-        "Worse than that": listed(losers),
-    }
-    return " ".join(f"{title}: {names}." for title, names in parts.items() if names)
+    return (
+        f"Of {len(rows)} searches, {listed(map(cost, better)) or 'none'} can be shown to beat a random cell."
+        + f" Worse than one: {listed(row.method for row in worse)}." * bool(worse)
+        + f" Training random cells for {seconds:.0f} s reaches percentile"
+        + f" {format_interval(rival, decimals=0)}, and in equal time {winners or 'no search'} beats that."
+        + f" Worse than that: {losers}." * bool(losers)
+    )
 
 
 def grid(table: SearchTable) -> Grid:

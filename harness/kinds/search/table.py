@@ -1,11 +1,13 @@
 """A search table, and the rows of search.csv and search_runs.csv."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 from harness.core.status import Status
 from harness.kinds.images.table import TRAINING_PROTOCOL, TrainedTable
 from harness.kinds.search import content, figures
 from harness.kinds.search.rows import SearchRow, SearchRun
+from harness.report.layout import Answer
 from harness.report.published import published_columns
 from harness.report.table import Record, Watched
 from harness.stats.interval import Interval, ends_of
@@ -79,6 +81,15 @@ class SearchTable(TrainedTable):
 
     section = content.section
     figures = figures.draw
+
+    @classmethod
+    def answers(cls, tables: Sequence[Self]) -> list[Answer]:
+        return [content.answer(max(tables, key=lambda its: (its.is_placed, len(its.seeds))))]
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether its percentiles have intervals."""
+        return bool(self.random_cells) and len(self.seeds) >= content.FEWEST_SEEDS_TO_JUDGE
 
     def provenance(self) -> dict[str, Any]:
         return self.model_dump(exclude={"rows", "random_cells", "random_search"})
