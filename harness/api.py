@@ -156,8 +156,8 @@ def run(
     from harness.commands.run import run_suites
 
     suites = [suite] if isinstance(suite, str | Path) else suite
-    folder = None if out is None else Path(out)
-    return frames(run_suites(suites, tier, folder, Path(store), workers, device, scheduler, keep, reuse))
+    folder = None if out is None else user_path(out)
+    return frames(run_suites(suites, tier, folder, user_path(store), workers, device, scheduler, keep, reuse))
 
 
 def search(

@@ -16,6 +16,8 @@ methods:
   - zen
   - meco
   - nwot
+  - jacov
+  - az-nas
   - {name: jacov, batch_size: 64}
   - {name: epe_nas, batch_size: 64}
   - {name: swap, batch_size: 64}
@@ -39,6 +41,5 @@ tiers:
     architectures: 1000
     labels: [100, 172, 424]
     # These networks are wide, so the batches of 64 would cost more than all the rest.
-    methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, synflow_bn, meco,
-              jacov, zico, az-nas, {name: swap, batch_size: 32},
+    methods: [l2_norm, plain, grad_norm, snip, fisher, nwot, synflow, synflow_bn, meco, jacov, az-nas,
               parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]

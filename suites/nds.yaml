@@ -29,7 +29,7 @@ benchmarks: [darts/swap]
 architectures: all
 labels: [100, 600]
 methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, zen, meco, jacov, epe_nas, nwot, zico,
-          {name: az-nas, batch_size: 64}, {name: swap, batch_size: 32},
+          az-nas, {name: az-nas, batch_size: 64}, {name: swap, batch_size: 32},
           parzc-dagger:grad_norm, parzc-dagger:snip, parzc-dagger:synflow, parzc, gp, {name: gp, proxies: []}]
 tiers:
   quick:

@@ -20,6 +20,5 @@ tiers:
   cpu:
     labels: [50]
     timed_architectures: 2
-    methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, dss, meco, nwot,
-              jacov, zico, az-nas, {name: swap, batch_size: 32},
+    methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, dss, meco, nwot, jacov, az-nas,
               parzc-dagger:snip, parzc-dagger:dss, parzc, gp, {name: gp, proxies: []}]

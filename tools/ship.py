@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.commands.loading import load_suite
-from harness.commands.run import SHIPPED_RESULTS, SHIPPED_TIERS
+from harness.commands.run import SHIPPED_RESULTS
 from harness.core import defaults
 from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_cores
-from harness.execution.shipped import Shipped, pack, rounded
+from harness.execution.packing import SHIPPED_TIERS, pack, rounded
+from harness.execution.shipped import Shipped
 from harness.execution.store import Store
 from harness.execution.task import Parameters, Result, Task
 from harness.kinds.sample.tasks import Fitting, Scoring

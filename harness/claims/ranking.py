@@ -136,8 +136,8 @@ def _uncertain_nodes(tables: list[RankingTable]) -> Verdict:
         return claim.not_run()
     measured = "; ".join(f"{its.proxy} {format_interval(its.overall)}" for its in table.node_spreads)
     protocol = (
-        f"{_protocol(table)} A node's standard deviation over {len(table.proxy_seeds)} initialisations and "
-        "batches, as a share of its mean size. A figure gives it by depth."
+        f"{_protocol(table)} A node's standard deviation over {len(table.draws)} draws of weights and "
+        "batch, as a share of its mean size. A figure gives it by depth."
     )
     reason = "Any spread would fit the claim, and no figure of the paper's is known."
     return Verdict(claim, measured, Outcome.NOT_COMPARABLE, reason, protocol)

@@ -20,7 +20,6 @@ def list_components(
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Show the names that suites and commands accept."""
-    from harness.commands.loading import load_suite
     from harness.data.benchmarks import BENCHMARKS
     from harness.data.datasets import DATASETS
     from harness.data.images import IMAGE_SETS
@@ -29,7 +28,7 @@ def list_components(
     from harness.rankers import RANKERS, SEQUENTIAL
     from harness.searchers import SEARCHERS
     from harness.spaces import SPACES
-    from harness.suite.layers import shipped_suites
+    from harness.suite.layers import read_parts, shipped_suites
 
     context.with_resource(plugged_in(plugin or ()))
     kinds = {Nodes.NONE: "Whole-network", Nodes.IF_GIVEN: "Your own"}
@@ -38,7 +37,7 @@ def list_components(
         for proxy in PROXIES.values()
     }
     descriptions = {
-        "suites": {name: load_suite(name)[0].description for name in shipped_suites()},
+        "suites": {name: read_parts(file)[0].header.description for name, file in shipped_suites().items()},
         "spaces": {name: space.description for name, space in SPACES.items()},
         "benchmarks": {name: benchmark.description for name, benchmark in BENCHMARKS.items()},
         "images": {name: images.description for name, images in IMAGE_SETS.items()},

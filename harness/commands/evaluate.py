@@ -17,10 +17,10 @@ from harness.data.tables.scores import read_scores
 from harness.data.tables.sheet import Sheet
 from harness.data.truth import Truth
 from harness.execution.machine import count_cores
-from harness.kinds import table_kinds
 from harness.kinds.ranking.assessing import assess, compare_pairs, noise_ceiling
 from harness.kinds.ranking.content import pairs_grid
 from harness.kinds.ranking.table import RankingTable
+from harness.kinds.registry import table_kinds
 from harness.kinds.sample.experiment import truth_fields
 from harness.kinds.sample.settings import FEWEST_SCORED
 from harness.rankers import Random

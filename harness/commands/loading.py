@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError, unknown
-from harness.kinds import KINDS
+from harness.kinds.registry import KINDS
 from harness.plugins.loading import load_file
 from harness.suite.document import Place
 from harness.suite.kind import Suite

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from harness.claims import content as verdicts
-from harness.kinds import table_kinds
+from harness.kinds.registry import table_kinds
 from harness.report.documents import Page
 from harness.report.folder import load_results, write_folder
 from harness.report.frames import frame_of, table_frames

@@ -14,15 +14,13 @@ from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
 from harness.execution.shipped import Shipped
 from harness.execution.store import Store
-from harness.kinds import table_kinds
+from harness.kinds.registry import table_kinds
 from harness.plugins.loading import plugged_in
 from harness.report.results import NotRun, Results
 from harness.report.table import Table
 
 FIT_MEGABYTES = 500
 SHIPPED_RESULTS = shipped("baselines") / "results"
-SHIPPED_TIERS = {"quickstart": "quick", "nb201": "cpu", "medical": "cpu"}
-"""By suite: those whose scores and fits come with the package."""
 
 
 @plugged_in()

@@ -1,4 +1,4 @@
-"""Proxy scores for a list of architectures, without ground truth or a store."""
+"""Proxy scores for a list of architectures, outside any suite."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -13,6 +13,7 @@ from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
 from harness.core.registry import Registry
 from harness.data import readers
+from harness.data.nats import TASKS
 from harness.data.nds import NdsFile
 from harness.data.sources import Download, PackageFile, Shipped, converted
 from harness.data.truth import Truth
@@ -198,14 +199,10 @@ def _nb201() -> Iterator[Benchmark]:
         Measures(NB201_VALIDATION, readers.read_nb201_validation, ("validation", "seconds")),
         Measures(NB201_SHORT_TRAINING, readers.read_nb201_short_training, ("validation_12", "seconds_12")),
     )
-    # ImageNet16-120 has no open download. ParZC's authors reuse their CIFAR-10 features too.
-    tasks = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "imagenet16": "ImageNet16-120"}
-    for (task, title), images in zip(tasks.items(), ("cifar10", "cifar100", "cifar10"), strict=True):
+    for task, (title, images, classes, counted) in TASKS.items():
         about = f"NAS-Bench-201's {title} test accuracy after 200 epochs, mean of its runs (Dong et al.)"
         other, measures = ("nb201/cifar10-analog", (*trainings, devices)) if task == "cifar10" else ("", ())
         source = NATS_BENCH, readers.read_nats_bench, task
-        # ImageNet16's networks see 16 pixels, so they have other FLOPs.
-        classes, counted = (120, ("params",)) if task == "imagenet16" else (None, Sizes._fields)
         yield Benchmark(
             f"nb201/{task}", about, "nb201", images, *source, 15_625, other, "", measures, classes, counted
         )

@@ -10,7 +10,7 @@ from harness.core.registry import Registry
 from harness.data.folders import read_folder
 from harness.data.images import IMAGE_SETS, Digits, is_own_images
 from harness.data.medmnist import MEDMNIST, UNSUPPORTED, MedMnist
-from harness.data.npz import read_splits
+from harness.data.npz import LAYOUT, read_splits
 from harness.data.splits import Dataset, Habits, Split, draw_missing
 
 DATASETS: Registry[Digits | MedMnist] = Registry("data set", Digits(), *MEDMNIST)
@@ -46,10 +46,7 @@ def load_dataset(located: str, side: int | None = None) -> Dataset:
     if located in DATASETS:
         dataset = DATASETS[located].dataset()
     else:
-        remedy = (
-            "It needs uint8 train_images of shape (N, H, W) or (N, H, W, 3), and train_labels from 0 up. "
-            "It may have the same for val and test."
-        )
+        remedy = f"{LAYOUT} It may have the same for val and test."
         dataset = _own(f"{path.stem}{path.suffix or '.npz'}", read_splits(path, remedy), [], [])
     if side is None or dataset.shape[:2] == (side, side):
         return dataset

@@ -16,7 +16,7 @@ from harness.core.files import user_path
 from harness.core.registry import Registry
 from harness.data.folders import read_for_pool
 from harness.data.medmnist import MEDMNIST, MedMnist
-from harness.data.npz import read_split
+from harness.data.npz import LAYOUT, read_split
 from harness.data.pool import Pool, pool_of, select_pool
 from harness.data.sources import Download, converted, find_file
 from harness.data.splits import Dataset, Habits, Split
@@ -143,5 +143,4 @@ def load_pool(images: str) -> Pool:
         for note in notes:
             console.print(note)
         return replace(pool_of(split, origin), classes=classes)
-    remedy = "It needs uint8 train_images of shape (N, H, W) or (N, H, W, 3), and train_labels from 0 up."
-    return pool_of(read_split(path, "train", remedy), origin)
+    return pool_of(read_split(path, "train", LAYOUT), origin)

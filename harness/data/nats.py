@@ -4,7 +4,7 @@ import bz2
 import re
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,7 +19,23 @@ from harness.spaces.base import Sizes
 
 RECORD = re.compile(r"\d{6}\.pickle(\.pbz2)?")
 MOST_BYTES = 2**27
-TASKS = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "imagenet16": "ImageNet16-120"}
+
+
+class NatsTask(NamedTuple):
+    title: str
+    images: str
+    """For the proxies."""
+    classes: int | None = None
+    """Where the images have others."""
+    counted: tuple[str, ...] = Sizes._fields
+
+
+TASKS = {
+    "cifar10": NatsTask("CIFAR-10", "cifar10"),
+    "cifar100": NatsTask("CIFAR-100", "cifar100"),
+    # It has no open download, and ParZC's authors reuse CIFAR-10's features too. At 16 pixels, FLOPs differ.
+    "imagenet16": NatsTask("ImageNet16-120", "cifar10", 120, ("params",)),
+}
 CHOICES = {"task": tuple(TASKS), "split": ("test", "validation"), "schedule": ("200", "12")}
 """The first of each is the default."""
 SYNONYMS = {
@@ -54,21 +70,20 @@ def read_nats_folder(folder: Path, name: str, space: str | None, column: str | N
     columns |= {
         measure.replace("validation", "seconds"): f"{its}/seconds" for measure, its in columns.items()
     }
-    about = (
-        f"NATS-Bench's {TASKS[task]} {split} accuracy after {epochs} epochs, mean of its runs (Dong et al.)"
-    )
+    title, images, classes, counted = TASKS[task]
+    about = f"NATS-Bench's {title} {split} accuracy after {epochs} epochs, mean of its runs (Dong et al.)"
     return Truth(
         name=name,
         description=f"{about}, from {folder.resolve().name}",
         checksum=digest(list(accuracies.index), accuracies.to_numpy()),
         space=SPACES["nb201"],
         accuracies=accuracies,
-        images="cifar100" if task == "cifar100" else "cifar10",
+        images=images,
         notes=(f"The folder has this figure for {len(accuracies):,} of the 15,625 cells.",)
         * (len(accuracies) < 15_625),
         column=chosen,
-        classes=120 if task == "imagenet16" else None,
-        counted=("params",) if task == "imagenet16" else Sizes._fields,
+        classes=classes,
+        counted=counted,
         measures={measure: table[its].dropna for measure, its in columns.items() if its in table},
     )
 

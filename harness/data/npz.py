@@ -13,6 +13,7 @@ from harness.data.image_files import MOST_IMAGES
 from harness.data.splits import MOST_GIGABYTES, SPLIT_NAMES, Split
 
 MOST_CLASSES = 100_000
+LAYOUT = "It needs uint8 train_images of shape (N, H, W) or (N, H, W, 3), and train_labels from 0 up."
 
 
 def read_splits(path: Path, remedy: str) -> dict[str, Split]:

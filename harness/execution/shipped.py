@@ -1,6 +1,5 @@
 """The results that come with the package: a small read-only layer beneath the user's store."""
 
-import json
 import math
 import random
 from collections import defaultdict
@@ -14,19 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from harness.core.errors import HarnessError
-from harness.core.files import atomic
 from harness.core.hashing import digest
 from harness.core.status import Status
-from harness.execution.store import SCHEMA, results_in
+from harness.execution.store import results_in
 from harness.execution.task import Parameters, Result, Task
 
-BITS = 12
-"""Of each number in `values`. Those are most of the bytes, and the totals keep every bit."""
 CHECKED_SHARE = 0.01
 # Another processor rounds differently, which flips a few ReLUs. docs/running.md has the gaps that follow.
 WIDEST_GAP, WIDEST_USUAL_GAP, FEWEST_FOR_USUAL = 0.1, 0.01, 5
-METHODS_FIELD = b"methods"
-PACKED = SCHEMA.remove(SCHEMA.get_field_index("parameters")).set(0, pa.field("key", pa.uint64()))
 Compute = Callable[[list[Task]], Mapping[str, Result]]
 
 
@@ -36,21 +30,13 @@ class Shipped:
         self._checked: set[str] = set()
 
     def load(self, keys: Iterable[str]) -> dict[str, Result]:
-        whole, found = {_short(key): key for key in keys}, dict[str, Result]()
+        whole, found = {short_key(key): key for key in keys}, dict[str, Result]()
         wanted = pa.array(whole, pa.uint64())
         for path in self._files:
             table = _read(path)
             results = results_in(table.filter(pc.is_in(table["key"], wanted)))
             found |= {whole[key]: replace(result, shipped=True) for key, result in results}
         return found
-
-    def methods(self) -> set[tuple[str, int | str]]:
-        """The name and version of each space, proxy and ranker behind them."""
-        return {
-            tuple(pair)
-            for path in self._files
-            for pair in json.loads(_read(path).schema.metadata[METHODS_FIELD])
-        }
 
     def check(
         self, tasks: Sequence[Task], keys: Sequence[list[str]], found: Mapping[str, Result], compute: Compute
@@ -62,14 +48,14 @@ class Shipped:
         groups, new = defaultdict(list), found.keys() - self._checked
         for task, its_keys in zip(tasks, keys, strict=True):
             if positions := [position for position, key in enumerate(its_keys) if key in new]:
-                groups[tuple(map(_method, task.only(positions).parameters()))].append(task.only(positions))
+                groups[tuple(map(method_of, task.only(positions).parameters()))].append(task.only(positions))
         draw = random.SystemRandom().sample
         chosen = [task for its in groups.values() for task in draw(its, _count_checked(len(its)))]
         computed, gaps = compute(chosen) if chosen else {}, defaultdict(list)
         for task in chosen:
             for parameters in task.parameters():
                 key = digest(parameters)
-                gaps[_method(parameters)].append(_gap(task, computed[key], found[key]))
+                gaps[method_of(parameters)].append(_gap(task, computed[key], found[key]))
         for method, its_gaps in gaps.items():
             usual = np.median(its_gaps) if len(its_gaps) >= FEWEST_FOR_USUAL else 0
             if not (np.max(its_gaps) <= WIDEST_GAP and usual <= WIDEST_USUAL_GAP):
@@ -79,38 +65,6 @@ class Shipped:
                     f"{np.max(its_gaps):.1%}. Run without --reuse, to compute everything here."
                 )
         self._checked |= new
-
-
-def rounded(result: Result) -> Result:
-    """As it is shipped."""
-    if result.values is None:
-        return result
-    fractions, exponents = np.frexp(result.values)
-    return replace(result, values=np.ldexp(np.round(fractions * 2**BITS) / 2**BITS, exponents))
-
-
-def pack(results: Iterable[tuple[Parameters, Result]], path: Path) -> None:
-    """A method's results lie side by side, where they compress best."""
-    ordered = sorted(results, key=lambda pair: (_method(pair[0]), pair[0].get("arch", "")))
-    rows = [
-        {name: getattr(rounded(result), name) for name in PACKED.names[1:]}
-        | {"key": _short(digest(parameters))}
-        for parameters, result in ordered
-    ]
-    methods = {(_method(its), its["version"]) for its, _ in ordered}
-    methods |= {(its["space"], its["space_version"]) for its, _ in ordered if "space" in its}
-    schema = PACKED.with_metadata({METHODS_FIELD: json.dumps(sorted(methods))})
-    with atomic(path) as partial:
-        pq.write_table(
-            pa.Table.from_pylist(rows, schema),
-            partial,
-            compression="zstd",
-            compression_level=19,
-            use_dictionary=False,
-            use_byte_stream_split=["value", "values.list.element"],
-            data_page_size=2**26,
-            write_page_checksum=True,
-        )
 
 
 def _read(path: Path) -> pa.Table:
@@ -136,9 +90,9 @@ def _gap(task: Task, own: Result, shipped: Result) -> float:
     return task.gap(own, shipped) if own.status is Status.OK else 0
 
 
-def _method(parameters: Parameters) -> str:
+def method_of(parameters: Parameters) -> str:
     return parameters.get("proxy") or parameters["ranker"]
 
 
-def _short(key: str) -> int:
+def short_key(key: str) -> int:
     return int(key[:16], 16)

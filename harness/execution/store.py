@@ -3,9 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,19 +36,15 @@ SCHEMA = pa.schema(
 
 
 class Store:
-    def __init__(self, folder: Path, beneath: Sequence[Path] = ()) -> None:
-        """The stores `beneath` are only read, in their order, for what `folder` lacks."""
+    def __init__(self, folder: Path) -> None:
         make_folder(folder)
         self.folder = folder
-        # Names begin with the time of writing, so each layer is oldest first.
-        layers = (
-            sorted(its.rglob("[!.]*.parquet"), key=lambda path: path.name) for its in (folder, *beneath)
-        )
-        paths = chain.from_iterable(layers)
+        # Names begin with the time of writing, so the oldest is first.
+        paths = sorted(folder.rglob("[!.]*.parquet"), key=lambda path: path.name)
         self._keys_in = {path: set(_read(path, ["key"])["key"].to_pylist()) for path in paths}
 
     def load(self, keys: Iterable[str]) -> dict[str, Result]:
-        """Those of `keys` that the store has. Of two results for a key, the upper or older stands."""
+        """Those of `keys` that the store has. Of two results for a key, the older stands."""
         wanted = set(keys)
         found: dict[str, Result] = {}
         for path, its_keys in self._keys_in.items():

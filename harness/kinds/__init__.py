@@ -1,19 +1,1 @@
 """The kinds of experiment. Each folder has one's settings, tasks, table, prose and figures."""
-
-from typing import Any
-
-from harness.kinds.ranking.suite import RankingSuite
-from harness.kinds.search.suite import SearchSuite
-from harness.kinds.selection.suite import SelectionSuite
-from harness.kinds.truth.suite import TruthSuite
-from harness.report.table import Table
-from harness.suite.kind import Suite
-
-# In the order of a report. The first is that of a suite which names none.
-KINDS: dict[str, type[Suite[Any]]] = {
-    its.kind: its for its in (RankingSuite, SelectionSuite, SearchSuite, TruthSuite)
-}
-
-
-def table_kinds() -> list[type[Table]]:
-    return [kind.table_model for kind in KINDS.values()]

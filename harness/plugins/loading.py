@@ -40,14 +40,20 @@ ADAPTERS: dict[str, tuple[Callable[..., Any], list[Registry[Any]]]] = {
 }
 _loaded: set[Path] = set()
 _set_aside: dict[str, ModuleType] = {}
+_depth = 0
 
 
 @contextmanager
 def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
-    """With the installed plug-ins and `files` registered. They go at the end, with any loaded meanwhile."""
+    """With the installed plug-ins and `files` registered. They go at the end, with any loaded meanwhile.
+
+    It nests, as when a plug-in calls `harness.build`.
+    """
+    global _depth
+    _depth, loaded_outside = _depth + 1, set(_loaded) if _depth else set()
     before = [(registry, dict(registry)) for _, (registry, *_) in ADAPTERS.values()]
     try:
-        for name, (plugin, version) in _installed().items():
+        for name, (plugin, version) in _installed().items() if _depth == 1 else ():
             try:
                 _register_installed(plugin, version)
             except HarnessError as error:
@@ -56,9 +62,11 @@ def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
             load_file(user_path(file))
         yield
     finally:
-        _loaded.clear()
-        sys.modules.update(_set_aside)
-        _set_aside.clear()
+        _depth -= 1
+        _loaded.intersection_update(loaded_outside)
+        if not _depth:
+            sys.modules.update(_set_aside)
+            _set_aside.clear()
         for registry, entries in before:
             registry.clear()
             registry.update(entries)

@@ -1,6 +1,7 @@
 """Formulas over a network's per-layer statistics. Their text is parsed and interpreted, never executed."""
 
 import ast
+import copy
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -92,7 +93,12 @@ class Expression:
 
     @property
     def text(self) -> str:
-        return ast.unparse(self.tree).replace(" + -", " - ").replace(" - -", " + ")
+        tree = copy.deepcopy(self.tree)
+        for node in ast.walk(tree):
+            match node:  # Python would write a fitted (-2) ** 2 without its brackets.
+                case ast.BinOp(ast.Constant(float(base)), ast.Pow()) if base < 0:
+                    node.left = ast.UnaryOp(ast.USub(), ast.Constant(-base))
+        return ast.unparse(tree).replace(" + -", " - ").replace(" - -", " + ")
 
     @property
     def variables(self) -> list[str]:

@@ -83,3 +83,13 @@ def _depth_shares(evidence: Evidence, scores: Sequence[Score]) -> np.ndarray:
         if score.nodes is not None and score.nodes.any():
             np.add.at(row, its_segments, score.nodes / np.abs(score.nodes).sum())
     return sums
+
+
+def code_table(genomes: Sequence[list[list[str]]]) -> np.ndarray:
+    """(n, positions): a code for each word, with each strand padded by −1 to its longest."""
+    starts = np.cumsum([0, *np.max([list(map(len, strands)) for strands in genomes], axis=0)])
+    table, codes = np.full((len(genomes), starts[-1]), -1, np.int32), dict[str, int]()
+    for row, strands in zip(table, genomes, strict=True):
+        for start, strand in zip(starts, strands, strict=False):
+            row[start : start + len(strand)] = [codes.setdefault(word, len(codes)) for word in strand]
+    return table

@@ -95,7 +95,7 @@ def by_gaps(accuracies: np.ndarray) -> Targets:
     """
     best = accuracies.max()
     scale = best - np.quantile(accuracies, 0.25)
-    floor = 0 if accuracies.min() >= 0 else -np.inf  # A truth need not be an accuracy.
+    floor, _ = _bounds(accuracies)
 
     def back(targets: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -109,7 +109,12 @@ def by_ranks(accuracies: np.ndarray) -> Targets:
 
     ranks = rankdata(accuracies)
     order = np.argsort(ranks)
-    return Targets(ranks, lambda targets: np.interp(targets, ranks[order], accuracies[order], 0, 100))
+    return Targets(ranks, lambda its: np.interp(its, ranks[order], accuracies[order], *_bounds(accuracies)))
+
+
+def _bounds(accuracies: np.ndarray) -> tuple[float, float]:
+    """A truth need not be an accuracy."""
+    return 0 if accuracies.min() >= 0 else -np.inf, 100 if accuracies.max() <= 100 else np.inf
 
 
 def fit_forecast(

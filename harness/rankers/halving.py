@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from harness.core.hashing import derive_seed
 from harness.proxies import Proxy
 from harness.rankers.base import Ranker
+from harness.rankers.sequential import selection_random
 
 SHORT_SHARE = 12 / 200
 """Of a full training's epochs."""
@@ -22,7 +22,7 @@ class Halving(Ranker):
     def rungs(self, short_accuracies: np.ndarray, budget: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Those that it trains briefly, and those that it then trains in full, each for half the budget."""
         finalists = budget - budget // 2
-        order = np.random.default_rng(derive_seed("selection", seed)).permutation(len(short_accuracies))
+        order = selection_random(seed).permutation(len(short_accuracies))
         tried = order[: int(budget // 2 / SHORT_SHARE)]
         best_first = tried[np.argsort(-short_accuracies[tried], kind="stable")]
         return tried, (best_first if len(tried) else order)[:finalists]

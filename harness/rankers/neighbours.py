@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from harness.core.status import Status
 from harness.proxies import PROXIES, Proxy, ProxyName, Score
 from harness.rankers.base import Evidence, Ranker, TrainingFree
-from harness.rankers.sequential import code_table
-from harness.rankers.training_free import Raw
+from harness.rankers.features import code_table
+from harness.rankers.training_free import Raw, ranks_of
 
 ROWS_AT_ONCE = 500
 
@@ -94,9 +93,6 @@ def nearest_graph(evidence: Evidence, neighbours: int) -> Any:
 
 
 def _ranks(scores: Sequence[Score]) -> np.ndarray:
-    """From −½ to ½. A degenerate score is lowest. A missing one is 0, so that it sways no neighbour."""
-    from scipy.stats import rankdata
-
-    values = [-np.inf if score.status is Status.DEGENERATE else score.value for score in scores]
-    ranks = rankdata(values, nan_policy="omit")
+    """From −½ to ½. A missing score is 0, so that it sways no neighbour."""
+    ranks = ranks_of(scores)
     return np.nan_to_num(ranks - (np.isfinite(ranks).sum() + 1) / 2) / len(ranks)

@@ -1,7 +1,7 @@
 """Searches that train one architecture at a time, and choose the next by what they have seen."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from pydantic import Field
 from harness.core.hashing import derive_seed
 from harness.proxies import Proxy, ProxyName
 from harness.rankers.base import Evidence, Ranker
-from harness.rankers.features import FeatureReader, standardise
+from harness.rankers.features import FeatureReader, code_table, standardise
 from harness.spaces.text import words
 
 MOST_VALUES = 20
@@ -19,14 +19,9 @@ Train = Callable[[int], float]
 """From an architecture's position to its accuracy. Each call spends one of the budget."""
 
 
-def code_table(genomes: Sequence[list[list[str]]]) -> np.ndarray:
-    """(n, positions): a code for each word, with each strand padded by −1 to its longest."""
-    starts = np.cumsum([0, *np.max([list(map(len, strands)) for strands in genomes], axis=0)])
-    table, codes = np.full((len(genomes), starts[-1]), -1, np.int32), dict[str, int]()
-    for row, strands in zip(table, genomes, strict=True):
-        for start, strand in zip(starts, strands, strict=False):
-            row[start : start + len(strand)] = [codes.setdefault(word, len(codes)) for word in strand]
-    return table
+def selection_random(seed: int) -> np.random.Generator:
+    """Under one seed, every search starts from the same architectures."""
+    return np.random.default_rng(derive_seed("selection", seed))
 
 
 class Sequential(Ranker):
@@ -57,7 +52,7 @@ class Evolution(Sequential):
 
     def search(self, features: np.ndarray, train: Train, budget: int, seed: int) -> None:
         """A child is any of the untrained architectures that differ least from its parent."""
-        random = np.random.default_rng(derive_seed("selection", seed))
+        random = selection_random(seed)
         trained = {
             int(first): train(first)
             for first in random.permutation(len(features))[: min(budget, self.population)]
@@ -82,7 +77,7 @@ class BayesianOptimisation(FeatureReader, Sequential):
     """Architectures drawn at random before the first fit."""
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        """gp's, and which word stands where in its text, so that cells with like paths can be told apart."""
+        """gp's but for the flow, and which word stands where in its text, to tell like paths apart."""
         columns = code_table([[words(arch)] for arch in evidence.architectures]).T
         one_hot = [column == code for column in columns for code in np.unique(column)[:MOST_VALUES]]
         return np.column_stack([super().encode(evidence), standardise(np.array(one_hot, float).T)])
@@ -93,7 +88,7 @@ class BayesianOptimisation(FeatureReader, Sequential):
         from harness.rankers.process import fit_process
 
         features = np.nan_to_num(features)
-        order = np.random.default_rng(derive_seed("selection", seed)).permutation(len(features))
+        order = selection_random(seed).permutation(len(features))
         trained, kernel = {int(first): train(first) for first in order[: min(budget, self.start)]}, None
         while len(trained) < budget:
             # Exponential quantiles: they stretch the top, where the search is decided.

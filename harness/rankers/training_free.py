@@ -9,8 +9,16 @@ from pydantic import Field
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.core.status import Status
-from harness.proxies import PROXIES, Proxy
+from harness.proxies import PROXIES, Proxy, Score
 from harness.rankers.base import Evidence, NodeWiseProxy, Ranker, TrainingFree
+
+
+def ranks_of(scores: Sequence[Score]) -> np.ndarray:
+    """From 1 up. A degenerate score is lowest, and any other failure NaN."""
+    from scipy.stats import rankdata
+
+    values = [-np.inf if score.status is Status.DEGENERATE else score.value for score in scores]
+    return rankdata(values, nan_policy="omit")
 
 
 class Raw(TrainingFree):
@@ -99,15 +107,12 @@ class AzNas(TrainingFree):
         return [PROXIES[name] for name in self.components]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
-        from scipy.stats import rankdata
-
         total = np.zeros(len(evidence.architectures))
         for proxy in self.inputs():
             scores = evidence.scores[proxy.name]
             if proxy.name in self.optional() and all(s.status is Status.NOT_APPLICABLE for s in scores):
                 continue
-            values = [-np.inf if score.status is Status.DEGENERATE else score.value for score in scores]
-            total += np.log(rankdata(values, nan_policy="omit") / len(scores))
+            total += np.log(ranks_of(scores) / len(scores))
         return total
 
 

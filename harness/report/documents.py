@@ -95,12 +95,12 @@ class Page:
         machines = "; ".join(dict.fromkeys(name for table in results.tables for name in table.machines))
         provenance = {"Written": results.created, **results.versions}
         provenance |= {"Computed on": machines} if machines else {}
-        provenance |= {table.subject[1]: table.checksum for table in results.tables}
-        if folded := len(results.tables) > MOST_UNFOLDED:
-            answers = [
-                its for kind in results.kinds if results.of(kind) for its in kind.answers(results.of(kind))
-            ]
-        else:
+        for name in dict.fromkeys(table.subject[1] for table in results.tables):
+            checksums = (table.checksum for table in results.tables if table.subject[1] == name)
+            provenance[name] = " | ".join(dict.fromkeys(checksums))
+        kinds = [kind for kind in results.kinds if results.of(kind) and len(results.tables) > MOST_UNFOLDED]
+        answers = [answer for kind in kinds for answer in kind.answers(results.of(kind))]
+        if not (folded := bool(answers)):
             answers = [Answer.of(section) for section, _ in shown if section.finding]
         answers += [Answer.of(claims)] if claims else []
         return cls("nas-harness report", shown, claims, results.not_run, provenance, answers, folded)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from harness.stats.interval import Interval
 
 MOST_NAMED = 3
+NO_ENDS = " [?, ?]"
 
 
 @dataclass(frozen=True)

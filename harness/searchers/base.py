@@ -29,7 +29,7 @@ class Found(BaseModel):
     parameter_free_edges: list[int] = []
     """Of the leading cell, at the end of each epoch."""
     rounds: list[dict[str, float]] = []
-    """The slope s, μ and ‖w̃ − w‖ of each zeroth-order round."""
+    """The slope s, μ and ‖w̃ − w‖ of each zeroth-order round. For zo-darts-steady, s is ‖ĝ‖."""
     timed_on: list[str] = []
     """Several, if it was resumed under other conditions."""
 

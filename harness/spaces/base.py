@@ -76,6 +76,14 @@ class Sizes(NamedTuple):
     flops: float
 
 
+def sizes_of(convolutions: Sequence[tuple[int, int, int]], head_width: int, classes: int) -> Sizes:
+    """Of convolutions, each a (fan-in, width, side) with a batch norm, and a linear head."""
+    return Sizes(
+        (head_width + 1) * classes + sum((fan_in + 2) * width for fan_in, width, _ in convolutions),
+        head_width * classes + sum(fan_in * width * side**2 for fan_in, width, side in convolutions),
+    )
+
+
 class Tokens(NamedTuple):
     """An architecture as a graph with an operation on each vertex. All of a space's have as many vertices."""
 
@@ -96,7 +104,7 @@ class Limits(Strict):
 class Space(ABC):
     """A family of networks. An architecture is its canonical text, so it hashes, sorts and stores as is.
 
-    Importing a space must not import torch: only `network` may.
+    Importing a space must not import torch: only its methods may.
     """
 
     name: str

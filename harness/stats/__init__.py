@@ -1,1 +1,1 @@
-"""Rank correlations and their intervals: arrays in, numbers out."""
+"""Correlations, tests and metrics: arrays in, numbers out."""

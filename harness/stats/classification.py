@@ -2,7 +2,8 @@
 
 import numpy as np
 from scipy.stats import mannwhitneyu
-from scipy.stats import t as student
+
+from harness.stats.paired import student_margin
 
 
 def correct(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -13,6 +14,7 @@ def correct(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def balanced_accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The mean of the classes' accuracies. Each class must have an image."""
+    labels = labels.ravel()
     return float(np.mean(np.bincount(labels, correct(probabilities, labels)) / np.bincount(labels)))
 
 
@@ -39,10 +41,6 @@ def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:
     Student's margins over the images and over the seeds add in quadrature. A bootstrap over
     three seeds could never reach past the best and the worst, and would miss one time in four.
     """
-    margins = [
-        student.ppf(0.975, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
-        for means in (outcomes.mean(0), outcomes.mean(1))
-        if len(means) > 1
-    ]
+    margins = [student_margin(means) for means in (outcomes.mean(0), outcomes.mean(1)) if len(means) > 1]
     mean, margin = outcomes.mean(), np.linalg.norm(margins)
     return float(max(mean - margin, 0 if outcomes.dtype == bool else -1)), float(min(mean + margin, 1))

@@ -29,9 +29,14 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return corrected
 
 
+def student_margin(values: np.ndarray) -> float:
+    """Half the width of their mean's 95% interval."""
+    return student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
+
+
 def student_interval(values: np.ndarray) -> tuple[float, float]:
     """The 95% interval of their mean. NaN for a single value."""
     if len(values) < 2:
         return math.nan, math.nan
-    margin = student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
+    margin = student_margin(values)
     return float(values.mean() - margin), float(values.mean() + margin)

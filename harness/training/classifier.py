@@ -14,7 +14,7 @@ from harness.core.errors import HarnessError
 from harness.core.files import write_files
 from harness.data.inputs import prepared
 from harness.spaces import SPACES
-from harness.spaces.base import Skeleton
+from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201 import depth_and_stride, sized_network
 from harness.training.batches import to_inputs
 from harness.training.jobs import RESNET18, Job
@@ -34,26 +34,28 @@ class Classifier(nn.Module):
         architecture: str,
         shape: tuple[int, ...],
         classes: int,
-        space: str = "nb201",
+        space: str | Space = "nb201",
         skeleton: Skeleton = "paper",
         size: tuple[int, int] | None = None,
         class_names: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        self.architecture, self.shape, self.classes, self.space = architecture, tuple(shape), classes, space
-        self.skeleton, self.size = skeleton, size
+        space = SPACES[space] if isinstance(space, str) else space
+        self.architecture, self.shape, self.classes = architecture, tuple(shape), classes
+        self.space, self.skeleton, self.size = space.name, skeleton, size
         self.class_names = tuple(class_names or map(str, range(classes)))
-        if architecture == RESNET18:
+        if architecture == RESNET18 and space.ordinary:
             self.network = resnet18(shape[2], classes, stride=depth_and_stride(skeleton, shape)[1])
         elif size:
             self.network = sized_network(architecture, shape, classes, skeleton, size)
         else:
-            self.network = SPACES[space].for_images(architecture, shape, classes, skeleton)
+            self.network = space.for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
     def of(cls, architecture: str, job: Job) -> "Classifier":
-        return cls(architecture, job.train.images.shape[1:], job.classes, job.space, job.skeleton, job.size)
+        space = job.own_space or job.space
+        return cls(architecture, job.train.images.shape[1:], job.classes, space, job.skeleton, job.size)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from harness.core.console import Update
 from harness.data.splits import Split
-from harness.spaces.base import Skeleton
+from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201.cell import is_cell, is_connected, parse
 
 RecipeName = Literal["paper", "fast"]
@@ -48,12 +48,15 @@ class Job:
     """A width and a number of cells a stage, in place of the skeleton's."""
     balanced: bool = False
     """Whether every class weighs the same: in an epoch's draws, and in the validation accuracy."""
+    own_space: Space | None = None
+    """A user's travels with the job, since a worker loads no plug-in. Its version is in the key."""
 
     def parameters(self) -> dict[str, Any]:
         """A field at its default is left out, so that a new one orphans no stored result."""
         values = {
             its.name: value for its in fields(self) if (value := getattr(self, its.name)) != its.default
         }
+        values |= {"own_space": self.own_space.version} if self.own_space else {}
         return {name: value.digest if isinstance(value, Split) else value for name, value in values.items()}
 
     def images_an_epoch(self, available: int) -> int:

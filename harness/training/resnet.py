@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from harness.spaces.layers import pooled_head
+
 WIDTHS = (64, 128, 256, 512)
 
 
@@ -9,7 +11,7 @@ def resnet18(channels: int, classes: int, stride: int) -> nn.Module:
     blocks = []
     for before, width in zip((WIDTHS[0], *WIDTHS), WIDTHS, strict=False):
         blocks += [_Block(before, width), _Block(width, width)]
-    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTHS[-1], classes)
+    head = pooled_head(WIDTHS[-1], classes)
     return nn.Sequential(_conv_bn(channels, WIDTHS[0], 3, stride), nn.ReLU(), *blocks, *head)
 
 

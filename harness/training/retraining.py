@@ -1,10 +1,11 @@
-"""Trains a network from scratch, and keeps the epoch with the best validation AUC. It sees no test image."""
+"""Trains a network from scratch, and keeps the epoch that is best on validation. It sees no test image."""
 
 import copy
 import time
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from harness.core.hashing import derive_seed
@@ -57,7 +58,8 @@ class Retraining:
                 part.load_state_dict(saved[name])
         for epoch in range(len(self._scores), self._job.epochs):
             started = time.perf_counter()
-            self._train(epoch)
+            with seeded(derive_seed("dropout", self._job.seed, epoch), torch.device(self._context.device)):
+                self._train(epoch)
             self._validate(epoch)
             if self._seconds is not None:
                 self._seconds += time.perf_counter() - started

@@ -1,24 +1,18 @@
-"""Makes a found cell's network small enough for a user's limits, and measures what a network costs."""
+"""Makes a found cell's network small enough for a user's limits."""
 
-import statistics
-import time
 from dataclasses import replace
 from itertools import product
 
-import torch
-
 from harness.core.errors import HarnessError
-from harness.proxies import PROXIES
-from harness.proxies.engine import score_network
-from harness.spaces.base import Limits, Sizes
+from harness.spaces.base import Limits
 from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import KERNEL_SIZES, WIDTH, is_cell, parse, prune, to_text
 from harness.training.classifier import Classifier
+from harness.training.cost import count
 from harness.training.jobs import Job
 
 NARROWEST = 4
 SMALLEST_CELL = to_text(["none", "none", "none", "skip_connect", "none", "none"])
-TIMED_CALLS = 50
 
 
 def shrink(architecture: str, job: Job, limits: Limits) -> tuple[str, Job]:
@@ -50,29 +44,3 @@ def _cheaper(cell: str) -> list[str]:
         [its if name in KERNEL_SIZES else name for name in live] for its in ("nor_conv_1x1", "skip_connect")
     )
     return list(dict.fromkeys(map(to_text, (live, *swapped))))
-
-
-def count(model: Classifier) -> Sizes:
-    """As the proxies of these names do."""
-    proxies = [PROXIES[name] for name in Sizes._fields]
-    scores = score_network(model.network, _one_image(model), torch.zeros(1).long(), proxies, seed=0)
-    return Sizes(*(score.value for score in scores.values()))
-
-
-@torch.no_grad()
-def latency_ms(model: Classifier) -> float:
-    """The median for one image, on one CPU thread."""
-    image, threads, seconds = _one_image(model), torch.get_num_threads(), []
-    torch.set_num_threads(1)
-    try:
-        for _ in range(TIMED_CALLS):
-            started = time.perf_counter()
-            model(image)
-            seconds.append(time.perf_counter() - started)
-    finally:
-        torch.set_num_threads(threads)
-    return 1000 * statistics.median(seconds)
-
-
-def _one_image(model: Classifier) -> torch.Tensor:
-    return torch.zeros(1, *model.shape).movedim(-1, 1)

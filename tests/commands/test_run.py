@@ -204,6 +204,11 @@ def test_only_work_imports_torch():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
+def test_a_worker_that_scores_imports_nothing_of_the_report():
+    script = "import sys, harness.kinds.sample.tasks; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
 def test_node_spread_is_the_plain_coefficient_of_variation(write_suite):
     harness.run(
         write_suite(architectures=4, proxy_seeds=[0, 1, 2], node_spread=True, methods=["snip", "nwot"])
@@ -236,3 +241,9 @@ def test_keep_gathers_suites_in_one_report_as_one_run_would(write_suite, command
         True,
         tables[0],
     )
+
+
+def test_python_expands_a_tilde_as_the_shell_would(write_suite, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    harness.run(write_suite(methods=["params"], architectures=3), out="~/report", store="~/store")
+    assert {"report", "store"} <= {path.name for path in Path("home").iterdir()}

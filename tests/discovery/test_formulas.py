@@ -131,3 +131,9 @@ def test_evolution_nears_a_planted_formula_and_a_resumed_one_equals_an_unbroken_
     assert (resumed, len(asked)) == (evolve(Mutation(), judge, 80, 0, Path("unbroken.json")), 12)
     assert evolve(Counted(), judge, 30, 0, Path("broken.json"))[0] == early
     assert resumed[0].kendall > max(0.7, judge(LINEAR).kendall + 0.2)
+
+
+def test_a_constant_that_is_fitted_below_zero_keeps_its_brackets_under_a_power():
+    expression = Expression.parse("c0**2 * snip")
+    expression.constants[0].value = -2.0
+    assert expression.text == "sum((-2.0) ** 2.0 * snip)"

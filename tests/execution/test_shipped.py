@@ -18,7 +18,8 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.data.images import IMAGE_SETS, load_pool
 from harness.data.sources import Download
-from harness.execution.shipped import Shipped, pack, rounded
+from harness.execution.packing import SHIPPED_TIERS, pack, packed_methods, rounded
+from harness.execution.shipped import Shipped
 from harness.execution.task import Result
 from harness.kinds.sample.tasks import Conditions, Fitting, Scoring
 from harness.proxies import PROXIES
@@ -76,12 +77,13 @@ def keys_of(tasks):
 
 def test_no_version_has_moved_past_the_shipped_results():
     known = {**SPACES, **PROXIES, **RANKERS, WEIGHT_COUNTS.name: WEIGHT_COUNTS}
-    assert {"nb201", "snip", "parzc"} <= {name for name, _ in SHIPPED.methods()}
-    assert SHIPPED.methods() == {(name, known[name].version) for name, _ in SHIPPED.methods()}, RENEW
+    methods = packed_methods(run.SHIPPED_RESULTS)
+    assert {"nb201", "snip", "parzc"} <= {name for name, _ in methods}
+    assert methods == {(name, known[name].version) for name, _ in methods}, RENEW
     assert sum(path.stat().st_size for path in run.SHIPPED_RESULTS.iterdir()) < 10e6
 
 
-@pytest.mark.parametrize(("name", "tier"), run.SHIPPED_TIERS.items())
+@pytest.mark.parametrize(("name", "tier"), SHIPPED_TIERS.items())
 def test_they_hold_the_scores_that_their_suites_ask_for(name, tier, request):
     if name != "quickstart":
         request.getfixturevalue("data_folder")

@@ -114,16 +114,3 @@ def test_a_store_of_format_1_still_answers_todays_tasks(monkeypatch):
     assert params.value == 73_306
     # If the values change, the proxy's or the space's version must too.
     np.testing.assert_allclose(synflow.values, task.run("cpu")[1].values, rtol=1e-5)
-
-
-def test_layers_beneath_answer_what_the_store_lacks_and_are_never_written():
-    save("lowest", a=1, b=1, c=1)
-    save("lower", a=2, b=2)
-    save("own", a=3)
-    before = {path: path.read_bytes() for path in Path().glob("low*/*")}
-    store = Store(Path("own"), beneath=[Path("lower"), Path("absent"), Path("lowest")])
-    store.save([({"arch": "d"}, Result(Status.OK, 4))])
-    found = store.load(digest({"arch": arch}) for arch in "abcd")
-    assert [found[digest({"arch": arch})].value for arch in "abcd"] == [3, 2, 1, 4]
-    assert {path: path.read_bytes() for path in Path().glob("low*/*")} == before
-    assert (load("own", *"abcd"), Path("absent").exists()) == ({"a": 3, "d": 4}, False)

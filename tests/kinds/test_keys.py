@@ -11,8 +11,7 @@ from harness.core.hashing import digest
 from harness.data.pool import Batch
 from harness.data.splits import Split
 from harness.kinds.images.tasks import Testing as Retesting
-from harness.kinds.ranking.timing import Timing
-from harness.kinds.sample.tasks import Conditions, Fitting, Scoring
+from harness.kinds.sample.tasks import Conditions, Fitting, Scoring, Timing
 from harness.kinds.search.measuring import Searching
 from harness.kinds.selection.tasks import Querying
 from harness.proxies import PROXIES

@@ -9,7 +9,7 @@ from toy_kind import DiceSuite
 import harness
 from harness.commands.report import read_results
 from harness.execution.worker import Worker
-from harness.kinds import KINDS
+from harness.kinds.registry import KINDS
 
 
 @pytest.fixture

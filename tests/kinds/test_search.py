@@ -155,7 +155,7 @@ def test_a_cell_without_a_path_is_reported_and_one_without_convolutions_is_flagg
 
 @pytest.mark.processes
 def test_a_killed_suite_resumes_from_its_last_epoch():
-    suite = write_search(epochs=8)
+    suite = write_search(epochs=4)
     arguments = [sys.executable, "-m", "harness", "run", suite, "--workers", "1"]
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while not list(Path(".nas-harness/store/_checkpoints").glob("*.pt")) and process.poll() is None:

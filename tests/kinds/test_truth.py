@@ -100,15 +100,27 @@ def test_a_mistake_exits_2_before_any_work(command, keys, message):
     assert (code, printed, message in errors) == (2, "", True)
 
 
-def test_a_users_space_trains_its_own_network_on_the_listed_architectures():
+def train_own_space(width, **options):
     Path("widths.py").write_text(
         "import harness\nfrom torch import nn\n"
         "@harness.space(image_size=4)\n"
         "def widths(arch, classes):\n"
-        "    return nn.Sequential(nn.Flatten(), nn.Linear(48, int(arch)), nn.Linear(int(arch), classes))\n"
+        f"    layers = nn.Linear(48, {width}), nn.Dropout(), nn.Linear({width}, classes)\n"
+        "    return nn.Sequential(nn.Flatten(), *layers)\n"
     )
-    truth = harness.run(write_truth(plugins=["widths.py"], space="widths", architectures=[3, 5]))["truth"]
-    assert truth.params.tolist() == [51 * 3 + 2, 51 * 5 + 2]
+    suite = write_truth(plugins=["widths.py"], space="widths", architectures=[3, "resnet18"])
+    return harness.run(suite, out=None, workers=1, **options)
+
+
+@pytest.mark.processes
+def test_a_users_space_trains_its_own_networks_on_a_real_worker():
+    assert set(train_own_space("len(arch)")["truth"].params) == {51 * 1 + 2, 51 * 8 + 2}
+
+
+def test_a_users_space_trains_repeatably_with_dropout_and_again_once_edited():
+    first, again = (train_own_space(3, store=name)["truth_runs"] for name in ("one", "another"))
+    assert (first.loss.notna().all(), first.loss.tolist()) == (True, again.loss.tolist())
+    assert set(train_own_space(5, store="one")["truth"].params) == {51 * 5 + 2}
 
 
 def test_the_shipped_benchmark_is_the_shipped_suites_cpu_tier():

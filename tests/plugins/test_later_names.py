@@ -22,7 +22,7 @@ def test_each_later_name_that_a_function_could_have_yields():
 
 
 @pytest.mark.parametrize("name", ["vkdnw", "jdr"])
-def test_a_plug_in_keeps_it(name, write_suite):
+def test_a_plug_in_keeps_it(name, write_suite, command):
     source = f"import harness\n@harness.ranker(proxies=['params'])\ndef {name}(scores): return -scores.params"
     Path("own.py").write_text(source)
     taus = harness.run(write_suite(plugins=["own.py"], methods=[name]), out=None)["ranking"].set_index(
@@ -30,6 +30,7 @@ def test_a_plug_in_keeps_it(name, write_suite):
     )
     assert taus.kendall[name] == pytest.approx(-taus.kendall["params"])
     assert ("vkdnw" in PROXIES, "vkdnw" in RANKERS) == (True, False)
+    assert command("list", "--plugin", "own.py")[0] == 0
 
 
 def test_so_does_a_column_of_scores(write_suite):

@@ -252,3 +252,12 @@ def test_two_files_cannot_share_a_name_in_one_run(write_suite):
     suites = [write_suite(f"{name}.yaml", plugins=[plugin(COUNT, f"{name}.py")]) for name in "ab"]
     with pytest.raises(harness.HarnessError, match="name that is taken"):
         harness.run(suites)
+
+
+def test_a_plug_in_may_call_the_package_while_it_is_loaded():
+    Path("own.py").write_text("import harness\n@harness.proxy\ndef own(model, inputs, targets): return 1")
+    with loading.plugged_in(["own.py"]):
+        harness.sample("nb201/cifar10-analog", 3)
+        loading.load_file(Path("own.py"))
+        assert "own" in PROXIES
+    assert "own" not in PROXIES

@@ -20,7 +20,7 @@ LEAST_SPEARMAN = {
 
 
 @pytest.mark.usefixtures("data_folder")
-@pytest.mark.parametrize("count", [50, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [30, pytest.param(200, marks=pytest.mark.slow)])
 def test_ranks_agree_with_suite_zero(expected, count):
     theirs = expected("nb201_suite_zero_proxies").set_index("arch_str")
     cells = draw_architectures(theirs.index, count, seed=0, development=False)

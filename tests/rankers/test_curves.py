@@ -87,6 +87,7 @@ def test_a_curve_as_programs_and_people_write_it(spell):
         (lambda _: "0.1 ... 0.9", ["last-epoch"], "line 2: '0.1 ... 0.9' is no curve"),
         (lambda curve: "0.5" if curve[0] < 0.5 else "50", ["last-epoch"], "Use one unit"),
         (lambda curve: str(100 * (curve[3] / 2)), ["last-epoch"], "the very accuracies"),
+        (lambda curve: str(curve[3] / 2), ["last-epoch"], "the very accuracies"),
         (str, ["parzc"], "parzc reads layers"),
         (str, [{"name": "last-epoch", "epochs": 9}], "more than the 8 epochs"),
     ],

@@ -19,7 +19,7 @@ from harness.data.benchmarks import BENCHMARKS
 from harness.kinds.sample.experiment import draw_architectures, draw_labelled
 from harness.proxies import Score
 from harness.rankers import Evidence
-from harness.rankers.gp import Gp, by_gaps, gaps_suit
+from harness.rankers.gp import Gp, by_gaps, by_ranks, gaps_suit
 from harness.rankers.process import QuickMatern
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
@@ -157,3 +157,9 @@ def test_the_first_edition_gives_the_first_releases_numbers():
     features = ranker.encode(Evidence(NB201, sample, {}))
     forecast = ranker.forecast(features[:30], truth[sample[:30]].to_numpy(), features[30:], seed=0)
     np.testing.assert_allclose(forecast, [[26.629, 18.69], [90.905, 75.004], [100.0, 100.0]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("truth", [[40, 90, 60], [-2, -0.5, -1], [200, 500, 300]])
+def test_an_interval_past_the_labels_ranks_lies_past_their_values(truth):
+    low, middle, high = by_ranks(np.array(truth, float)).back(np.array([0, 2, 4]))
+    assert (low < min(truth), middle, high > max(truth)) == (True, truth[2], True)

@@ -66,8 +66,8 @@ def test_a_slower_proxy_is_named_only_if_it_is_shown_to_be_better():
     [
         (
             OTHER,
-            "No. The highest is zico on nb201/cifar10. On nb101/cifar10, the highest is not shown to beat "
-            "size and chance.",
+            "None of those that were run on all. The highest is zico on nb201/cifar10. On nb101/cifar10, the "
+            "highest is not shown to beat size and chance.",
         ),
         (
             OTHER | {"meco": (0.8, 1)},
@@ -82,18 +82,44 @@ def test_whether_one_proxy_is_best_everywhere(other, text):
 
 def test_labels_win_only_by_the_paired_test():
     assert (
-        "a ranker beats the best proxy on 1 of the 2"
+        "a ranker beats the best proxy on 1 of 2"
         in answers(long_report())["Do a few trained networks help?"][0]
     )
 
 
-@pytest.mark.parametrize(("tau", "opening"), [(0.25, "Weakly. On"), (0.36, "On")])
+@pytest.mark.parametrize(("tau", "opening"), [(0.25, "Weakly. On"), (0.36, "On"), (0.01, "Not shown. On")])
 def test_proxies_carry_over_weakly_if_the_best_is_surely_under_half(tau, opening):
-    found = answers(long_report(medical=MEDICAL | {"snip": (tau, 1)}))
+    found = answers(long_report(medical=MEDICAL | {"snip": (tau, 1), "zico": (-0.1, 1)}))
     text, section = found["Do proxies carry over to medical images?"]
     assert text.startswith(f"{opening} nb201/organamnist, the highest τ with no labels is snip's {tau}")
-    assert text.endswith("zico, the best on nb201/cifar10, has 0.10 [0.08, 0.12].")
+    assert text.endswith("zico, the best on nb201/cifar10, has -0.10 [-0.12, -0.08].")
     assert section == "main: nb201/organamnist"
+
+
+def test_no_proxy_is_recommended_that_ranks_backwards_and_an_untimed_winner_is_named():
+    backwards = table("nb201/cifar10", {"random": (0, 0), "params": (-0.5, 1), "snip": (-0.3, 2)})
+    assert "Which proxy, at which cost?" not in answers(long_report(backwards))
+    own = answers(long_report(table("nb201/cifar10", CELLS | {"mine": (0.9, None)})))
+    assert own["Which proxy, at which cost?"][0].endswith("Better, at an unknown cost: mine.")
+
+
+def test_without_intervals_nothing_is_answered_or_folded():
+    tables = [table(f"{number}.csv", CELLS) for number in range(7)]
+    for its in (its for table in tables for its in table.rows):
+        its.kendall.low = its.kendall.high = None
+    page = Page.of(results_of(*tables))
+    assert (page.folded, len(page.answers)) == (False, 7)
+
+
+def test_a_benchmarks_leader_is_in_the_first_table_however_rare():
+    common = {f"proxy{number}": (0.1, 1) for number in range(20)}
+    tables = table("nb201/cifar10", common), table("nb101/cifar10", common | {"rare": (0.9, 1)})
+    assert Page.of(long_report(*tables)).shown[0][0].grids[0].rows[0][0] == "rare"
+
+
+def test_the_provenance_keeps_every_checksum_of_a_benchmark():
+    tables = [ranking([row("snip", 0.5)], suite=name, truth_checksum=name) for name in "ab"]
+    assert Page.of(results_of(*tables)).provenance["nb201/cifar10"] == "a | b"
 
 
 def test_searches_with_no_random_cells_decide_nothing():

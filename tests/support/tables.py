@@ -1,8 +1,8 @@
 """Made-up results, for the tests of what a report does with them."""
 
-from harness.kinds import table_kinds
 from harness.kinds.ranking.rows import Row
 from harness.kinds.ranking.table import RankingTable
+from harness.kinds.registry import table_kinds
 from harness.kinds.search.rows import SearchRow, SearchRun, Spread
 from harness.kinds.search.table import SearchTable
 from harness.kinds.selection.table import Pick, SelectionTable

@@ -13,7 +13,7 @@ import pandas as pd
 from harness.commands.compare.findings import Finding, Verdict
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
-from harness.kinds import table_kinds
+from harness.kinds.registry import table_kinds
 from harness.report.table import Record, Table, Watched
 
 

@@ -31,8 +31,8 @@ from harness.spaces.base import Limits
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
 from harness.stats.diagnosis import diagnose
 from harness.training.classifier import load_classifier, serialise
+from harness.training.cost import count, latency_ms
 from harness.training.resumable import complete_here
-from harness.training.shrinking import count, latency_ms
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from harness.core.options import Distinct, Seed, Strict
 from harness.data.datasets import load_dataset, locate_dataset
 from harness.data.splits import SHORTEST_SIDE
 from harness.execution.executor import Executor
+from harness.spaces import SPACES
 from harness.spaces.base import Skeleton
 from harness.suite.document import Place
 from harness.suite.kind import Suite
@@ -66,6 +67,7 @@ class Training:
             learning_rate=settings.retrain_learning_rate or RATES[settings.recipe],
             seed=0,
             space=space,
+            own_space=None if SPACES[space].ordinary else SPACES[space],
             **settings.model_dump(include={"recipe", "skeleton", "epoch_images"}),
         )
 

@@ -14,6 +14,7 @@ from harness.report.layout import (
     format_interval,
     format_number,
     listed,
+    signed,
     tie_sentence,
 )
 from harness.report.published import published, published_rankers
@@ -79,7 +80,7 @@ def pairs_grid(table: RankingTable) -> Grid:
     rows = [
         [
             *(row_name(table.rows[position]) for position in pair.rows),
-            format_interval(pair.difference, "+"),
+            signed(pair.difference),
             *map(_format_p, (pair.p, pair.p_holm)),
         ]
         for pair in table.pairs
@@ -92,7 +93,7 @@ def _finding(table: RankingTable) -> str:
     if not best.kendall:
         return "No correlation is defined."
     if not is_best(best, table):
-        return f"{table.architectures:,} architectures are too few for intervals, so no method is ahead."
+        return f"{best.n:,} architectures are too few for intervals, so no method is ahead."
 
     def name(row: Row) -> str:
         return starred(row.method, row.shipped) + f" with {row.labels} labels" * bool(row.labels)
@@ -220,7 +221,7 @@ def _format_p(p: float | None) -> str:
 
 
 def _importance_note(importance: Importance) -> str:
-    difference = format_interval(importance.deep_less_shallow, "+")
+    difference = signed(importance.deep_less_shallow)
     return f"{importance.method}: the deeper half's share of importance less the other's is {difference}."
 
 
@@ -237,7 +238,7 @@ def _ceiling_notes(table: RankingTable) -> list[str]:
 
 def _changes(table: RankingTable) -> Grid:
     def cells(row: Row) -> list[str]:
-        changes = [format_interval(change, "+") for change in (row.kendall_change, row.spearman_change)]
+        changes = [signed(change) for change in (row.kendall_change, row.spearman_change)]
         return [row_name(row), str(row.control), *changes, direction(row.kendall_change)]
 
     rows = [cells(row) for row in table.rows if row.control and not row.not_applicable]

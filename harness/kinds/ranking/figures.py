@@ -97,7 +97,7 @@ def _lines(table: RankingTable, curves: Mapping[str, Line], quantity: str) -> Fi
             x, [tau.value for tau in points.values()], marker=marker, markersize=4, color=colour, label=method
         )
         axes.vlines(x, *zip(*map(ends, points.values()), strict=True), color=colour, linewidth=1)
-    best = next((row for row in best_first(table) if not (row.labels or row.epochs)), None)
+    best = next((row for row in best_first(table) if row.training_free), None)
     if best and best.kendall:
         colour = COLOURS["training-free"]
         axes.axhline(

@@ -14,12 +14,12 @@ from harness.kinds.sample.methods import BASELINES
 if TYPE_CHECKING:
     from harness.kinds.ranking.table import RankingTable
 
-MOST_METHODS = 18
+MOST_METHODS = 16
 
 
 def training_free(table: RankingTable) -> list[Row]:
     """The rows that have a τ, best first."""
-    return [row for row in best_first(table) if row.kendall and not (row.labels or row.epochs)]
+    return [row for row in best_first(table) if row.kendall and row.training_free]
 
 
 def with_fewest_labels(table: RankingTable) -> list[Row]:
@@ -64,14 +64,15 @@ def by_space(tables: Sequence[RankingTable]) -> list[RankingTable]:
 
 
 def main_rows(tables: Sequence[RankingTable]) -> dict[str, list[Row | None]]:
-    """By method, its row of each table: of the methods that most have, and with the fewest labels."""
-    columns = [{row.method: row for row in best_first(table) if _is_main(row, table)} for table in tables]
-    uses = Counter(method for column in columns for method in column)
-    return {method: [its.get(method) for its in columns] for method, _ in uses.most_common(MOST_METHODS)}
-
-
-def _is_main(row: Row, table: RankingTable) -> bool:
-    return not (row.labels or row.epochs) or row in with_fewest_labels(table)
+    """By method, its row of each table, with the fewest labels: the most used, and each table's leaders."""
+    columns = [
+        {row.method: row for row in best_first(table) if row.training_free}
+        | {row.method: row for row in with_fewest_labels(table)}
+        for table in tables
+    ]
+    most_used = Counter(method for column in columns for method in column).most_common(MOST_METHODS)
+    leaders = [row.method for its in tables for row in training_free(its)[:1] + with_fewest_labels(its)[:1]]
+    return {method: [its.get(method) for its in columns] for method in [*dict(most_used), *leaders]}
 
 
 def _fullest(tables: Sequence[RankingTable], groups: list[str]) -> list[RankingTable]:

@@ -47,7 +47,7 @@ def taus_by_benchmark(tables: Sequence[RankingTable]) -> Figure:
     lines = _lines(tables)
     taus = [[row.kendall.value if row and row.kendall else np.nan for row in its] for its in lines.values()]
     texts = [
-        [_cell(row).partition(" ")[0] + "*" * row.shipped if row else "" for row in its]
+        [starred(_cell(row).partition(" ")[0], row.shipped) if row else "" for row in its]
         for its in lines.values()
     ]
     return heat_map(

@@ -63,6 +63,10 @@ class Row(BaseModel):
     scores: list[float | None] = []
     """Under the first seeds, in the order of the table's sample. None for a failure, or for a label."""
 
+    @property
+    def training_free(self) -> bool:
+        return not (self.labels or self.epochs)
+
     def spread(self, source: str = "") -> float | None:
         """τ's standard deviation over all runs, or as one seed changes and the others stay."""
         if source and any(run.batch_seed is None for run in self.runs):

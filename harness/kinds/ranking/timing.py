@@ -1,42 +1,12 @@
 """What each method's proxies cost when nothing else is computed."""
 
-import time
-from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
 
-from harness.core.status import Status
-from harness.execution.task import Parameters, Result, Task
 from harness.kinds.sample.measuring import Measurements
 from harness.kinds.sample.methods import Method
-from harness.kinds.sample.tasks import Conditions
-from harness.proxies import Proxy
-
-
-@dataclass(frozen=True)
-class Timing(Task):
-    """Mean seconds to build a network and compute these proxies alone, after an untimed warm-up."""
-
-    conditions: Conditions
-    architectures: tuple[str, ...]
-    proxies: tuple[Proxy, ...]
-    platform: str
-    """The hardware, and the versions of the software."""
-    timeout_seconds: float
-
-    def parameters(self) -> list[Parameters]:
-        versions = {proxy.name: proxy.version for proxy in self.proxies}
-        own = {"architectures": self.architectures, "proxies": versions, "platform": self.platform}
-        return [{"task": "timing", **own, **self.conditions.parameters}]
-
-    def run(self, device: str) -> list[Result]:
-        self.conditions.score(self.architectures[0], self.proxies, device)
-        started = time.perf_counter()
-        for arch in self.architectures:
-            # Scores come back as host numbers, so a GPU has finished by now.
-            self.conditions.score(arch, self.proxies, device)
-        return [Result(Status.OK, (time.perf_counter() - started) / len(self.architectures))]
+from harness.kinds.sample.tasks import Timing
 
 
 def seconds_per_arch(measurements: Measurements) -> dict[str, float]:

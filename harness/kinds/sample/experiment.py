@@ -99,7 +99,8 @@ def _curves(truth: Truth, architectures: list[str], readers: list[Ranker]) -> np
             raise HarnessError(
                 f"{ranker.label} needs more than the {length} epochs of {truth.name}. Lower `epochs`."
             )
-        if np.array_equal(curves[:, ranker.epochs_seen(length) - 1], truth.accuracies[architectures]):
+        last = curves[:, ranker.epochs_seen(length) - 1]  # In the file's own unit.
+        if any(np.allclose(scale * last, truth.accuracies[architectures], 1e-9) for scale in (1, 100)):
             raise HarnessError(f"{ranker.label} would see the very accuracies that it ranks. Lower `epochs`.")
     return curves
 

@@ -1,4 +1,4 @@
-"""Two kinds of work on a sample: scoring a network, and fitting a ranker."""
+"""The work on a sample: scoring a network, timing that, and fitting a ranker."""
 
 import time
 from dataclasses import dataclass, replace
@@ -99,6 +99,31 @@ class Scoring(Task):
     def run(self, device: str) -> list[Result]:
         scores = self.conditions.score(self.arch, self.proxies, device).values()
         return [Result(score.status, score.value, score.nodes, score.reason) for score in scores]
+
+
+@dataclass(frozen=True)
+class Timing(Task):
+    """Mean seconds to build a network and compute these proxies alone, after an untimed warm-up."""
+
+    conditions: Conditions
+    architectures: tuple[str, ...]
+    proxies: tuple[Proxy, ...]
+    platform: str
+    """The hardware, and the versions of the software."""
+    timeout_seconds: float
+
+    def parameters(self) -> list[Parameters]:
+        versions = {proxy.name: proxy.version for proxy in self.proxies}
+        own = {"architectures": self.architectures, "proxies": versions, "platform": self.platform}
+        return [{"task": "timing", **own, **self.conditions.parameters}]
+
+    def run(self, device: str) -> list[Result]:
+        self.conditions.score(self.architectures[0], self.proxies, device)
+        started = time.perf_counter()
+        for arch in self.architectures:
+            # Scores come back as host numbers, so a GPU has finished by now.
+            self.conditions.score(arch, self.proxies, device)
+        return [Result(Status.OK, (time.perf_counter() - started) / len(self.architectures))]
 
 
 @dataclass(frozen=True, eq=False)

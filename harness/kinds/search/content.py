@@ -15,6 +15,7 @@ from harness.report.layout import (
     format_interval,
     format_number,
     listed,
+    signed,
     tie_sentence,
 )
 from harness.report.published import published, published_methods
@@ -64,9 +65,8 @@ def section(table: SearchTable) -> Section:
         notes.append(
             "Searches timed under different conditions get no time ratio. Run them in a new --store."
         )
-    title = f"{table.suite}: search on {table.dataset}"
     filled = [grid for grid in grids if grid.rows]
-    return Section(title, _protocol(table), filled, notes, READING_GUIDE, _finding(table))
+    return Section(_title(table), _protocol(table), filled, notes, READING_GUIDE, _finding(table))
 
 
 def answer(table: SearchTable) -> Answer:
@@ -74,7 +74,11 @@ def answer(table: SearchTable) -> Answer:
     if table.is_placed:
         budget = f"{len(table.seeds)} seeds of {table.epochs} epochs"
         text = f"{placing.finding(table)} That is on {table.dataset}, with {budget}."
-    return Answer("Which searches beat random?", text, section(table).title)
+    return Answer("Which searches beat random?", text, _title(table))
+
+
+def _title(table: SearchTable) -> str:
+    return f"{table.suite}: search on {table.dataset}"
 
 
 def _finding(table: SearchTable) -> str:
@@ -162,7 +166,7 @@ def _changes(table: SearchTable) -> Grid:
         if control is None or interval is None:
             return ""
         enough = len(tested[row.method] & tested[control]) >= FEWEST_SEEDS_TO_JUDGE
-        return format_interval(interval, "+") + f" {direction(interval)}" * enough
+        return signed(interval) + f" {direction(interval)}" * enough
 
     rows = [row for row in table.rows if row.over_random or row.over_control]
     columns = {

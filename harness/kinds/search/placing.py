@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from harness.kinds.search.rows import SearchRow
-from harness.report.layout import Grid, format_interval, format_number, listed
+from harness.report.layout import NO_ENDS, Grid, format_interval, format_number, listed
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
 from harness.stats.interval import Interval, direction, ends
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from harness.kinds.search.table import SearchTable
 
 CHANCE = 50
-NO_ENDS = " [?, ?]"
 GREY = "#8a93a0"
 
 
@@ -42,8 +41,10 @@ def finding(table: SearchTable) -> str:
         f"Of {len(rows)} searches, {listed(map(cost, better)) or 'none'} can be shown to beat a random cell."
         + f" Worse than one: {listed(row.method for row in worse)}." * bool(worse)
         + f" Training random cells for {seconds:.0f} s reaches percentile"
-        + f" {format_interval(rival, decimals=0)}, and in equal time {winners or 'no search'} beats that."
-        + f" Worse than that: {losers}." * bool(losers)
+        + f" {format_interval(rival, decimals=0)}."
+        + f" Against that for as long as its own search, {winners or 'none'} wins"
+        + f"; these lose: {losers}" * bool(losers)
+        + "."
     )
 
 

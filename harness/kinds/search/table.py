@@ -84,7 +84,9 @@ class SearchTable(TrainedTable):
 
     @classmethod
     def answers(cls, tables: Sequence[Self]) -> list[Answer]:
-        return [content.answer(max(tables, key=lambda its: (its.is_placed, len(its.seeds))))]
+        searched = [table for table in tables if any(row.searches for row in table.rows)]
+        fullest = sorted(searched, key=lambda table: (not table.is_placed, -len(table.seeds)))
+        return list(map(content.answer, fullest[:1]))
 
     @property
     def is_placed(self) -> bool:

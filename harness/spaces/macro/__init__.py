@@ -7,7 +7,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space, Stage, Tokens
+from harness.spaces.base import Layout, Module, Sizes, Space, Stage, Tokens, sizes_of
 from harness.spaces.macro.blocks import BLOCKS, CHOICES, HEAD_WIDTH, STAGES, STEM_WIDTH, list_blocks, packed
 from harness.spaces.printed import read_printed, whole
 
@@ -78,19 +78,14 @@ class NasBenchMacro(Space):
         return Layout.of([[[0]], *stages, [[0, 1]]], 4)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
-        side, convolutions = (
-            self.image_size,
-            [(3 * 3**2, STEM_WIDTH, self.image_size)],
-        )  # (fan-in, width, side)
+        side = self.image_size
+        convolutions = [(3 * 3**2, STEM_WIDTH, side)]
         for block in list_blocks(arch):
             for layer in block:
                 side //= layer.stride
                 convolutions.append((layer.width_in // layer.groups * layer.kernel**2, layer.width, side))
         convolutions.append((convolutions[-1][1], HEAD_WIDTH, side))
-        return Sizes(
-            (HEAD_WIDTH + 1) * classes + sum((fan_in + 2) * width for fan_in, width, _ in convolutions),
-            HEAD_WIDTH * classes + sum(fan_in * width * side**2 for fan_in, width, side in convolutions),
-        )
+        return sizes_of(convolutions, HEAD_WIDTH, classes)
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 300 + 40 * batch_size

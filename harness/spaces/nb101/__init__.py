@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space, Tokens
+from harness.spaces.base import Layout, Module, Sizes, Space, Tokens, sizes_of
 from harness.spaces.nb101.cell import KERNEL_SIZES, MOST_VERTICES, OPERATIONS, Graph, parse
 from harness.spaces.nb101.flow import flow_features
 from harness.spaces.paths import graph_features
@@ -67,10 +67,7 @@ class NasBench101(Space):
                     if name in KERNEL_SIZES
                 ]
                 before = width
-        return Sizes(
-            (before + 1) * classes + sum((fan_in + 2) * width for fan_in, width, _ in convolutions),
-            before * classes + sum(fan_in * width * side**2 for fan_in, width, side in convolutions),
-        )
+        return sizes_of(convolutions, before, classes)
 
     def features(self, arch: str) -> Sequence[float]:
         """An edge has the operation of the vertex that it enters."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from harness.spaces.layers import WindowMean, relu_conv_bn
+from harness.spaces.layers import WindowMean, pooled_head, relu_conv_bn
 from harness.spaces.nb201.cell import EDGES, KERNEL_SIZES, WIDTH
 
 
@@ -78,9 +78,7 @@ class Network(nn.Module):
             self.blocks.extend([cell(width) for _ in range(cells_per_stage)])
             if width != last:
                 self.blocks.append(Reduction(width))
-        self.head = nn.Sequential(
-            nn.BatchNorm2d(last), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(last, classes)
-        )
+        self.head = nn.Sequential(nn.BatchNorm2d(last), nn.ReLU(), *pooled_head(last, classes))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.blocks(self.stem(images)))
