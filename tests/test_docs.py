@@ -2,13 +2,17 @@
 
 import io
 import re
+import shlex
+from inspect import signature
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 
 import harness
 from harness.claims.content import VERDICT_COLUMNS
+from harness.cli import app
 from harness.commands.loading import load_tiers
 from harness.commands.report import frames, read_results
 from harness.core.cells import to_csv
@@ -20,6 +24,7 @@ from harness.kinds.search.table import RUN_COLUMNS, SEARCH_COLUMNS
 from harness.kinds.selection.table import SELECTION_COLUMNS
 from harness.kinds.truth.suite import TruthSettings
 from harness.kinds.truth.table import TruthTable
+from harness.plugins.loading import plugged_in
 from harness.rankers import SEQUENTIAL
 from harness.searchers import SEARCHERS
 from harness.spaces import SPACES
@@ -42,9 +47,43 @@ def test_the_python_examples_run(capsys):
 
 def test_the_example_suites_are_valid():
     assert blocks("yaml")
+    Path("mine.py").write_text(blocks("python")[0])  # The README's plug-in.
     for example in blocks("yaml"):
         Path("mine.yaml").write_text(example)
-        assert set(load_tiers("mine.yaml")) >= {"full", "quick"}
+        with plugged_in():
+            assert set(load_tiers("mine.yaml")) >= {"full", "quick"}
+
+
+def test_the_example_commands_are_understood(command):
+    """Most take minutes, or a user's files. The guides run the same commands on small ones."""
+    lines = [line for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()]
+    calls = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nas-harness")]
+    assert len(calls) > 10
+    assert [call for call in calls if command(*call, "--help")[0]] == []
+    assert command("run", "--no-such-flag", "--help")[0] == 2
+
+
+def test_the_readmes_proxy_joins_a_table(write_suite):
+    Path("mine.py").write_text(blocks("python")[0])
+    table = harness.run(write_suite(plugins=["mine.py"], methods=["mine"]), out=None)["ranking"]
+    assert table.set_index("method").failed["mine"] == 0
+
+
+def test_the_interface_page_has_every_command_flag_function_and_variable():
+    page = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
+    usages = [" ".join(its.split()) for its in re.split(r"^nas-harness ", page.split("```")[1], flags=re.M)]
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= {f"data {name}": its for name, its in commands.pop("data").commands.items()}
+    for name, its in commands.items():
+        (usage,) = (usage for usage in usages if usage.startswith(name))
+        flags = {flag for option in its.params for flag in option.opts if flag.startswith("--")}
+        assert set(re.findall(r"--[a-z-]+", usage)) == flags, name
+    for name in harness.__all__:
+        (shown,) = re.findall(rf"`{name}(\(.*?\))?`", "".join(re.findall(r"^\| `.*? \|", page, flags=re.M)))
+        if shown:
+            assert re.findall(r"[( ](\w+)", shown) == list(signature(getattr(harness, name)).parameters)
+    code = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("harness/**/*.py"))
+    assert set(re.findall(r"NAS_HARNESS_\w+", page)) == set(re.findall(r"NAS_HARNESS_\w+", code))
 
 
 @pytest.mark.parametrize(
