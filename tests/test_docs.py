@@ -156,6 +156,11 @@ def test_the_readmes_search_figures_are_the_reference_reports():
     assert re.search(r"makes ([\d.]+) times as many passes", readme)[1] == f"{rows.pass_ratio.darts2:.1f}"
 
 
+def test_the_reference_report_copies_no_other_groups_accuracies():
+    scores = pd.read_csv(ROOT / "reports/cpu/tables/scores.csv")
+    assert (set(scores.benchmark), list(scores.filter(like="lookup"))) == ({"nb201/organamnist"}, [])
+
+
 def test_the_reference_report_is_small_and_its_tables_follow_from_its_results():
     folder = ROOT / "reports/cpu"
     for name, frame in frames(read_results(folder)).items():

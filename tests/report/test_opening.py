@@ -66,7 +66,7 @@ def test_a_slower_proxy_is_named_only_if_it_is_shown_to_be_better():
     [
         (
             OTHER,
-            "None of those that were run on all. The highest is zico on nb201/cifar10. On nb101/cifar10, the "
+            "No, among those run in every space. The highest is zico on nb201/cifar10. On nb101/cifar10, the "
             "highest is not shown to beat size and chance.",
         ),
         (

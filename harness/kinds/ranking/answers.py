@@ -69,9 +69,9 @@ def _elsewhere(tables: Sequence[RankingTable]) -> Answer | None:
             leaders.append(f"{_name(best)} on {table.benchmark}")
         else:
             unbeaten.append(table.benchmark)
-    shipped = any(table.shipped for table in tables)
-    always = listed(starred(method, shipped) for method in sorted(set.intersection(*contenders)))
-    text = f"Never shown to be beaten: {always}." if always else "None of those that were run on all."
+    shipped = {row.method for table in tables for row in table.rows if row.shipped}
+    always = listed(starred(method, method in shipped) for method in sorted(set.intersection(*contenders)))
+    text = f"Never shown to be beaten: {always}." if always else "No, among those run in every space."
     text += f" The highest is {listed(leaders)}." * bool(leaders)
     text += f" On {listed(unbeaten)}, the highest is not shown to beat size and chance." * bool(unbeaten)
     return Answer("Is one proxy best in every space?", text, overview.TITLE)

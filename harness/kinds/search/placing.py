@@ -42,8 +42,8 @@ def finding(table: SearchTable) -> str:
         + f" Worse than one: {listed(row.method for row in worse)}." * bool(worse)
         + f" Training random cells for {seconds:.0f} s reaches percentile"
         + f" {format_interval(rival, decimals=0)}."
-        + f" Against that for as long as its own search, {winners or 'none'} wins"
-        + f"; these lose: {losers}" * bool(losers)
+        + f" Given each search's own seconds, that is beaten by {winners or 'no search'}"
+        + f", and beats {losers}" * bool(losers)
         + "."
     )
 
