@@ -8,6 +8,8 @@ from harness.plugins.marks import proxy, ranker, rule, space
 if TYPE_CHECKING:
     from harness.api import build, evaluate, fit, load_model, run, sample, score_model, search
 
+__version__ = "0.2.0"
+
 __all__ = ["HarnessError", "proxy", "ranker", "rule", "space"]
 __all__ += ["build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]
 

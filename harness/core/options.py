@@ -23,7 +23,22 @@ def _distinct(values: list[Item]) -> list[Item]:
 
 
 Distinct = Annotated[list[Item], AfterValidator(_distinct)]
-Seed = Annotated[int, Field(ge=0)]
+MAX_SEED = 2**63 - 1
+"""The largest seed that NumPy, torch and a table's integer column all hold."""
+MAX_EPOCHS = 100_000
+MAX_SEEDS = 1000
+"""The longest list of seeds. Each seed repeats the work, and has its own rows in the report."""
+
+
+def _within_seed_limit(seeds: list[int]) -> list[int]:
+    if len(seeds) > MAX_SEEDS:
+        raise HarnessError(f"{len(seeds):,} seeds are over the limit of {MAX_SEEDS:,}. List fewer.")
+    return _distinct(seeds)
+
+
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Seeds = Annotated[list[Seed], AfterValidator(_within_seed_limit)]
+Epochs = Annotated[int, Field(ge=1, le=MAX_EPOCHS)]
 
 
 class Strict(BaseModel):
@@ -41,8 +56,6 @@ class Configurable(Strict):
     """The option that may follow its name, after a colon."""
     first_options: ClassVar[set[str]] = set()
     """Those that stored keys hold even at their defaults. Add none: it would orphan stored results."""
-    yields_name: ClassVar[bool] = False
-    """Whether a plug-in may take its name, as it could before this method came."""
 
     def parameters(self) -> dict[str, Any]:
         """All of its own that its stored results depend on, beside its name and version."""

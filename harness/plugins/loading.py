@@ -133,11 +133,6 @@ def _register(functions: list[Callable[..., Any]], version: str) -> None:
         for function in functions:
             own, mark = Own(function, version), getattr(function, ATTRIBUTE)
             if mark.kind == kind:
-                # A name that we took after the first release stays free for the plug-ins that had it.
-                holders = [registry[own.name] for registry in registries if own.name in registry]
-                if not all(getattr(holder, "yields_name", False) for holder in holders):
+                if any(own.name in registry for registry in registries):
                     raise own.error("has a name that is taken. Rename the function.")
-                adapted = adapt(own, **mark.options)
-                for registry in registries:
-                    registry.pop(own.name, None)
-                registries[0][own.name] = adapted
+                registries[0][own.name] = adapt(own, **mark.options)

@@ -1,6 +1,5 @@
 """Zero-cost proxies. Importing this package does not import torch; `harness.proxies.engine` does."""
 
-from functools import partial
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -11,7 +10,6 @@ from harness.proxies.base import Need, Nodes, Proxy, Score
 
 _ZERO_COST = "Abdelfattah et al., ICLR 2021"
 _AZ_NAS = "Lee and Ham, CVPR 2024; a part of az-nas"
-_later = partial(Proxy, needs=Need.NOTHING, nodes=Nodes.NONE, yields_name=True)
 
 PROXIES: Registry[Proxy] = Registry(
     "proxy",
@@ -36,10 +34,14 @@ PROXIES: Registry[Proxy] = Registry(
     Proxy("az_expressivity", whole_network.az_expressivity, Need.NOTHING, Nodes.NONE, _AZ_NAS),
     Proxy("az_progressivity", whole_network.az_progressivity, Need.NOTHING, Nodes.NONE, _AZ_NAS),
     Proxy("az_trainability", whole_network.az_trainability, Need.NOTHING, Nodes.NONE, _AZ_NAS),
-    _later(
-        "swap_cell", whole_network.swap_cell, source="Peng et al., ICLR 2024; their protocol for DARTS cells"
+    Proxy(
+        "swap_cell",
+        whole_network.swap_cell,
+        Need.NOTHING,
+        Nodes.NONE,
+        "Peng et al., ICLR 2024; their protocol for DARTS cells",
     ),
-    _later("vkdnw", whole_network.vkdnw, source="Týbl and Neumann, CVPR 2025"),
+    Proxy("vkdnw", whole_network.vkdnw, Need.NOTHING, Nodes.NONE, "Týbl and Neumann, CVPR 2025"),
 )
 
 ProxyName = Annotated[str, AfterValidator(lambda name: PROXIES[name].name)]

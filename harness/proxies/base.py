@@ -69,5 +69,3 @@ class Proxy:
     source: str
     version: int | str = 1
     """Raise it when the values change, so that stored scores are not reused."""
-    yields_name: bool = False
-    """Whether a plug-in may take its name, as it could before this proxy came."""

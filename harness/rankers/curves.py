@@ -11,8 +11,6 @@ from harness.rankers.base import Evidence, Learned, Ranker, TrainingFree
 
 
 class CurveReader(Ranker):
-    yields_name = True
-
     epochs: int | None = Field(default=None, ge=1)
     """By default, the first quarter."""
 

@@ -20,7 +20,6 @@ class Formula(TrainingFree):
     description = "A formula over per-layer statistics, as formula:sum(log(snip)). `discover` finds them"
     argument = "text"
     reads_nodes = True
-    yields_name = True
 
     text: Annotated[str, AfterValidator(_checked)]
     title: str = ""

@@ -17,7 +17,6 @@ ROWS_AT_ONCE = 500
 class Smoothed(TrainingFree):
     name = "smoothed"
     description = "A proxy's mean rank over each architecture and its nearest in the sample, as smoothed:snip"
-    yields_name = True
 
     proxy: ProxyName
     neighbours: int = Field(default=10, ge=1, le=1000)

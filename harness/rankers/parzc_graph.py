@@ -24,7 +24,6 @@ class ParzcGraph(Parzc):
         "NAS-Bench-101 and 201. With no proxies it is the graph's half alone, and parzc is the other half."
     )
     version = 1
-    yields_name = True
     first_options = set()
 
     proxies: list[NodeWiseProxy] = Parzc().proxies

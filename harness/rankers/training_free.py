@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.core.status import Status
 from harness.proxies import PROXIES, Proxy, Score
@@ -121,9 +120,3 @@ class VkdnwAggregate(AzNas):
     description = "The joint rank of vkdnw, jacov, flops and two az_ proxies (Týbl and Neumann, 2025)"
     caveat = "vkdnw-agg ranks within the sample. A degenerate component takes that component's lowest rank."
     components = ("vkdnw", "jacov", "az_expressivity", "az_trainability", "flops")
-    yields_name = True
-
-    def inputs(self) -> list[Proxy]:
-        if "vkdnw" not in PROXIES or not PROXIES["vkdnw"].yields_name:
-            raise HarnessError(f"{self.name} needs our vkdnw. Rename the plug-in of that name.")
-        return super().inputs()

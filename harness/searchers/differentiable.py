@@ -87,7 +87,6 @@ class Gdas(Darts1):
         "An operation that did not run gets a gradient of zero, also before the rotation."
     )
     cost = 1
-    yields_name = True
     first_options = set()
 
     gradient: Literal["straight-through", "rotation"] = "straight-through"

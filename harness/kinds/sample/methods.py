@@ -61,13 +61,9 @@ def list_methods(
 ) -> list[Method]:
     """`labels` and `split` are for a learned ranker that sets none of its own."""
     methods: list[Method] = []
-    listed = [its.get("name") if isinstance(its, dict) else its for its in settings.methods]
-    known: dict[str, Any] = {**PROXIES, **rankers}
-    reserved = {name for name, its in known.items() if name in listed or not its.yields_name}
     for position, entry in enumerate(settings.methods):
-        if given := _given(
-            entry, rankers, place.at(position), reserved | {method.label for method in methods}
-        ):
+        taken = {*PROXIES, *rankers, *(method.label for method in methods)}
+        if given := _given(entry, rankers, place.at(position), taken):
             methods += [Method(ranker.label, ranker, settings.batch_size) for ranker in given]
             continue
         ranker, own = _resolve(entry, rankers, place.at(position))

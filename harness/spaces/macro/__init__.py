@@ -20,7 +20,6 @@ class NasBenchMacro(Space):
     version = 1
     image_size = 32
     strided_stem = True
-    yields_name = True
 
     def canonical(self, text: str) -> str:
         digits = text.strip()
