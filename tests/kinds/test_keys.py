@@ -10,18 +10,19 @@ import pytest
 from harness.core.hashing import digest
 from harness.data.pool import Batch
 from harness.data.splits import Split
+from harness.kinds.images.tasks import Grading
 from harness.kinds.images.tasks import Testing as Retesting
 from harness.kinds.sample.tasks import Conditions, Fitting, Scoring, Timing
 from harness.kinds.search.measuring import Searching
 from harness.kinds.selection.tasks import Querying
-from harness.proxies import PROXIES
+from harness.proxies import PROXIES, Score
 from harness.rankers import RANKERS, SEQUENTIAL, Evidence
 from harness.searchers import SEARCHERS
 from harness.searchers.base import SearchJob
 from harness.spaces import SPACES
 from harness.training.jobs import Job
 
-# No input is drawn or rounded, so the keys are the same on every machine.
+# No input is drawn or computed by a network, so the keys are the same on every machine.
 NUMBERS = np.arange(4.0)
 BATCH = Batch(np.ones((4, 3, 2, 2), np.float32), np.arange(4), 10)
 SPLIT = Split(np.ones((4, 8, 8, 1), np.uint8), np.arange(4))
@@ -34,6 +35,17 @@ def score(space):
 
 def fit(name, **options):
     return Fitting(RANKERS[name](**options), np.eye(4), NUMBERS < 2, NUMBERS[:2], 0)
+
+
+def fit_on_features(name):
+    """A fit's key holds its features to the last bit, so this also freezes their arithmetic."""
+    ranker, space, architectures = RANKERS[name](), SPACES["nb201"], sorted(cells.ALL)[::250]
+    scores = []
+    for position, arch in enumerate(architectures):
+        nodes = (np.arange(len(space.layout(arch).places)) + position) % 7 + 1.0
+        scores.append(Score(nodes.sum(), nodes))
+    features = ranker.encode(Evidence(space, architectures, {p.name: scores for p in ranker.inputs()}))
+    return Fitting(ranker, features, np.arange(len(architectures)) < 4, NUMBERS, 0)
 
 
 def select(name, **options):
@@ -49,8 +61,13 @@ def timing():
     return Timing(score("nb201").conditions, ("arch",), (PROXIES["snip"],), "a processor", 60)
 
 
-def retrain(architecture):
-    return Retesting(Path(), architecture, Job(*SCHEDULE), SPLIT)
+def retrain(architecture, **options):
+    return Retesting(Path(), architecture, Job(*SCHEDULE, **options), SPLIT)
+
+
+def grade(**options):
+    """The training of a `truth` suite."""
+    return Grading(Path(), cells.MIXED, Job(*SCHEDULE, **options), SPLIT)
 
 
 KEYS = {
@@ -62,8 +79,9 @@ KEYS = {
     "62f85b852627ea7f6afd2f23a73459da": lambda: timing(),
     "917e2d022c254b652414b998bf7aa9a3": lambda: fit("parzc"),
     "235c6baf60b745ae48f92a6376924c2e": lambda: fit("parzc", loss="mse", steps=9),
-    "77a6f415ed0884bbe17bae026174f6a1": lambda: fit("gp", edition=1),
-    "3dca7ac45cdf6a20246a2fa12afd6e8c": lambda: fit("gp", proxies=[], edition=1),
+    "ead906da916b131c88f60e3714f4da03": lambda: fit("gp"),
+    "9cec11682ab186efceab2f0aa580a43f": lambda: fit("gp", proxies=[]),
+    "77ca053b30cf7631234bfba54db7d8d2": lambda: fit_on_features("gp"),
     "5b62f634be14b2ba9bfd7cc5c12b6a69": lambda: select("evolution"),
     "d1ed6e1c839801d9f6cf5f69bdcdd067": lambda: select("bayes-opt"),
     "4fd1f4384b7213ef5a0c2e54b5092242": lambda: select("bayes-opt", start=5),
@@ -79,6 +97,12 @@ KEYS = {
     "cb7498f4d00b89e94b1c4d478e3aafee": lambda: search("milenas", order=2),
     "a7ea16aafdb62d82e7fd053046367d2a": lambda: retrain(cells.MIXED),
     "e259d1c70cec5ae8ab1bc0d7b5761af4": lambda: retrain("resnet18"),
+    "465fc68f9ea1cb2b03b9c22be64e11f7": lambda: retrain(cells.MIXED, recipe="fast"),
+    "025dbd5997eb3067c781e7b9c314863e": lambda: retrain(
+        cells.MIXED, recipe="fast", skeleton="compact", epoch_images=2
+    ),
+    "ce7f9463048d82d5d010e59280563748": lambda: grade(),
+    "4cb6b98fdfaa345e11e76cb8c9d72de4": lambda: grade(recipe="fast", skeleton="compact"),
 }
 
 
