@@ -19,7 +19,7 @@ from harness.core.files import atomic, make_folder, shipped, user_path
 from harness.core.hashing import digest
 from harness.data.transfer import retrieve
 
-CONVERSION_VERSION = 3
+CONVERSION_VERSION = 4
 
 
 def data_folders() -> list[Path]:
