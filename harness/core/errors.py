@@ -13,6 +13,10 @@ class MissingDataError(HarnessError):
     """A data file is not on this machine and cannot be downloaded. A suite reports it as "not run"."""
 
 
+class WriteError(HarnessError):
+    """One of our files cannot be written, as on a full disk. It stops the run, and is no task's result."""
+
+
 _OUT_OF_MEMORY = re.compile(
     r"can't allocate memory|not enough memory|bad_alloc|out ?of ?memory|alloc(ation)?_?failed"
     # A GPU's libraries cannot start, or find no algorithm whose workspace fits.
