@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 CPU = torch.device("cpu")
 
 
 @contextmanager
-def repeatable_kernels() -> Iterator[None]:
-    """Work repeatably and in full float32. TF32 or bfloat16 would move scores in their third digit."""
+def repeatable_kernels(device: str = "cpu") -> Iterator[None]:
+    """Work repeatably and in full float32 on this kind of device.
+
+    TF32 or bfloat16 would move scores in their third digit.
+    """
     backends: Any = torch.backends
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
     kernels = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
@@ -30,6 +34,9 @@ def repeatable_kernels() -> Iterator[None]:
                 setattr(cudnn, switch, value)
         for kernel in kernels:
             kernel.fp32_precision = "ieee"
+        if device != "cpu":
+            # A GPU's fused attention adds up its gradients in no fixed order. The CPU's is repeatable.
+            restore.enter_context(sdpa_kernel(SDPBackend.MATH))
         yield
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 from small_images import digits
+from torch.nn.attention import SDPBackend
 from torch.overrides import TorchFunctionMode
 
 import harness
@@ -109,6 +110,20 @@ def test_tf32_is_off_within_and_as_it_was_after(request):
     with repeatable_kernels():
         assert (torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32) == (False, False)
     assert (torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32) == (True, True)
+
+
+def attention_kernel():
+    tokens = torch.ones(1, 1, 4, 8)
+    return SDPBackend(torch._fused_sdp_choice(tokens, tokens, tokens))
+
+
+def test_attention_takes_the_plain_kernel_on_a_gpu_and_the_fused_one_on_the_cpu():
+    cuda = torch.backends.cuda
+    with repeatable_kernels("cuda"):
+        assert attention_kernel() == SDPBackend.MATH
+        assert not (cuda.flash_sdp_enabled() or cuda.mem_efficient_sdp_enabled() or cuda.cudnn_sdp_enabled())
+    with repeatable_kernels("cpu"):
+        assert attention_kernel() == SDPBackend.FLASH_ATTENTION
 
 
 class HostReads(TorchFunctionMode):

@@ -41,7 +41,7 @@ def score_network(
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast(inputs.device.type, enabled=False),
-        repeatable_kernels(),
+        repeatable_kernels(inputs.device.type),
     ):
         probe = Probe(Subject(model, seed, objective, ordinary), inputs, targets.clone(), needs, precision)
         return {proxy.name: _score(proxy, probe) for proxy in proxies}

@@ -1,0 +1,70 @@
+"""Checks what a user hands to `score_model`, before any pass runs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from harness.core.errors import HarnessError
+from harness.proxies.base import Proxy, Score
+from harness.proxies.engine import score_network
+from harness.proxies.engine.objective import Objective
+
+
+def check_and_score(
+    model: nn.Module,
+    inputs: Tensor,
+    targets: Tensor,
+    proxies: Sequence[Proxy],
+    seed: int,
+    loss: Callable[[Any, Tensor], Tensor] | None,
+    output: int | str | Callable[[Any], Any] | None,
+) -> dict[str, Score]:
+    """Check the arguments, convert the batch to the model's type and device, and score the model."""
+    if len({proxy.name for proxy in proxies}) < len(set(proxies)):
+        raise HarnessError("two of the proxies have one name. Rename a function.")
+    if not (loss is None or callable(loss)):
+        raise HarnessError(f"loss must be a function of the output and the targets, not {loss!r:.100}.")
+    if isinstance(loss, type):
+        raise HarnessError(f"loss is the class {loss.__name__}. Pass an instance, {loss.__name__}().")
+    _check_model(model)
+    _check_batch(inputs, targets)
+    like = next((parameter for parameter in model.parameters() if parameter.is_floating_point()), inputs)
+    _check_device(like)
+    if loss is None and not targets.is_floating_point():
+        # MedMNIST's labels are a column of uint8.
+        targets = (targets[:, 0] if targets.shape[1:] == (1,) else targets).long()
+    inputs, targets = (x.to(like) if x.is_floating_point() else x.to(like.device) for x in (inputs, targets))
+    return score_network(model, inputs, targets, proxies, seed, objective=Objective(loss, output))
+
+
+def _check_model(model: nn.Module) -> None:
+    if not isinstance(model, nn.Module):
+        raise HarnessError(f"the model must be a torch.nn.Module, not a {type(model).__name__}.")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise HarnessError("the layers of a TorchScript module cannot be watched. Score it before scripting.")
+    if any(nn.parameter.is_lazy(tensor) for tensor in (*model.parameters(), *model.buffers())):
+        raise HarnessError("the model has lazy layers. Call it once, so that they get their weights.")
+
+
+def _check_batch(inputs: Tensor, targets: Tensor) -> None:
+    if not (isinstance(inputs, Tensor) and isinstance(targets, Tensor)):
+        raise HarnessError("inputs and targets must be tensors. Convert them with torch.as_tensor.")
+    if inputs.dim() < 2 or not len(inputs) or inputs.shape[:1] != targets.shape[:1]:
+        raise HarnessError(
+            f"inputs {tuple(inputs.shape)} and targets {tuple(targets.shape)} "
+            "must share a first axis, the batch."
+        )
+
+
+def _check_device(like: Tensor) -> None:
+    if like.is_meta:
+        raise HarnessError("the model is on the meta device, so it has no weights. Build it on the CPU.")
+    try:
+        like.new_zeros(1, dtype=torch.float32).double()
+    except TypeError:
+        raise HarnessError(
+            f"the proxies need float64, which the device {like.device} lacks. "
+            "Move the model with model.cpu()."
+        ) from None
