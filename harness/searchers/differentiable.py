@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from harness.core.errors import HarnessError
+from harness.core.options import MAX_STEPS
 from harness.searchers.base import Found, Searcher, SearchJob
 from harness.training.jobs import Context
 
@@ -105,7 +106,7 @@ class InRounds(Differentiable):
     )
 
     alpha_rate: Rate = 1.5e-2
-    round_steps: int = Field(default=10, ge=1)
+    round_steps: int = Field(default=10, ge=1, le=MAX_STEPS)
 
     def steps_to_move(self) -> int:
         return self.round_steps
@@ -166,10 +167,10 @@ class ZoDartsSteady(InRounds):
     caveat = "zo-darts-steady is our own repair of ZO-DARTS, and no method of its authors'."
     first_options = set()
 
-    round_steps: int = Field(default=4, ge=1)
+    round_steps: int = Field(default=4, ge=1, le=MAX_STEPS)
     mu: float = Field(default=1.5, gt=0, le=100)
     directions: int = Field(default=1, ge=1, le=30)
-    idle_rounds: int = Field(default=5, ge=0)
+    idle_rounds: int = Field(default=5, ge=0, le=MAX_STEPS)
     random_sign: bool = False
 
     def rule(self) -> Rule:

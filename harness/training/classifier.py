@@ -18,6 +18,7 @@ from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201 import depth_and_stride, sized_network
 from harness.training.batches import to_inputs
 from harness.training.jobs import RESNET18, Job
+from harness.training.pooling import ContiguousPooling, may_pool_with_padding
 from harness.training.resnet import resnet18
 
 FORMAT_VERSION = 1
@@ -51,6 +52,7 @@ class Classifier(nn.Module):
         else:
             self.network = space.for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._guards_pooling = may_pool_with_padding(self.network)
 
     @classmethod
     def of(cls, architecture: str, job: Job) -> "Classifier":
@@ -58,7 +60,10 @@ class Classifier(nn.Module):
         return cls(architecture, job.train.images.shape[1:], job.classes, space, job.skeleton, job.size)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.network(images)
+        if images.is_cpu or not self._guards_pooling:
+            return self.network(images)
+        with ContiguousPooling():
+            return self.network(images)
 
     @torch.no_grad()
     def predict(self, images: Any) -> np.ndarray:

@@ -161,7 +161,7 @@ def test_a_killed_suite_resumes_from_its_last_epoch():
         while not list(Path(".nas-harness/store/_checkpoints").glob("*.pt")) and process.poll() is None:
             time.sleep(0.02)
         process.kill()
-    assert process.returncode == -signal.SIGKILL
+    assert process.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
     time.sleep(1)  # The worker follows its parent.
     resumed = harness.run(suite, workers=2)["search_runs"]
     # Only a search that went on from the checkpoint has both conditions on record.

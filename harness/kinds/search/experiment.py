@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from harness.core.errors import HarnessError
-from harness.kinds.images.training import FAST_BATCH_SIZE, BatchSize, Count, Rate, Training, TrainingSettings
+from harness.core.options import Epochs
+from harness.kinds.images.training import FAST_BATCH_SIZE, BatchSize, Rate, Training, TrainingSettings
 from harness.searchers import Searcher
 from harness.searchers.base import SearchJob
 from harness.suite.kind import Suite
@@ -18,7 +19,7 @@ class SearchSettings(TrainingSettings):
     """docs/search.md explains each. The defaults are the paper's protocol."""
 
     methods: list[Any] = []
-    epochs: Count = 50
+    epochs: Epochs = 50
     batch_size: BatchSize | None = None
     learning_rate: Rate = 0.1
     random_cells: Annotated[int, Field(ge=0, le=10_000)] | None = None
