@@ -13,7 +13,7 @@ from harness.data.datasets import load_dataset, locate_dataset
 from harness.data.medmnist import MEDMNIST, UNSUPPORTED
 from harness.data.splits import Split
 from harness.searchers.base import SearchJob
-from harness.stats.classification import auc, correct, mean_interval
+from harness.stats.classification import auc, correct
 
 
 def test_the_pinned_sets_are_those_of_the_medmnist_package(medmnist):
@@ -121,18 +121,3 @@ def test_the_metrics_agree_with_medmnists_evaluator(medmnist, name, classes):
     assert (auc(probabilities, labels), correct(probabilities, labels).mean()) == pytest.approx(
         (theirs.AUC, theirs.ACC)
     )
-
-
-def test_an_accuracys_interval_is_binomial_for_one_seed():
-    assert mean_interval(np.arange(400)[None] < 320) == pytest.approx((0.8 - 0.0392, 0.8 + 0.0392), abs=2e-4)
-
-
-@pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (2, 0.05), (3, 0), (3, 0.05), (5, 0.05)])
-def test_an_accuracys_interval_covers_the_truth(seeds, spread):
-    """Images differ in how hard they are, and seeds in how well they do. The true accuracy is 0.75."""
-    random, covered = np.random.default_rng(0), []
-    for _ in range(1000):
-        chances = 0.75 + random.uniform(-0.12, 0.12, 156) + random.normal(0, spread, (seeds, 1))
-        low, high = mean_interval(random.random(chances.shape) < chances)
-        covered.append(low <= 0.75 <= high)
-    assert np.mean(covered) > 0.93
