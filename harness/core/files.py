@@ -1,27 +1,22 @@
 """Reading users' text files, and writing files that are either whole or absent."""
 
+import logging
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from charset_normalizer import from_bytes
+from harness.core.console import warn
+from harness.core.errors import HarnessError, WriteError
 
-from harness.core.errors import HarnessError
+WESTERN_ENCODING = "windows-1252"
+"""What Excel saves a CSV file in, on Windows in western Europe and the Americas."""
+ENCODINGS = ("utf-8", "utf-16le", "utf-16be", WESTERN_ENCODING)
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-BINARY = {
-    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle",
-    (b"\x93NUMPY",): "a NumPy array",
-    (b"PK\x03\x04",): "a zip archive, as .npz, .pt and .xlsx files are",
-    (b"\x1f\x8b",): "compressed with gzip",
-    (b"PAR1",): "a Parquet file",
-    (b"\x89HDF",): "an HDF5 file",
-    (b"\xd0\xcf\x11\xe0",): "an old Excel workbook",
-    (b"%PDF",): "a PDF file",
-}
-"""By their first bytes."""
+# Its log would only repeat the error that read_text raises.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @contextmanager
@@ -35,9 +30,7 @@ def atomic(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise HarnessError(
-            f"cannot write {path}: {error}. Free some space or choose another folder."
-        ) from None
+        raise WriteError(f"cannot write {path}: {error}. Free some space or choose another folder.") from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -57,28 +50,39 @@ def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise HarnessError(f"cannot make the folder {folder}: {error.strerror}. Choose another.") from None
+        raise WriteError(f"cannot make the folder {folder}: {error.strerror}. Choose another.") from None
     if not os.access(folder, os.W_OK):
-        raise HarnessError(f"cannot write in the folder {folder}. Choose another.")
+        raise WriteError(f"cannot write in the folder {folder}. Choose another.")
 
 
-def read_text(path: Path, most_megabytes: int, remedy: str = "Save it as plain text.") -> str:
-    """In any of `ENCODINGS`."""
+def read_text(
+    path: Path,
+    most_megabytes: int,
+    remedy: str = "Save it as plain text, in UTF-8.",
+    open_file: Callable[[Path, str], Any] = open,
+) -> str:
+    """Read a file in the encoding that its byte-order mark names, or else in UTF-8, or else in Windows-1252.
+
+    No encoding is detected from the letters, because every detector misreads some short files in UTF-8.
+    """
+    from bs4.dammit import UnicodeDammit
+
     try:
-        with path.open("rb") as file:
+        with open_file(path, "rb") as file:
             data = file.read(most_megabytes * 2**20 + 1)
     except OSError as error:
-        raise HarnessError(f"cannot read {path}: {error.strerror}.") from None
+        raise HarnessError(f"cannot read {path}: {error.strerror or error}.") from None
     if len(data) > most_megabytes * 2**20:
         raise HarnessError(f"{path} is over the limit of {most_megabytes} MB. Is it the right file?")
-    for starts, kind in BINARY.items():
-        if data.startswith(starts):
-            raise HarnessError(f"{path} is {kind}, not text. {remedy}")
-    readings = from_bytes(data, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False)
-    text = min(readings, key=lambda its: its.encoding == "cp1252", default=None)  # Nearly any bytes fit that.
-    if text is None or "\0" in str(text):
-        raise HarnessError(f"{path} is a binary file, not text. {remedy}")
-    return str(text)
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", WESTERN_ENCODING])
+    text = decoded.unicode_markup or ""
+    if "\0" in text:
+        raise HarnessError(f"{path} is a binary file, not text: it holds NUL bytes. {remedy}")
+    if decoded.original_encoding not in ENCODINGS or (text and decoded.contains_replacement_characters):
+        raise HarnessError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
+    if decoded.original_encoding == WESTERN_ENCODING:
+        warn(f"{path} is read as Windows-1252. If its letters look wrong, save it in UTF-8.")
+    return text
 
 
 def shipped(folder: str) -> Path:

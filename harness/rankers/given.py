@@ -1,6 +1,5 @@
 """Scores that were made elsewhere, as a method of a suite."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from harness.data.tables.formats import read_sheet
 from harness.data.tables.scores import read_scores
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, TrainingFree
+from harness.spaces.printed import AmbiguousSpelling
 
 
 class Given(TrainingFree):
@@ -48,9 +48,12 @@ class Given(TrainingFree):
         find = evidence.space.finder(evidence.architectures)
 
         def canonical(text: str) -> str:
-            with suppress(HarnessError):  # It may belong to the space of another benchmark.
+            try:
                 return find(text)
-            return text
+            except AmbiguousSpelling:
+                raise
+            except HarnessError:  # It may belong to the space of another benchmark.
+                return text
 
         sheet = read_sheet(Path(self.file))
         return read_scores(sheet, canonical, evidence.benchmark, [self.column])[0][self.column]

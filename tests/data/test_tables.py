@@ -24,6 +24,7 @@ CODES = [(4, 0, 3, 1, 4, 3), (2, 2, 0, 2, 2, 3), (3, 1, 0, 2, 1, 4), (0, 0, 1, 1
 CLEAN = pd.DataFrame({"arch": list(map(from_naslib, CODES)), "accuracy": [88.5, 94.25, 91.0, 9.75]})
 CSV = CLEAN.to_csv(index=False, lineterminator="\n")
 TUPLES = CLEAN.assign(arch=CODES)
+LISTS = TUPLES.rename(columns={"arch": "arch_naslib"})
 
 
 def saved(content, name="table.csv"):
@@ -89,8 +90,8 @@ SPELLINGS = {
     "tuples": TUPLES.to_csv(index=False),
     "two spellings": pd.concat([CLEAN, TUPLES]).to_csv(index=False),
     "other columns": CLEAN.assign(seed=1, loss=0.5, note="a, b").to_csv(index=False),
-    "t.jsonl": TUPLES.to_json(orient="records", lines=True),
-    "t.parquet": TUPLES.to_parquet(),
+    "t.jsonl": LISTS.to_json(orient="records", lines=True),
+    "t.parquet": LISTS.to_parquet(),
     "index.parquet": CLEAN.set_index("arch").to_parquet(),
 }
 
@@ -147,9 +148,8 @@ def test_numbers(cells, delimiter, expected):
         ('arch,acc,note,by\nd,1,"\ne,2,x\nf,3,"', "line 2: a quote opens here"),
         ('arch,acc,note\nd,1,"rerun\ne,2\nf,3,5"', "line 2: a quote opens here"),
         ("net,acc,t\na,1,2\n,3,4\nb,5,6", "line 3: the architecture is missing"),
-        (pickle.dumps(CLEAN), "is a pickle, not text. A table is read from .csv"),
-        (written(np.save, np.ones(3)), "is a NumPy array"),
-        (written(np.savez, np.ones(3)), "is a zip archive"),
+        (pickle.dumps(CLEAN), "not text"),
+        (written(np.savez, np.ones(3)), "A table is read from .csv"),
         (np.arange(50.0).tobytes(), "is a binary file"),
     ],
     ids=lambda value: repr(value[-20:]),

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from harness.data.benchmarks import BENCHMARKS
-from harness.data.tables.sheet import space_of
+from harness.data.tables.headers import space_of
 from harness.spaces import SPACES
 
 SPACE = SPACES["macro"]

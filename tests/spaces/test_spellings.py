@@ -15,7 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 import harness
-from harness.data.tables.sheet import cell_text
+from harness.data.tables.grid import cell_text
 from harness.spaces import SPACES
 from harness.spaces.printed import text_of
 
@@ -29,7 +29,7 @@ GENOTYPE = Genotype(PAIRS, range(2, 4), PAIRS, [2, 3])
 FIELDS = {"normal": PAIRS, "normal_concat": [2, 3], "reduce": PAIRS, "reduce_concat": [2, 3]}
 DARTS = {"genotype": FIELDS, "width": 16, "depth": 5}
 SPELLINGS = [
-    *(("nb201", CELL, its) for its in (tuple(CODES), CODES, repr(CODES), CODES * 1.0, torch.tensor(CODES))),
+    *(("nb201", CELL, codes) for codes in (tuple(CODES), tuple(CODES.tolist()), '"(4,0,3,1,4,3)"')),
     *(
         ("nb201", CELL, its)
         for its in (repr(CELL), {"name": "infer.tiny", "C": 16, "N": 5, "arch_str": CELL})

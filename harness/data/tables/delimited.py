@@ -1,60 +1,108 @@
 """Delimited text as rows of cells, by line number."""
 
 import csv
+import gzip
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby, islice
 from pathlib import Path
+from typing import IO
 
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
+from harness.data.tables.grid import MAX_MEGABYTES, MAX_TITLE_ROWS, Grid, check_size
 
-MOST_MEGABYTES = 500
-MOST_ROWS = 1_000_000
-LONGEST_LINE = 1_000_000
-DELIMITERS = ",;\t"
+MAX_LINE_LENGTH = 1_000_000
+DELIMITERS = "\t;,|"
+"""Where several fit a file equally well, the first is taken: the later ones also occur inside cells."""
+SAMPLE_LINES = 200
 NUMBER = re.compile(r"[-+\d., %]*\d[ %]*")
-FORMATS = "A table is read from .csv, .tsv, .json, .jsonl, .parquet or .xlsx. Save it as one, as pandas can."
+FORMATS = (
+    "A table is read from .csv, .tsv, .json, .jsonl, .parquet or .xlsx. Save it as one, with text in UTF-8."
+)
 QUOTES = 'Close the quote, or remove it. A quote inside a quoted cell is written twice, as "".'
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_CODE_FENCE = re.compile(r"```\w*\s*")
+_ONE_CELL = re.compile(
+    r"""(?<![^\n\t;,|]) *"[^"]*+(?:""[^"]*+)*+"|[(\[{][^\n\t;()\[\]{}]*+[)\]}]|\|?\w+~\d\|\+?"""
+)
+"""Text whose marks are no delimiters: a quoted cell, a bracket, or an edge of a NAS-Bench-201 cell."""
 
 
 def read_lines(path: Path) -> list[str]:
-    text = read_text(path, MOST_MEGABYTES, FORMATS).replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MOST_ROWS + 100:  # With room for a title.
-        raise HarnessError(
-            f"{path.name} is over the limit of {MOST_ROWS:,} rows. Split it, or take a sample."
-        )
+    """Read a text file's lines. Those of a Markdown code fence are emptied."""
+    try:
+        text = read_text(path, MAX_MEGABYTES, FORMATS, _open_unpacked)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise HarnessError(f"cannot unpack {path}: {error}.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    check_size(path.name, text.count("\n") - MAX_TITLE_ROWS, columns=1)
     lines = text.split("\n")
     for number, line in enumerate(lines, start=1):
-        if len(line) > LONGEST_LINE:
+        if len(line) > MAX_LINE_LENGTH:
             raise HarnessError(
-                f"{path.name}, line {number}: over the limit of {LONGEST_LINE:,} characters a line."
+                f"{path.name}, line {number}: over the limit of {MAX_LINE_LENGTH:,} characters a line."
             )
-    return lines
+    # Files that were joined keep a byte-order mark at the start of each.
+    return ["" if _CODE_FENCE.fullmatch(line) else line.removeprefix("\ufeff") for line in lines]
+
+
+@contextmanager
+def _open_unpacked(path: Path, _mode: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """Open a file, or the table in it if it is compressed, as Syne Tune's results.csv.zip is."""
+    if path.name.lower().endswith(".csv.zip"):
+        with zipfile.ZipFile(path) as archive:
+            members = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+            if len(members) != 1:
+                raise HarnessError(f"{path.name} holds {len(members)} files. Unpack it, and name one.")
+            with archive.open(members[0]) as member:
+                yield member
+    else:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file
+
+
+def read_delimited(path: Path) -> Grid:
+    lines = read_lines(path)
+    delimiter = _choose_delimiter(lines)
+    rows = {number: row for number, row in _records(path.name, lines, delimiter) if any(row)}
+    return Grid(rows, "line", delimiter)
+
+
+def _choose_delimiter(lines: list[str]) -> str:
+    """Take the one that Excel's first line names, or else the one that parts the most lines in succession."""
+    if (hint := _EXCEL_HINT.fullmatch(lines[0])) and hint[1] in DELIMITERS:
+        return hint[1]
+    sample = _ONE_CELL.sub("x", "\n".join(islice(filter(str.strip, lines), SAMPLE_LINES))).split("\n")
+
+    def longest_run(delimiter: str) -> int:
+        runs = groupby(sample, lambda line: delimiter in line.strip(" \t".replace(delimiter, "")))
+        return max((len(list(run)) for is_parted, run in runs if is_parted), default=0)
+
+    best = max(DELIMITERS, key=longest_run)
+    return best if longest_run(best) else ","
 
 
 def read_rows(path: Path) -> dict[int, list[str]]:
-    """Those that are not empty. The delimiter is the commonest of the first such line."""
-    lines = read_lines(path)
-    delimiter = max(DELIMITERS, key=next(filter(str.strip, lines), "").count)
-    rows = {number: row for number, row in records(path.name, lines, delimiter) if any(row)}
+    grid = read_delimited(path)
+    rows, delimiter = grid.rows, grid.delimiter
     width = len(next(iter(rows.values()), []))
     for number, row in rows.items():
         check_width(path.name, number, row, width, delimiter)
     return rows
 
 
-def records(
-    name: str, lines: Sequence[str], delimiter: str, skipped: int = 0
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the line on which it starts. A quote that would swallow other rows is refused."""
+def _records(name: str, lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row, with the line on which it starts. A quote that would swallow other rows is refused."""
     # The empty line after the end shows a quote that is still open.
-    reader = csv.reader(
-        (f"{line}\n" for line in [*lines[skipped:], ""]), delimiter=delimiter, skipinitialspace=True
-    )
-    number = skipped + 1
+    reader = csv.reader((f"{line}\n" for line in [*lines, ""]), delimiter=delimiter, skipinitialspace=True)
+    number = 1
     try:
         for row in reader:
-            last = skipped + reader.line_num
+            last = reader.line_num
             spanned = list(filter(str.strip, lines[number - 1 : last]))
             if len(spanned) > 1 and (last > len(lines) or _are_rows(spanned, row, delimiter)):
                 raise csv.Error("a quote opens here, and takes in the lines below")
@@ -77,7 +125,7 @@ def _are_rows(lines: list[str], row: list[str], delimiter: str) -> bool:
     numeric = [column for column in range(position) if NUMBER.fullmatch(row[column])]
 
     def is_row(cells: list[str]) -> bool:
-        is_prose = any(its.startswith(" ") for its in cells[1:])
+        is_prose = any(cell.startswith(" ") for cell in cells[1:])
         has_number = any(NUMBER.fullmatch(cells[column]) for column in numeric if column < len(cells))
         is_ditto = not cell.partition("\n")[0].strip()
         return len(cells) > 1 and (

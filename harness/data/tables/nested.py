@@ -11,24 +11,15 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
-from harness.data.tables.delimited import FORMATS, MOST_MEGABYTES
-from harness.data.tables.sheet import (
-    ARCH_HEADERS,
-    LESSER_HEADERS,
-    Sheet,
-    arch_position,
-    assemble,
-    cell_text,
-    check_size,
-    key_header,
-    space_of,
-)
+from harness.data.tables.delimited import FORMATS
+from harness.data.tables.grid import MAX_MEGABYTES, Grid, cell_text, check_size
+from harness.data.tables.headers import ARCH_HEADERS, LESSER_HEADERS, arch_positions, space_of
 
-RECORDS = "Write a list of objects, each with a key arch, or one such object a line."
+RECORDS = "Write a list with an object for each row, or one such object a line."
 
 
-def read_json(path: Path) -> Sheet:
-    text, name = read_text(path, MOST_MEGABYTES, FORMATS), path.name
+def read_json(path: Path) -> Grid:
+    text, name = read_text(path, MAX_MEGABYTES, FORMATS), path.name
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except HarnessError as error:
@@ -85,12 +76,14 @@ def _records(name: str, document: Any) -> Iterable[Any]:
             return _transposed(name, document) if by_column else [document]
         case dict() if isinstance(first, dict) and _names_architectures(first, ARCH_HEADERS):
             return document.values()
-        case dict() if isinstance(first, dict) and space_of(islice(first, 3)):
+        case dict() if isinstance(first, dict) and (space_of(islice(first, 3)) or _counts_rows(first)):
             return _transposed(name, document)
         case dict() if len(document) == 1 and isinstance(first, list):
             return first
+        case dict() if all(isinstance(column, list) for column in document.values()):
+            return _transposed(name, document)
         case dict():
-            header = key_header(document)
+            header = "index" if _counts_rows(document) else "arch"
             return [{header: arch} | _scores(its) for arch, its in document.items()]
     raise HarnessError(f"{name} holds no table. {RECORDS}")
 
@@ -117,8 +110,8 @@ def _has_tasks(document: Any) -> bool:
     return isinstance(entry, dict) and any(map(_is_scored, entry.values()))
 
 
-def _of_tasks(name: str, document: dict[str, dict[str, Any]]) -> Sheet:
-    """Each task's proxies are a sheet. The whole one has the other figures, such as accuracies."""
+def _of_tasks(name: str, document: dict[str, dict[str, Any]]) -> Grid:
+    """Each task's proxies get a grid. The main grid has the other figures, such as accuracies."""
     tasks, figures = {}, dict[str, dict[str, Any]]()
     for task, entries in document.items():
         scored = []
@@ -135,16 +128,22 @@ def _of_tasks(name: str, document: dict[str, dict[str, Any]]) -> Sheet:
     return replace(_of_records(name, dict(enumerate(figures.values(), start=1))), tasks=tasks)
 
 
-def _of_records(name: str, records: dict[int, Any], unit: str = "record") -> Sheet:
+def _of_records(name: str, records: dict[int, Any], unit: str = "record") -> Grid:
     for number, record in records.items():
         if not isinstance(record, dict):
             raise HarnessError(f"{name}, {unit} {number}: not a JSON object. {RECORDS}")
     headers = list(dict.fromkeys(chain.from_iterable(records.values())))
     check_size(name, len(records), len(headers))
-    scores = {number: _scores(record) for number, record in records.items()}
-    return assemble(
-        name, headers, {n: [cell_text(its.get(h)) for h in headers] for n, its in scores.items()}, unit
-    )
+    rows = {0: [header.strip() for header in headers]}
+    for number, record in records.items():
+        values = _scores(record)
+        if any(row := [cell_text(values.get(header)) for header in headers]):
+            rows[number] = row
+    return Grid(rows, unit)
+
+
+def _counts_rows(keys: Iterable[str]) -> bool:
+    return all(map(str.isdigit, keys))
 
 
 def _first(mapping: dict[str, Any]) -> Any:
@@ -156,4 +155,4 @@ def _is_scored(value: Any) -> bool:
 
 
 def _names_architectures(keys: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS + LESSER_HEADERS) -> bool:
-    return arch_position(keys, names) is not None
+    return bool(arch_positions(keys, names))

@@ -1,6 +1,5 @@
 """A sheet's columns as numbers, however a spreadsheet spelt them, and with one row an architecture."""
 
-import re
 from collections.abc import Callable
 
 import numpy as np
@@ -8,38 +7,40 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.data.tables.sheet import Sheet
+from harness.data.tables.spelling import FAILURES, MISSING, SPELLINGS, is_number, plain
 
-FAILURES = {"nan", "-nan", "failed", "#num!", "#div/0!"}
-MISSING = {"", "-", "na", "n/a", "#n/a", "<na>", "none", "null", *FAILURES}
-_GROUPED = r"[-+]?(((\d+|[1-9]\d?\d?([{1} '’]\d\d\d)+)({0}\d*)?|{0}\d+)(e[-+]?\d+)?|inf(inity)?) ?%?"
-# By decimal mark. The other mark, a space or an apostrophe may part the thousands.
-SPELLINGS = {".": re.compile(_GROUPED.format(r"\.", ",")), ",": re.compile(_GROUPED.format(",", "."))}
 MARK_NAMES = {".": "point", ",": "comma"}
-_PLAIN_SIGNS = str.maketrans("−\xa0\u202f", "-  ")
 
 
 def has_numbers(sheet: Sheet, column: str) -> bool:
-    """Or failures, as NaN or the like, in every cell that is filled."""
+    """Tell whether any cell is a number, or else whether the column records failures, such as NaN."""
     if (cells := _filled(sheet, column)).empty:
-        return sheet.cells[column].str.lower().isin(FAILURES).any()
-    return any(pattern.fullmatch(cell) for cell in cells for pattern in SPELLINGS.values())
+        return sheet.cells[column].map(plain).isin(FAILURES).any()
+    return any(map(is_number, cells))
 
 
 def read_numbers(sheet: Sheet, column: str) -> tuple[pd.Series, bool]:
-    """With NaN for an empty cell, and whether the numbers have percent signs."""
+    """Return the column, with NaN for an empty cell, and whether its numbers have percent signs."""
     cells = _filled(sheet, column)
     mark, signed = _decimal_mark(sheet, column, cells), cells.str.endswith("%")
     if signed.any() and not signed.all():
         raise sheet.error(
             signed.idxmin(), f"{column} has a percent sign elsewhere, and none here. Use one form."
         )
-    plain = str.maketrans(dict.fromkeys("., '’%") | {mark: "."})
-    numbers = pd.Series([float(cell.translate(plain)) for cell in cells], cells.index, float)
+    marks = str.maketrans(dict.fromkeys("., '’_%") | {mark: "."})
+    numbers = pd.Series([float(cell.translate(marks)) for cell in cells], cells.index, float)
     return numbers.reindex(sheet.cells.index), bool(signed.any())
 
 
+def read_finite(sheet: Sheet, column: str) -> pd.Series:
+    values, _ = read_numbers(sheet, column)
+    if (is_infinite := values.abs() == float("inf")).any():
+        raise sheet.error(is_infinite.idxmax(), f"{column} is infinite. Give a number, or empty the cell.")
+    return values
+
+
 def by_architecture(sheet: Sheet, numbers: pd.DataFrame, canonical: Callable[[str], str]) -> pd.DataFrame:
-    """`numbers` has the sheet's rows. A repeated row counts once, and a contradiction is refused."""
+    """Index the sheet's `numbers` by architecture. A repeat counts once, and a contradiction is refused."""
 
     def spell(number: int, text: str) -> str:
         try:
@@ -63,13 +64,14 @@ def by_architecture(sheet: Sheet, numbers: pd.DataFrame, canonical: Callable[[st
 
 
 def _filled(sheet: Sheet, column: str) -> pd.Series:
-    cells = sheet.cells[column].map(lambda cell: cell.lower().translate(_PLAIN_SIGNS))
+    cells = sheet.cells[column].map(plain)
     return cells[~cells.isin(MISSING)].astype(object)
 
 
 def _fits(cells: pd.Series) -> dict[str, np.ndarray]:
     return {
-        mark: np.array([bool(its.fullmatch(cell)) for cell in cells], bool) for mark, its in SPELLINGS.items()
+        mark: np.array([bool(pattern.fullmatch(cell)) for cell in cells], bool)
+        for mark, pattern in SPELLINGS.items()
     }
 
 
@@ -91,6 +93,8 @@ def _decimal_mark(sheet: Sheet, column: str, cells: pd.Series) -> str:
     mark, number = used[0], cells.str.contains(used[0], regex=False).idxmax()
     cause = f"the {MARK_NAMES[mark]} of {cells[number]} in {column} could be a decimal mark or part thousands"
     remedy = "Write decimal points throughout, and no thousands marks."
+    if mark == "." and sheet.cells[column][number].endswith(")"):  # Python printed it.
+        return mark
     if len(used) > 1 or (mark == "," and sheet.delimiter != ";"):
         raise sheet.error(number, f"{cause}. {remedy}")
     for other in sheet.cells if sheet.delimiter in (";", "\t") else ():

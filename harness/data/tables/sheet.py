@@ -1,132 +1,107 @@
-"""A table as cells of text, so that every format gets the same checks."""
+"""A table of architectures as cells of text, so that every format gets the same checks."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from harness.core.errors import HarnessError
-from harness.data.tables.delimited import MOST_ROWS
-from harness.spaces import SPACES, Space
-from harness.spaces.printed import text_of
+from harness.data.tables.grid import Grid, cell_text, grid_of
+from harness.data.tables.headers import header_key, holds_architectures, matching_headers, own_key
+from harness.data.tables.layout import architecture_column, find_header, has_number, lay_out, no_header
+from harness.data.tables.spelling import is_number
+from harness.spaces.nb201.spellings import ORDERS, with_order
+from harness.spaces.printed import read_value
 
-MOST_COLUMNS = 200
-MOST_CELLS = 20_000_000
-ARCH_HEADERS = ("arch", "architecture", "archstr", "archstring", "architecturestring", "cell", "genotype")
-LESSER_HEADERS = (
-    *("net", "network", "archs", "architectures", "model", "spec", "modelspec", "modelname", "name"),
-    *("archindex", "archidx", "archid", "architectureindex", "netindex", "index", "idx", "id"),
-)
-"""They name the architectures only where nothing else does."""
 _INDEX_HEADER = re.compile(r"|unnamed\d+|index|level\d|indexlevel\d")
-
-
-def header_key(header: str) -> str:
-    """Without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", header).lower()
+NESTING_HEADERS = {"config", "params", "parameter", "parameters", "summary", "metrics", "value", "userattrs"}
+"""Under these names, loggers keep a dictionary in each cell."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
     name: str
     architectures: pd.Series
-    """As written, by line or row number."""
+    """The architectures as they were written, by line or row number."""
     cells: pd.DataFrame
-    """The other columns, but for a pandas index. An empty cell is ""."""
+    """The other columns, without a pandas index. An empty cell is ""."""
     unit: str = "row"
     delimiter: str = ""
     tasks: Mapping[str, "Sheet"] = field(default_factory=dict)
-    """The scores of each, in a file that nests several."""
+    """The scores on each task, in a file that nests several."""
+    notes: tuple[str, ...] = ()
+    """Sentences on the rows that were left out."""
 
     def error(self, number: int, cause: object) -> HarnessError:
         return HarnessError(f"{self.name}, {self.unit} {number}: {cause}")
 
-    def where(self, column: str, value: str) -> "Sheet":
-        own = self.cells[column] == value
-        return replace(
-            self, architectures=self.architectures[own], cells=self.cells[own].drop(columns=column)
-        )
+    def find(self, name: str) -> str | None:
+        """Return the column of this name, whatever its case, its separators and a logger's prefix."""
+        matches = matching_headers(self.cells, name)
+        if len(matches) > 1:
+            raise HarnessError(f"{self.name} has the columns {' and '.join(matches)}. Call only one {name}.")
+        return matches[0] if matches else None
+
+    def select(self, is_kept: pd.Series) -> "Sheet":
+        return replace(self, architectures=self.architectures[is_kept], cells=self.cells[is_kept])
 
 
 def sheet_of(frame: pd.DataFrame, name: str) -> Sheet:
-    """The architectures may be its index."""
-    check_size(name, *frame.shape)
-    headers = [str(header) for header in frame.columns]
-    rows = [list(map(cell_text, row)) for row in frame.itertuples(index=False, name=None)]
-    named = arch_position([*headers, str(frame.index.name)], ARCH_HEADERS + LESSER_HEADERS) == len(headers)
-    if arch_position(headers) is None and (named or not pd.api.types.is_numeric_dtype(frame.index)):
-        headers = [key_header(frame.index), *headers]
-        rows = [[cell_text(i), *row] for i, row in zip(frame.index, rows, strict=True)]
-    return assemble(name, headers, dict(enumerate(rows, start=1)), "row")
+    """Read a DataFrame just as its file would be read. The architectures may be its index."""
+    return choose_sheet(name, [grid_of(frame, name)])
 
 
-def assemble(
-    name: str, headers: list[str], rows: dict[int, list[str]], unit: str, delimiter: str = ""
-) -> Sheet:
-    headers = [" ".join(header.split()) for header in headers]
-    rows = {number: row for number, row in rows.items() if any(row) and row != headers}
+def choose_sheet(name: str, grids: Sequence[Grid]) -> Sheet:
+    """Read the one grid that has a column of architectures."""
+    tables = [(grid, number) for grid in grids if (number := find_header(grid)) is not None]
+    if not tables:
+        raise no_header(name, next((row for grid in grids for row in grid.rows.values()), []))
+    tables = [table for table in tables if any(map(has_number, table[0].rows.values()))] or tables
+    if len(tables) > 1:
+        titles = ", ".join(grid.title for grid, _ in tables)
+        raise HarnessError(f"{name} has tables on the sheets {titles:.200}. Save one alone.")
+    return _assemble(name, *tables[0])
+
+
+def _assemble(name: str, grid: Grid, header_number: int) -> Sheet:
+    headers, rows, notes = lay_out(name, grid, header_number)
     if not rows:
         raise HarnessError(f"{name} has no rows.")
-    table = pd.DataFrame(list(rows.values()), list(rows), dtype=object)
-    position = _key_position(name, headers, table)
+    headers, columns = _unnested(headers, list(zip(*rows.values(), strict=True)))
+    key = architecture_column(name, headers, columns, grid.has_index)
     kept = {}
-    for column, header in enumerate(headers):
-        is_index = _INDEX_HEADER.fullmatch(header_key(header)) and table[column].str.fullmatch(r"\d*").all()
-        if column != position and not is_index:
-            if not header or header in kept:
-                cause = f"the name {header!r} twice" if header else f"no name for column {column + 1}"
-                raise HarnessError(f"{name} has {cause}. Give each column its own.")
-            kept[header] = table[column]
-    return Sheet(name, table[position], pd.DataFrame(kept, table.index), unit, delimiter)
+    for position, (header, cells) in enumerate(zip(headers, columns, strict=True)):
+        if position == key or _is_index_or_remark(header, cells):
+            continue
+        if not header or header in kept:
+            cause = f"the name {header!r} twice" if header else f"no name for column {position + 1}"
+            raise HarnessError(f"{name} has {cause}. Give each column its own.")
+        kept[header] = cells
+    architectures = pd.Series(columns[key], list(rows), object)
+    if (order := own_key(headers[key]).removeprefix("arch")) in ORDERS:
+        architectures = architectures.map(partial(with_order, order)).astype(object)
+    tasks = {task: choose_sheet(name, [scores]) for task, scores in grid.tasks.items()}
+    table = pd.DataFrame(kept, list(rows), dtype=object)
+    return Sheet(name, architectures, table, grid.unit, grid.delimiter, tasks, tuple(notes))
 
 
-def _key_position(name: str, headers: list[str], table: pd.DataFrame) -> int:
-    """Of the column of architectures. Numbers may only count the rows, so they come last."""
-    if (position := arch_position(headers)) is not None:
-        return position
-    # pandas leaves the header of an index empty.
-    if headers and not header_key(headers[0]) and not table[0].str.isdigit().all():
-        return 0
-    known = (column for column in range(len(headers)) if space_of(table[column][:3]))
-    if (position := next(known, arch_position(headers, LESSER_HEADERS))) is None:
-        raise HarnessError(
-            f"{name} has no column named arch. It has: {', '.join(headers):.300}. "
-            "If its row numbers are the official index, give them that name."
-        )
-    return position
+def _is_index_or_remark(header: str, cells: Sequence[str]) -> bool:
+    if _INDEX_HEADER.fullmatch(header_key(header)) and all(map(str.isdigit, filter(None, cells))):
+        return True
+    return not header and not all(map(is_number, filter(None, cells)))
 
 
-def key_header(keys: Iterable[object]) -> str:
-    """For the keys of a mapping, or a DataFrame's index."""
-    return "index" if all(str(key).isdigit() for key in keys) else "arch"
-
-
-def space_of(texts: Iterable[str]) -> Space | None:
-    texts = list(texts)
-    return next((space for space in SPACES.values() if space.recognises_table(texts)), None)
-
-
-def arch_position(headers: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS) -> int | None:
-    keys = list(map(header_key, headers))
-    return next((keys.index(name) for name in names if name in keys), None)
-
-
-def check_size(name: str, rows: int, columns: int) -> None:
-    limits = {"rows": MOST_ROWS, "columns": MOST_COLUMNS, "cells": MOST_CELLS}
-    for (kind, most), count in zip(limits.items(), (rows, columns, rows * columns), strict=True):
-        if count > most:
-            raise HarnessError(f"{name} is over the limit of {most:,} {kind}. Split it, or take a sample.")
-
-
-def cell_text(value: Any) -> str:
-    if isinstance(value, dict | list | tuple | np.ndarray) and not hasattr(value, "_fields"):
-        return json.dumps(value, default=_plain)
-    return "" if pd.isna(value) is True else text_of(value).strip()
-
-
-def _plain(item: Any) -> Any:
-    return item.tolist() if hasattr(item, "tolist") else list(item) if isinstance(item, range) else str(item)
+def _unnested(headers: list[str], columns: list[Sequence[str]]) -> tuple[list[str], list[Sequence[str]]]:
+    """Give each key of a logger's dictionaries a column, such as `config.arch`."""
+    flat: list[tuple[str, Sequence[str]]] = []
+    for header, cells in zip(headers, columns, strict=True):
+        is_nested = header_key(header) in NESTING_HEADERS and all(cell[0] == "{" for cell in cells if cell)
+        records = [read_value(cell or "{}") for cell in cells] if is_nested else [None]
+        if all(isinstance(record, dict) for record in records) and not holds_architectures(cells):
+            for key in dict.fromkeys(key for record in records for key in record):
+                flat.append((f"{header}.{key}", [cell_text(record.get(key)) for record in records]))
+        else:
+            flat.append((header, cells))
+    return [header for header, _ in flat], [cells for _, cells in flat]

@@ -1,5 +1,6 @@
 """A user's ground truth: a table of architectures and accuracies."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from os.path import isdir, isfile
@@ -12,18 +13,17 @@ from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
 from harness.data.nats import read_nats_folder
-from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy
-from harness.data.tables.curves import CURVE_HEADERS, read_curves
+from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy, validation_columns
+from harness.data.tables.curves import curve_columns, read_curves
 from harness.data.tables.formats import SUFFIXES, read_sheet
-from harness.data.tables.numbers import by_architecture, read_numbers
-from harness.data.tables.sheet import Sheet, header_key, space_of
+from harness.data.tables.headers import header_words, own_key, space_of
+from harness.data.tables.numbers import by_architecture, read_finite, read_numbers
+from harness.data.tables.sheet import Sheet
+from harness.data.tables.trials import finished_trials
+from harness.data.tables.units import read_percents, read_seconds, time_columns
 from harness.data.truth import Truth
-from harness.spaces import SPACES, Space
+from harness.spaces import SPACES
 from harness.spaces.base import Sizes
-
-VALIDATION = {
-    f"{split}{figure}" for split in ("val", "valid", "validation") for figure in ("", "acc", "accuracy")
-}
 
 
 class TableFile(Strict):
@@ -60,89 +60,92 @@ def is_table_file(name: str | Path) -> bool:
 
 
 def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None) -> Truth:
-    """Without `space` it is the one in which the architectures are valid, if there is one."""
+    """Read the finished trials. The default space is the one that recognises the architectures, if any."""
+    sheet = finished_trials(sheet)
     chosen = SPACES[space] if space else space_of(sheet.architectures[:20])
-    headers = {header_key(header): header for header in sheet.cells}
-    if len(sets := set(sheet.cells.get("dataset", ()))) > 1 and sheet.architectures.duplicated().any():
-        raise HarnessError(
-            f"{sheet.name} has accuracies on several data sets: {', '.join(sorted(sets)):.200}. "
-            "Keep the rows of one."
-        )
-    asked, (column, falling, note) = column, choose_column(sheet, column)
-    numbers = {"accuracy": -_finite(sheet, column) if falling else _percents(sheet, column)}
+    canonical = chosen.canonical if chosen else str
+    pooling_notes = _check_datasets(sheet)
+    header, is_falling, note = choose_column(sheet, column)
+    numbers = {"accuracy": -read_finite(sheet, header) if is_falling else read_percents(sheet, header)}
     # The second training repeats the accuracy, and no other figure that may be asked for.
-    repeats = headers.get("accuracy", column) == column and not falling and (not asked or is_accuracy(column))
-    if repeats and headers.get(SECOND, column) != column:
-        numbers[SECOND] = _percents(sheet, headers[SECOND])
-    if PARAMS in headers and not chosen:
-        numbers[PARAMS], _ = read_numbers(sheet, headers[PARAMS])
-    whole = by_architecture(sheet, pd.DataFrame(numbers), chosen.canonical if chosen else str)
-    table = whole.dropna(subset="accuracy").sort_index()
-    if table.empty:
-        raise HarnessError(f"{sheet.name} has no number in its column {column}.")
-    gaps = len(whole) - len(table)
-    notes = [note, f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}." * bool(gaps)]
-    notes += [f"{sheet.name} pools the data sets {', '.join(sorted(sets)):.200}."] * (len(sets) > 1)
+    is_main = all(other == header for other in sheet.cells if own_key(other) == "accuracy")
+    second = (
+        sheet.find(SECOND) if is_main and not is_falling and (not column or is_accuracy(header)) else None
+    )
+    if second and second != header:
+        numbers[SECOND] = read_percents(sheet, second)
+    if not chosen and (params := sheet.find(PARAMS)):
+        numbers[PARAMS], _ = read_numbers(sheet, params)
+    # A row with no accuracy is no result, so it may lack its architecture, or precede a second attempt.
+    is_measured = numbers["accuracy"].notna()
+    if not is_measured.any():
+        raise HarnessError(f"{sheet.name} has no number in its column {header}.")
+    sheet = sheet.select(is_measured)
+    table = by_architecture(sheet, pd.DataFrame(numbers)[is_measured], canonical).sort_index()
+    notes = [note, *sheet.notes, *pooling_notes]
+    if gaps := (~is_measured).sum():
+        notes.append(f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}.")
     notes += chosen.assumptions(sheet.architectures) if chosen else []
-    measures = {
-        "validation" if key in VALIDATION else header: partial(_measure, sheet, header, chosen)
-        for key, header in headers.items()
-    }
-    for key in sorted(headers.keys() & CURVE_HEADERS)[:1]:
-        measures["curve"] = partial(read_curves, sheet, headers[key], chosen.canonical if chosen else str)
+    description = f"the column {header} of {sheet.name}"
     return Truth(
-        name=_name(sheet.name, asked),
-        description=f"the column {column} of {sheet.name}" + ", negated as lower is better" * falling,
-        column="-" * falling + column,
+        name=_name(sheet.name, column),
+        description=f"{description}, negated as lower is better" if is_falling else description,
+        column=f"-{header}" if is_falling else header,
         checksum=digest(list(table.index), table["accuracy"].to_numpy()),
         space=chosen,
         accuracies=table["accuracy"],
         second=table.get(SECOND),
-        second_training=f"the column {headers[SECOND]}" if SECOND in table else "",
+        second_training=f"the column {second}" if SECOND in table else "",
         params=table.get(PARAMS),
         notes=tuple(filter(None, notes)),
         counted=Sizes._fields if chosen else (),
-        measures=measures,
+        measures=_measures(sheet, header, canonical),
     )
 
 
-def _measure(sheet: Sheet, column: str, space: Space | None) -> pd.Series:
-    values = (_percents if header_key(column) in VALIDATION else _finite)(sheet, column)
-    return by_architecture(sheet, values.to_frame("value"), space.canonical if space else str)[
-        "value"
-    ].dropna()
+def _check_datasets(sheet: Sheet) -> list[str]:
+    """Refuse a table that has an architecture on several data sets, and note any other mixture of sets."""
+    columns = [header for header in sheet.cells if own_key(header) == "dataset"]
+    datasets = sorted(set(sheet.cells[columns[0]]) - {""}) if columns else []
+    if len(datasets) < 2:
+        return []
+    names = f"{', '.join(datasets):.200}"
+    if sheet.architectures.duplicated().any():
+        raise HarnessError(
+            f"{sheet.name} has accuracies on several data sets: {names}. Keep the rows of one."
+        )
+    return [f"{sheet.name} pools the data sets {names}."]
+
+
+def _measures(
+    sheet: Sheet, truth_column: str, canonical: Callable[[str], str]
+) -> dict[str, Callable[[], pd.Series]]:
+    """Offer every column as a figure, under its own name and in snake case, and three by their roles."""
+
+    def read(name: str, columns: list[str]) -> pd.Series:
+        if len(columns) > 1:
+            raise HarnessError(
+                f"the {name} of {sheet.name} could be the column {' or '.join(columns):.300}. "
+                f"Call the right one {name}."
+            )
+        if name == "curve":
+            return read_curves(sheet, columns[0], canonical)
+        reader = {"validation": read_percents, "seconds": read_seconds}.get(name, read_finite)
+        return by_architecture(sheet, reader(sheet, columns[0]).to_frame("value"), canonical)[
+            "value"
+        ].dropna()
+
+    columns_by_name: dict[str, list[str]] = {}
+    for header in filter(str.isascii, sheet.cells):
+        columns_by_name.setdefault(header_words(header).replace(" ", "_") or header, []).append(header)
+    columns_by_name |= {header: [header] for header in sheet.cells}
+    columns_by_name |= {
+        "validation": validation_columns(sheet, truth_column),
+        "seconds": time_columns(sheet),
+        "curve": curve_columns(sheet),
+    }
+    return {name: partial(read, name, columns) for name, columns in columns_by_name.items() if columns}
 
 
 def _name(file: str, column: str | None) -> str:
     return f"{file}:{column}" if column else file
-
-
-def _finite(sheet: Sheet, column: str) -> pd.Series:
-    values, _ = read_numbers(sheet, column)
-    if (endless := values.abs() == float("inf")).any():
-        raise sheet.error(endless.idxmax(), f"{column} is infinite. Give a number, or empty the cell.")
-    return values
-
-
-def _percents(sheet: Sheet, column: str) -> pd.Series:
-    values, signed = read_numbers(sheet, column)
-    if (outside := (values < 0) | (values > 100)).any():
-        number = outside.idxmax()
-        raise sheet.error(
-            number,
-            f"{values[number]:g} is no accuracy. Give {column} as fractions or percents. "
-            f"If lower is better, choose the column -{column}.",
-        )
-    if signed:
-        return values
-    if values.max() <= 1:
-        return 100 * values
-    # Chance on many classes is below 1%, but a hundred times that is far above the best.
-    if (suspects := (values > 0) & (values < 1) & (100 * values <= 1.25 * values.max())).any():
-        number = suspects.idxmax()
-        raise sheet.error(
-            number,
-            f"{values[number]:g} looks like a fraction, but {column} reaches {values.max():g}. "
-            "Use one unit. If all are percents, write them with a percent sign.",
-        )
-    return values

@@ -5,12 +5,14 @@ from functools import cache, partial
 
 import numpy as np
 
+from harness.core.errors import HarnessError
 from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space, Tokens
 from harness.spaces.nb201 import cell
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
 from harness.spaces.nb201.flow import flow_features
 from harness.spaces.nb201.spellings import is_index, official_string
 from harness.spaces.paths import graph_features
+from harness.spaces.printed import AmbiguousSpelling
 
 CELLS_PER_STAGE = 5
 SHORTEST_STRIDED = 16
@@ -45,6 +47,15 @@ class NasBench201(Space):
 
     def canonical(self, text: str) -> str:
         return to_text(parse(official_string(text)))
+
+    def recognises(self, text: str) -> bool:
+        """A list of six codes counts too, so that it gets its own message and is not taken for a name."""
+        try:
+            return bool(self.canonical(text)) and not self.assumption(text)
+        except AmbiguousSpelling:
+            return text.rstrip().endswith((")", "]"))
+        except HarnessError:
+            return False
 
     def assumption(self, text: str) -> str:
         return "A number is read as NAS-Bench-201's official index." if is_index(text) else ""
