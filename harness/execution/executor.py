@@ -14,9 +14,10 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.cluster import ClusterCrew
 from harness.execution.crew import LocalCrew
+from harness.execution.freshness import FreshnessCheck
 from harness.execution.shipped import Shipped
 from harness.execution.store import Store
-from harness.execution.task import Parameters, Result, Task
+from harness.execution.task import Outcome, Result, Task
 
 ATTEMPTS = 2
 """How often one result is tried on its own before a passing fault is reported."""
@@ -26,7 +27,6 @@ MANY = 100
 CROWDED = (Status.OUT_OF_MEMORY, Status.CRASHED)
 """Faults that other workers may have caused. Linux kills a process that finds no memory."""
 Crew = LocalCrew | ClusterCrew
-Outcome = list[tuple[Parameters, Result]]
 
 
 class Executor:
@@ -39,6 +39,7 @@ class Executor:
     ) -> None:
         """`cpu_crew` takes the tasks that have no use for `crew`'s GPUs. `shipped` is beneath `store`."""
         self._shipped = shipped
+        self._freshness = FreshnessCheck(store) if store else None
         self.crew, self.device, self._store, self._cpu_crew = crew, crew.device, store, cpu_crew
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE)  # Each thread only waits on a worker.
         self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
@@ -61,7 +62,7 @@ class Executor:
     def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
         """Each task's results, in order. `timed` ones take turns on GPUs, where workers slow each other."""
         keys = [[digest(parameters) for parameters in task.parameters()] for task in tasks]
-        known = self._faults | (self._store.load(key for its in keys for key in its) if self._store else {})
+        known = self._faults | self._load_current(tasks, keys, description)
         if self._shipped:
             found = self._shipped.load(key for its in keys for key in its if key not in known)
             check = partial(
@@ -74,13 +75,25 @@ class Executor:
         claimed, remaining = set(known), []
         for task, its_keys in zip(tasks, keys, strict=True):
             if missing := [position for position, key in enumerate(its_keys) if key not in claimed]:
-                remaining.append(task.only(missing))
+                part = task.only(missing)
+                remaining.append(self._freshness.resumed(part) if self._freshness else part)
                 claimed.update(its_keys)
         if remaining:
             in_turn = timed and self.device.kind == "cuda"
             halvings = MOST_AT_ONCE.bit_length() if in_turn else 0  # Enough to leave any crew one worker.
             known |= self._compute(remaining, description, halvings, self._store)
         return [[known[key] for key in its_keys] for its_keys in keys]
+
+    def _load_current(
+        self, tasks: Sequence[Task], keys: list[list[str]], description: str
+    ) -> dict[str, Result]:
+        """Return the stored results, but for those of users' code that has changed since."""
+        if not (self._store and self._freshness):
+            return {}
+        stored = self._store.load(key for task_keys in keys for key in task_keys)
+        check = partial(self._compute, description=f"{description} (checking)", halvings=0, store=None)
+        stale = self._freshness.stale_keys(tasks, stored, check)
+        return {key: result for key, result in stored.items() if key not in stale}
 
     def _compute(
         self, tasks: list[Task], description: str, halvings: int, store: Store | None
@@ -100,7 +113,8 @@ class Executor:
                     pairs = enumerate(zip(task.parameters(), results, strict=True))
                     outcome = [pair for position, pair in pairs if position not in put_off]
                     computed |= {digest(parameters): result for parameters, result in outcome}
-                    unsaved.add(task, outcome)
+                    if store and self._freshness:
+                        unsaved.add(task, self._freshness.rows(task, outcome))
                     self._announce(results)
                     again += [task.only(put_off)] if put_off else []
                     update(done := done + (not put_off), total)

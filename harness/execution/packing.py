@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from harness.core.files import atomic
 from harness.core.hashing import digest
 from harness.execution.shipped import method_of, short_key
-from harness.execution.store import SCHEMA
+from harness.execution.store import RESULT_COLUMNS, SCHEMA
 from harness.execution.task import Parameters, Result
 
 SHIPPED_TIERS = {"quickstart": "quick", "nb201": "cpu", "medical": "cpu"}
@@ -20,7 +20,7 @@ SHIPPED_TIERS = {"quickstart": "quick", "nb201": "cpu", "medical": "cpu"}
 BITS = 12
 """Of each number in `values`. Those are most of the bytes, and the totals keep every bit."""
 METHODS_FIELD = b"methods"
-PACKED = SCHEMA.remove(SCHEMA.get_field_index("parameters")).set(0, pa.field("key", pa.uint64()))
+PACKED = pa.schema([("key", pa.uint64()), *(SCHEMA.field(n) for n in RESULT_COLUMNS if n != "revision")])
 
 
 def rounded(result: Result) -> Result:

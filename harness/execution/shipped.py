@@ -1,9 +1,8 @@
 """The results that come with the package: a small read-only layer beneath the user's store."""
 
 import math
-import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from harness.core.errors import HarnessError
-from harness.core.hashing import digest
+from harness.core.hashing import derive_seed, digest
 from harness.core.status import Status
 from harness.execution.store import results_in
-from harness.execution.task import Parameters, Result, Task
+from harness.execution.task import Compute, Parameters, Result, Task
 
 CHECKED_SHARE = 0.01
 # Another processor rounds differently, which flips a few ReLUs. docs/running.md has the gaps that follow.
 WIDEST_GAP, WIDEST_USUAL_GAP, FEWEST_FOR_USUAL = 0.1, 0.01, 5
-Compute = Callable[[list[Task]], Mapping[str, Result]]
 
 
 class Shipped:
@@ -41,16 +39,18 @@ class Shipped:
     def check(
         self, tasks: Sequence[Task], keys: Sequence[list[str]], found: Mapping[str, Result], compute: Compute
     ) -> None:
-        """Computes a random share of what was `found` again, and raises if that disagrees.
+        """Compute a sample of what was `found` again, and raise if that disagrees.
 
-        `keys` are each task's. The share differs from run to run, so that all get checked in time.
+        `keys` are each task's. They seed the sample, so that the same command does the same work.
         """
         groups, new = defaultdict(list), found.keys() - self._checked
         for task, its_keys in zip(tasks, keys, strict=True):
             if positions := [position for position, key in enumerate(its_keys) if key in new]:
                 groups[tuple(map(method_of, task.only(positions).parameters()))].append(task.only(positions))
-        draw = random.SystemRandom().sample
-        chosen = [task for its in groups.values() for task in draw(its, _count_checked(len(its)))]
+        chosen = []
+        for group in groups.values():
+            shuffled = sorted(group, key=lambda task: derive_seed("shipped check", task.parameters()))
+            chosen += shuffled[: _count_checked(len(group))]
         computed, gaps = compute(chosen) if chosen else {}, defaultdict(list)
         for task in chosen:
             for parameters in task.parameters():

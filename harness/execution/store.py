@@ -3,8 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from harness.core.status import Status
 from harness.execution.task import Parameters, Result
 
 FORMAT_VERSION = 1
-OPTIONAL_COLUMNS = {"details"}
+OPTIONAL_COLUMNS = {"details", "revision"}
 FORMAT_FIELD = b"nas-harness-store"
 SCHEMA = pa.schema(
     {
@@ -30,9 +29,11 @@ SCHEMA = pa.schema(
         "threads": pa.int32(),
         "torch": pa.string(),
         "details": pa.string(),
+        "revision": pa.int64(),
     },
     metadata={FORMAT_FIELD: str(FORMAT_VERSION)},
 )
+RESULT_COLUMNS = [name for name in SCHEMA.names if name not in ("key", "parameters")]
 
 
 class Store:
@@ -41,27 +42,40 @@ class Store:
         self.folder = folder
         # Names begin with the time of writing, so the oldest is first.
         paths = sorted(folder.rglob("[!.]*.parquet"), key=lambda path: path.name)
-        self._keys_in = {path: set(_read(path, ["key"])["key"].to_pylist()) for path in paths}
+        self._keys_in: dict[Path, set[str]] = {}
+        self.revision = time.time_ns()
+        """Marks this run's results of users' code. It exceeds every stored one, whatever the clocks say."""
+        for path in paths:
+            table = _read(path, ["key", "revision"])
+            self._keys_in[path] = set(table["key"].to_pylist())
+            if "revision" in table.column_names:
+                self.revision = max(self.revision, table["revision"].to_numpy().max(initial=0).item() + 1)
 
     def load(self, keys: Iterable[str]) -> dict[str, Result]:
-        """Those of `keys` that the store has. Of two results for a key, the older stands."""
-        wanted = set(keys)
+        """Return the stored results for `keys`.
+
+        Of two results for a key, the one of the later revision stands, and otherwise the older one.
+        """
         found: dict[str, Result] = {}
-        for path, its_keys in self._keys_in.items():
-            if not its_keys.isdisjoint(wanted):
-                found |= {
-                    key: result
-                    for key, result in results_in(_read(path, SCHEMA.names))
-                    if key in wanted and _stands(result)
-                }
-                wanted -= {key for key in its_keys if key in found}
+        for key, result in self._rows(set(keys)):
+            if _stands(result) and (key not in found or result.revision > found[key].revision):
+                found[key] = result
         return found
+
+    def history(self, key: str) -> list[Result]:
+        """Return every result that was saved under `key`, in the order of their revisions."""
+        return sorted((result for _, result in self._rows({key})), key=lambda result: result.revision)
+
+    def _rows(self, wanted: set[str]) -> Iterator[tuple[str, Result]]:
+        for path, keys in self._keys_in.items():
+            if not keys.isdisjoint(wanted):
+                yield from (row for row in results_in(_read(path, SCHEMA.names)) if row[0] in wanted)
 
     def save(self, results: Iterable[tuple[Parameters, Result]]) -> None:
         """Write one file. A passing fault is left out, so that the next run tries again."""
         rows = [
             {"key": digest(parameters), "parameters": json.dumps(parameters, sort_keys=True)}
-            | {field.name: getattr(result, field.name) for field in fields(result)}
+            | {name: getattr(result, name) for name in RESULT_COLUMNS}
             for parameters, result in results
             if not result.status.passing
         ]

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,25 @@ from harness.core.status import Status
 
 if TYPE_CHECKING:
     from harness.execution.machine import Device
+    from harness.execution.reads import Files
 
 NODE_LEEWAY = 4
 """Rounding moves single node values more than their total, in which the moves cancel."""
 Parameters = dict[str, Any]
 """All that a result depends on, as JSON values. Its digest is the result's key."""
+
+
+class OwnCode(NamedTuple):
+    """A user's proxy, ranker, space or rule."""
+
+    name: str
+    version: str
+    """The digest of its plug-in's source."""
+
+
+def own_code_among(*methods: Any) -> frozenset[OwnCode]:
+    """Pick out the plug-ins, whose version is a digest where a built-in method's is a number."""
+    return frozenset(OwnCode(m.name, m.version) for m in methods if isinstance(m.version, str))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +48,10 @@ class Result:
     torch: str = ""
     shipped: bool = False
     """Whether it came with the package."""
+    revision: int = 0
+    """For a result of users' code, the `Store.revision` of the run that computed it."""
+    reads: "dict[str, Files] | None" = None
+    """The files that its task's plug-ins read, by their versions. These are stored apart from it."""
 
     @property
     def machine(self) -> str:
@@ -44,6 +63,8 @@ class Task(ABC):
 
     timeout_seconds: float | None
     uses_gpu: ClassVar[bool] = True
+    is_cheap_to_repeat: ClassVar[bool] = False
+    """Whether a few stored results may be computed again as a check, and should then come out the same."""
 
     @abstractmethod
     def parameters(self) -> list[Parameters]:
@@ -52,6 +73,18 @@ class Task(ABC):
     @abstractmethod
     def run(self, device: str) -> list[Result]:
         """Called in a worker."""
+
+    def own_code(self) -> list[frozenset[OwnCode]]:
+        """The users' code that each result rests on. It may change in ways that the key does not show."""
+        return [frozenset(part for task in self.rehearsals() for part in task.own_code()[0])]
+
+    def rehearsals(self) -> Sequence["Task"]:
+        """Short tasks that show whether its users' code has changed, if it is too dear to repeat itself."""
+        return ()
+
+    def since(self, revision: int) -> "Task":
+        """The task as it runs if its users' code last changed at `revision`, for one that resumes."""
+        return self
 
     def gap(self, own: Result, shipped: Result) -> float:
         """How far apart two results that both worked are, from 0 to about 1."""
@@ -78,3 +111,8 @@ class Task(ABC):
     def only(self, positions: list[int]) -> "Task":
         """The task that yields only these of the results. A task with several results overrides it."""
         return self
+
+
+Outcome = list[tuple[Parameters, Result]]
+Compute = Callable[[list[Task]], Mapping[str, Result]]
+"""From tasks to their results, by key."""

@@ -15,6 +15,7 @@ import psutil
 from harness.core.errors import HarnessError, is_out_of_memory
 from harness.core.status import Status
 from harness.execution.machine import Device
+from harness.execution.reads import collecting_reads
 from harness.execution.task import Result, Task
 
 ENVIRONMENT = {
@@ -112,6 +113,7 @@ def _run(task: Task, device: Device) -> list[Result]:
     from harness.core.randomness import repeatable_kernels
 
     where: dict[str, Any] = {"threads": torch.get_num_threads(), "torch": str(torch.__version__)}
-    with repeatable_kernels():
+    with repeatable_kernels(), collecting_reads() as reads:
         results = task.on(device).run(device.kind)
+    where["reads"] = reads
     return [replace(r, device=r.device or device.kind, hardware=device.hardware, **where) for r in results]

@@ -17,12 +17,13 @@ from harness.core.errors import HarnessError
 from harness.core.files import read_text, user_path
 from harness.core.hashing import digest
 from harness.core.registry import Registry
+from harness.execution.reads import Files, note_file, noting_files
 from harness.plugins.marks import ATTRIBUTE
 from harness.plugins.own import Own, blamed
 from harness.plugins.proxies import as_proxy
 from harness.plugins.rankers import as_ranker
 from harness.plugins.rules import as_searcher
-from harness.plugins.sources import importing_beside, may_be_stale, sources
+from harness.plugins.sources import imported_from_search_path, importing_beside, may_be_stale, sources
 from harness.plugins.spaces import OwnSpace
 from harness.proxies import PROXIES
 from harness.rankers import RANKERS, SEQUENTIAL
@@ -53,9 +54,9 @@ def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
     _depth, loaded_outside = _depth + 1, set(_loaded) if _depth else set()
     before = [(registry, dict(registry)) for _, (registry, *_) in ADAPTERS.values()]
     try:
-        for name, (plugin, version) in _installed().items() if _depth == 1 else ():
+        for name, (plugin, version, reads) in _installed().items() if _depth == 1 else ():
             try:
-                _register_installed(plugin, version)
+                _register_installed(plugin, version, reads)
             except HarnessError as error:
                 warn(f"the plug-in {name} is left out: {error}")
         for file in [files] if isinstance(files, str | Path) else files:
@@ -78,8 +79,13 @@ def load_file(path: Path) -> None:
         return
     source, module = read_text(path, MOST_MEGABYTES), ModuleType(f"nas_harness_plugin_{path.stem}")
     module.__file__ = str(path)
-    with importing_beside(module, source, _set_aside) as helpers, blamed(str(path)):
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    reads: Files = {}
+    with importing_beside(module, source, _set_aside) as helpers:
+        with blamed(str(path)), noting_files(reads):
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        # A module that was imported before, or that a function imports later, was not opened just now.
+        for file in imported_from_search_path(source):
+            note_file(reads, file)
     if not (functions := _marked(module)):
         raise HarnessError(f"{path} has no function under @harness.proxy, .ranker(), .space() or .rule.")
     try:
@@ -88,26 +94,32 @@ def load_file(path: Path) -> None:
         raise HarnessError(
             f"{path} cannot be sent to a worker ({error}). Make that object inside the function."
         ) from None
-    _register(functions, digest(source, sources(helpers)))
+    _register(functions, digest(source, sources(helpers)), reads)
     _loaded.add(path)
 
 
 @cache
-def _installed() -> dict[str, tuple[Any, str | None]]:
-    """Each with a digest of its code as it was imported, or None if that cannot be known."""
+def _installed() -> dict[str, tuple[Any, str | None, Files]]:
+    """Import the installed plug-ins.
+
+    Each comes with a digest of its code, or None if that cannot be known, and with the files that it read.
+    """
     plugins, imported = {}, list(sys.modules.values())
     for entry in entry_points(group=ENTRY_POINT_GROUP):
+        reads: Files = {}
         try:
-            modules = _packages_of(plugin := entry.load())
+            with noting_files(reads):
+                plugin = entry.load()
+            modules = _packages_of(plugin)
         except Exception as error:
             warn(f"the plug-in {entry.name} cannot be imported: {type(error).__name__}: {error}")
             continue
         stale = may_be_stale(module for module in modules if module in imported)
-        plugins[entry.name] = plugin, None if stale else digest(sources(modules))
+        plugins[entry.name] = plugin, None if stale else digest(sources(modules)), reads
     return plugins
 
 
-def _register_installed(plugin: Any, version: str | None) -> None:
+def _register_installed(plugin: Any, version: str | None, reads: Files) -> None:
     """`plugin` is a module, or one of its functions."""
     if not (functions := _marked(plugin)):
         raise HarnessError("it has no function under one of harness's decorators.")
@@ -115,7 +127,7 @@ def _register_installed(plugin: Any, version: str | None) -> None:
         may_be_stale(modules := _packages_of(plugin)) and digest(sources(modules)) != version
     ):
         raise HarnessError("its files have changed since Python began. Restart Python.")
-    _register(functions, version)
+    _register(functions, version, reads)
 
 
 def _packages_of(plugin: Any) -> list[ModuleType]:
@@ -128,10 +140,10 @@ def _marked(plugin: Any) -> list[Callable[..., Any]]:
     return list(dict.fromkeys(value for value in values if isfunction(value) and hasattr(value, ATTRIBUTE)))
 
 
-def _register(functions: list[Callable[..., Any]], version: str) -> None:
+def _register(functions: list[Callable[..., Any]], version: str, reads: Files) -> None:
     for kind, (adapt, registries) in ADAPTERS.items():
         for function in functions:
-            own, mark = Own(function, version), getattr(function, ATTRIBUTE)
+            own, mark = Own(function, version, reads), getattr(function, ATTRIBUTE)
             if mark.kind == kind:
                 if any(own.name in registry for registry in registries):
                     raise own.error("has a name that is taken. Rename the function.")

@@ -4,11 +4,12 @@ import inspect
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import HarnessError
+from harness.execution.reads import Files, running_plugin
 
 
 @contextmanager
@@ -29,6 +30,8 @@ class Own:
     function: Callable[..., Any]
     version: str = ""
     """A digest of its source files."""
+    read_on_loading: Files = field(default_factory=dict, compare=False)
+    """The files that its plug-in read or imported as it was loaded."""
 
     @property
     def name(self) -> str:
@@ -60,7 +63,7 @@ class Own:
 
     def __call__(self, *arguments: Any, **optional: Any) -> Any:
         """Of `optional`, it passes those that the function names."""
-        with blamed(self.file):
+        with blamed(self.file), running_plugin(self.version, self.read_on_loading):
             return self.function(*arguments, **self._accepted(**optional))
 
     def names(self, parameter: str) -> bool:

@@ -8,6 +8,7 @@ from harness.core.hashing import derive_seed
 from harness.plugins.own import Own
 from harness.searchers import Searcher
 from harness.searchers.differentiable import Darts1
+from harness.training.rehearsals import Rehearsal, RuleRehearsal
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,6 +23,9 @@ def as_searcher(own: Own) -> type[Searcher]:
 
 class _Own(Darts1):
     own: ClassVar[Own]
+
+    def rehearsals(self) -> list[Rehearsal]:
+        return [RuleRehearsal(self.own.name, self.own.version, self.own)]
 
     def rule(self) -> Rule:
         from harness.searchers.darts import FirstOrder

@@ -12,6 +12,8 @@ from typing import Any
 
 import psutil
 
+from harness.execution.reads import is_users_own
+
 CLOCK_SLACK_SECONDS = 2
 
 
@@ -31,12 +33,12 @@ def importing_beside(
 ) -> Iterator[list[ModuleType]]:
     """Lets it import the files in its folder, and lists them. They are read afresh by the next load.
 
-    The caller's own imports of those files move to `set_aside` if they may be stale.
+    Earlier imports of its helpers, in its folder or elsewhere, move to `set_aside` if they may be stale.
     """
     folder, helpers = Path(str(module.__file__)).parent, list[ModuleType]()
-    if may_be_stale((imported := _modules_in(folder)).values()):
-        set_aside |= {name: sys.modules.pop(name) for name in imported}
-    known, path, finder = set(sys.modules), list(sys.path), _FromSource(folder)
+    _set_aside_if_stale(_modules_in(folder), set_aside)
+    _set_aside_if_stale(_modules_named_in(source), set_aside)
+    known, path, usual_folders, finder = set(sys.modules), list(sys.path), _own_search_path(), _FromSource()
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(folder))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
@@ -44,25 +46,32 @@ def importing_beside(
     try:
         yield helpers
     finally:
+        added_folders = _own_search_path() - usual_folders
         sys.path[:] = path
         sys.meta_path.remove(finder)
         del sys.modules[module.__name__]
         beside = _modules_in(folder)
         helpers += [its if name in known else sys.modules.pop(name) for name, its in beside.items()]
+        # Workers do not search the folders that it added, so what came from there must travel by value.
+        for name in _modules_found_in(added_folders).keys() - known:
+            del sys.modules[name]
     helpers += map(
         _unread, sorted(_named_in(source, folder) - {*_files(helpers), Path(str(module.__file__))})
     )
 
 
+def _set_aside_if_stale(modules: dict[str, ModuleType], set_aside: dict[str, ModuleType]) -> None:
+    if may_be_stale(modules.values()):
+        for name in modules:
+            set_aside.setdefault(name, sys.modules.pop(name))
+
+
 class _FromSource:
     """Python trusts its bytecode if the file has the same size and second, as after a quick edit."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
-        if not (spec and isinstance(spec.loader, SourceFileLoader) and _lies_in(self._folder, name, spec)):
+        if not (spec and isinstance(spec.loader, SourceFileLoader) and is_users_own(Path(spec.loader.path))):
             return None
         spec.loader = _Compiling(name, spec.loader.path)
         return spec
@@ -71,6 +80,43 @@ class _FromSource:
 class _Compiling(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def imported_from_search_path(source: str) -> set[Path]:
+    """The user's own modules that `source` imports, directly or not, from any folder in `sys.path`."""
+    return {file for folder in _own_search_path() for file in _named_in(source, folder)}
+
+
+def _own_search_path() -> set[Path]:
+    return {folder for entry in sys.path if is_users_own(folder := Path(entry).resolve())}
+
+
+def _modules_named_in(source: str) -> dict[str, ModuleType]:
+    """The modules in `sys.modules` that come from `imported_from_search_path`."""
+    named = {file.resolve() for file in imported_from_search_path(source)}
+    return {
+        name: module
+        for name, module in _modules_found_in(_own_search_path()).items()
+        if any(file.resolve() in named for file in _files([module]))
+    }
+
+
+def _modules_found_in(folders: set[Path]) -> dict[str, ModuleType]:
+    """The modules that Python found through these folders, however `sys.path` spelt them."""
+    found = {}
+    for name, module in _candidates_in(folders):
+        if spec := getattr(module, "__spec__", None):
+            places = {folder.joinpath(*name.split(".")) for folder in folders}
+            homes = spec.submodule_search_locations or [str(spec.origin).removesuffix(".py")]
+            if any(Path(home).resolve() in places for home in homes):
+                found[name] = module
+    return found
+
+
+def _candidates_in(folders: set[Path]) -> list[tuple[str, ModuleType]]:
+    """The imported modules, in order, whose package has the name of something in one of `folders`."""
+    names = {path.stem for folder in folders for path in folder.glob("*")} - {"harness"}
+    return sorted(item for item in list(sys.modules.items()) if item[0].partition(".")[0] in names)
 
 
 def _named_in(source: str, folder: Path) -> set[Path]:
@@ -108,14 +154,14 @@ def _unread(file: Path) -> ModuleType:
 def _modules_in(folder: Path) -> dict[str, ModuleType]:
     return {
         name: module
-        for name, module in sorted(sys.modules.items())
+        for name, module in _candidates_in({folder})
         if _lies_in(folder, name, getattr(module, "__dict__", {}).get("__spec__"))
     }
 
 
 def _lies_in(folder: Path, name: str, spec: ModuleSpec | None) -> bool:
     """Whether its name leads to it from `folder`, as that of a package in a virtual environment does not."""
-    if spec is None or name.partition(".")[0] == "harness":
+    if spec is None:
         return False
     place = folder.joinpath(*name.split("."))
     return spec.origin == f"{place}.py" or str(place) in (spec.submodule_search_locations or ())

@@ -10,7 +10,7 @@ from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.data.pool import Batch, Pool
-from harness.execution.task import Parameters, Result, Task
+from harness.execution.task import OwnCode, Parameters, Result, Task, own_code_among
 from harness.kinds.sample.settings import EXACT, Shortcuts
 from harness.proxies import Proxy, Score
 from harness.rankers import Features, Learned
@@ -58,6 +58,11 @@ class Conditions:
         cheaper = self.shortcuts.taken
         return {"space": space.name, "space_version": space.version, **images, **sizes, **weights, **cheaper}
 
+    def own_code(self, *proxies: Proxy) -> frozenset[OwnCode]:
+        """The users' code that the scores of these proxies rest on."""
+        # A space of bare names has a digest for its version too, but no code.
+        return own_code_among(*proxies) if self.space.ordinary else own_code_among(self.space, *proxies)
+
     def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
         if not self.space.has_networks:
             sizes = self.space.sizes(arch, self.batch.classes)._asdict()
@@ -88,6 +93,10 @@ class Scoring(Task):
     arch: str
     proxies: tuple[Proxy, ...]
     timeout_seconds: float
+    is_cheap_to_repeat = True
+
+    def own_code(self) -> list[frozenset[OwnCode]]:
+        return [self.conditions.own_code(proxy) for proxy in self.proxies]
 
     def parameters(self) -> list[Parameters]:
         shared = {"task": "score", "arch": self.arch, **self.conditions.parameters}
@@ -111,6 +120,9 @@ class Timing(Task):
     platform: str
     """The hardware, and the versions of the software."""
     timeout_seconds: float
+
+    def own_code(self) -> list[frozenset[OwnCode]]:
+        return [self.conditions.own_code(*self.proxies)]
 
     def parameters(self) -> list[Parameters]:
         versions = {proxy.name: proxy.version for proxy in self.proxies}
@@ -139,6 +151,11 @@ class Fitting(Task):
     seed: int
     timeout_seconds: float = 3600
     uses_gpu = False
+    is_cheap_to_repeat = True
+
+    def own_code(self) -> list[frozenset[OwnCode]]:
+        """Only the ranker's. A change in the scores that it reads changes the features, and so the key."""
+        return [own_code_among(self.ranker)]
 
     def parameters(self) -> list[Parameters]:
         ranker = {"ranker": self.ranker.name, "version": self.ranker.version, **self.ranker.parameters()}

@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, reduce
+from operator import add
 
 from harness.spaces.nb201.cell import EDGES, KERNEL_SIZES
 
@@ -25,21 +27,26 @@ def amplitudes(operations: tuple[str, ...]) -> dict[Path, float]:
     return vertices[-1]
 
 
+def _add_up(terms: Iterable[float]) -> float:
+    """Add from left to right. From Python 3.12 on, `sum` rounds otherwise, which would change stored keys."""
+    return reduce(add, terms, 0)
+
+
 @cache
 def flow_features(operations: tuple[str, ...]) -> tuple[float, ...]:
     """Of a pruned cell: the gains of what passes no convolution, what the output has met, and sizes."""
     paths = amplitudes(operations)
     met = {path: Counter(name for name, _ in path) for path in paths}
-    power, identity = sum(its**2 for its in paths.values()) or 1, paths.get((), 0)
-    pooled = sum(amplitude for path, amplitude in paths.items() if set(met[path]) == {POOL})
+    power, identity = _add_up(amplitude**2 for amplitude in paths.values()) or 1, paths.get((), 0)
+    pooled = _add_up(amplitude for path, amplitude in paths.items() if set(met[path]) == {POOL})
     bare = identity + pooled
     features = [identity, identity == 0, identity == 1, identity > 1, identity / power**0.5]
     features += [pooled, pooled > 0, pooled / (bare or 1), bare, bare > 1, math.log1p(bare)]
     for group in ([CONV_3], [CONV_1], [POOL], [CONV_3, CONV_1], [CONV_3, CONV_1, POOL]):
         shares = [(paths[path] ** 2 / power, sum(met[path][name] for name in group)) for path in paths]
         features += [
-            sum(share * count for share, count in shares),
-            sum(share for share, count in shares if count),
+            _add_up(share * count for share, count in shares),
+            _add_up(share for share, count in shares if count),
         ]
     wide, narrow = operations.count(CONV_3), operations.count(CONV_1)
     reach = max((its[CONV_3] + its[POOL] for its in met.values()), default=0)
