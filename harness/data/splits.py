@@ -20,6 +20,7 @@ DRAWN_SHARES = {"test": 0.2, "val": 0.1}
 """Of the training images, for a split that a user's set lacks."""
 SHORTEST_SIDE = 8
 MOST_GIGABYTES = 16
+OWN_GROUPS = "If the groups are wrong, list each image's file and patient in labels.csv."
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +30,19 @@ class Split:
     labels: np.ndarray
     """(N,), int64."""
     groups: np.ndarray | None = None
-    """(N,): the patient or scene of each image, where that is known."""
+    """(N,): each image's group, which is its patient, its subfolder or the picture that it is a copy of."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __add__(self, other: "Split") -> "Split":
-        return Split(np.concatenate([self.images, other.images]), np.concatenate([self.labels, other.labels]))
+        images, labels = (
+            np.concatenate([self.images, other.images]),
+            np.concatenate([self.labels, other.labels]),
+        )
+        if self.groups is None or other.groups is None:
+            return Split(images, labels)
+        return Split(images, labels, np.concatenate([self.groups, other.groups]))
 
     @cached_property
     def digest(self) -> str:
@@ -43,7 +50,7 @@ class Split:
 
     def resized(self, side: int) -> "Split":
         size, grey = (side, side), self.images.shape[3] == 1
-        return replace(self, images=np.stack([prepare(as_image(its), size, grey) for its in self.images]))
+        return replace(self, images=np.stack([prepare(as_image(image), size, grey) for image in self.images]))
 
     def take(self, chosen: np.ndarray) -> "Split":
         return Split(
@@ -68,41 +75,49 @@ def stratified(labels: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
     return np.isin(np.arange(len(labels)), np.argsort(progress, kind="stable")[:count])
 
 
+def draw_half(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
+    """A mask of half of the images or, if they have groups, of the images of half of the groups."""
+    unit_of, classes = _units(labels, groups)
+    return stratified(classes, len(classes) // 2, seed)[unit_of]
+
+
 def draw_missing(
     splits: dict[str, Split], origin: str, names: Sequence[str]
 ) -> tuple[list[Split], list[str]]:
     """All three splits, and a note on each that was taken from the training images. A group stays whole."""
     splits, notes, unit = dict(splits), [], "images" if splits["train"].groups is None else "groups"
     missing = [name for name in DRAWN_SHARES if name not in splits]
-    unit_of, _ = _units(train := splits["train"])
+    train = splits["train"]
+    unit_of, _ = _units(train.labels, train.groups)
     units, (_, held) = unit_of.max() + 1, np.unique([unit_of, train.labels], axis=1)
     counts = np.bincount(held, minlength=len(names))
     if missing and counts.min() <= len(missing):
         rarest = names[int(counts.argmin())] if names else f"{counts.argmin()} (counting from 0)"
+        about_groups = f" A group is a patient, a subfolder, or the copies of one picture. {OWN_GROUPS}"
         raise HarnessError(
             f"class {rarest} of {origin} has {counts.min()} training {unit}: "
             f"too few to draw {' and '.join(missing)} from. Each split needs one of every class."
+            + (about_groups if unit == "groups" else "")
         )
     for name in missing:
-        unit_of, labels = _units(train := splits["train"])
+        train = splits["train"]
+        unit_of, labels = _units(train.labels, train.groups)
         drawn = stratified(labels, max(len(counts), round(DRAWN_SHARES[name] * units)))[unit_of]
         splits[name], splits["train"] = train.take(drawn), train.take(~drawn)
         notes.append(
             f"{origin} has no {name} split, so {drawn.sum():,} training images became one, by a stratified "
             f"draw of {unit} with seed 0."
-            + " Images of one subject may lie on both sides."
-            * (unit == "images")
         )
     return [splits[name] for name in SPLITS], notes
 
 
-def _units(split: Split) -> tuple[np.ndarray, np.ndarray]:
+def _units(labels: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """What is drawn whole: each image's unit, and each unit's class. That of a mixed group is its rarest."""
-    if split.groups is None:
-        return np.arange(len(split)), split.labels
-    unit_of = np.unique(split.groups, return_inverse=True)[1]
-    rarest_first = np.argsort(np.bincount(split.labels)[split.labels], kind="stable")
-    return unit_of, split.labels[rarest_first][np.unique(unit_of[rarest_first], return_index=True)[1]]
+    if groups is None:
+        return np.arange(len(labels)), labels
+    unit_of = np.unique(groups, return_inverse=True)[1]
+    rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
+    return unit_of, labels[rarest_first][np.unique(unit_of[rarest_first], return_index=True)[1]]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,17 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import BaseModel
 
+from harness.core.hashing import digest
 from harness.core.options import Configurable
-from harness.data.splits import Split
+from harness.data.splits import Split, draw_half
 from harness.training.jobs import Context, Job
+from harness.training.rehearsals import Rehearsal
 
 
 class Found(BaseModel):
@@ -39,19 +43,34 @@ class Found(BaseModel):
 
 
 class SearchJob(Job):
-    """A search pools the two splits, and cuts them in halves. It never sees the test split."""
+    """A search pools two splits, and cuts them in halves that share no group. It never sees the test."""
 
-    @property
+    def parameters(self) -> dict[str, Any]:
+        groups = self._groups()
+        return super().parameters() | ({} if groups is None else {"groups": digest(groups.tolist())})
+
+    @cached_property
     def weight_images(self) -> int:
-        return (len(self.train) + len(self.val)) // 2
+        return int(self._is_for_weights().sum())
 
     @property
     def steps_per_epoch(self) -> int:
         return math.ceil(self.images_an_epoch(self.weight_images) / self.batch_size)
 
     def halves(self) -> tuple[Split, Split]:
-        """For the weights, and for α."""
-        return (self.train + self.val).cut(self.weight_images, self.seed)
+        """The images that train the weights, and those that train α."""
+        pooled, is_for_weights = self.train + self.val, self._is_for_weights()
+        return pooled.take(is_for_weights), pooled.take(~is_for_weights)
+
+    def _is_for_weights(self) -> np.ndarray:
+        return draw_half(np.concatenate([self.train.labels, self.val.labels]), self._groups(), self.seed)
+
+    def _groups(self) -> np.ndarray | None:
+        """The number of each pooled image's group, or None if no two images share one."""
+        if self.train.groups is None or self.val.groups is None:
+            return None
+        names, numbers = np.unique(np.concatenate([self.train.groups, self.val.groups]), return_inverse=True)
+        return numbers if len(names) < len(numbers) else None
 
 
 class Searcher(Configurable):
@@ -63,6 +82,10 @@ class Searcher(Configurable):
     @abstractmethod
     def find(self, job: SearchJob, context: Context) -> Found:
         """May raise `Diverged`."""
+
+    def rehearsals(self) -> list[Rehearsal]:
+        """Short calls of the users' code that it runs, which show whether stored searches are stale."""
+        return []
 
     def fixed(self, job: SearchJob) -> str | None:
         """The network of a method that does not search."""
