@@ -1,13 +1,15 @@
 """The `nas-harness` command. Subcommands import what they need when they run, to keep start-up quick."""
 
-import io
 import sys
 from functools import partial
+from typing import Annotated
 
 import typer
 
+from harness import __version__
 from harness.cli import compare, data, discover, evaluate, listing, models, score, search, suggest, suites
 from harness.cli.options import Command
+from harness.cli.stdout import checked_stdout
 from harness.core.errors import HarnessError
 
 app = typer.Typer(
@@ -33,11 +35,25 @@ command()(suites.validate)
 app.add_typer(data.app, name="data")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"nas-harness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release, and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # Tables have Greek letters, and not every console does.
     try:
-        app(prog_name="nas-harness")
+        with checked_stdout():
+            app(prog_name="nas-harness")
     except HarnessError as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import ColumnOption, DeviceOption, PluginOption, SpaceOption, WorkersOption
+from harness.cli.options import (
+    MAX_COUNT,
+    ColumnOption,
+    DeviceOption,
+    OverwriteOption,
+    PluginOption,
+    SpaceOption,
+    WorkersOption,
+    check_seed,
+)
 from harness.core import defaults
 
 
@@ -16,7 +25,7 @@ def discover(
     also: Annotated[
         list[str] | None, typer.Option(metavar="BENCHMARK", help="Judge the formula on this too.")
     ] = None,
-    proposals: Annotated[int, typer.Option(min=1, help="Formulas to try.")] = 400,
+    proposals: Annotated[int, typer.Option(min=1, max=MAX_COUNT, help="Formulas to try.")] = 400,
     architectures: Annotated[
         int | None, typer.Option(min=1, help="To fit on, and as many to judge on. [default: 300, or half]")
     ] = None,
@@ -35,13 +44,14 @@ def discover(
     space: SpaceOption = None,
     column: ColumnOption = None,
     plugin: PluginOption = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the proposals.")] = 0,
+    seed: Annotated[int, typer.Option(callback=check_seed, help="The seed of the proposals.")] = 0,
     out: Annotated[
         Path, typer.Option(help="The folder for the plug-in and the report.")
     ] = defaults.DISCOVERY,
     store: Annotated[Path, typer.Option(help="The folder that keeps scores between runs.")] = defaults.STORE,
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Find a zero-cost proxy, judge it on other architectures, and write it as a plug-in file."""
     from harness.commands import discover as command
@@ -53,9 +63,16 @@ def discover(
         task = command.Discovery(
             [benchmark, *(also or ())], space, column, images, plugin or [], architectures
         )
-        suite = task.run(proposers, proposals, seed, out, store, workers, device)
+        suite = task.run(proposers, proposals, seed, out, store, workers, device, overwrite)
         run_suites(
-            [suite], None, out, store, workers, device, show=lambda its: typer.echo(render_table(its) + "\n")
+            [suite],
+            None,
+            out,
+            store,
+            workers,
+            device,
+            show=lambda table: typer.echo(render_table(table) + "\n"),
+            overwrite=overwrite,
         )
     except KeyboardInterrupt:
         typer.echo("\nStopped. The same command resumes.", err=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import Format, FormatOption, print_frame
+from harness.cli.options import Format, FormatOption, OverwriteOption, print_frame
 
 ModelArgument = Annotated[Path, typer.Argument(help="The model that `search` saved, or its folder.")]
 
@@ -25,13 +25,15 @@ def predict(
 def export(
     model: ModelArgument,
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Write a trained model as ONNX, after checking it against torch with onnxruntime."""
     from harness import api
     from harness.commands.export import export_onnx
 
     loaded = api.load_model(model)
-    gap, (height, width, channels) = export_onnx(loaded, out), loaded.shape
+    gap, (height, width, channels) = export_onnx(loaded, out, overwrite), loaded.shape
     typer.echo(f"Wrote {out}. Its logits are within {gap:.1e} of torch's.")
     typer.echo(f"Input   images: float32 (N, {channels}, {height}, {width}), in [0, 1]")
+    typer.echo("        Resize bilinearly with antialiasing. The metadata `preprocessing` has every step.")
     typer.echo(f"Output  logits: (N, {loaded.classes}), for {'; '.join(loaded.class_names)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections import Counter
 from enum import StrEnum
 from pathlib import Path
@@ -16,6 +17,9 @@ from harness.core.errors import HarnessError
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_COUNT = 100_000
+"""The most workers, proposals or suggestions that an option takes."""
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -25,17 +29,24 @@ class Format(StrEnum):
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 WorkersOption = Annotated[
-    int | None, typer.Option(min=1, help="Worker processes. [default: as many as cores and memory allow]")
+    int | None,
+    typer.Option(min=1, max=MAX_COUNT, help="Worker processes. [default: as many as cores and memory allow]"),
 ]
 PluginOption = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file with your own functions.")
 ]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace files that you edited, or that it did not write.")
+]
 DeviceOption = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda", help="auto takes a GPU if torch finds one.")
 ]
-SpaceOption = Annotated[str | None, typer.Option(help="Of a table. [default: the one that fits]")]
+SpaceOption = Annotated[
+    str | None, typer.Option(help="The search space of your table. [default: the one that fits]")
+]
 ColumnOption = Annotated[
-    str | None, typer.Option(help="Of a table's accuracies. With a minus in front, lower is better.")
+    str | None,
+    typer.Option(help="Your table's column of accuracies. With a minus in front, lower is better."),
 ]
 MaxParamsOption = Annotated[
     float | None, typer.Option(metavar="N", help="The most parameters, such as 1.2e5.")
@@ -43,6 +54,15 @@ MaxParamsOption = Annotated[
 MaxFlopsOption = Annotated[
     float | None, typer.Option(metavar="N", help="The most multiply-adds for one image.")
 ]
+
+
+def check_seed(option: typer.CallbackParam, seed: int | None) -> int | None:
+    """Holds an option to the limit on seeds, whose module is too slow to import at start-up."""
+    from harness.core.options import MAX_SEED
+
+    if seed is not None and not 0 <= seed <= MAX_SEED:
+        raise HarnessError(f"{option.opts[0]} must be from 0 to {MAX_SEED}, not {seed}.")
+    return seed
 
 
 class Command(TyperCommand):
@@ -72,7 +92,7 @@ def print_frame(frame: pd.DataFrame, style: Format, digits: str = ".7g") -> None
     if style is Format.JSON:
         typer.echo(json.dumps(cells.to_dict("records"), indent=1))
     elif style is Format.CSV:
-        typer.echo(to_csv(frame), nl=False)
+        sys.stdout.write(to_csv(frame))  # typer.echo would cut out whatever looks like a colour code.
     else:
         texts = [position for position, its in enumerate(frame.dtypes) if its.kind == "O"]
         rows = [

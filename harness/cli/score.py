@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import DeviceOption, Format, FormatOption, PluginOption, WorkersOption, print_frame
+from harness.cli.options import (
+    DeviceOption,
+    Format,
+    FormatOption,
+    PluginOption,
+    WorkersOption,
+    check_seed,
+    print_frame,
+)
 from harness.core.errors import HarnessError
 
 
@@ -22,9 +30,9 @@ def score(
         str, typer.Option(metavar="NAME|FILE", help="An image set, an .npz file or a folder.")
     ] = "digits",
     batch_size: Annotated[int, typer.Option(min=2, help="Part of a proxy's definition.")] = 16,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes the weights and the batch.")] = 0,
+    seed: Annotated[int, typer.Option(callback=check_seed, help="Fixes the weights and the batch.")] = 0,
     batch_seed: Annotated[
-        int | None, typer.Option(min=0, help="Fixes the batch alone. [default: --seed]")
+        int | None, typer.Option(callback=check_seed, help="Fixes the batch alone. [default: --seed]")
     ] = None,
     init: Annotated[str, typer.Option(help="How the weights are drawn, such as kaiming_normal.")] = "default",
     precision: Annotated[str, typer.Option(help="float32, or bf16: cheaper, and not exact.")] = "float32",

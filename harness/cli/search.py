@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harness.cli.options import DeviceOption, MaxFlopsOption, MaxParamsOption, PluginOption
+from harness.cli.options import DeviceOption, MaxFlopsOption, MaxParamsOption, PluginOption, check_seed
 from harness.core.errors import HarnessError
 
 
@@ -20,11 +20,13 @@ def search(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="An option of the method, such as twin=authors."),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, help="Of the search.")] = 50,
+    epochs: Annotated[int, typer.Option(min=1, help="Number of search epochs.")] = 50,
     retrain_epochs: Annotated[
         int | None, typer.Option(min=1, help="[default: 6 × --epochs, and at most 60 under the fast recipe]")
     ] = None,
-    batch_size: Annotated[int | None, typer.Option(min=2, help="Of the search. [default: the set's]")] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(min=2, help="Batch size of the search. [default: the set's]")
+    ] = None,
     retrain_batch_size: Annotated[int | None, typer.Option(min=2, help="[default: the set's]")] = None,
     train_images: Annotated[
         int | None, typer.Option(min=1, help="Use at most so many. [default: all]")
@@ -46,7 +48,9 @@ def search(
         bool,
         typer.Option("--overwrite", help="Replace another search's model in --out, in place of keeping it."),
     ] = False,
-    seed: Annotated[int, typer.Option(min=0)] = 1,
+    seed: Annotated[
+        int, typer.Option(callback=check_seed, help="The seed of the search and the retraining.")
+    ] = 1,
     out: Annotated[Path | None, typer.Option(help="[default: reports/search/IMAGES-METHOD-SEED]")] = None,
     device: DeviceOption = "auto",
     plugin: PluginOption = None,
@@ -79,8 +83,6 @@ def search(
     typer.echo(f"Validation AUC  {result.val_auc:.3f}, at epoch {result.best_epoch}")
     typer.echo(f"Test accuracy   {result.accuracy:.3f}\nTest AUC        {result.auc:.3f}")
     typer.echo(f"Weights         {result.weights}\n\n{result.summary}")
-    for caution in result.warnings:
-        typer.echo(f"\nWARNING: {caution}")
     typer.echo(f"\nReport: {result.folder / 'report.html'}", err=True)
 
 

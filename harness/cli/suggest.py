@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import (
+    MAX_COUNT,
     ColumnOption,
     Format,
     FormatOption,
@@ -23,7 +24,7 @@ def suggest(
     method: Annotated[
         str, typer.Option(help="A ranker that learns: gp, parzc, parzc-graph or your own.")
     ] = "gp",
-    count: Annotated[int, typer.Option(min=1, help="How many to suggest.")] = 10,
+    count: Annotated[int, typer.Option(min=1, max=MAX_COUNT, help="How many to suggest.")] = 10,
     max_params: MaxParamsOption = None,
     max_flops: MaxFlopsOption = None,
     space: SpaceOption = None,

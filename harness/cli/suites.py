@@ -7,6 +7,7 @@ import typer
 
 from harness.cli.options import DeviceOption, WorkersOption
 from harness.core import defaults
+from harness.core.errors import HarnessError
 
 
 def run(
@@ -51,6 +52,9 @@ def run(
         typer.echo(f"\nStopped. Finished results are in {store}; the same command resumes.", err=True)
         raise typer.Exit(130) from None
     typer.echo(render_rest(results))
+    if not results.tables:
+        missing = ", ".join(dict.fromkeys(entry.benchmark for entry in results.not_run))
+        raise HarnessError(f"the data of {missing} is missing. `nas-harness data fetch NAME` downloads it.")
     typer.echo(f"\nReport: {out / 'report.html'}", err=True)
     broke = sum(table.breakdowns for table in results.tables)
     if strict and (results.not_run or broke):
@@ -66,11 +70,9 @@ def report(
     out: Annotated[Path | None, typer.Option(help="Write to this folder instead.")] = None,
 ) -> None:
     """Print a finished run's tables and write its report again, without computing anything."""
-    from harness.commands.report import read_results, render, write_report
+    from harness.commands.report import render, rewrite_report
 
-    results = read_results(folder)
-    write_report(results, out or folder)
-    typer.echo(render(results))
+    typer.echo(render(rewrite_report(folder, out)))
 
 
 def validate(

@@ -2,19 +2,21 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from ruamel.yaml import YAML
 
+from harness.commands.report import report_output
 from harness.commands.score import score_each
 from harness.commands.sources import load_truths
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError
-from harness.core.files import make_folder, user_path, write_files
+from harness.core.files import user_path
 from harness.core.hashing import digest
+from harness.core.outputs import Output, head
 from harness.data.benchmarks import BENCHMARKS
 from harness.data.images import IMAGE_SETS, load_pool
 from harness.data.truth import Truth
@@ -27,6 +29,7 @@ from harness.discovery.plugin import plugin_source
 from harness.execution.machine import choose_device
 from harness.execution.store import Store
 from harness.execution.task import Result
+from harness.kinds.ranking.table import RankingTable
 from harness.kinds.sample.experiment import draw_architectures
 from harness.kinds.sample.settings import SampleSettings
 from harness.kinds.sample.tasks import Conditions
@@ -34,6 +37,7 @@ from harness.plugins.loading import plugged_in
 from harness.proxies import PROXIES
 from harness.rankers.expressions import STATISTICS, Expression, Layers
 
+PLUGIN, SUITE = "discovered.py", "suite.yaml"
 DEFAULT_ARCHITECTURES = 300
 FEWEST_ARCHITECTURES = 10
 
@@ -70,13 +74,14 @@ class Discovery:
         store: Path,
         workers: int | None,
         device: str,
+        overwrite: bool = False,
     ) -> Path:
         """Writes the first proposer's best as a plug-in, and returns the suite."""
         with plugged_in(self.plugins):
             truths = load_truths(self.benchmarks, self.space, self.column)
             conditions, *_ = map(self._conditions, truths)
             accuracies = self._development(truths)
-            make_folder(out)
+            output = self._claim(out, overwrite)
             proxies = [PROXIES[name] for name in STATISTICS]
             results = score_each(conditions, list(accuracies.index), proxies, workers, device, Store(store))
         _check_scores(results)
@@ -95,8 +100,16 @@ class Discovery:
         sizes = [min(len(accuracies), len(its.accuracies)) for its in truths]
         YAML().dump_all([self._part(number, size, found) for number, size in enumerate(sizes)], suite)
         source = plugin_source(Expression.parse(best.text), best.kendall)
-        write_files(out, {"discovered.py": source.encode(), "suite.yaml": suite.getvalue()})
-        return out / "suite.yaml"
+        output.replace({PLUGIN: source.encode(), SUITE: suite.getvalue()})
+        return out / SUITE
+
+    def _claim(self, out: Path, overwrite: bool) -> Output:
+        """Checks the place of the plug-in and the suite, and of the report that running the suite writes."""
+        inputs = [user_path(source) for source in (*self.benchmarks, *self.plugins)]
+        output = Output(out, "discovery", [PLUGIN, SUITE], _recognise, inputs, overwrite)
+        report = report_output(out, [RankingTable] * len(self.benchmarks), inputs)
+        output.claim(replace(report, overwrite=overwrite))
+        return output
 
     def _conditions(self, truth: Truth) -> Conditions:
         if truth.space is None:
@@ -139,6 +152,12 @@ class Discovery:
             "methods": [*formulas, "meco"],
         }
         return {key: value for key, value in keys.items() if value}
+
+
+def _recognise(folder: Path) -> list[str]:
+    if not head(folder / PLUGIN).startswith(b'"""Found by `nas-harness discover`'):
+        return []
+    return [PLUGIN, SUITE] if head(folder / SUITE).startswith(b"name: discovered") else [PLUGIN]
 
 
 def _check_scores(results: list[list[Result]]) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.commands.report import write_report
+from harness.commands.report import report_output, write_report
 from harness.commands.sources import Source, load_sheet, load_truths
 from harness.core.console import progress, warn
 from harness.core.errors import HarnessError
-from harness.core.files import make_folder
+from harness.core.files import user_path
 from harness.data.images import IMAGE_SETS
 from harness.data.tables.scores import read_scores
 from harness.data.tables.sheet import Sheet
@@ -36,11 +36,14 @@ def evaluate_scores(
     matches = [(truth, *_matched(sheet, truth)) for truth in load_truths(truths, space, column)]
     for note in dict.fromkeys(note for *_, notes in matches for note in notes):
         warn(note)
+    output = None
     if out is not None:
-        make_folder(out)
+        inputs = [user_path(source) for source in (scores, *truths) if isinstance(source, str | Path)]
+        output = report_output(out, [RankingTable] * len(matches), inputs)
+        output.claim()
     results = Results(table_kinds(), [_tabulate(sheet.name, *match) for match in matches])
-    if out is not None:
-        write_report(results, out)
+    if output is not None:
+        write_report(results, output)
     return results
 
 

@@ -1,14 +1,27 @@
 """Results with the verdicts on them, as frames, terminal text and a folder."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from harness.claims import content as verdicts
+from harness.core.outputs import Output
+from harness.core.transaction import locked
+from harness.kinds.ranking.table import RankingTable
 from harness.kinds.registry import table_kinds
 from harness.report.documents import Page
-from harness.report.folder import load_results, write_folder
+from harness.report.folder import (
+    PROVENANCE,
+    RESULTS,
+    load_results,
+    page_names,
+    recognise_report,
+    render_files,
+)
 from harness.report.frames import frame_of, table_frames
 from harness.report.results import NotRun, Results
 from harness.report.table import Table
@@ -37,8 +50,36 @@ def render_rest(results: Results) -> str:
     return render(results, {table.section().title for table in results.tables})
 
 
-def write_report(results: Results, folder: Path) -> None:
-    write_folder(results, frames(results), verdicts.section(verdicts.judge(results)), folder)
+def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Sequence[Path] = ()) -> Output:
+    """Describes the report in `folder`. `planned` has the kind of each table that the new one will hold."""
+    kinds = table_kinds()
+    pages = page_names(kinds)
+    columns = {stem: list(frame) for stem, frame in frames(Results(kinds, [])).items()}
+    names = [RESULTS, PROVENANCE, *pages, *(f"tables/{stem}.csv" for stem in columns)]
+    # The other figures are named after their suite and data, and are checked once they are drawn.
+    if planned.count(RankingTable) > 1:
+        names += ["figures/overview.svg", "figures/overview.pdf"]
+    return Output(folder, "report", names, partial(recognise_report, pages=pages, columns=columns), inputs)
+
+
+def write_report(results: Results, out: Path | Output) -> None:
+    output = out if isinstance(out, Output) else report_output(out)
+    files = render_files(results, frames(results), verdicts.section(verdicts.judge(results)))
+    output.replace({name: data for name, data in files.items() if name not in output.untouched})
+
+
+def rewrite_report(folder: Path, out: Path | None) -> Results:
+    """Writes the report in `folder` again from its results.json, there or in `out`."""
+    in_place = out is None or out.resolve() == folder.resolve()
+    # In place, the lock keeps another command from replacing the results in between.
+    with locked(folder) if in_place else nullcontext():
+        results = read_results(folder)
+        output = report_output(out or folder, [type(table) for table in results.tables])
+        if in_place:
+            output = replace(output, untouched=[RESULTS])
+        output.claim()
+        write_report(results, output)
+    return results
 
 
 def read_results(folder: Path) -> Results:

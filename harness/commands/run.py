@@ -1,13 +1,17 @@
 """Suites in, a report out."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.commands.loading import load_suite
-from harness.commands.report import read_results, write_report
+from harness.commands.report import read_results, report_output, write_report
+from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
-from harness.core.files import make_folder, shipped
+from harness.core.files import shipped
+from harness.core.transaction import locked
 from harness.execution.cluster import ClusterCrew
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
@@ -35,11 +39,12 @@ def run_suites(
     keep: bool = False,
     reuse: bool = False,
     show: Callable[[Table], None] = lambda table: None,
+    overwrite: bool | None = None,
 ) -> Results:
     """Every suite and data file is checked before the first network is built.
 
     With `keep`, the report in `out` keeps its other suites. The results returned are this run's alone.
-    `show` is given each table once it is ready.
+    `show` is given each table once it is ready. If no table can be computed, no report is written.
     """
     suites = [(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
     titles = [(suite.name, type(suite)) for _, suite in suites]
@@ -56,11 +61,23 @@ def run_suites(
                 command = shlex.join(["nas-harness", "run", str(name), "--tier", suite.tier])
                 reason = f"{str(error).removesuffix('.')}. Then run `{command}`."
                 not_run.append(NotRun(suite=suite.name, benchmark=subject, reason=reason))
-    size = count_workers(workers, machine, max([0, *(its.task_megabytes for _, its in experiments)]))
+    kinds = table_kinds()
+    if not experiments:
+        if out is not None:
+            warn(f"nothing could be run, so no report was written to {out}.")
+        return Results(kinds, [], not_run)
+    size = count_workers(workers, machine, max(experiment.task_megabytes for _, experiment in experiments))
+    output = None
     if out is not None:
-        make_folder(out)
-        _earlier(out, keep)  # A damaged report is better found now than after the run.
-    stored, kinds = Store(store), table_kinds()
+        planned = [kind for kind, _ in experiments]
+        if earlier := _earlier(out, keep):  # A damaged report is better found now than after the run.
+            rerun = {suite.name for _, suite in suites}
+            planned += [type(table) for table in earlier.tables if table.suite not in rerun]
+        # With `keep`, a suite may read another's table from the report, since its rows are written again.
+        inputs = [] if keep else [Path(name) for name in names]
+        output = replace(report_output(out, planned, inputs), overwrite=overwrite)
+        output.claim()
+    stored = Store(store)
     crew = ClusterCrew(scheduler, device, workers) if scheduler else LocalCrew(machine, size)
     processor = choose_device("cpu")
     cpu_crew = (
@@ -72,10 +89,13 @@ def run_suites(
             tables.append(experiment.run(executor))
             show(tables[-1])
     results = Results(kinds, tables, not_run)
-    if out is not None:
-        write_report(results.after(earlier) if (earlier := _earlier(out, keep)) else results, out)
+    if output is not None:
+        with locked(output.folder):  # Two runs that both `keep` must not lose each other's tables.
+            earlier = _earlier(output.folder, keep)
+            write_report(results.after(earlier) if earlier else results, output)
     return results
 
 
 def _earlier(folder: Path, keep: bool) -> Results | None:
-    return read_results(folder) if keep and (folder / "results.json").exists() else None
+    with locked(folder):
+        return read_results(folder) if keep and os.path.exists(folder / "results.json") else None

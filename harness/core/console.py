@@ -1,5 +1,6 @@
 """Progress and warnings. They go to standard error, so that standard output holds results alone."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 SECONDS_BETWEEN_LOG_LINES = 30
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def readable(name: str) -> str:
+    r"""Returns a file's name as valid text, in which a byte that is not UTF-8 is written as in `caf\xe9`."""
+    return name.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
 
 
 def warn(message: str) -> None:

@@ -79,7 +79,7 @@ def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> lis
     for task in tasks:
         here = replace(task, conditions=f"{torch.get_num_threads()} threads").on(device)
         try:
-            with repeatable_kernels(), progress(stage) as update:
+            with repeatable_kernels(device.kind), progress(stage) as update:
                 results += here.run(device.kind, update)
         except (RuntimeError, MemoryError) as error:
             if not is_device_fault(error):

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import stats
+from snapshots import snapshot
 
 import harness
 from harness.commands.report import read_results
@@ -100,14 +101,22 @@ def test_the_official_benchmarks_name_their_images_and_published_figures(write_s
     assert "reproduced" not in printed
 
 
-def test_missing_data_is_not_run_and_says_how_to_get_it(command):
-    code, printed, _ = command("run", "nb201")
-    assert (code, printed.count("not run")) == (0, 2)
+def test_missing_data_is_not_run_and_says_how_to_get_it(command, write_suite):
+    suites = ["nb201", write_suite(methods=["params"], architectures=3, tiers={"quick": {}})]
+    code, printed, _ = command("run", *suites)
+    assert (code, printed.count(": not run")) == (0, 2)
     assert "nas-harness data fetch" in " ".join(printed.split())
-    assert pd.read_csv("reports/latest/tables/ranking.csv").empty
+    assert set(pd.read_csv("reports/latest/tables/ranking.csv").suite) == {"small"}
     reasons = pd.read_csv("reports/latest/tables/not_run.csv").reason
     assert reasons.str.endswith(". Then run `nas-harness run nb201 --tier quick`.").tolist() == [True] * 2
-    assert command("run", "nb201", "--strict")[0] == 1
+    assert command("run", *suites, "--strict")[0] == 1
+
+    report = snapshot("reports")
+    for arguments in (["octmnist"], ["nb201", "--keep"]):
+        code, printed, errors = command("run", *arguments)
+        assert (code, "not run" in printed, "no report was written" in errors) == (2, True, True)
+    assert len(harness.run("nb201")["not_run"]) == 2
+    assert snapshot("reports") == report
 
 
 def test_a_table_is_printed_once_and_before_the_next_is_begun(command, write_suite, monkeypatch):
@@ -181,6 +190,10 @@ def test_list_validate_and_data(command):
         (["run", "quickstart", "--device", "gpu"], "unknown device"),
         (["run", "quickstart", "--out", "cells.txt"], "cannot make the folder"),
         (["report"], "results.json"),
+        (["score", "nb201", cells.MIXED, "--proxies", "snip", "--seed", 10**30], str(2**63 - 1)),
+        (["score", "nb201", cells.MIXED, "--proxies", "snip", "--batch-seed", 2**63], "--batch-seed must"),
+        (["discover", "--seed", 10**30], str(2**63 - 1)),
+        (["search", "digits", "--seed", -1], "--seed must be from 0"),
         (["data", "fetch", "cifar10"], "NAS_HARNESS_OFFLINE"),
         pytest.param(
             ["run", "quickstart", "--device", "cuda"],

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import cells
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
 import torch
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
+from scipy.special import log_softmax
 from small_images import make_split, retraining_job, write_npz
+from snapshots import snapshot
 from torch.utils.flop_counter import FlopCounterMode
 
 import harness
 from harness.commands import export
 from harness.commands.search import trust
-from harness.commands.search.folder import replace_files
+from harness.commands.search.folder import replace_files, search_output
 from harness.data.datasets import load_dataset
 from harness.data.splits import Dataset, Habits, Split
 from harness.spaces.base import Limits
@@ -163,19 +166,79 @@ def test_another_search_keeps_the_earlier_model_unless_told_otherwise(capsys):
     assert json.loads(Path("out/earlier-1/search.json").read_bytes())["retraining"]["seed"] == 1
     assert "earlier-1" in capsys.readouterr().err
     assert (run(overwrite=True), Path("out/earlier-2").exists()) == (first, False)
-    replace_files(Path("out"), {"search.json": b"{}"}, overwrite=True)  # As a search that fails does.
+    replace_files(
+        search_output(Path("out")), {"search.json": b"{}"}, overwrite=True
+    )  # As a search that fails does.
     assert Path("out/earlier-2/model.safetensors").read_bytes() == first
 
 
-def test_the_export_gives_torchs_logits_for_any_batch(trained, command):
+def as_the_metadata_says(path, steps):
+    image = Image.open(path)
+    image = ImageOps.exif_transpose(image) if steps["exif_transpose"] else image
+    if image.mode == "RGBA":
+        rule, alpha = steps["transparency"], np.array(image)[..., 3]
+        is_light = (
+            np.array(image.convert("L"))[alpha > alpha.max() / 2] > int(rule["light_means"][-3:])
+        ).all()
+        background = Image.new("RGBA", image.size, rule["light_images_on" if is_light else "composite_on"])
+        image = Image.alpha_composite(background, image)
+    resize = steps["resize"]
+    assert (steps["layout"], resize["antialias"], resize["keep_aspect_ratio"]) == ("NCHW", True, False)
+    image = image.convert(steps["convert"]).resize(
+        (resize["width"], resize["height"]), Image.Resampling[resize["resample"].upper()]
+    )
+    return np.atleast_3d(image).transpose(2, 0, 1)[None].astype(steps["dtype"]) / steps["divide_by"]
+
+
+def test_the_export_gives_torchs_logits_for_any_batch_and_says_how_to_prepare_images(trained, command):
     _, result = trained
-    assert command("export", result.folder, "--out", "model.onnx")[0] == 0
+    Path("model.onnx").write_text("someone else's")
+    code, _, errors = command("export", result.folder, "--out", "model.onnx")
+    assert (code, "--overwrite" in errors, Path("model.onnx").read_text()) == (2, True, "someone else's")
+    assert command("export", result.folder, "--out", "model.onnx", "--overwrite")[0] == 0
     session, model = onnxruntime.InferenceSession("model.onnx"), harness.load_model(result.folder)
     for images in (torch.rand(count, 1, 8, 8) for count in (1, 7)):
         np.testing.assert_allclose(
             session.run(None, {"images": images.numpy()})[0], model(images).detach(), atol=1e-4
         )
-    assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == list(NAMES)
+    metadata = {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
+    assert metadata["class_names"] == list(NAMES)
+
+    sideways = Image.Exif()
+    sideways[ExifTags.Base.Orientation] = 6
+    noise = np.random.default_rng(0).integers(256, size=(50, 37, 4), dtype=np.uint8)
+    Image.fromarray(noise[..., :3]).save("photo.jpg", exif=sideways)
+    Image.fromarray(noise).save("transparent.png")
+    Image.fromarray(noise[:5, :6, 0]).save("small.png")
+    Image.fromarray(noise | np.uint8([192, 192, 192, 0])).save("light.png")
+    for name in ("photo.jpg", "transparent.png", "light.png", "small.png"):
+        (logits,) = session.run(None, {"images": as_the_metadata_says(name, metadata["preprocessing"])})
+        expected = np.log(model.predict(name))
+        np.testing.assert_allclose(log_softmax(logits, axis=1), expected, atol=1e-4)
+
+    # onnxruntime 1.20 counts the part of a window that overhangs an odd side as padding.
+    exported = onnx.load("model.onnx")
+    pools = [node for node in exported.graph.node if node.op_type == "AveragePool"]
+    options = [{option.name: option.i for option in node.attribute} for node in pools]
+    assert {pool["count_include_pad"] for pool in options if pool["ceil_mode"]} == {0}
+
+    # Release 0.1.0 kept no record, and wrote only the names of the classes.
+    assert export._recognise_export(Path(), "model.onnx", model) == []
+    onnx.helper.set_model_props(exported, {"class_names": json.dumps(NAMES)})
+    onnx.save(exported, "old.onnx")
+    assert export._recognise_export(Path(), "old.onnx", model) == ["old.onnx"]
+
+
+def test_a_search_under_the_papers_recipe_resumes_after_one_under_the_default(monkeypatch):
+    def run(**arguments):
+        return harness.search(write_npz(), out="out", **QUICK, **arguments).weights.read_bytes()
+
+    first = run(recipe="paper", skeleton="paper")
+    checkpoints = snapshot("out/checkpoints")
+    assert run() != first
+    assert checkpoints.items() < snapshot("out/checkpoints").items()
+    monkeypatch.setattr(Feed, "epoch", lambda *_: pytest.fail("it trained again"))
+    assert run(recipe="paper", skeleton="paper") == first
 
 
 def test_an_export_without_its_packages_says_how_to_get_them(trained, command, monkeypatch):

@@ -13,6 +13,7 @@ import pandas as pd
 from harness.commands.compare.findings import Finding, Verdict
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
+from harness.core.transaction import locked
 from harness.kinds.registry import table_kinds
 from harness.report.table import Record, Table, Watched
 
@@ -122,8 +123,9 @@ def _format(value: float, sign: str = "", otherwise: str = "undefined") -> str:
 def _read_report(folder: Path) -> tuple[dict[str, Side], set[str]]:
     """Its tables by name, and the names of those that were not run."""
     try:
-        provenance = json.loads(read_text(folder / "provenance.json", most_megabytes=100))
-        sides = dict(pair for kind in table_kinds() for pair in _read_kind(folder, kind, provenance))
+        with locked(folder):
+            provenance = json.loads(read_text(folder / "provenance.json", 100))
+            sides = dict(pair for kind in table_kinds() for pair in _read_kind(folder, kind, provenance))
         missing = [f"{entry['suite']}: {entry['benchmark']}" for entry in provenance["not_run"]]
     except HarnessError as error:
         raise HarnessError(f"{error} Give a folder that `nas-harness run` wrote.") from None
@@ -136,7 +138,7 @@ def _read_kind(folder: Path, kind: type[Table], provenance: Record) -> Iterator[
     if not provenance.get(kind.listed_under):
         return
     watched, (name, columns) = kind.watched, next(iter(kind.columns.items()))
-    text = read_text(folder / "tables" / f"{name}.csv", most_megabytes=100)
+    text = read_text(folder / "tables" / f"{name}.csv", 100)
     names = ("suite", watched.subject, watched.row_names[0])
     frame = pd.read_csv(io.StringIO(text), converters=dict.fromkeys(names, lambda cell: cell.lstrip("'")))
     numbers = [its for its in frame if columns.get(its) is float or its in ("seeds", "failed")]

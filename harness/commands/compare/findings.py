@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from harness.core.files import write_files
+from harness.core.outputs import Output
 from harness.report import documents
 from harness.report.layout import Grid, Section
+from harness.report.signatures import is_page
 
+TITLE = "nas-harness comparison"
+FILES = ("comparison.md", "comparison.html")
 HEADLINES = ("no regression", "regression", "could not compare")
 
 
@@ -67,9 +70,14 @@ def write_comparison(parts: dict[str, tuple[list[Finding], str]], folder: Path) 
     """`parts` has findings and their rule, by title. Returns the exit code and the Markdown."""
     code = exit_code([finding for findings, _ in parts.values() for finding in findings])
     page = documents.Page(
-        f"nas-harness comparison: {HEADLINES[code]}",
+        f"{TITLE}: {HEADLINES[code]}",
         [(section(title, *part), []) for title, part in parts.items()],
     )
     markdown, html = documents.render_markdown(page), documents.render_html(page)
-    write_files(folder, {"comparison.md": markdown.encode(), "comparison.html": html.encode()})
+    output = Output(folder, "comparison", FILES, _recognise)
+    output.replace({"comparison.md": markdown.encode(), "comparison.html": html.encode()})
     return code, markdown
+
+
+def _recognise(folder: Path) -> list[str]:
+    return [name for name in FILES if is_page(folder / name, TITLE)]

@@ -1,26 +1,21 @@
 """The command's search: a suite of one method and one seed, with a user's limits and defaults."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import HarnessError
 from harness.core.options import check_arguments
-from harness.kinds.images.tasks import Testing
 from harness.kinds.search.experiment import SearchExperiment, SearchSettings
 from harness.kinds.search.measuring import Searching
 from harness.kinds.search.suite import SearchSuite
 from harness.searchers import Searcher
 from harness.spaces.base import Limits
 from harness.training.jobs import RESNET18, Job
-from harness.training.resumable import Resumable
 from harness.training.shrinking import SMALLEST_CELL, shrink
 
 RETRAINING_EPOCHS_PER_EPOCH = 6  # The paper's 300 to 50.
 MOST_FAST_EPOCHS = 60
 FOR_A_CPU = {"recipe": "fast", "skeleton": "compact"}
-PAPER = {"recipe": "paper", "skeleton": "paper"}
 
 
 class OneSearch(SearchExperiment):
@@ -47,20 +42,3 @@ class OneSearch(SearchExperiment):
 
     def searching(self, checkpoints: Path) -> Searching:
         return Searching(checkpoints, self.searcher, self.search_job(self.seed))
-
-    def was_begun(self, checkpoints: Path) -> bool:
-        """Whether there is a checkpoint of its search or, for a fixed network, of its training."""
-        search = self.searching(checkpoints)
-        tasks: list[Resumable] = [search]
-        if architecture := self.searcher.fixed(search.job):
-            tasks.append(Testing(checkpoints, *self.to_train(architecture, self.seed), self.dataset.test))
-        return any(task.checkpoint.exists() for task in tasks)
-
-
-def begun_as_paper(images: str, new: OneSearch, keys: dict[str, Any], checkpoints: Path) -> OneSearch | None:
-    """The same search under the paper's recipe and skeleton, if `keys` name neither and it was begun so."""
-    if keys.keys().isdisjoint(PAPER) and checkpoints.is_dir():
-        with suppress(HarnessError):  # A search that cannot run was not begun either.
-            earlier = OneSearch(images, new.searcher, new.seed, keys | PAPER, new.limits)
-            return earlier if earlier.was_begun(checkpoints) else None
-    return None

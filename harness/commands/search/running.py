@@ -5,18 +5,27 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from harness.commands.search import trust
-from harness.commands.search.experiment import OneSearch, begun_as_paper
-from harness.commands.search.folder import PAGE, RECORD, earlier_record, holds, replace_files
+from harness.commands.search.experiment import OneSearch
+from harness.commands.search.folder import (
+    CHECKPOINTS,
+    PAGE,
+    PAGE_TITLE,
+    RECORD,
+    holds,
+    replace_files,
+    search_output,
+)
 from harness.core import defaults
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError
-from harness.core.files import make_folder
 from harness.core.options import check_arguments
+from harness.core.outputs import json_object
 from harness.core.status import Status
 from harness.data.datasets import locate_dataset
 from harness.execution.machine import choose_device, free_megabytes
@@ -30,7 +39,7 @@ from harness.searchers.base import Found
 from harness.spaces.base import Limits
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
 from harness.stats.diagnosis import diagnose
-from harness.training.classifier import load_classifier, serialise
+from harness.training.classifier import Classifier, load_classifier, serialise
 from harness.training.cost import count, latency_ms
 from harness.training.resumable import complete_here
 
@@ -82,21 +91,23 @@ def search_images(
     folder = out or defaults.SEARCHES / f"{Path(experiment.dataset.name).stem}-{searcher.name}-{seed}"
     if Path(located).is_dir() and out is not None and out.resolve().parent == Path(located).resolve():
         raise HarnessError(f"{out} would pass for a class of {images}. Choose an --out outside the images.")
-    checkpoints, dataset = folder / "checkpoints", experiment.dataset
-    if earlier := begun_as_paper(located, experiment, keys, checkpoints):
-        console.print("This search was begun with --recipe paper --skeleton paper, and keeps them.")
-        experiment = earlier
+    checkpoints, dataset = folder / CHECKPOINTS, experiment.dataset
     if machine.kind == "cpu" and experiment.task_megabytes > free_megabytes():
         raise HarnessError(
             f"a batch needs about {experiment.task_megabytes:,} MB, and {free_megabytes():,} MB are free. "
             "Lower --batch-size and --retrain-batch-size."
         )
-    make_folder(folder)
+    output = search_output(folder)
+    output.claim()
     title = f"{searcher.label} on {dataset.origin}, seed {seed}, on {machine.hardware}. Writing to {folder}"
     console.print(title, *dataset.notes, sep="\n")
 
-    trained_file = checkpoints / defaults.MODEL_FILE
-    ((outcome,),) = measure(experiment, partial(complete_here, machine), checkpoints, trained_file).values()
+    with TemporaryDirectory() as scratch:  # Another search may be using the same folder.
+        trained_file = Path(scratch, defaults.MODEL_FILE)
+        ((outcome,),) = measure(
+            experiment, partial(complete_here, machine), checkpoints, trained_file
+        ).values()
+        model = load_classifier(trained_file) if outcome.run.trained else None
     run, files = outcome.run, {}
     result = SearchResult(folder, Status(run.status), run.reason, classes=dataset.names, notes=dataset.notes)
     record = {
@@ -108,29 +119,28 @@ def search_images(
     if found := run.found:
         result = replace(result, cell=found.architecture, search_seconds=found.seconds, passes=found.passes)
         result, files = replace(result, probabilities=_probabilities(found)), draw_one(searcher.label, found)
-    if run.trained:
-        result, more_record, more_files = _with_model(result, experiment, outcome, trained_file)
+    if model is not None:
+        result, more_record, more_files = _with_model(result, experiment, outcome, model)
         record, files = record | more_record, files | more_files
-    replace_files(folder, files | {RECORD: json.dumps(_summary(result) | record).encode()}, overwrite)
-    trained_file.unlink(missing_ok=True)
+    replace_files(output, files | {RECORD: json.dumps(_summary(result) | record).encode()}, overwrite)
     for caution in result.warnings:
         warn(caution)
     return result
 
 
 def _with_model(
-    result: SearchResult, experiment: OneSearch, outcome: Outcome, trained_file: Path
+    result: SearchResult, experiment: OneSearch, outcome: Outcome, model: Classifier
 ) -> tuple[SearchResult, dict[str, Any], dict[str, bytes]]:
     """The whole result, and what the model adds to the record and to the files."""
     found, trained, dataset = outcome.run.found, outcome.run.trained, experiment.dataset
     assert found and trained and outcome.test and outcome.test.values is not None
     _, job = experiment.to_train(found.architecture, experiment.seed)
-    model, test = load_classifier(trained_file), dataset.test
+    test = dataset.test
     model.class_names = dataset.names
     saved, sizes = serialise(model), count(model)
     diagnosis = diagnose(outcome.test.values.reshape(len(test), -1), test.labels, test.groups)
     # The same model on the same processor keeps its time, so that a finished search prints the same again.
-    processor, earlier = choose_device("cpu").hardware, earlier_record(result.folder)
+    processor, earlier = choose_device("cpu").hardware, json_object(result.folder / RECORD)
     is_timed = holds(result.folder, saved) and earlier.get("latency_on") == processor
     latency = earlier["latency_ms"] if is_timed else latency_ms(model)
 
@@ -138,16 +148,16 @@ def _with_model(
         "Cell": model.architecture,
         "Size": f"{trained.parameters:,} parameters; {sizes.flops:,.0f} FLOPs, counted as multiply-adds",
         "Shrunk": "to width {} and depth {}, for the limits".format(*job.size) if job.size else "",
-        "Found as": found.architecture * (found.architecture != model.architecture),
+        "Found as": found.architecture if found.architecture != model.architecture else "",
         "Latency": f"{latency:.2f} ms for one image, on one thread of {processor}",
         "Images": f"{' × '.join(map(str, dataset.shape))}; "
         + listed(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
         "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
-        + "; each class drawn equally often" * job.balanced,
+        + ("; each class drawn equally often" if job.balanced else ""),
     }
     curve = trust.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))
     section = trust.section(diagnosis, dataset, curve, {name: text for name, text in facts.items() if text})
-    page = Page("nas-harness model", [(section, [curve.picture()])], answers=[Answer.of(section)])
+    page = Page(PAGE_TITLE, [(section, [curve.picture()])], answers=[Answer.of(section)])
     result = replace(
         result,
         **trained.model_dump(include={"parameters", "best_epoch", "val_auc"}),

@@ -46,9 +46,11 @@ class Reduction(nn.Module):
         self.residual = nn.Sequential(
             relu_conv_bn(width, 2 * width, 3, stride=2), relu_conv_bn(2 * width, 2 * width, 3)
         )
-        # ceil_mode keeps the two paths the same size on an odd side.
+        # ceil_mode keeps the two paths the same size on an odd side. The other option changes nothing in
+        # torch, but without it onnxruntime 1.20 divides the last window of such a side by four.
         self.shortcut = nn.Sequential(
-            nn.AvgPool2d(2, ceil_mode=True), nn.Conv2d(width, 2 * width, 1, bias=False)
+            nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False),
+            nn.Conv2d(width, 2 * width, 1, bias=False),
         )
 
     def forward(self, x: Tensor) -> Tensor:

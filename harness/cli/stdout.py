@@ -1,0 +1,60 @@
+"""Standard output, which may be a file on a full disk or a pipe that nothing reads any more."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any, TextIO
+
+from harness.core.errors import HarnessError
+
+
+class GuardedStream:
+    """Keeps a stream's error for later, so that a command still writes its files."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.error: OSError | None = None
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+        except OSError as error:
+            self.error = error
+        return len(text)
+
+    def flush(self) -> None:
+        try:
+            self.stream.flush()
+        except OSError as error:
+            self.error = error
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+@contextmanager
+def checked_stdout() -> Iterator[None]:
+    """Sends UTF-8 to a file or pipe, and raises a `HarnessError` at the end if any output was lost."""
+    stream = sys.stdout
+    if stream is None:
+        raise HarnessError("standard output is closed, so no result could be printed. Send it to a file.")
+    if isinstance(stream, io.TextIOWrapper):
+        # Only a terminal knows its own encoding. It shows what it lacks as escapes.
+        encoding = stream.encoding if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    guarded = GuardedStream(stream)
+    try:
+        with redirect_stdout(guarded):
+            yield
+    except SystemExit:
+        guarded.flush()
+        if guarded.error is None:
+            raise
+        raise HarnessError(
+            f"cannot write to standard output: {guarded.error.strerror}. Send it somewhere else."
+        ) from None
+    finally:
+        if guarded.error is not None:
+            with suppress(OSError):  # Python would flush it again as it exits, and print that failure too.
+                stream.close()

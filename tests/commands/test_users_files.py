@@ -1,0 +1,171 @@
+"""No command changes a file that it did not write."""
+
+import json
+import shutil
+from pathlib import Path
+
+import cells
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from small_images import write_npz
+from snapshots import snapshot
+
+import harness
+from harness.core.outputs import RECORD
+from harness.execution.worker import Worker
+from harness.training.batches import Feed
+
+REPORT = [
+    "report.md",
+    "report.html",
+    "results.json",
+    "provenance.json",
+    "tables/scores.csv",
+    "tables/paper.tex",
+]
+SEARCH = ["report.html", "cell.pdf", "search.json", "model.safetensors", "checkpoints/model.safetensors"]
+COMPARISON = ["comparison.md", "comparison.html"]
+DISCOVERY = ["suite.yaml", "discovered.py"]
+BYSTANDERS = [
+    "notes.md",
+    "figures/overview.pdf",
+    "tables/mine.csv",
+    "checkpoints/last.pt",
+    "earlier-1/cell.pdf",
+]
+EVALUATE = ["evaluate", "scores.csv", "--truth", "truth.csv"]
+
+
+@pytest.fixture(autouse=True)
+def _inputs(write_suite):
+    for name, column in (("scores.csv", "mine"), ("truth.csv", "accuracy")):
+        pd.DataFrame({"arch": cells.ALL[-4:], column: [50, 70, 60, 80]}).to_csv(name, index=False)
+    write_suite(benchmarks=["truth.csv"], methods=["params"], architectures=4)
+    write_npz()
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Saving figures would take most of a test's time."""
+    blank = b'<svg xmlns="http://www.w3.org/2000/svg"></svg>'
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **options: file.write(blank))
+
+
+def plant(folder, names):
+    for name in names:
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_text(json.dumps({"mine": name}))
+    return snapshot(folder)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "needed"),
+    [
+        (["run", "small.yaml"], REPORT),
+        (["report", "first"], REPORT),
+        (EVALUATE, REPORT),
+        (["compare", "first", "first"], COMPARISON),
+        (["search", "own.npz", "--method", "random", "--retrain-epochs", 1], SEARCH),
+    ],
+)
+def test_among_random_files_a_command_names_those_in_its_way_and_leaves_all_as_they_were(
+    arguments, needed, command, blank_figures, monkeypatch
+):
+    if "first" in arguments:
+        command(*EVALUATE, "--out", "first")
+    names = sorted({*REPORT, *SEARCH, *COMPARISON, *DISCOVERY, *BYSTANDERS})
+    with monkeypatch.context() as patch:
+        patch.setattr(Worker, "run", lambda *_: pytest.fail("work began before the refusal"))
+        patch.setattr(Feed, "epoch", lambda *_: pytest.fail("work began before the refusal"))
+        for seed in range(4):
+            random, out = np.random.default_rng(seed), f"out-{seed}"
+            mine = plant(out, [*random.choice(names, 8), random.choice(needed)])
+            code, printed, errors = command(*arguments, "--out", out)
+            assert (code, printed, snapshot(out)) == (2, "", mine)
+            assert {name for name in mine if str(Path(out, name)) in errors} == mine.keys() & needed
+    mine = plant("shared", set(names) - set(needed))
+    for _ in range(2):
+        assert command(*arguments, "--out", "shared")[0] == 0
+        assert snapshot("shared").items() > mine.items()
+
+
+def test_discover_refuses_the_place_of_its_suite_and_its_report_before_any_work(command):
+    pd.DataFrame({"arch": cells.ALL[::400], "accuracy": np.arange(40) + 50}).to_csv("many.csv", index=False)
+    mine = plant("out", [*DISCOVERY, "report.md"])
+    code, _, errors = command("discover", "many.csv", "--out", "out")
+    assert (code, snapshot("out"), Path(".nas-harness").exists()) == (2, mine, False)
+    assert all(word in errors for word in [*mine, "--overwrite"])
+
+
+def test_a_command_never_replaces_its_own_input(command, blank_figures, write_suite):
+    assert command(*EVALUATE, "--out", "out")[0] == 0
+    before, table = snapshot("out"), "out/tables/scores.csv"
+    suite = write_suite(benchmarks=[table], methods=["params"], architectures=4)
+    for arguments in (["evaluate", "scores.csv", "--truth", table], ["run", suite]):
+        code, _, errors = command(*arguments, "--out", Path("out").absolute())
+        assert (code, "scores.csv (an input" in errors, snapshot("out")) == (2, True, before)
+
+    Path("tables").mkdir()
+    shutil.copy("scores.csv", "tables")
+    with pytest.raises(harness.HarnessError, match="an input"):
+        harness.evaluate("tables/scores.csv", "truth.csv", out=".")
+
+
+def test_a_users_overview_figure_is_in_the_way_only_of_a_report_that_has_one(command):
+    shutil.copy("truth.csv", "other.csv")
+    plant("out", ["figures/overview.pdf"])
+    code, _, errors = command(*EVALUATE, "--truth", "other.csv", "--out", "out")
+    assert (code, "overview.pdf" in errors) == (2, True)
+
+
+def test_report_renews_the_pages_from_edited_results_and_leaves_those_alone(command, blank_figures):
+    command(*EVALUATE, "--out", "out")
+    edited = Path("out/results.json").read_text(encoding="utf-8").replace('"mine"', '"renamed"')
+    Path("out/results.json").write_text(edited, encoding="utf-8")
+    assert command("report", "out")[0] == 0
+    assert "renamed" in Path("out/report.md").read_text(encoding="utf-8")
+    assert "results.json (edited" in command(*EVALUATE, "--out", "out")[2]
+
+
+def test_a_folder_without_its_record_is_recognised_but_a_users_file_in_it_is_not(command):
+    commands = {
+        "report": (EVALUATE, "tables/scores.csv"),
+        "comparison": (["compare", "report", "report"], "comparison.md"),
+        "search": (["search", "own.npz", "--method", "random", "--retrain-epochs", 1], "cell.svg"),
+    }
+    for out, (arguments, name) in commands.items():
+        assert command(*arguments, "--out", out)[0] == 0
+        Path(out, RECORD).unlink()
+        Path(out, name).write_text('<svg width="10mm"/>' if name.endswith(".svg") else "arch,mine\n")
+        code, _, errors = command(*arguments, "--out", out)
+        assert (code, errors.count(str(Path(out, "x"))[:-1]), str(Path(out, name)) in errors) == (2, 1, True)
+
+
+def test_a_report_of_the_first_release_is_replaced_and_a_copy_of_it_is_kept(command, blank_figures):
+    heading = {"format": 1, "created": "2026-12-27T07:36:13+00:00", "versions": {"nas-harness": "0.1.0"}}
+    old = {
+        "results.json": json.dumps(heading),
+        "provenance.json": json.dumps(heading | {"figures": ["a-intervals.svg", "a-intervals.pdf"]}),
+        "report.md": "# nas-harness report\n\nA note that the user added.",
+        "report.html": '<!doctype html>\n<html lang="en">\n<head>\n<title>nas-harness report</title>',
+        "figures/a-intervals.svg": '<svg width="403.2pt" height="216pt" viewBox="0 0 403.2 216">',
+        "tables/ranking.tex": "% Needs \\usepackage{booktabs,adjustbox}.\n",
+        "tables/ranking.csv": "suite,benchmark,method,labels,n,seeds,failed,kendall\n",
+        "tables/pairs.csv": "suite,benchmark,method,labels,other,other_labels\n",
+        "tables/selection.csv": "suite,benchmark,method,budget,n,seeds\n",
+        "tables/search.csv": "suite,dataset,method,seeds,search_seconds\n",
+        "tables/search_runs.csv": "suite,dataset,method,seed,status,cell\n",
+        "tables/verdicts.csv": "claim,source,published,measured,verdict,reason,protocol,topic\n",
+        "tables/not_run.csv": "suite,benchmark,reason\nnds,nds/darts,missing\n",
+    }
+    mine = plant("out", ["figures/mine.svg", "tables/mine.csv"])
+    for name, text in old.items():
+        Path("out", name).write_bytes(text.encode())
+    assert command(*EVALUATE, "--out", "out")[0] == 0
+    assert snapshot("out/.nas-harness-replaced-1") == {name: text.encode() for name, text in old.items()}
+    assert (snapshot("out").items() > mine.items(), Path("out/figures/a-intervals.svg").exists()) == (
+        True,
+        False,
+    )
