@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,11 +26,13 @@ if TYPE_CHECKING:
     from harness.commands.suggest import Fitted
     from harness.training.classifier import Classifier
 
+MAX_CLASSES = 1_000_000
+
 
 def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: str = "default") -> nn.Module:
     """The untrained network, which maps images to logits. Its weights are those scored under `seed`."""
-    if classes < 1:
-        raise HarnessError(f"classes must be at least 1, not {classes}.")
+    if not 1 <= classes <= MAX_CLASSES:
+        raise HarnessError(f"classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
     with plugged_in():
         chosen = SPACES[space]
     return chosen.build(chosen.canonical(text_of(arch)), classes, seed, check_init(init))
@@ -107,11 +109,10 @@ def sample(benchmark: str | Path, architectures: int | str = "all", *, sample_se
     """The architectures that a suite with these keys draws from a benchmark."""
     from harness.commands.sources import load_truths
     from harness.kinds.sample.experiment import draw_architectures
-    from harness.kinds.sample.settings import SampleSettings
+    from harness.kinds.sample.settings import SampleRequest
 
-    wanted = check_arguments(
-        SampleSettings, {"architectures": architectures, "sample_seed": sample_seed}
-    ).architectures
+    arguments = {"architectures": architectures, "sample_seed": sample_seed}
+    wanted = check_arguments(SampleRequest, arguments).architectures
     with plugged_in():
         population = load_truths([benchmark], None, None)[0].accuracies.index
     if (count := len(population) if wanted == "all" else wanted) > len(population):
@@ -121,14 +122,18 @@ def sample(benchmark: str | Path, architectures: int | str = "all", *, sample_se
 
 def fit(
     truth: pd.DataFrame | str | Path,
-    method: str = "gp",
+    method: str | Mapping[str, Any] = "gp",
     *,
     space: str | None = None,
     column: str | None = None,
     images: str | Path | None = None,
     plugins: Sequence[str | Path] = (),
 ) -> Fitted:
-    """A ranker that has learned from `truth`. Its `predict(archs)` gives an array, higher for better."""
+    """Fit a learned ranker to the accuracies in `truth`.
+
+    `method` is a name, or a dictionary of `name` and options, as in a suite. The result's `predict(archs)`
+    gives an array of scores, higher for better.
+    """
     from harness.commands.sources import load_truths
     from harness.commands.suggest import Fitted
 

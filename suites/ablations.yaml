@@ -12,8 +12,6 @@ methods:
   - {name: parzc, bayesian: false}
   - {name: parzc, mixer: none}
   - {name: parzc, mixer: attention}
-  - {name: parzc, split: function}
-  - {name: gp, split: function}
   - meco
   - {name: parzc-dagger, proxy: snip, frequency: 0.1}
   - parzc-dagger:snip

@@ -4,8 +4,9 @@ description: Formulas that `discover` found, on architectures and spaces that it
 # Each is from `discover nb201/cifar10` under seed 0, with as many proposals as its title says.
 # The first had --model HuggingFaceTB/SmolLM2-135M-Instruct, and the second is its control.
 benchmarks: [nb201/cifar10]
-# They were fitted on the last 300 of this order.
-architectures: 15325
+architectures: all
+# They were fitted on these 300 cells, so neither those nor their equivalents may judge them.
+exclude: discovered-fitted.txt
 methods:
   - name: formula
     title: smollm2-100

@@ -4,8 +4,6 @@ description: Proxies and rankers on NAS-Bench-Macro, where size tells little
 benchmarks: [macro/cifar10]
 architectures: all
 labels: [78, 156]
-# Equal networks share their accuracy here, so one that equals a label must not be scored.
-split: function
 methods:
   - l2_norm
   - plain

@@ -6,12 +6,13 @@ architectures: all
 labels: [78, 156]
 methods:
   - {name: gp, labels: [32, 64, 78, 128, 156, 256]}
-  - {name: gp, edition: 1}
-  - {name: gp, split: function}
   - {name: gp, proxies: []}
   - parzc-graph
   - {name: parzc-graph, proxies: []}
   - parzc
+  # The papers' split, at the label counts of FLAN's and ParZC's published figures.
+  - {name: gp, split: architecture, labels: [32, 64, 128, 256]}
+  - {name: parzc-graph, split: architecture, labels: [156]}
 tiers:
   # The sample of nb201's quick tier, whose scores it shares.
   quick: {architectures: 250, seeds: [0], labels: [78], timed_architectures: 1, methods: [parzc-graph]}
@@ -24,7 +25,6 @@ architectures: 20000
 labels: [100, 172]
 methods:
   - {name: gp, labels: [32, 64, 100, 128, 172, 256]}
-  - {name: gp, edition: 1}
   - {name: gp, proxies: []}
   - parzc-graph
   - {name: parzc-graph, proxies: []}
@@ -39,8 +39,7 @@ kind: ranking
 benchmarks: [macro/cifar10, darts/swap]
 architectures: 1000
 labels: [78]
-split: function
-methods: [{name: gp, proxies: []}, {name: gp, proxies: [], edition: 1}]
+methods: [{name: gp, proxies: []}]
 tiers:
   quick: {benchmarks: [macro/cifar10], architectures: 400, seeds: [0], timed_architectures: 1}
   cpu: {}

@@ -3,7 +3,6 @@ kind: selection
 description: The accuracy that each method finds on NAS-Bench-201, against the architectures that it trains
 benchmarks: [nb201/cifar10]
 architectures: all
-query: validation
 budgets: [10, 20, 50, 100]
 # These read only the graph, so the whole space costs no scoring.
 methods: [bayes-opt, evolution, successive-halving, {name: gp, proxies: []}]
@@ -15,16 +14,14 @@ name: selection-within-limits
 kind: selection
 benchmarks: [nb201/cifar10]
 architectures: all
-query: validation
 limits: {params: 5e5, edgegpu_latency: 4}
 methods: [bayes-opt, evolution, successive-halving, {name: gp, proxies: []}]
 tiers:
   quick: {architectures: 2000, seeds: [0, 1, 2], budgets: [10, 20]}
   cpu: {}
 ---
-name: selection-by-test
+name: selection-other-tasks
 kind: selection
-# We read validation accuracies for these only from NATS-Bench's own folder.
 benchmarks: [nb201/cifar100, nb201/imagenet16]
 architectures: all
 methods: [bayes-opt, evolution, {name: gp, proxies: []}, parzc]
@@ -36,7 +33,6 @@ name: selection-by-proxy
 kind: selection
 benchmarks: [nb201/cifar10]
 architectures: all
-query: validation
 seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 budgets: [1, 10, 20, 50, 100]
 methods: [params, synflow, snip, meco, parzc, gp, bayes-opt, evolution]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from harness.claims.rules import NO_FIGURE, Claim, Outcome, Verdict, beats, matches
+from harness.kinds.ranking.content import published_name
 from harness.kinds.ranking.rows import Row
 from harness.kinds.ranking.table import RankingTable
 from harness.kinds.sample.table import Sample
@@ -54,7 +55,8 @@ def _correlation(topic: str, figure: Published, tables: list[RankingTable]) -> V
     claim = Claim(topic, text, figure.source, f"{figure.value:g}", f"{suite} --tier {tier}")
 
     def rows(table: RankingTable) -> list[Row]:
-        return [row for row in table.rows if (row.method, row.labels) == (figure.method, figure.labels)]
+        wanted = (figure.method, figure.labels)
+        return [row for row in table.rows if (published_name(table, row), row.labels) == wanted]
 
     if not (table := _largest(tables, figure.benchmark, rows)):
         return claim.not_run()
@@ -185,8 +187,11 @@ def _too_small(table: Sample) -> str:
 
 
 def _protocol(table: Sample, row: Row | None = None) -> str:
-    held_out = " Held out." * bool(row and row.labels)
-    held_out += " No graph encoder." * bool(row and row.method.startswith("parzc["))
+    held_out = ""
+    if row and row.labels:
+        held_out = " Held out." if row.competes else " Scored on every unlabelled cell, as in the paper."
+        if row.method.startswith("parzc["):
+            held_out += " No graph encoder."
     batch_size = row.batch_size if row else table.batch_size
     shipped = " From shipped results." * table.shipped
     return (

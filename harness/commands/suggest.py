@@ -1,7 +1,9 @@
 """A ranker fitted to a user's own labels, and the architectures that it would train next."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pandas as pd
 from harness.commands.score import score_each
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError, unknown
+from harness.core.options import check_arguments
 from harness.data.images import load_pool
 from harness.data.truth import Truth
 from harness.kinds.sample.experiment import draw_architectures
@@ -25,15 +28,32 @@ MOST_LABELS = 1000
 FEW_LABELS = 20
 LEADERS = 20
 SHORTLIST = 50
+QUERIES_AT_ONCE = 4096
+
+
+def _learned_ranker(method: str | Mapping[str, Any]) -> Learned:
+    """Return the ranker that a name stands for, or a mapping of `name` and options as a suite has them."""
+    options = dict(method) if isinstance(method, Mapping) else {"name": method}
+    name = options.pop("name", None)
+    if not isinstance(name, str):
+        example = "{'name': 'parzc', 'members': 1}"
+        raise HarnessError(f"a method is a name, or a dictionary such as {example}; not {method!r:.80}.")
+    learners = {
+        title: ranker
+        for title, ranker in RANKERS.items()
+        if issubclass(ranker, Learned) and not ranker().reads_curves
+    }
+    if name not in learners:
+        raise unknown("method that learns", name, learners)
+    chosen = check_arguments(learners[name], options)
+    if chosen.reads_curves:
+        raise HarnessError(f"{chosen.label} reads learning curves, which untrained architectures lack.")
+    return chosen
 
 
 class Fitted:
-    def __init__(self, truth: Truth, method: str, images: str | None = None) -> None:
-        learners = {
-            name: its for name, its in RANKERS.items() if issubclass(its, Learned) and not its().reads_curves
-        }
-        if method not in learners:
-            raise unknown("method that learns", method, learners)
+    def __init__(self, truth: Truth, method: str | Mapping[str, Any], images: str | None = None) -> None:
+        ranker = _learned_ranker(method)
         if truth.space is None:
             raise HarnessError(
                 f"{truth.name} is in no known space: it has {truth.accuracies.index[0]!r:.100}. Name one."
@@ -42,27 +62,30 @@ class Fitted:
             raise HarnessError(
                 f"{truth.name} needs {FEWEST_SCORED} or more architectures, with different accuracies."
             )
-        self._truth, self._space, self._ranker, self._images = truth, truth.space, learners[method](), images
+        self._truth, self._space, self._ranker, self._images = truth, truth.space, ranker, images
         drawn = draw_architectures(truth.accuracies.index, MOST_LABELS, seed=0, development=False)
         self._ranker.check(Evidence(self._space, drawn, {}, truth.name))
         self._labels, self._scores = truth.accuracies[drawn], dict[str, list[Score]]()
         console.print(
-            f"{method} learns from {len(drawn):,} of {len(truth.accuracies):,} labels: {truth.description}."
+            f"{ranker.label} learns from {len(drawn):,} of {len(truth.accuracies):,} labels: "
+            f"{truth.description}."
         )
         for note in truth.notes:
             warn(note)
         if len(drawn) < FEW_LABELS:
             warn(f"{len(drawn)} labels are few, so expect a poor ranking.")
         # Proxies add little to a graph's features, and would take an hour over NAS-Bench-201.
-        self._by_graph_alone = isinstance(self._ranker, Gp) and bool(self._space.features(drawn[0]))
+        self._by_graph_alone = False
+        if isinstance(ranker, Gp) and self._space.features(drawn[0]):
+            self._by_graph_alone = not ("proxies" in ranker.model_fields_set and ranker.proxies)
 
     def predict(self, archs: str | Iterable[object]) -> np.ndarray:
         """(n,) scores, higher for better. NaN where a proxy that it reads has failed."""
         is_one = isinstance(archs, str) or self._space.recognises(text_of(archs))  # A tuple may be one.
-        queries = [self._space.canonical(text_of(arch)) for arch in ([archs] if is_one else archs)]
-        if not queries:
-            return np.empty(0)
-        return self._by_graph(queries) if self._by_graph_alone else self._by_proxies(queries)
+        queries = (self._space.canonical(text_of(arch)) for arch in ([archs] if is_one else archs))
+        if self._by_graph_alone:
+            return self._by_graph(queries)
+        return self._by_proxies(list(queries))
 
     def suggest(self, count: int, limits: Limits) -> pd.DataFrame:
         """The best untrained ones, no two of which are the same function."""
@@ -93,7 +116,7 @@ class Fitted:
         return scores.nlargest(count).reset_index()
 
     @cached_property
-    def _by_graph(self) -> Callable[[Sequence[str]], np.ndarray]:
+    def _by_graph(self) -> Callable[[Iterable[str]], np.ndarray]:
         """Scaled by the labels alone, so that a prediction does not depend on the other queries."""
         space, labelled = self._space, list(self._labels.index)
         scale, scale_flow = (standardiser(its(space, labelled)) for its in (graph_features, flow_features))
@@ -107,9 +130,18 @@ class Fitted:
                 f"the architectures of {self._truth.name} all have the same graph. Train others too."
             )
         forecast = Gp().fit(features, self._labels.to_numpy(), seed=0)
-        return lambda queries: forecast(encode(queries))[0]
+
+        def predict(queries: Iterable[str]) -> np.ndarray:
+            remaining, scores = iter(queries), [np.empty(0)]
+            while batch := list(islice(remaining, QUERIES_AT_ONCE)):
+                scores.append(forecast(encode(batch))[0].copy())
+            return np.concatenate(scores)
+
+        return predict
 
     def _by_proxies(self, queries: Sequence[str]) -> np.ndarray:
+        if not queries:
+            return np.empty(0)
         architectures, proxies = [*self._labels.index, *queries], self._ranker.inputs()
         if proxies and (new := [arch for arch in dict.fromkeys(architectures) if arch not in self._scores]):
             pool = load_pool(self._images or self._truth.images)

@@ -26,7 +26,8 @@ Distinct = Annotated[list[Item], AfterValidator(_distinct)]
 MAX_SEED = 2**63 - 1
 """The largest seed that NumPy, torch and a table's integer column all hold."""
 MAX_EPOCHS = 100_000
-MAX_SEEDS = 1000
+MAX_STEPS = 1_000_000
+MAX_SEEDS = 10_000
 """The longest list of seeds. Each seed repeats the work, and has its own rows in the report."""
 
 
@@ -39,6 +40,7 @@ def _within_seed_limit(seeds: list[int]) -> list[int]:
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Seeds = Annotated[list[Seed], AfterValidator(_within_seed_limit)]
 Epochs = Annotated[int, Field(ge=1, le=MAX_EPOCHS)]
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
 class Strict(BaseModel):

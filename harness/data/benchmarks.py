@@ -10,9 +10,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from harness.core.console import warn
-from harness.core.errors import HarnessError, MissingDataError
+from harness.core.errors import MissingDataError
 from harness.core.registry import Registry
-from harness.data import readers
+from harness.data import nb201_validation, readers
 from harness.data.nats import TASKS
 from harness.data.nds import NdsFile
 from harness.data.sources import Download, PackageFile, Shipped, converted
@@ -32,6 +32,8 @@ class Measures(NamedTuple):
     source: Source
     read: Reader
     names: tuple[str, ...]
+    prefix: str = ""
+    """What stands before each name in the reader's columns, if the file serves several benchmarks."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,11 @@ class Benchmark:
         if isinstance(self.source, NdsFile):
             self.source.fetch()
         self.accuracies()
-        for its in self.measures:
+        for group in self.measures:
             try:
-                its.source.obtain()
+                group.source.obtain()
             except MissingDataError as error:
-                warn(f"{self.name} works without its {its.names[0]} and the like, but {error}")
+                warn(f"{self.name} can be ranked, but a selection on it may need another file: {error}")
 
     def accuracies(self, column: str = "") -> pd.Series:
         """In percent, indexed by architecture."""
@@ -85,14 +87,19 @@ class Benchmark:
 
     def truth(self) -> Truth:
         """With the other training, if that is on this machine."""
-        if self.space and not SPACES[self.space].ordinary:
-            raise HarnessError(f"{self.name} needs the space {self.space}. Rename the plug-in of that name.")
         about = self.name, self.description, self.source.checksum
-        measures = {name: partial(_column, *its[:2], name) for its in self.measures for name in its.names}
+        accuracies = self.accuracies()
+        measures = {
+            name: partial(_column, group.source, group.read, group.prefix + name)
+            for group in self.measures
+            for name in group.names
+        }
+        if halves_mean := measures.pop(nb201_validation.HALVES_MEAN, None):
+            measures["validation"] = partial(nb201_validation.validation_half, halves_mean, accuracies)
         truth = Truth(
             *about,
             SPACES.get(self.space),
-            self.accuracies(),
+            accuracies,
             self.images,
             params=None if self.space else measures["params"](),
             classes=self.classes,
@@ -195,16 +202,26 @@ VIT_BENCH = {
 
 def _nb201() -> Iterator[Benchmark]:
     devices = Measures(HW_NAS_BENCH, readers.read_hw_nas_bench, DEVICE_COSTS)
-    trainings = (
-        Measures(NB201_VALIDATION, readers.read_nb201_validation, ("validation", "seconds")),
-        Measures(NB201_SHORT_TRAINING, readers.read_nb201_short_training, ("validation_12", "seconds_12")),
-    )
+    short = Measures(NB201_SHORT_TRAINING, readers.read_nb201_short_training, ("validation_12", "seconds_12"))
     for task, (title, images, classes, counted) in TASKS.items():
         about = f"NAS-Bench-201's {title} test accuracy after 200 epochs, mean of its runs (Dong et al.)"
-        other, measures = ("nb201/cifar10-analog", (*trainings, devices)) if task == "cifar10" else ("", ())
-        source = NATS_BENCH, readers.read_nats_bench, task
+        _, figure = nb201_validation.TASKS[task]
+        read = nb201_validation.read_nb201_validation
+        validation = Measures(NB201_VALIDATION, read, (figure, "seconds"), prefix=f"{task}/")
+        is_cifar10 = task == "cifar10"
         yield Benchmark(
-            f"nb201/{task}", about, "nb201", images, *source, 15_625, other, "", measures, classes, counted
+            f"nb201/{task}",
+            about,
+            "nb201",
+            images,
+            NATS_BENCH,
+            readers.read_nats_bench,
+            task,
+            15_625,
+            retrained="nb201/cifar10-analog" if is_cifar10 else "",
+            measures=(validation, short, devices) if is_cifar10 else (validation,),
+            classes=classes,
+            counted=counted,
         )
     about = "AnalogNAS-Bench's CIFAR-10 accuracy under ordinary training, not NAS-Bench-201's official table"
     analog = ANALOG_NAS_BENCH, readers.read_analog_nas_bench, "cifar10"

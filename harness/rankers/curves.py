@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from harness.core.hashing import derive_seed
+from harness.core.options import Steps
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, Learned, Ranker, TrainingFree
 
@@ -35,7 +36,7 @@ class TimeMixer(CurveReader, Learned):
     caveat = "timemixer is a small TimeMixer++, and this use of it is ours, not its authors'."
     version = 1
 
-    steps: int = Field(default=300, ge=1)
+    steps: Steps = 300
 
     def control(self) -> Ranker:
         return LastEpoch(epochs=self.epochs)

@@ -1,6 +1,6 @@
 """A Gaussian process on graph features and proxies, for ranking from few labels."""
 
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -34,28 +34,18 @@ class Gp(FeatureReader, Learned):
     )
     version = 2
 
-    edition: Literal[1, 2] = 2
-    """The first release's gp is 1."""
     epochs: int = Field(default=0, ge=0)
     """Of each architecture's learning curve, that it reads as well."""
-
-    def parameters(self) -> dict[str, Any]:
-        """The first edition keeps the keys that it had as version 1."""
-        return {"version" if key == "edition" else key: its for key, its in super().parameters().items()}
 
     def epochs_seen(self, length: int) -> int:
         return self.epochs
 
     def control(self) -> Ranker | None:
-        if self.epochs:
-            return LastEpoch(epochs=self.epochs)
-        return Gp(proxies=self.proxies) if self.edition == 1 else None
+        return LastEpoch(epochs=self.epochs) if self.epochs else None
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        features = super().encode(evidence)
-        if self.edition > 1:
-            flow = standardise(flow_features(evidence.space, evidence.architectures))
-            features = np.column_stack([features, FLOW_WEIGHT * flow])
+        flow = standardise(flow_features(evidence.space, evidence.architectures))
+        features = np.column_stack([super().encode(evidence), FLOW_WEIGHT * flow])
         if not self.epochs:
             return features
         curves = evidence.first_epochs(self)
@@ -78,7 +68,7 @@ class Gp(FeatureReader, Learned):
         return self.fit(labelled, accuracies, seed)(queries)
 
     def fit(self, labelled: np.ndarray, accuracies: np.ndarray, seed: int) -> Transform:
-        warp = by_gaps if self.edition > 1 and gaps_suit(accuracies) else by_ranks
+        warp = by_gaps if gaps_suit(accuracies) else by_ranks
         return fit_forecast(labelled, *warp(accuracies), seed)
 
 
@@ -123,7 +113,7 @@ def fit_forecast(
     """It predicts the targets, and `back` maps the ends of its interval to accuracies."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    from harness.rankers.process import fit_process
+    from harness.rankers.process import fit_process, predict_in_batches
 
     trees = ExtraTreesRegressor(max_features=1 / 3, random_state=derive_seed("gp", seed) % 2**32)
     importances = trees.fit(labelled, targets).feature_importances_
@@ -133,7 +123,7 @@ def fit_forecast(
     process = fit_process(labelled * scales, targets)
 
     def forecast(queries: np.ndarray) -> np.ndarray:
-        mean, std = process.predict(queries * scales, return_std=True)
+        mean, std = predict_in_batches(process, queries * scales)
         mean += TREE_SHARE * (trees.predict(queries) - mean)
         return np.vstack([mean, back(mean - reach * std), back(mean + reach * std)])
 

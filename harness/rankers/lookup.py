@@ -26,6 +26,12 @@ class Lookup(TrainingFree):
         other, space = BENCHMARKS[self.benchmark], evidence.space
         if other.space != space.name:
             raise HarnessError(f"{self.label} has architectures of {other.space}, and none of {space.name}.")
+        judged = BENCHMARKS.get(evidence.benchmark)
+        if judged and (judged.source, judged.column) == (other.source, other.column):
+            raise HarnessError(
+                f"{self.label} would read the very accuracies that {judged.name} judges it by. "
+                "Look up another benchmark."
+            )
         for source in other.sources:
             source.obtain()
 

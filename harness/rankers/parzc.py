@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from harness.core.hashing import derive_seed
+from harness.core.options import Steps
 from harness.proxies import PROXIES, Need, Nodes, Proxy
 from harness.rankers.base import Evidence, Learned, NodeWiseProxy
 from harness.spaces.base import align
@@ -45,7 +46,7 @@ class Parzc(Learned):
     proxies: list[NodeWiseProxy] = Field(default=["grad_norm", "synflow_bn"], min_length=1)
     members: int = Field(default=4, ge=1, le=100)
     """Networks fitted from different starts, whose ranks are averaged."""
-    steps: int | None = Field(default=None, ge=1)
+    steps: Steps | None = None
     """For each member. By default 400, and one more for each label."""
     loss: Literal["diffkendall", "mse", "pairwise"] = "diffkendall"
     mixer: Literal["mlp", "attention", "none"] = "mlp"

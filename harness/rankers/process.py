@@ -9,6 +9,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.metrics import euclidean_distances
 
+MAX_KERNEL_ENTRIES = 2**21
+"""The most entries of the queries × labels kernel matrix that are held at once."""
+
 
 class QuickMatern(Matern):  # type: ignore[misc]
     """For ν = 5/2: (1 + r + r²/3)·exp(−r), with r = √5·distance/length. It predicts by a matrix product."""
@@ -31,3 +34,16 @@ def fit_process(features: np.ndarray, targets: np.ndarray, kernel: Any = None) -
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # A bound may well be best.
         return process.fit(features, targets)
+
+
+def predict_in_batches(
+    process: GaussianProcessRegressor, queries: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each query's mean and standard deviation, in memory that does not grow with the queries."""
+    batch_size = max(1, MAX_KERNEL_ENTRIES // len(process.X_train_))
+    batches = [
+        process.predict(queries[start : start + batch_size], return_std=True)
+        for start in range(0, len(queries), batch_size)
+    ]
+    means, deviations = zip(*batches, strict=True)
+    return np.concatenate(means), np.concatenate(deviations)

@@ -42,7 +42,7 @@ class Evolution(Sequential):
     first_options = {"population", "tournament"}
 
     population: int = Field(default=10, ge=1)
-    tournament: int = Field(default=3, ge=1)
+    tournament: int = Field(default=3, ge=1, le=10_000)
 
     def inputs(self) -> list[Proxy]:
         return []
@@ -85,7 +85,7 @@ class BayesianOptimisation(FeatureReader, Sequential):
     def search(self, features: np.ndarray, train: Train, budget: int, seed: int) -> None:
         from scipy.stats import norm, rankdata
 
-        from harness.rankers.process import fit_process
+        from harness.rankers.process import fit_process, predict_in_batches
 
         features = np.nan_to_num(features)
         order = selection_random(seed).permutation(len(features))
@@ -95,7 +95,7 @@ class BayesianOptimisation(FeatureReader, Sequential):
             targets = -np.log1p(-rankdata(list(trained.values())) / (len(trained) + 1))
             stale = (len(trained) - self.start) % self.refit_every == 0
             process = fit_process(features[list(trained)], targets, None if stale else kernel)
-            (mean, std), kernel = process.predict(features, return_std=True), process.kernel_
+            (mean, std), kernel = predict_in_batches(process, features), process.kernel_
             std = np.sqrt(np.maximum(std**2 - kernel.k2.noise_level * targets.var(), 1e-12))
             z = (mean - mean[list(trained)].max()) / std
             promise = std * (z * norm.cdf(z) + norm.pdf(z))

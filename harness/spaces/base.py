@@ -195,7 +195,7 @@ class Space(ABC):
         return ()
 
     def flow(self, arch: str) -> Sequence[float]:
-        """Figures of how a signal passes through it, which gp reads since its second edition."""
+        """Return figures that describe how a signal passes through the architecture. gp reads them."""
         return ()
 
     def token_graph(self, arch: str) -> Tokens | None:

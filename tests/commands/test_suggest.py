@@ -1,6 +1,7 @@
 """A ranker on one's own labels, and its suggestions."""
 
 import io
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,41 @@ def test_a_fit_ranks_unseen_cells_and_each_alone_as_in_company(accuracies):
     assert kendalltau(predicted, unseen)[0] > 0.7
     np.testing.assert_allclose([ranker.predict(arch)[0] for arch in unseen.index[:3]], predicted[:3])
     assert ranker.predict((2, 2, 0, 2, 2, 3)) == ranker.predict([(2, 2, 0, 2, 2, 3)])
+
+
+def test_the_memory_of_a_prediction_does_not_grow_with_the_queries(accuracies, monkeypatch):
+    monkeypatch.setattr("harness.commands.suggest.QUERIES_AT_ONCE", 100)
+    ranker, peaks = harness.fit(accuracies[:200].rename("accuracy")), []
+    few = list(accuracies.index[200:300])
+    expected = ranker.predict(few)
+    for copies in (1, 8):
+        tracemalloc.start()
+        predicted = ranker.predict(few * copies)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        np.testing.assert_allclose(predicted, np.tile(expected, copies))
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_a_method_may_be_a_dictionary_of_a_name_and_options(accuracies):
+    labels, queries = accuracies[:20].rename("accuracy"), accuracies.index[20:25]
+    by_name = harness.fit(labels).predict(queries)
+    assert harness.fit(labels, {"name": "gp", "proxies": []}).predict(queries).tolist() == by_name.tolist()
+    assert harness.fit(labels, {"name": "gp", "proxies": ["params"]}).predict(queries)[0] != by_name[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [({"proxies": []}, "is a name"), (["gp"], "is a name"), ({"name": "gp", "proxy": []}, "unknown key")],
+)
+def test_a_mistake_in_such_a_dictionary_is_named(accuracies, method, message):
+    with pytest.raises(harness.HarnessError, match=message):
+        harness.fit(accuracies[:20].rename("accuracy"), method)
+
+
+@pytest.mark.parametrize("count", [1, 2, np.int64(2)])
+def test_a_sample_may_be_of_any_size(accuracies, count):
+    assert harness.sample(ANALOG, count) == list(accuracies.index[:count])
 
 
 def test_suggestions_are_new_distinct_within_the_limits_and_good(accuracies, command):

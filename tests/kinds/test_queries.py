@@ -49,6 +49,34 @@ def test_it_chooses_by_validation_and_is_judged_by_the_test(select):
     assert (by_validation.accuracy, by_validation.regret, by_validation.train_seconds) == (96, 2, 6 * 3600)
 
 
+def test_queries_read_validation_accuracy_wherever_the_table_has_it(select):
+    by_default = select().loc["mine", 3]
+    assert (by_default["query"], by_default.accuracy) == ("validation", 96)
+    judged_by_validation = select(benchmarks=[{"file": "truth.csv", "column": "val_acc"}]).loc["mine", 3]
+    assert (judged_by_validation["query"], judged_by_validation.accuracy) == ("test", 83)
+    pd.read_csv("truth.csv")[["arch", "accuracy"]].to_csv("truth.csv", index=False)
+    assert select().loc["mine", 3]["query"] == "test"
+
+
+def test_queries_are_not_guessed_where_the_validation_column_is_unclear(select):
+    with pytest.raises(harness.HarnessError, match=r"lower is better\. Write `query: validation`"):
+        select(benchmarks=[{"file": "truth.csv", "column": "-seconds"}])
+    table = pd.read_csv("truth.csv")[["arch", "accuracy"]]
+    table.assign(val_error_at_90=range(8)).to_csv("truth.csv", index=False)
+    with pytest.raises(harness.HarnessError, match=r"val_error_at_90 .* Rename it"):
+        select()
+
+
+@pytest.mark.parametrize(("task", "best"), [("cifar10", 91.61), ("cifar100", 73.49), ("imagenet16", 46.73)])
+def test_each_nb201_task_has_the_official_validation_accuracies(data_folder, data_file, expected, task, best):
+    data_file("metric_vals.pkl")
+    measures = BENCHMARKS[f"nb201/{task}"].truth().measures
+    validation, official = measures["validation"](), expected("nb201_validation").set_index("arch")
+    assert round(validation.max(), 2) == best
+    np.testing.assert_allclose(validation[official.index], official[f"{task}_valid"], atol=1e-4)
+    assert "mean_of_halves" not in measures
+
+
 def test_regret_has_the_accuracys_interval(select):
     row = select(seeds=list(range(10))).loc["random", 1]
     assert row.regret_low < row.regret < row.regret_high

@@ -13,12 +13,11 @@ from hypothesis import strategies as st
 from scipy.stats import kendalltau
 from sklearn.gaussian_process.kernels import Matern
 
-import harness
 from harness.core.status import Status
 from harness.data.benchmarks import BENCHMARKS
 from harness.kinds.sample.experiment import draw_architectures, draw_labelled
 from harness.proxies import Score
-from harness.rankers import Evidence
+from harness.rankers import Evidence, process
 from harness.rankers.gp import Gp, by_gaps, by_ranks, gaps_suit
 from harness.rankers.process import QuickMatern
 from harness.spaces import SPACES
@@ -109,19 +108,6 @@ def test_a_degenerate_score_is_the_lowest_and_a_breakdown_fails_its_architecture
     assert np.isnan(features).any(1).tolist() == [False, False, False, True]
 
 
-def test_a_split_by_function_scores_no_twin_of_a_label(write_suite):
-    suite = write_suite(
-        architectures=60, methods=[{"name": "gp", "proxies": []}], labels=[30], seeds=[0], split="function"
-    )
-    strict, usual = harness.run(suite, workers=1)["ranking"].iloc[:2].itertuples()
-    sample = np.array(draw_architectures(cells.ALL, 60, 0, False))
-    seen = set(map(NB201.function, sample[draw_labelled(sample, 30, 0)]))
-    assert strict.n == sum(NB201.function(cell) not in seen for cell in sample) < usual.n == 30
-    assert (strict.method, strict.control) == (f"{usual.method}[split=function]", usual.method)
-    assert strict.kendall_change == pytest.approx(strict.kendall - usual.kendall)
-    assert 0.5 < usual.coverage <= 1
-
-
 def test_flows_by_hand():
     """Vertex 2 is 2x. The output is that pooled, and a convolution of x."""
     cell = ("skip_connect", "skip_connect", "skip_connect", "nor_conv_3x3", "none", "avg_pool_3x3")
@@ -151,12 +137,12 @@ def test_labels_that_gaps_would_squeeze_together_are_ranked(accuracies, suit):
     assert gaps_suit(accuracies) == suit
 
 
-def test_the_first_edition_gives_the_first_releases_numbers():
-    truth = BENCHMARKS["nb201/cifar10-analog"].accuracies()
-    sample, ranker = draw_architectures(truth.index, 32, 0, development=True), Gp(proxies=[], edition=1)
-    features = ranker.encode(Evidence(NB201, sample, {}))
-    forecast = ranker.forecast(features[:30], truth[sample[:30]].to_numpy(), features[30:], seed=0)
-    np.testing.assert_allclose(forecast, [[26.629, 18.69], [90.905, 75.004], [100.0, 100.0]], rtol=1e-3)
+def test_predictions_in_batches_equal_those_made_at_once(monkeypatch):
+    random = np.random.default_rng(0)
+    fitted, queries = process.fit_process(random.random((20, 3)), random.random(20)), random.random((50, 3))
+    monkeypatch.setattr(process, "MAX_KERNEL_ENTRIES", 20 * 7)
+    at_once = fitted.predict(queries, return_std=True)
+    np.testing.assert_allclose(process.predict_in_batches(fitted, queries), at_once)
 
 
 @pytest.mark.parametrize("truth", [[40, 90, 60], [-2, -0.5, -1], [200, 500, 300]])

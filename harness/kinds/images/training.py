@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from harness.core.options import Distinct, Seed, Strict
+from harness.core.options import Distinct, Epochs, Seeds, Strict
 from harness.data.datasets import load_dataset, locate_dataset
 from harness.data.splits import SHORTEST_SIDE
 from harness.execution.executor import Executor
@@ -33,10 +33,10 @@ class TrainingSettings(Strict):
     """docs/training.md explains each."""
 
     datasets: Distinct[str] = []
-    seeds: Distinct[Seed] = [1, 2, 3]
+    seeds: Seeds = [1, 2, 3]
     recipe: RecipeName = "paper"
     skeleton: Skeleton = "paper"
-    retrain_epochs: Count = 300
+    retrain_epochs: Epochs = 300
     retrain_batch_size: BatchSize | None = None
     retrain_learning_rate: Rate | None = None
     epoch_images: BatchSize | None = None

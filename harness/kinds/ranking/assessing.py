@@ -67,9 +67,10 @@ def assess(
 
 
 def compare_pairs(assessments: list[Assessment]) -> list[Pair]:
-    """Every pair of rows that have a Kendall. It also fills in each row's `p_against_best`."""
+    """Test every pair of competing rows that have a Kendall, and fill in each row's `p_against_best`."""
     taus = [assessment.kendall for assessment in assessments]
-    best_first = sorted((i for i, a in enumerate(assessments) if a.row.kendall), key=lambda i: -taus[i].value)
+    competing = [i for i, a in enumerate(assessments) if a.row.kendall and a.row.competes]
+    best_first = sorted(competing, key=lambda i: -taus[i].value)
     differences = {(i, j): taus[i] - taus[j] for i, j in combinations(best_first, 2)}
     raw = np.array([p_value(difference) for difference in differences.values()])
     pairs = [

@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from harness.kinds.ranking.rows import Importance, NodeSpread, Row
+from harness.kinds.sample.methods import PAPERS_SPLIT_TAG
 from harness.kinds.sample.table import describe_sample, failure_notes, starred
 from harness.report.layout import (
     Citations,
@@ -34,7 +35,19 @@ READING_GUIDE = (
 
 
 def best_first(table: RankingTable) -> list[Row]:
-    return sorted(table.rows, key=lambda row: -row.kendall.value if row.kendall else 2)
+    """Return the rows by falling τ. Those under the papers' split come after all the others."""
+    return sorted(table.rows, key=lambda row: (not row.competes, -row.kendall.value if row.kendall else 2))
+
+
+def published_name(table: RankingTable, row: Row) -> str | None:
+    """Return the row's name among published figures, or None if its protocol is not the papers'.
+
+    Papers score a learned ranker on every unlabelled architecture. Our default does so too wherever no two
+    architectures of the sample are equivalent.
+    """
+    if row.labels and row.n + row.labels < table.architectures:
+        return None
+    return row.method.replace(PAPERS_SPLIT_TAG, "")
 
 
 def row_name(row: Row) -> str:
@@ -60,6 +73,7 @@ def section(table: RankingTable) -> Section:
     ]
     notes = [
         *table.notes,
+        *_split_notes(table),
         *_ceiling_notes(table),
         *map(_importance_note, table.importances),
         *map(_spread_note, table.node_spreads),
@@ -113,7 +127,8 @@ def tau(row: Row) -> str:
 
 def is_best(row: Row, table: RankingTable) -> bool:
     """No method is, without an interval."""
-    return bool(row.kendall and row.kendall.low is not None and row.kendall == best_first(table)[0].kendall)
+    has_interval = row.kendall is not None and row.kendall.low is not None
+    return has_interval and row.competes and row.kendall == best_first(table)[0].kendall
 
 
 def is_tied(row: Row) -> bool:
@@ -145,7 +160,7 @@ def _protocol(table: RankingTable) -> dict[str, str]:
 
 def _ranking(table: RankingTable, citations: Citations) -> Grid:
     def cite(row: Row, metric: str) -> str:
-        figure = published(table.benchmark, row.method, metric, row.labels)
+        figure = published(table.benchmark, published_name(table, row) or "", metric, row.labels)
         return f"{figure.value:g} {citations.cite(figure.source)}" if figure else ""
 
     rows = best_first(table)
@@ -169,13 +184,14 @@ def _ranking(table: RankingTable, citations: Citations) -> Grid:
 
 
 def _rivals(table: RankingTable, citations: Citations) -> Grid:
-    """Published rankers that we do not run, beside each of ours with as many labels."""
+    """Set published rankers that we do not run beside each of ours with their labels and their split."""
     own = {row.method for row in table.rows}
     rows = [
         [row_name(row), tau(row), rival.method, f"{rival.value:g} {citations.cite(rival.source)}"]
         for rival in published_rankers(table.benchmark)
         for row in best_first(table)
         if row.labels == rival.labels and rival.method not in own and not row.epochs
+        if published_name(table, row)
     ]
     return Grid(
         "Beside published rankers with as many labels", ["Method", "Kendall τ", "Published", "Its τ"], rows
@@ -228,6 +244,26 @@ def _importance_note(importance: Importance) -> str:
 def _spread_note(spread: NodeSpread) -> str:
     share = format_interval(spread.overall)
     return f"{spread.proxy}: over the proxy seeds, a node's standard deviation is {share} of its mean size."
+
+
+def _split_notes(table: RankingTable) -> list[str]:
+    learned, notes = [row for row in table.rows if row.labels], []
+    if any(row.n + row.labels < table.architectures for row in learned):
+        notes.append(
+            "A learned ranker is not scored on an architecture that computes the same function as one of its "
+            "labels. That also leaves out most of the simplest ones. Its n is the lowest over the seeds."
+        )
+    if any(not row.competes for row in learned):
+        notes.append(
+            "A row with split=architecture follows the papers, which score every unlabelled architecture, "
+            "even one that is equivalent to a label. It is only for comparing with their figures."
+        )
+    if any(row.split is None and row.n + row.labels == table.architectures for row in learned):
+        notes.append(
+            "Release 0.1.0 made this table. It scored learned rankers on architectures that are equivalent "
+            "to their labels, which flatters them on NAS-Bench-201 and Macro. Run the suite again."
+        )
+    return notes
 
 
 def _ceiling_notes(table: RankingTable) -> list[str]:

@@ -23,9 +23,11 @@ def training_free(table: RankingTable) -> list[Row]:
 
 
 def with_fewest_labels(table: RankingTable) -> list[Row]:
-    """The learned rows that have a τ and saw no epochs, best first."""
-    rows = [row for row in best_first(table) if row.kendall and row.labels and not row.epochs]
-    return [row for row in rows if row.labels == min(its.labels for its in rows)]
+    """Return the competing learned rows that have a τ, saw no epochs and have the fewest labels."""
+    rows = [
+        row for row in best_first(table) if row.kendall and row.competes and row.labels and not row.epochs
+    ]
+    return [row for row in rows if row.labels == min(other.labels for other in rows)]
 
 
 def beats(table: RankingTable, row: Row, other: Row) -> bool:

@@ -25,7 +25,9 @@ class Row(BaseModel):
     method: str
     labels: int
     n: int
-    """Architectures scored. A learned ranker is not scored on those it was fitted to."""
+    """The number of architectures scored, under the seed that leaves the fewest."""
+    split: str | None = None
+    """A learned ranker's split. Reports of release 0.1.0 do not record it."""
     seeds: int
     failed: int
     """Architectures whose score failed under any seed, and so ranked last."""
@@ -66,6 +68,11 @@ class Row(BaseModel):
     @property
     def training_free(self) -> bool:
         return not (self.labels or self.epochs)
+
+    @property
+    def competes(self) -> bool:
+        """Whether it may be called the best. A row under the papers' split may be flattered by a leak."""
+        return self.split != "architecture"
 
     def spread(self, source: str = "") -> float | None:
         """τ's standard deviation over all runs, or as one seed changes and the others stay."""

@@ -15,7 +15,7 @@ from harness.suite.document import Place
 
 class RankingSettings(SampleSettings):
     labels: Labels = [78]
-    split: Split = "architecture"
+    split: Split = "function"
     importance: bool = False
     node_spread: bool = False
     timed_architectures: int = Field(default=5, ge=1, le=1000)

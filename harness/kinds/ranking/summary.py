@@ -70,6 +70,7 @@ def _assess(
         row.batch_size, row.not_applicable = method.batch_size, measurements.not_applicable(method)
         row.seconds_per_arch, row.coverage = defined(seconds[method.label]), rankings.coverage
         row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
+        row.split = method.split
         row.precision, row.skeleton = method.shortcuts
         row.shipped = measurements.is_shipped(method, rankings.fits)
         row.epochs, row.train_seconds = _training_seen(method.ranker, measurements.experiment)
@@ -120,11 +121,6 @@ def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
         )
     if any(rankings.method.shortcuts.taken for rankings in all_rankings):
         notes.append(CHEAPER)
-    if any(rankings.method.split == "function" for rankings in all_rankings):
-        notes.append(
-            "Under split=function, a cell that is the same function as a labelled one is not scored, and n "
-            "is the fewest over the seeds. That removes the leak, but also most of the simplest cells."
-        )
     fitted_on = {fit.hardware for rankings in all_rankings for fit in rankings.fits if fit.hardware}
     if fitted_on - {hardware}:
         notes.append(f"Fit times come from the store, and were measured on {'; '.join(sorted(fitted_on))}.")

@@ -36,6 +36,7 @@ RANKING_COLUMNS = {
     "shipped": bool,
     "epochs": int,
     "train_seconds": float,
+    "split": object,
 }
 PAIR_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -65,7 +66,7 @@ class RankingTable(Sample):
         "scores": SCORE_COLUMNS,
     }
     watched = Watched(
-        "benchmark", METRICS, PROTOCOL, ("method", "labels"), ("batch_size",), platform="scored_on"
+        "benchmark", METRICS, PROTOCOL, ("method", "labels"), ("batch_size", "n"), platform="scored_on"
     )
 
     timed_on: str = ""
@@ -125,7 +126,8 @@ class RankingTable(Sample):
         record["kendall_std"] = row.spread()
         if self.batch_size is None:  # A user's own scores.
             record |= {"precision": None, "skeleton": None}
-        return record | published_columns(self.benchmark, row.method, *METRICS, labels=row.labels)
+        name = content.published_name(self, row) or ""
+        return record | published_columns(self.benchmark, name, *METRICS, labels=row.labels)
 
     def _pair(self, pair: Pair) -> Record:
         first, second = (self.rows[position] for position in pair.rows)

@@ -8,6 +8,9 @@ from harness.kinds.sample.measuring import Measurements
 from harness.kinds.sample.methods import Method
 from harness.kinds.sample.tasks import Timing
 
+ENGINE_RELEASE = "0.1.0"
+"""The last release that changed how fast proxies are computed. Raising it sets stored timings aside."""
+
 
 def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
     """By method label. NaN if the timing failed."""
@@ -37,7 +40,7 @@ def _timing(measurements: Measurements, method: Method) -> Timing | None:
     if not (proxies and sound) or measurements.not_applicable(method):
         return None
     timed = tuple(sound[: settings.timed_architectures])
-    platform = f"{measurements.executor.device.hardware}, torch {version('torch')}, {version('nas-harness')}"
+    platform = f"{measurements.executor.device.hardware}, torch {version('torch')}, {ENGINE_RELEASE}"
     return Timing(
         experiment.conditions[key], timed, proxies, platform, settings.timeout_seconds * (len(timed) + 1)
     )

@@ -170,8 +170,11 @@ class Measurements:
             ]
         return fittings
 
-    def _held_out(self, labelled: np.ndarray, split: Split) -> np.ndarray:
-        return ~labelled if split == "architecture" else ~np.isin(self._functions, self._functions[labelled])
+    def _held_out(self, labelled: np.ndarray, split: Split | None) -> np.ndarray:
+        """Return a mask of the architectures on which a ranker with these labels is scored."""
+        if split == "function":
+            return ~np.isin(self._functions, self._functions[labelled])
+        return ~labelled
 
     @cached_property
     def _functions(self) -> np.ndarray:

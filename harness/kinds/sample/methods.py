@@ -16,6 +16,7 @@ from harness.rankers.given import Given
 from harness.suite.document import Place
 
 BASELINES = (Raw(proxy="params"), Raw(proxy="flops"), Random())
+PAPERS_SPLIT_TAG = "[split=architecture]"
 Setup = tuple[int, Shortcuts]
 """With the batch size first. Methods with the same one share their passes."""
 
@@ -26,7 +27,8 @@ class Method:
     ranker: Ranker
     batch_size: int
     labels: tuple[int, ...] = (0,)
-    split: Split = "architecture"
+    split: Split | None = None
+    """Set for a learned ranker in a ranking suite, and None for any other method."""
     shortcuts: Shortcuts = EXACT
 
     @property
@@ -34,9 +36,13 @@ class Method:
         return self.batch_size, self.shortcuts
 
     def named(self) -> "Method":
-        """After its ranker, its split and its shortcuts."""
-        options = [f"split={self.split}"] * (self.split != "architecture") + [self.shortcuts.label]
-        return replace(self, label=self.ranker.label + "".join(f"[{its}]" for its in options if its))
+        """Return the method with a label that shows its ranker's options, its split and its shortcuts."""
+        label = self.ranker.label
+        if self.split == "architecture":
+            label += PAPERS_SPLIT_TAG
+        if self.shortcuts.taken:
+            label += f"[{self.shortcuts.label}]"
+        return replace(self, label=label)
 
     def runs_like(self, other: "Method | None") -> bool:
         return other is not None and all(
@@ -45,10 +51,11 @@ class Method:
 
     def control(self) -> "Method | None":
         """The row that this one is a change from."""
-        if self.split != "architecture":
-            return replace(self, split="architecture").named()
+        if self.split == "architecture":
+            return replace(self, split="function").named()
         if ranker := self.ranker.control():
-            return replace(self, ranker=ranker).named()
+            split = self.split if isinstance(ranker, Learned) else None
+            return replace(self, ranker=ranker, split=split).named()
         return replace(self, shortcuts=EXACT).named() if self.shortcuts != EXACT else None
 
 
@@ -57,7 +64,7 @@ def list_methods(
     place: Place,
     rankers: Mapping[str, type[Ranker]],
     labels: list[int],
-    split: Split,
+    split: Split | None,
 ) -> list[Method]:
     """`labels` and `split` are for a learned ranker that sets none of its own."""
     methods: list[Method] = []

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from os.path import exists
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from harness.core.errors import HarnessError, unknown
+from harness.core.files import read_text
+from harness.core.options import MAX_SEEDS
 from harness.data.benchmarks import BENCHMARKS, Benchmark
 from harness.data.images import IMAGE_SETS, is_own_images
 from harness.data.tables.truth import TableFile, is_table_file
@@ -15,9 +18,10 @@ from harness.data.truth import Truth
 from harness.execution.executor import Executor
 from harness.kinds.sample.experiment import SampleExperiment, draw_architectures
 from harness.kinds.sample.methods import Method
-from harness.kinds.sample.settings import FEWEST_SCORED, SampleSettings
+from harness.kinds.sample.settings import FEWEST_SCORED, MAX_DRAWS, SampleSettings
 from harness.report.table import Table
 from harness.spaces import SPACES
+from harness.spaces.names import Names
 from harness.suite.document import Place
 from harness.suite.kind import Experiment, Suite
 
@@ -29,6 +33,8 @@ class SampleSuite(Suite[AnySample]):
     benchmarks: dict[str, Benchmark | TableFile]
     methods: list[Method]
     notes: list[str]
+    excluded: list[str]
+    """The architectures in the file that `exclude` names, as they are written there."""
 
     @abstractmethod
     def resolve_methods(self, place: Callable[[str], Place]) -> list[Method]:
@@ -39,6 +45,8 @@ class SampleSuite(Suite[AnySample]):
         for key in ("benchmarks", "methods"):
             if not getattr(settings, key):
                 raise place(key).error(f"list at least one; `nas-harness list` shows the {key}.")
+        _check_seed_counts(settings, place)
+        self.excluded = _read_excluded(settings.exclude, place("exclude"))
         if settings.images is not None and settings.images not in IMAGE_SETS:
             self.settings = settings.model_copy(
                 update={"images": _image_file(settings.images, place("images"))}
@@ -67,7 +75,29 @@ class SampleSuite(Suite[AnySample]):
         settings, truth = self.settings, self.benchmarks[subject].truth()
         count = self.sample_size(subject, len(truth.accuracies))
         sample = draw_architectures(truth.accuracies.index, count, settings.sample_seed, settings.development)
-        return replace(truth, notes=(*self.notes, *truth.notes)), sample
+        notes = [*self.notes, *truth.notes]
+        if self.excluded:
+            sample = self._without_excluded(sample, truth)
+            notes.append(
+                f"Of the {count:,} architectures drawn, {count - len(sample):,} are left out because each "
+                f"computes the same function as one in {Path(str(settings.exclude)).name}."
+            )
+        return replace(truth, notes=tuple(notes)), sample
+
+    def _without_excluded(self, sample: list[str], truth: Truth) -> list[str]:
+        space = truth.space or Names({})
+        try:
+            find = space.finder(truth.accuracies.index)
+            functions = {space.function(find(arch)) for arch in self.excluded}
+        except HarnessError as error:
+            raise HarnessError(f"{self.settings.exclude} does not fit {truth.name}: {error}") from None
+        kept = [arch for arch in sample if space.function(arch) not in functions]
+        if len(kept) < max(max(method.labels) for method in self.methods) + FEWEST_SCORED:
+            raise HarnessError(
+                f"`exclude` leaves only {len(kept):,} of the {len(sample):,} architectures drawn from "
+                f"{truth.name}. Raise `architectures`."
+            )
+        return kept
 
     def sample_size(self, benchmark: str, population: int) -> int:
         count = population if self.settings.architectures == "all" else self.settings.architectures
@@ -80,6 +110,31 @@ class SampleSuite(Suite[AnySample]):
                 f"to score in tier {self.tier}. Raise `architectures` or lower `labels`."
             )
         return count
+
+
+def _check_seed_counts(settings: SampleSettings, place: Callable[[str], Place]) -> None:
+    """Refuse lists of seeds whose combinations are too many, before any of them is formed."""
+    draws = len(settings.proxy_seeds) * len(settings.batch_seeds or [0])
+    if draws > MAX_DRAWS:
+        raise place("proxy_seeds").error(
+            f"`proxy_seeds` and `batch_seeds` give {draws:,} draws of weights and batch, and the limit is "
+            f"{MAX_DRAWS:,}. List fewer."
+        )
+    runs = draws * len(settings.seeds)
+    if runs > MAX_SEEDS:
+        raise place("seeds").error(
+            f"each seed goes with each of {draws:,} draws of weights and batch. That is {runs:,} runs of a "
+            f"method, and the limit is {MAX_SEEDS:,}. List fewer seeds."
+        )
+
+
+def _read_excluded(name: str | None, place: Place) -> list[str]:
+    if name is None:
+        return []
+    with place.blamed():
+        text = read_text(place.path_of(name), 100)
+    lines = [line.strip() for line in text.splitlines()]
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def _benchmark(entry: Any, place: Place) -> Benchmark | TableFile:

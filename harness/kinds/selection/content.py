@@ -19,8 +19,8 @@ READING_GUIDE = (
     "and half on its favourites. Brackets hold 95% Student intervals over seeds; a single run has none."
 )
 TEST_ACCURACY = (
-    "Queries read the table's test accuracy. A real search would choose by a noisier figure, as under "
-    "`query: validation`, and do somewhat worse."
+    "Queries read the very accuracy that judges a pick. A real search would choose by a validation accuracy, "
+    "and do somewhat worse."
 )
 
 

@@ -1,5 +1,6 @@
 """A sample within its limits, with what a search may read of it and what that costs."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from harness.kinds.sample.experiment import SampleExperiment
 from harness.kinds.sample.methods import Method
 from harness.rankers import Halving
 from harness.suite.kind import Suite
+
+VALIDATION_COLUMN = re.compile(r"(?<![a-z])(val|valid|validation|dev)[\W_]*(acc|top|err)", re.IGNORECASE)
 
 
 class SelectionExperiment(SampleExperiment):
@@ -26,7 +29,8 @@ class SelectionExperiment(SampleExperiment):
         """The limited quantities of the whole sample."""
         super().__init__(suite, methods, truth, _within(self.drawn, settings.limits, max(settings.budgets)))
         self.reported = self.accuracies
-        if settings.query == "validation":
+        self.query = settings.query or _default_query(truth)
+        if self.query == "validation":
             self.accuracies = self._measure("validation", "Write `query: test`")
             if np.array_equal(self.accuracies, self.reported):
                 raise HarnessError(
@@ -47,6 +51,26 @@ class SelectionExperiment(SampleExperiment):
                 f"{self.truth.name} lacks the {name} of {values.isna().idxmax():.200}. {remedy}."
             )
         return values.to_numpy()
+
+
+def _default_query(truth: Truth) -> str:
+    """Queries read validation accuracy, unless the table has no accuracy but the one that judges a pick."""
+    if "validation" not in truth.measures:
+        others = [name for name in truth.measures if name != truth.column.removeprefix("-")]
+        if candidates := [name for name in others if VALIDATION_COLUMN.search(name)]:
+            raise HarnessError(
+                f"the column {candidates[0]} of {truth.name} may be a validation accuracy, which methods "
+                "should query. Rename it to val_acc, or write `query: test`."
+            )
+        return "test"
+    if np.array_equal(truth.measures["validation"]().reindex(truth.accuracies.index), truth.accuracies):
+        return "test"
+    if truth.column.startswith("-"):
+        raise HarnessError(
+            f"{truth.name} is judged by a column in which lower is better. Write `query: validation` if "
+            "methods should choose by its validation accuracy, or `query: test` if by that column itself."
+        )
+    return "validation"
 
 
 def _limited(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from harness.core.errors import HarnessError
-from harness.core.options import Distinct, Seed
+from harness.core.options import Distinct, Seeds
 from harness.kinds.sample.methods import Method, complete_methods, list_methods
 from harness.kinds.sample.settings import SampleSettings
 from harness.kinds.sample.suite import SampleSuite
@@ -20,9 +20,9 @@ FEWEST_LABELS = 2
 
 
 class SelectionSettings(SampleSettings):
-    seeds: Distinct[Seed] = list(range(20))
+    seeds: Seeds = list(range(20))
     budgets: Distinct[Annotated[int, Field(ge=1, le=2000)]] = [10, 20, 50, 100]
-    query: Literal["test", "validation"] = "test"
+    query: Literal["test", "validation"] | None = None
     limits: dict[str, Annotated[float, Field(gt=0)]] = {}
 
 
@@ -36,7 +36,7 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
         for position, entry in enumerate(settings.methods):
             if isinstance(entry, dict) and (keys := entry.keys() & {"labels", "split"}):
                 raise place.at(position, min(keys)).error("in a selection suite, `budgets` sets the labels.")
-        methods = list_methods(settings, place, RANKERS | SEQUENTIAL, labels, "architecture")
+        methods = list_methods(settings, place, RANKERS | SEQUENTIAL, labels, split=None)
         if readers := [method.label for method in methods if method.ranker.reads_curves]:
             raise place.error(f"{readers[0]} would train every architecture. List it in a ranking suite.")
         if not labels and any(isinstance(method.ranker, Learned) for method in methods):

@@ -66,7 +66,8 @@ def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> S
         sample["notes"].append(CHEAPER)
     return SelectionTable(
         **sample,
-        **settings.model_dump(include={"query", "limits"}),
+        query=experiment.query,
+        limits=settings.limits,
         drawn=len(experiment.drawn),
         unmeasured=int(experiment.drawn.isna().any(axis=1).sum()),
         fronts={name: _front(experiment, name) for name in settings.limits},

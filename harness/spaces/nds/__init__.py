@@ -75,6 +75,14 @@ class Nds(Space):
     def genes(self, arch: str) -> list[list[str]]:
         return strands(json.loads(arch))
 
+    def function(self, arch: str) -> str:
+        """Describe the network without regard to how its nodes, their inputs and its outputs are ordered."""
+        parsed = Architecture.parse(arch)
+        genotype = parsed.genotype
+        normal = _expression(genotype.normal, genotype.normal_concat)
+        reduce = _expression(genotype.reduce, genotype.reduce_concat)
+        return f"{normal} {reduce} {parsed.width} {parsed.depth}"
+
     def layout(self, arch: str) -> Layout:
         """A segment a cell, in stages that begin at the reductions. Each edge has its own slots."""
         cells = list(Architecture.parse(arch).cells())
@@ -119,6 +127,15 @@ class Nds(Space):
         from harness.spaces.nds.network import Network
 
         return Network(Architecture.parse(arch), classes)
+
+
+def _expression(pairs: list[tuple[str, int]], concat: list[int]) -> str:
+    """Write a cell's output in terms of its two inputs. A node that nothing reads leaves no trace."""
+    states = ["x0", "x1"]
+    for start in range(0, len(pairs), 2):
+        terms = [f"{name}({states[source]})" for name, source in pairs[start : start + 2] if name != "none"]
+        states.append("+".join(sorted(terms)))
+    return ",".join(sorted(states[state] for state in concat))
 
 
 def _input(position: int, random: np.random.Generator) -> tuple[str, int]:
