@@ -1,46 +1,43 @@
-"""MedMNIST's two metrics, and the loss. `probabilities` is (n, classes), and `labels` is (n,) or (n, 1)."""
+"""A classifier's metrics. `probabilities` is (n, classes), and `labels` is (n,) or (n, 1).
+
+scikit-learn is slow to import, so only code that trains or tests a network imports this module.
+"""
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from sklearn import metrics
 
-from harness.stats.paired import student_margin
+
+def predicted_classes(probabilities: np.ndarray) -> np.ndarray:
+    """Return the class named for each image. Of two, the second needs a probability above one half."""
+    return (probabilities[:, 1] > 0.5).astype(int) if probabilities.shape[1] == 2 else probabilities.argmax(1)
 
 
 def correct(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """(n,) booleans, whose mean is ACC. Of two classes, the second needs a probability above one half."""
-    predicted = probabilities[:, 1] > 0.5 if probabilities.shape[1] == 2 else probabilities.argmax(1)
-    return predicted == labels.ravel()
+    """Return (n,) booleans, whose mean is MedMNIST's ACC."""
+    return predicted_classes(probabilities) == labels.ravel()
 
 
 def balanced_accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """The mean of the classes' accuracies. Each class must have an image."""
-    labels = labels.ravel()
-    return float(np.mean(np.bincount(labels, correct(probabilities, labels)) / np.bincount(labels)))
+    """Return the mean of the classes' accuracies. Each class must have an image."""
+    return float(metrics.balanced_accuracy_score(labels.ravel(), predicted_classes(probabilities)))
 
 
 def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """The mean of the one-against-rest ROC areas; of two classes, the second's alone. Ties count half."""
-    areas = []
-    for label in [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1]):
-        members, others = (probabilities[(labels.ravel() == label) == side, label] for side in (True, False))
-        # U is a count, so equal areas are equal to the last bit, which the choice of the best epoch needs.
-        areas.append(
-            mannwhitneyu(members, others, method="asymptotic").statistic / (len(members) * len(others))
-        )
-    return float(np.mean(areas))
+    """Return MedMNIST's AUC: the mean one-against-rest ROC area or, of two classes, the second's."""
+    classes = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
+    return float(np.mean([roc_area(probabilities[:, label], labels.ravel() == label) for label in classes]))
+
+
+def roc_area(scores: np.ndarray, is_member: np.ndarray) -> float:
+    """Return the share of (member, other) pairs in which the member scores higher, with a tie as half.
+
+    scikit-learn adds up trapezoids, so two curves of equal area can differ in the last bit, and that would
+    decide between a training's equal epochs. Rounding to a whole number of half pairs removes the error.
+    """
+    half_pairs = 2 * np.count_nonzero(is_member) * np.count_nonzero(~is_member)
+    return float(np.rint(metrics.roc_auc_score(is_member, scores) * half_pairs) / half_pairs)
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """The mean of −ln p(label), in nats."""
-    return float(-np.log(np.take_along_axis(probabilities, labels.reshape(-1, 1), 1).clip(1e-300)).mean())
-
-
-def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of the mean of `outcomes` (seeds, images): booleans, or differences of them.
-
-    Student's margins over the images and over the seeds add in quadrature. A bootstrap over
-    three seeds could never reach past the best and the worst, and would miss one time in four.
-    """
-    margins = [student_margin(means) for means in (outcomes.mean(0), outcomes.mean(1)) if len(means) > 1]
-    mean, margin = outcomes.mean(), np.linalg.norm(margins)
-    return float(max(mean - margin, 0 if outcomes.dtype == bool else -1)), float(min(mean + margin, 1))
+    """Return the mean of −ln p(label), in nats."""
+    return float(metrics.log_loss(labels.ravel(), probabilities, labels=range(probabilities.shape[1])))

@@ -3,17 +3,15 @@
 Images of one group are not independent, so an interval counts each group once. That errs on the wide side.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.optimize import brentq
+from sklearn.metrics import confusion_matrix, recall_score
 
-from harness.stats.classification import auc
-from harness.stats.interval import Interval, ends
-
-Z = 1.959964
+from harness.stats.classification import auc, roc_area
+from harness.stats.interval import Interval, Z, ends, wilson
 
 
 class Diagnosis(BaseModel):
@@ -34,35 +32,25 @@ def diagnose(probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray |
     def count(among: np.ndarray) -> int:
         return len(set(units[among]))
 
-    def share(hits: np.ndarray, among: np.ndarray) -> Interval:
-        return wilson(hits[among].mean(), count(among))
-
-    areas = [
-        auc_interval(
-            auc(probabilities[:, [its, its]], labels == its), count(labels == its), count(labels != its)
-        )
-        for its in ([1] if len(classes) == 2 else classes)
-    ]
+    sensitivities, specificities, areas = [], [], []
+    for label in classes:
+        is_member = labels == label
+        members, others = count(is_member), count(~is_member)
+        specificity, sensitivity = recall_score(is_member, predicted == label, average=None)
+        sensitivities.append(wilson(sensitivity, members))
+        specificities.append(wilson(specificity, others))
+        if len(classes) > 2 or label == 1:
+            areas.append(auc_interval(roc_area(probabilities[:, label], is_member), members, others))
     # The classes' areas share their images, so their errors are taken to add in full.
     low, high = np.mean(list(map(ends, areas)), axis=0)
-    sensitivities = [share(predicted == its, labels == its) for its in classes]
     return Diagnosis(
-        accuracy=share(predicted == labels, labels >= 0),
+        accuracy=wilson(np.mean(predicted == labels), len(set(units))),
         balanced_accuracy=_independent_mean(sensitivities),
         auc=Interval(value=auc(probabilities, labels), low=low, high=high),
         sensitivities=sensitivities,
-        specificities=[share(predicted != its, labels != its) for its in classes],
-        confusion=[np.bincount(predicted[labels == its], minlength=len(classes)).tolist() for its in classes],
+        specificities=specificities,
+        confusion=confusion_matrix(labels, predicted, labels=classes).tolist(),
     )
-
-
-def wilson(share: float, count: int) -> Interval:
-    """The shares p for which |share − p| ≤ z·√(p(1 − p)/count)."""
-    pull = Z**2 / count
-    centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return Interval(
-        value=share, low=(centre - margin) / (1 + pull), high=(centre + margin) / (1 + pull)
-    ).clipped(0, 1)
 
 
 def auc_interval(area: float, members: int, others: int) -> Interval:

@@ -8,6 +8,9 @@ from pydantic import BaseModel
 from harness.stats.bootstrap import Estimate
 from harness.stats.paired import student_interval
 
+Z = 1.959964
+"""The half width of a 95% interval, in standard errors."""
+
 
 class Interval(BaseModel):
     """A value and its 95% interval."""
@@ -49,6 +52,14 @@ def interval(estimate: Estimate) -> Interval | None:
 def mean_over(values: np.ndarray) -> Interval | None:
     """The mean of independent values, with Student's interval."""
     return Interval.of(float(values.mean()), student_interval(values)) if len(values) else None
+
+
+def wilson(share: float, count: int) -> Interval:
+    """Return Wilson's interval: the shares p for which |share − p| ≤ z·√(p(1 − p)/count)."""
+    pull = Z**2 / count
+    centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    return Interval(value=share, low=low, high=high).clipped(0, 1)
 
 
 def defined(value: float) -> float | None:

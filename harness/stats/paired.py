@@ -1,4 +1,4 @@
-"""Tests between methods that share their resamples, and the interval of a mean over seeds."""
+"""Tests between methods that share their resamples, and the intervals of means over seeds."""
 
 import math
 
@@ -40,3 +40,18 @@ def student_interval(values: np.ndarray) -> tuple[float, float]:
         return math.nan, math.nan
     margin = student_margin(values)
     return float(values.mean() - margin), float(values.mean() + margin)
+
+
+def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:
+    """Return the 95% interval of the mean of `outcomes` (seeds, images): booleans, or differences of them.
+
+    Student's margins over the images and over the seeds add in quadrature. A bootstrap over
+    three seeds could never reach past the best and the worst, and would miss one time in four.
+    """
+    by_image, by_seed = outcomes.mean(0), outcomes.mean(1)
+    # Images that all agree prove no certainty. This is Clopper and Pearson's bound on the share that may not.
+    all_agree = np.ptp(by_image) < 1e-12
+    image_margin = 1 - 0.025 ** (1 / len(by_image)) if all_agree else student_margin(by_image)
+    seed_margin = student_margin(by_seed) if len(by_seed) > 1 else 0
+    mean, margin = outcomes.mean(), math.hypot(image_margin, seed_margin)
+    return float(max(mean - margin, 0 if outcomes.dtype == bool else -1)), float(min(mean + margin, 1))

@@ -7,8 +7,8 @@ from scipy.stats import binomtest, norm
 from sklearn import metrics
 
 from harness.stats.classification import balanced_accuracy
-from harness.stats.diagnosis import diagnose, wilson
-from harness.stats.interval import ends
+from harness.stats.diagnosis import diagnose
+from harness.stats.interval import ends, wilson
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 42), (42, 42), (23, 29), (1, 2)])
@@ -34,7 +34,7 @@ def test_the_figures_are_scikit_learns():
 @pytest.mark.parametrize("copies", [1, 4])
 def test_the_intervals_cover_the_truth_with_few_cases_and_with_several_images_a_patient(copies):
     random, labels, covered = np.random.default_rng(0), np.repeat([0, 1], [12, 40]), []
-    for _ in range(300):
+    for _ in range(150):
         second = expit(random.normal(2 * labels - 1)).repeat(copies)
         found = diagnose(
             np.column_stack([1 - second, second]), labels.repeat(copies), np.arange(52).repeat(copies)

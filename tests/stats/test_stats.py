@@ -4,16 +4,14 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from harness.kinds.ranking import assessing
 from harness.stats.bootstrap import correlate
-from harness.stats.classification import log_loss
 from harness.stats.correlation import kendall, spearman, top_kendall
-from harness.stats.paired import holm
+from harness.stats.paired import holm, mean_interval
 from harness.stats.regret import regret
 
 
@@ -31,12 +29,6 @@ def test_counts_give_scipys_values_on_the_repeated_items(items):
         assert ours(x, y, counts[:, None].astype(float))[0] == pytest.approx(
             reference, abs=1e-12, nan_ok=True
         )
-
-
-def test_the_loss_is_scikit_learns():
-    random = np.random.default_rng(0)
-    probabilities, labels = random.dirichlet(np.ones(3), 50), random.integers(3, size=50)
-    assert log_loss(probabilities, labels) == pytest.approx(sklearn.metrics.log_loss(labels, probabilities))
 
 
 def test_the_sign_is_kept():
@@ -147,3 +139,25 @@ def test_equal_methods_are_told_apart_in_about_one_table_in_twenty_and_the_parti
         covered += [m.row.partial_spearman.low <= true <= m.row.partial_spearman.high for m in methods]
     assert 0.005 <= np.mean(alarms) <= 0.08
     assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_an_accuracys_interval_is_binomial_for_one_seed():
+    assert mean_interval(np.arange(400)[None] < 320) == pytest.approx((0.8 - 0.0392, 0.8 + 0.0392), abs=2e-4)
+
+
+@pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (2, 0.05), (3, 0), (3, 0.05), (5, 0.05)])
+def test_an_accuracys_interval_covers_the_truth(seeds, spread):
+    """Images differ in how hard they are, and seeds in how well they do. The true accuracy is 0.75."""
+    random, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        chances = 0.75 + random.uniform(-0.12, 0.12, 156) + random.normal(0, spread, (seeds, 1))
+        low, high = mean_interval(random.random(chances.shape) < chances)
+        covered.append(low <= 0.75 <= high)
+    assert np.mean(covered) > 0.93
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_images_that_all_agree_give_the_exact_binomial_interval_and_no_certainty(seeds):
+    exact = stats.binomtest(12, 12).proportion_ci(method="exact")
+    assert mean_interval(np.ones((seeds, 12), bool)) == pytest.approx(tuple(exact))
+    assert mean_interval(np.zeros((seeds, 12), int)) == pytest.approx((exact.low - 1, 1 - exact.low))

@@ -13,8 +13,7 @@ from harness.core.status import Status
 from harness.data.splits import Split
 from harness.execution.task import Parameters, Result
 from harness.spaces import Space
-from harness.stats.classification import auc, correct, log_loss
-from harness.training.jobs import Context, Job, Trained
+from harness.training.jobs import Context, Diverged, Job, Trained
 from harness.training.resumable import Resumable
 
 RETRAINING_VERSION = 1
@@ -45,6 +44,8 @@ class Testing(Resumable):
         # A saved model is tested as its user will load it, in float32.
         with nullcontext() if self.model_file else retraining.recipe.precision():
             probabilities = model.predict(self.test.images).ravel()
+        if not np.isfinite(probabilities).all():
+            raise Diverged(trained.best_epoch, "retrain_learning_rate")
         return Result(Status.OK, trained.val_auc, probabilities, details=trained.model_dump_json())
 
 
@@ -55,6 +56,8 @@ class Grading(Testing):
         return [its | {"task": "grade"} for its in super().parameters()]
 
     def work(self, context: Context) -> Result:
+        from harness.stats.classification import auc, correct, log_loss
+
         tested = super().work(context)
         assert tested.values is not None
         probabilities, labels = tested.values.reshape(len(self.test), -1), self.test.labels

@@ -13,7 +13,6 @@ from harness.kinds.search.experiment import SearchExperiment
 from harness.kinds.search.rows import SearchRun
 from harness.searchers import Searcher
 from harness.searchers.base import Found, SearchJob
-from harness.stats.classification import auc, correct
 from harness.training.jobs import NO_PATH, RESNET18, Context, has_path
 from harness.training.resumable import Complete, Resumable
 
@@ -46,6 +45,8 @@ def measure(
     experiment: SearchExperiment, complete: Complete, checkpoints: Path, model_file: Path | None = None
 ) -> dict[Searcher, list[Outcome]]:
     """One outcome a seed. A cell is retrained once a seed, whichever methods found it."""
+    from harness.stats.classification import auc, correct
+
     dataset, seeds = experiment.dataset, experiment.suite.settings.seeds
     # Seed by seed, so that a machine whose speed drifts slows every method alike.
     longest_first = sorted(experiment.methods, key=lambda searcher: -searcher.relative_cost())

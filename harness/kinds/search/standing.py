@@ -15,8 +15,8 @@ from harness.execution.task import Result
 from harness.kinds.images.tasks import Grading, draw_distinct, trained_of
 from harness.kinds.search.experiment import SearchExperiment
 from harness.spaces import SPACES
-from harness.stats.classification import mean_interval
 from harness.stats.interval import Interval
+from harness.stats.paired import mean_interval
 from harness.training.resumable import Complete
 
 

@@ -14,8 +14,8 @@ from harness.kinds.search.standing import RandomCells, percentile
 from harness.kinds.search.table import SearchTable
 from harness.searchers import Searcher, ZoDartsPlus
 from harness.searchers.base import Found
-from harness.stats.classification import mean_interval
 from harness.stats.interval import Interval, mean_over
+from harness.stats.paired import mean_interval
 
 COURSES = {"probabilities", "rounds", "parameter_free_edges"}
 REFERENCE = ZoDartsPlus()
