@@ -11,7 +11,6 @@ import jinja2
 from harness.report.layout import Answer, Section
 from harness.report.pictures import Picture, file_stems, style
 from harness.report.results import NotRun, Results
-from harness.report.svg import data_address
 
 MOST_UNFOLDED = 6
 """A report of more tables opens with answers to a few questions, and folds the tables away."""
@@ -129,6 +128,5 @@ def _render(template: str, page: Page, escape: Callable[[object], str] | None) -
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["data_address"] = data_address
     derived = {"shown": page.shown, "anchors": page.anchors, "guides": page.guides}
     return environment.get_template(template).render(vars(page) | derived)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
@@ -15,7 +16,7 @@ from matplotlib.ticker import LogLocator
 from harness.kinds.ranking import scatters
 from harness.kinds.ranking.content import best_first, plain_name, row_name
 from harness.kinds.ranking.rows import Importance, Row
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
+from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, label_inches, label_rows, short_label
 from harness.report.published import published
 from harness.stats.interval import Interval, ends
 
@@ -66,26 +67,41 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
 
 
 def _intervals(table: RankingTable) -> Figure:
+    """Draw each kind of row with one line and one set of markers, which keeps the files small."""
     rows = best_first(table)
-    figure, axes = _canvas(table, height=1.3 + 0.2 * len(rows))
-    legend = {}
+    names = [short_label(row_name(row)) for row in rows]
+    figure, axes = _canvas(table, height=1.3 + 0.2 * len(rows), width=max(5.6, 2.9 + label_inches(names)))
+    by_kind, published_points = defaultdict(list), []
     for y, row in enumerate(rows):
         if row.kendall is None:
             axes.text(
                 0, y, " not applicable" if row.not_applicable else " undefined", va="center", color="grey"
             )
             continue
-        kind = "learned" if row.labels else "reweighted" if row.control else "training-free"
-        kind = "partly trained" if row.epochs and not row.labels else kind
-        axes.plot(ends(row.kendall), [y, y], color=COLOURS[kind], linewidth=1.5)
-        (legend[kind],) = axes.plot(row.kendall.value, y, "o", color=COLOURS[kind], markersize=4.5)
+        by_kind[_kind(row)].append((y, row.kendall.value, *ends(row.kendall)))
         if other := published(table.benchmark, row.method, "kendall", row.labels):
-            (legend["published"],) = axes.plot(other.value, y, "x", color="black", markersize=4.5)
-    axes.set_yticks(range(len(rows)), map(row_name, rows))
-    axes.set(xlabel="Kendall τ", ylim=(len(rows) - 0.4, -0.6))
+            published_points.append((other.value, y))
+    for kind, points in by_kind.items():
+        ys, values, lows, highs = np.array(points).T
+        gaps = np.full(len(ys), np.nan)
+        axes.plot(np.ravel([lows, highs, gaps], "F"), ys.repeat(3), color=COLOURS[kind], linewidth=1.5)
+        axes.plot(values, ys, "o", color=COLOURS[kind], markersize=4.5, label=kind)
+    if published_points:
+        axes.plot(*np.transpose(published_points), "x", color="black", markersize=4.5, label="published")
+    label_rows(axes, names)
+    axes.set_xlabel("Kendall τ")
     axes.axvline(0, color="grey", linewidth=0.8, zorder=1)
-    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=4, handletextpad=0)
+    if by_kind:
+        figure.legend(loc="outside lower center", ncols=4, handletextpad=0)
     return figure
+
+
+def _kind(row: Row) -> str:
+    if row.labels:
+        return "learned"
+    if row.epochs:
+        return "partly trained"
+    return "reweighted" if row.control else "training-free"
 
 
 def _lines(table: RankingTable, curves: Mapping[str, Line], quantity: str) -> Figure:
@@ -166,5 +182,5 @@ def _label_depths(axes: Axes, segments: int, quantity: str) -> None:
     axes.set_xticks(range(0, segments, 1 + segments // 20))
 
 
-def _canvas(table: RankingTable, height: float) -> tuple[Figure, Axes]:
-    return canvas(f"{table.benchmark}, {table.architectures:,} architectures", height)
+def _canvas(table: RankingTable, height: float, width: float = 5.6) -> tuple[Figure, Axes]:
+    return canvas(f"{table.benchmark}, {table.architectures:,} architectures", height, width)

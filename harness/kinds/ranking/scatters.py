@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,13 +13,16 @@ from scipy.stats import rankdata
 
 from harness.kinds.ranking.content import best_first, row_name
 from harness.kinds.ranking.rows import Row
-from harness.report.pictures import PALETTE, Picture, heat_map, sheet
+from harness.report.pictures import PALETTE, Picture, heat_map, sheet, short_label
 
 if TYPE_CHECKING:
     from harness.kinds.ranking.table import RankingTable
 
 MOST_POINTS = 300
 PANELS_ACROSS = 5
+MAX_METHODS = 100
+"""These figures show so many of the best. tables/scores.csv and pairs.csv have them all."""
+POINTS: dict[str, Any] = {"color": PALETTE[0], "alpha": 0.5, "markeredgewidth": 0, "zorder": 0.5}
 SMALL = {"size": 6.5, "color": "#566170"}
 
 
@@ -27,6 +30,8 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
     rows = [row for row in best_first(table) if row.kendall and any(its is not None for its in row.scores)]
     if len(rows) < 2:
         return []
+    among = f" These are the best {MAX_METHODS} of {len(rows):,} methods." if len(rows) > MAX_METHODS else ""
+    rows = rows[:MAX_METHODS]
     accuracies = np.array(list(table.accuracies.values()))
     shown = np.random.default_rng(0).permutation(len(accuracies))[:MOST_POINTS]
     upwards = table.truth_column if table.truth_column.startswith("-") else "Accuracy in percent"
@@ -36,8 +41,8 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
     )
     agreements = "Kendall τ between the methods' own scores, under the first seeds."
     return [
-        Picture.of(_scatters(rows, accuracies, shown), f"{stem}-scores", scatters),
-        Picture.of(_agreements(table, rows), f"{stem}-agreement", agreements),
+        Picture.of(_scatters(rows, accuracies, shown), f"{stem}-scores", scatters + among),
+        Picture.of(_agreements(table, rows), f"{stem}-agreement", agreements + among),
     ]
 
 
@@ -46,11 +51,12 @@ def _scatters(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray) -> Fig
     across, down, columns = 1.15, 1.5, min(PANELS_ACROSS, len(rows))
     lines = math.ceil(len(rows) / columns)
     axes = sheet((-0.3, columns * across), (-down * (lines - 1) - 0.25, 1.3), inches=(1.25, 1))
+    axes.set_rasterization_zorder(1)  # The panels and their thousands of points become one image.
     accuracies = accuracies[shown]
     for position, row in enumerate(rows):
         x, y = position % columns * across, -(position // columns) * down
         axes.add_patch(Rectangle((x, y), 1, 1, facecolor="#f3f5f8", zorder=0))
-        axes.text(x, y + 1.04, f"{row_name(row):.28}", va="bottom", weight="bold", size=7)
+        axes.text(x, y + 1.04, short_label(row_name(row), 24), va="bottom", weight="bold", size=7)
         _panel(axes, x, y, np.array(row.scores, float)[shown], _scaled(accuracies))
         for level, value in enumerate((accuracies.min(), accuracies.max())) if not x else ():
             axes.text(-0.04, y + level, f"{value:.1f}", SMALL, ha="right", va=("bottom", "top")[level])
@@ -65,7 +71,7 @@ def _panel(axes: Axes, x: float, y: float, scores: np.ndarray, heights: np.ndarr
     squeezed = np.ptp(np.quantile(scores, [0.25, 0.75])) < 0.05 * np.ptp(scores)
     widths = _scaled(rankdata(scores) if squeezed else scores)
     size = 3.5 if len(scores) > 100 else 7
-    axes.plot(x + widths, y + heights, ".", color=PALETTE[0], alpha=0.5, markersize=size, markeredgewidth=0)
+    axes.plot(x + widths, y + heights, ".", markersize=size, **POINTS)
     labels = f"{scores.min():.2g}", "by rank" * bool(squeezed), f"{scores.max():.2g}"
     for offset, label, side in zip((0, 0.5, 1), labels, ("left", "center", "right"), strict=True):
         axes.text(x + offset, y - 0.04, label, SMALL, ha=side, va="top")
@@ -78,9 +84,10 @@ def _scaled(values: np.ndarray) -> np.ndarray:
 def _agreements(table: RankingTable, rows: list[Row]) -> Figure:
     names = list(map(row_name, rows))
     taus = np.full((len(names), len(names)), np.nan)
+    places = {id(row): place for place, row in enumerate(rows)}
     for pair in table.pairs:
-        higher, lower = (row_name(table.rows[position]) for position in pair.rows)
-        if higher in names and lower in names:
-            taus[names.index(lower), names.index(higher)] = pair.agreement
+        higher, lower = (places.get(id(table.rows[position])) for position in pair.rows)
+        if higher is not None and lower is not None:
+            taus[lower, higher] = pair.agreement
     texts = [["" if math.isnan(tau) else f"{tau:z.2f}" for tau in line] for line in taus[1:, :-1]]
     return heat_map(taus[1:, :-1], texts, names[1:], names[:-1], "Kendall τ", inches_a_column=0.33)
