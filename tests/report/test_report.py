@@ -85,7 +85,7 @@ def test_the_overview_puts_each_figure_under_its_benchmark(tmp_path):
         "dss": "0.25",
     }
     assert [cells["nb201/cifar10", name] for name in ("zen", "parzc, 78 labels")] == ["?", "0.60"]
-    assert axes.collections[0].get_array()[ys.index("snip")].tolist() == [0.5, -0.75]
+    assert axes.images[0].get_array()[ys.index("snip")].tolist() == [0.5, -0.75]
     write_report(both, tmp_path)
     overview = (tmp_path / "report.md").read_text(encoding="utf-8").split("\n## ")[1]
     assert ("| pit/flowers | 200 | dss | 0.250" in overview, "overview.svg" in overview) == (True, True)

@@ -14,6 +14,7 @@ from harness.data.splits import Split
 from harness.execution.task import Parameters, Result
 from harness.spaces import Space
 from harness.training.jobs import Context, Diverged, Job, Trained
+from harness.training.rehearsals import NetworkRehearsal, Rehearsal
 from harness.training.resumable import Resumable
 
 RETRAINING_VERSION = 1
@@ -32,6 +33,9 @@ class Testing(Resumable):
     def parameters(self) -> list[Parameters]:
         own = {"architecture": self.architecture, "version": RETRAINING_VERSION, "test": self.test.digest}
         return [{"task": "retrain", **own, **self.job.parameters()}]
+
+    def rehearsals(self) -> list[Rehearsal]:
+        return [NetworkRehearsal(self.job.own_space, self.architecture)] if self.job.own_space else []
 
     def work(self, context: Context) -> Result:
         from harness.training.classifier import save_classifier

@@ -14,6 +14,7 @@ from harness.kinds.search.rows import SearchRun
 from harness.searchers import Searcher
 from harness.searchers.base import Found, SearchJob
 from harness.training.jobs import NO_PATH, RESNET18, Context, has_path
+from harness.training.rehearsals import Rehearsal
 from harness.training.resumable import Complete, Resumable
 
 
@@ -27,6 +28,9 @@ class Searching(Resumable):
     def parameters(self) -> list[Parameters]:
         method = {"method": self.searcher.name, "version": self.searcher.version}
         return [{"task": "search", **method, "options": self.searcher.parameters(), **self.job.parameters()}]
+
+    def rehearsals(self) -> list[Rehearsal]:
+        return self.searcher.rehearsals()
 
     def work(self, context: Context) -> Result:
         found = self.searcher.find(self.job, context)
