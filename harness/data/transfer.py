@@ -1,54 +1,77 @@
 """One file over HTTP, from a host that may refuse, limit or break off."""
 
 import logging
-import time
-from importlib.metadata import version
 from pathlib import Path
+from typing import Any, Self
 
 import pooch
 import requests
-from requests.exceptions import ChunkedEncodingError
-from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader, MaxRetryError
+from requests.adapters import HTTPAdapter
+from urllib3 import BaseHTTPResponse, Retry
+from urllib3.exceptions import MaxRetryError
 
-from harness.core.console import console, warn
+from harness import __version__
+from harness.core.console import progress, warn
 
 TIMEOUT_SECONDS = 20
-ATTEMPTS = 3
-USUAL_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1, 120
-PASSING = (429, 502, 503, 504)
+RETRIES = 2
+MAX_WAIT_SECONDS = 120
+CHUNK_BYTES = 2**20
+
+
+class _Retry(Retry):
+    """Announces a wait that the host asks for, and gives up at once if that is long."""
+
+    def increment(self, *arguments: Any, response: BaseHTTPResponse | None = None, **options: Any) -> Self:  # type: ignore[override]
+        retry = super().increment(*arguments, response=response, **options)  # type: ignore[misc]
+        if response and (wait := self.get_retry_after(response)):
+            if wait > MAX_WAIT_SECONDS:
+                raise MaxRetryError(options["_pool"], "")
+            warn(f"the host is busy (HTTP {response.status}). Trying again in {wait:.0f} s.")
+        return retry
+
+
+RETRY = _Retry(
+    connect=0,
+    status=RETRIES,
+    read=RETRIES,
+    other=0,
+    status_forcelist=(429, 502, 503, 504),
+    backoff_factor=1,
+    raise_on_status=False,
+)
 
 
 def retrieve(url: str, checksum: str, path: Path) -> None:
-    """Raises an OSError that names the cause, or a ValueError for another checksum."""
+    """Download `url` to `path`. Raise an OSError that names the cause, or a ValueError for another checksum.
+
+    pooch downloads under a temporary name, and renames the file only once it passes the check. It also starts
+    again if the body breaks off, which is past the reach of urllib3's retries.
+    """
     pooch.get_logger().setLevel(logging.WARNING)
-    # Zenodo turns away the User-Agent that `requests` sends by default.
-    headers = {"User-Agent": f"nas-harness/{version('nas-harness')}"}
-    downloader = pooch.HTTPDownloader(console.is_terminal, timeout=TIMEOUT_SECONDS, headers=headers)
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            # pooch downloads under a temporary name, and renames the file only once it passes the check.
-            pooch.retrieve(url, checksum or None, path.name, path.parent, downloader=downloader)
-            return
-        except OSError as error:
-            cause, wait = _diagnose(error)
-        if wait is None or wait > LONGEST_WAIT_SECONDS or attempt == ATTEMPTS:
-            raise OSError(cause)
-        warn(f"{path.name}: {cause}. Trying again in {wait:.0f} s.")
-        time.sleep(wait)
-
-
-def _diagnose(error: OSError) -> tuple[str, float | None]:
-    """The cause, and the seconds to wait if another try may succeed."""
-    if error.args and isinstance(error.args[0], MaxRetryError):
-        return f"the host cannot be reached: {type(error).__name__}", None
-    if isinstance(error, ChunkedEncodingError | requests.ConnectionError | requests.Timeout):
-        return "the transfer broke off", 0
-    if (response := getattr(error, "response", None)) is None:
-        return error.strerror or type(error).__name__, None
-    cause = f"HTTP {response.status_code} {response.reason}"
+    registry, urls = {path.name: checksum or None}, {path.name: url}
     try:
-        wait = Retry().parse_retry_after(response.headers["Retry-After"])
-    except (KeyError, InvalidHeader):
-        return cause, USUAL_WAIT_SECONDS if response.status_code in PASSING else None
-    return f"{cause}, with a wait of {wait:,.0f} s", wait
+        pooch.Pooch(path.parent, "", registry, urls, RETRIES).fetch(path.name, downloader=_download)
+    except requests.RequestException:
+        raise OSError("the transfer broke off") from None
+
+
+def _download(url: str, output: str, _: object) -> None:
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=RETRY))
+        # Zenodo turns away the User-Agent that `requests` sends by default.
+        session.headers["User-Agent"] = f"nas-harness/{__version__}"
+        try:
+            response = session.get(url, stream=True, timeout=TIMEOUT_SECONDS)
+        except requests.RequestException as error:  # Its text would show a mirror's password.
+            raise OSError(f"the host cannot be reached: {type(error).__name__}") from None
+        if not response.ok:
+            wait = response.headers.get("Retry-After")
+            asked = f", with Retry-After: {wait}" if wait else ""
+            raise OSError(f"HTTP {response.status_code} {response.reason}{asked}")
+        size = int(response.headers.get("Content-Length", 0))
+        with Path(output).open("wb") as file, progress("megabytes downloaded") as update:
+            for chunk in response.iter_content(CHUNK_BYTES):
+                file.write(chunk)
+                update(file.tell() // CHUNK_BYTES, max(size, file.tell()) // CHUNK_BYTES)

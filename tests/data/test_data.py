@@ -8,10 +8,10 @@ import pickle
 import shutil
 import tarfile
 import threading
+import time
 import zipfile
 from contextlib import nullcontext
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cells
 import numpy as np
@@ -21,7 +21,6 @@ from architectures import DARTS, job
 from scipy.stats import kendalltau
 
 from harness.core.errors import HarnessError, MissingDataError
-from harness.data import transfer
 from harness.data.benchmarks import BENCHMARKS, NATS_BENCH
 from harness.data.images import IMAGE_SETS, load_pool
 from harness.data.pickles import load_restricted
@@ -64,6 +63,8 @@ def serve(tmp_path, monkeypatch, cache):
     """Puts bytes on a loopback server, and returns their pinned source."""
     monkeypatch.delenv("NAS_HARNESS_OFFLINE")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    waited = []
+    monkeypatch.setattr(time, "sleep", waited.append)
     root = tmp_path / "served"
     root.mkdir()
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root)) as server:
@@ -74,6 +75,7 @@ def serve(tmp_path, monkeypatch, cache):
             url = f"http://127.0.0.1:{server.server_port}/{name}"
             return Download(name, url, f"sha256:{hashlib.sha256(content).hexdigest()}")
 
+        put.waited = waited
         yield put
         server.shutdown()
 
@@ -107,19 +109,26 @@ def test_offline_forbids_the_download(serve, monkeypatch):
 @pytest.mark.parametrize(
     ("refusals", "waits", "message"),
     [
-        ([(429, "7"), (503, "")], [7, 1], None),
-        ([(429, "Wed, 21 Oct 2015 07:28:00 GMT")], [0], None),
+        ([(429, "7"), (503, "")], [7, 2], None),
+        ([(429, "Wed, 21 Oct 2015 07:28:00 GMT")], [], None),
         ([(403, "")], [], "HTTP 403 Forbidden"),
         ([(429, "2")] * 3, [2, 2], "HTTP 429"),
-        ([(429, "3600")], [], "a wait of 3,600 s"),
+        ([(429, "3600")], [], "Retry-After: 3600"),
     ],
 )
 def test_a_host_that_refuses_is_waited_for_or_named(serve, monkeypatch, refusals, waits, message):
     monkeypatch.setattr(Handler, "refusals", list(refusals))
-    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=(waited := []).append))
     with pytest.raises(MissingDataError, match=message) if message else nullcontext():
         assert serve("table.csv", CONTENT).obtain().read_bytes() == CONTENT
-    assert waited == waits
+    assert serve.waited == waits
+
+
+def test_a_transfer_that_breaks_off_is_begun_again(serve, monkeypatch):
+    lengths = [100, -1]
+    monkeypatch.setattr(
+        Handler, "copyfile", lambda _, source, output: output.write(source.read(lengths.pop(0)))
+    )
+    assert serve("table.csv", CONTENT).obtain().read_bytes() == CONTENT
 
 
 def test_a_mirror_takes_the_hosts_place(serve, monkeypatch):
