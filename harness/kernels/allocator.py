@@ -6,6 +6,8 @@ import platform
 from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+DASKS_TRIM_THRESHOLD = "65536"
+"""Dask's nanny sets this for every worker, whose memory it watches. It does not watch our processes."""
 
 
 @cache
@@ -15,9 +17,13 @@ def keep_freed_memory() -> None:
     By default it hands a network's activations back to the system and faults them in again, page by page,
     for the next network: a tenth of the time, and more with grasp. A user's own setting is left alone.
     """
-    if platform.libc_ver()[0] == "glibc" and not {"MALLOC_TRIM_THRESHOLD_", "GLIBC_TUNABLES"} & set(
-        os.environ
-    ):
+    if platform.libc_ver()[0] == "glibc" and not _user_has_set_trimming():
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _user_has_set_trimming() -> bool:
+    threshold = os.environ.get("MALLOC_TRIM_THRESHOLD_", DASKS_TRIM_THRESHOLD)
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    return threshold != DASKS_TRIM_THRESHOLD or "glibc.malloc.trim_threshold" in tunables
