@@ -12,7 +12,7 @@ from typing import Any
 import loky
 import psutil
 
-from harness.core.errors import HarnessError, is_out_of_memory
+from harness.core.errors import HarnessError, WriteError, is_out_of_memory
 from harness.core.status import Status
 from harness.execution.machine import Device
 from harness.execution.reads import collecting_reads
@@ -52,6 +52,8 @@ class Worker:
             fault = Result(Status.TIMEOUT, reason=reason)
         except (loky.BrokenProcessPool, SystemExit):
             fault = Result(Status.CRASHED, reason="the worker died, perhaps for want of memory (--workers)")
+        except WriteError:
+            raise
         except HarnessError as error:  # Such as a fault in a user's function, which leaves the process sound.
             return [Result(Status.CRASHED, reason=str(error))] * len(task.parameters())
         except Exception as error:
@@ -113,7 +115,7 @@ def _run(task: Task, device: Device) -> list[Result]:
     from harness.core.randomness import repeatable_kernels
 
     where: dict[str, Any] = {"threads": torch.get_num_threads(), "torch": str(torch.__version__)}
-    with repeatable_kernels(), collecting_reads() as reads:
+    with repeatable_kernels(device.kind), collecting_reads() as reads:
         results = task.on(device).run(device.kind)
     where["reads"] = reads
     return [replace(r, device=r.device or device.kind, hardware=device.hardware, **where) for r in results]
