@@ -18,7 +18,6 @@ from harness.rankers.expressions import (
     Expression,
 )
 
-TEMPERATURE = 0.8
 OPENING = "score ="
 PROMPT = f"""Find a formula that predicts how accurate a neural network will be once it is trained.
 Each variable has one value for each layer of the untrained network:

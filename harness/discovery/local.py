@@ -6,9 +6,10 @@ from typing import Any
 
 from harness.core.errors import HarnessError
 from harness.data.sources import is_offline
-from harness.discovery.language import OPENING, TEMPERATURE, LanguageModel
+from harness.discovery.language import OPENING, LanguageModel
 
 MOST_TOKENS = 120
+TEMPERATURE = 0.8
 
 
 @dataclass
@@ -24,7 +25,7 @@ class LocalModel(LanguageModel):
             from transformers import AutoModelForCausalLM, AutoTokenizer
         except ImportError:
             raise HarnessError(
-                "a local model needs transformers. Run `pip install 'nas-harness[llm]'`."
+                "a local model needs transformers. In a clone, run `pip install '.[llm]'`."
             ) from None
         options = {"local_files_only": is_offline(), "trust_remote_code": False}
         try:

@@ -2,8 +2,10 @@
 
 import http.server
 import json
+import os
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -33,15 +35,17 @@ def server(monkeypatch):
     """Gives the (status, body) replies in turn, and then the last for ever."""
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv(endpoint.KEY_VARIABLE, KEY)
-    monkeypatch.setattr(endpoint, "RETRY", endpoint.RETRY.new(backoff_factor=0))
+    waited = []
+    monkeypatch.setattr(time, "sleep", waited.append)
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            own.seen.append((self.path, self.headers["Authorization"], body))
+            own.seen.append((self.path, self.headers, body))
             status, text = own.replies[min(len(own.seen), len(own.replies)) - 1]
             self.send_response(status)
-            self.send_header("Retry-After", "0")
+            self.send_header("Retry-After", "7")
+            self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(text.encode())
 
@@ -49,7 +53,7 @@ def server(monkeypatch):
             pass
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as own:
-        own.seen, own.address = [], f"http://127.0.0.1:{own.server_port}/v1"
+        own.seen, own.waited, own.address = [], waited, f"http://127.0.0.1:{own.server_port}/v1"
         threading.Thread(target=own.serve_forever, args=(0.01,)).start()
         yield own
         own.shutdown()
@@ -68,16 +72,40 @@ def discover(command):
     )
 
 
-def says(text):
-    return 200, json.dumps({"choices": [{"message": {"content": text}}]})
+def says(content, finish_reason="stop"):
+    return 200, json.dumps({"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]})
 
 
 def test_it_waits_out_a_rate_limit_and_sends_the_examples(server):
-    server.replies = [(429, "slow down"), (503, ""), says("score = sum(snip)")]
+    server.replies = [(429, "slow down"), (503, ""), (429, ""), says("score = sum(snip)")]
     assert endpoint.Endpoint("big", server.address)([Member("sum(flops)", 0.5)], 2, 0) == ["sum(snip)"] * 2
-    path, key, body = server.seen[-1]
-    assert (len(server.seen), path, key, body["model"]) == (4, "/v1/chat/completions", f"Bearer {KEY}", "big")
+    path, headers, body = server.seen[-1]
+    assert (len(server.seen), path, headers["Authorization"]) == (5, "/v1/chat/completions", f"Bearer {KEY}")
+    assert (body["model"], "temperature" in body, set(server.waited)) == ("big", False, {7})
     assert "sum(flops)  # Kendall 0.500" in body["messages"][0]["content"]
+
+
+def test_an_answer_in_parts_is_read_and_one_that_was_cut_short_is_no_proposal(server):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "score = sum(flops)"}]}
+    parts = [thinking, {"type": "text", "text": "score = sum("}, {"type": "text", "text": "snip)"}]
+    server.replies = [says(parts), says("score = sum(snip)", "length"), says(None, "content_filter")]
+    whole, *cut = endpoint.Endpoint("big", server.address)([], 3, 0)
+    assert (whole, ["cut short" in answer for answer in cut]) == ("sum(snip)", [True, True])
+
+
+@pytest.mark.parametrize("key", [KEY, ""])
+def test_nothing_that_is_meant_for_openai_reaches_another_endpoint(server, monkeypatch, key):
+    monkeypatch.setenv(endpoint.KEY_VARIABLE, key)
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: private")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.address}/private")
+    server.replies = [(429, ""), (429, ""), says("score = sum(snip)")]
+    endpoint.Endpoint("big", server.address)([], 1, 0)
+    for path, headers, _ in server.seen:
+        assert "private" not in f"{path} {headers}"
+        assert headers["Authorization"] == (f"Bearer {key}" if key else None)
+    assert os.environ["OPENAI_API_KEY"] == "private"
 
 
 @pytest.mark.parametrize(
@@ -133,11 +161,13 @@ def test_a_plug_in_computes_its_formula_with_every_function(write_suite):
         (("--architectures", 13), "holds out as many"),
         (("--endpoint", "http://127.0.0.1"), "needs --model"),
         (("--model", "big", "--endpoint", "localhost"), "must begin with http"),
-        (("--model", "small"), "nas-harness[llm]"),
+        (("--model", "big", "--endpoint", "http://127.0.0.1"), "needs openai"),
+        (("--model", "small"), "needs transformers"),
     ],
 )
 def test_mistakes(discover, options, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setitem(sys.modules, "openai", None)
     code, _, errors = discover(*options)
     assert (code, message in errors, Path("out").exists()) == (2, True, False)
 
