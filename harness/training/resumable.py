@@ -13,6 +13,7 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.data.sources import cache_folder
 from harness.execution.executor import Executor
+from harness.execution.freshness import kept_fresh
 from harness.execution.machine import Device
 from harness.execution.task import Result, Task
 from harness.training.jobs import Context, Diverged, unwatched
@@ -27,10 +28,16 @@ class Resumable(Task):
     conditions: str = field(default="", kw_only=True)
     tidies: bool = field(default=False, kw_only=True)
     """Whether it deletes its checkpoint. Beside a store, that waits until the result is saved."""
+    revision: int = field(default=0, kw_only=True)
+    """When its users' code last changed. Checkpoints from before then have other names."""
 
     @property
     def checkpoint(self) -> Path:
-        return self.checkpoints / f"{digest(*self.parameters())}.pt"
+        name = digest(*self.parameters())
+        return self.checkpoints / f"{digest(name, self.revision) if self.revision else name}.pt"
+
+    def since(self, revision: int) -> Self:
+        return replace(self, revision=revision)
 
     def run(self, device: str, update: Update = unwatched) -> list[Result]:
         try:
@@ -79,8 +86,12 @@ def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> lis
     for task in tasks:
         here = replace(task, conditions=f"{torch.get_num_threads()} threads").on(device)
         try:
-            with repeatable_kernels(device.kind), progress(stage) as update:
-                results += here.run(device.kind, update)
+            with (
+                repeatable_kernels(device.kind),
+                kept_fresh(here, task.checkpoints / "plug-ins") as current,
+                progress(stage) as update,
+            ):
+                results += current.run(device.kind, update)
         except (RuntimeError, MemoryError) as error:
             if not is_device_fault(error):
                 raise
