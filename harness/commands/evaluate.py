@@ -13,6 +13,7 @@ from harness.core.console import progress, warn
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.data.images import IMAGE_SETS
+from harness.data.tables.headers import matching_headers
 from harness.data.tables.scores import read_scores
 from harness.data.tables.sheet import Sheet
 from harness.data.truth import Truth
@@ -55,13 +56,14 @@ def render_pairs(results: Results) -> str:
 def _tabulate(suite: str, known: Truth, scored: pd.DataFrame, notes: list[str]) -> RankingTable:
     architectures, classes = list(scored.index), IMAGE_SETS[known.images].classes
     accuracies, sizes = known.accuracies[architectures].to_numpy(), _sizes(known, architectures, classes)
-    params = sizes.get("params", scored["params"].to_numpy() if "params" in scored else None)
+    own_params = matching_headers(scored, "params")
+    params = sizes.get("params", scored[own_params[0]].to_numpy() if own_params else None)
     if params is None or np.isnan(params).any():
         params = None
         notes.append("Parameter counts are not known. A full column `params`, or --space, gives them.")
     methods = {name: values.to_numpy() for name, values in scored.items()}
-    methods |= {name: values for name, values in sizes.items() if name not in methods}
-    methods.setdefault("random", Random.order(architectures, seed=0))
+    baselines = sizes | {"random": Random.order(architectures, seed=0)}
+    methods |= {name: values for name, values in baselines.items() if not matching_headers(scored, name)}
 
     assessments = []
     with progress("intervals") as update, ThreadPoolExecutor(count_cores()) as threads:
