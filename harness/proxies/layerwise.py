@@ -21,13 +21,6 @@ def params(probe: Probe) -> np.ndarray:
 
 def flops(probe: Probe) -> np.ndarray:
     """Multiply-accumulates for one image, as NAS-Bench-201 counts them, and those of attention."""
-    from torch import nn
-
-    # These multiply by weights where no convolution or linear call can be seen.
-    unseen = nn.MultiheadAttention, nn.RNNBase, nn.RNNCellBase, nn.Bilinear, nn.modules.conv._ConvTransposeNd
-    for module in probe.subject.modules:
-        if isinstance(module, unseen):
-            raise NotApplicable(f"the work of {type(module).__name__} is not counted")
     return probe.products()
 
 
@@ -82,9 +75,11 @@ def zico(probe: Probe) -> np.ndarray:
 
 def dss(probe: Probe) -> np.ndarray:
     """With synflow's R: ‖W‖·‖∂R/∂W‖ in nuclear norms for attention, synflow for other linear layers."""
-    attention = {id(layer.weight) for layer in probe.subject.attention_layers}
-    if not attention:
+    if not (groups := probe.subject.attention_layers):
         raise NotApplicable("the network has no attention with a linear layer named qkv")
+    if any(len(group) != 2 for group in groups):
+        raise NotApplicable("the output projection must be the only linear layer beside the one named qkv")
+    attention = {id(layer._parameters.get("weight")) for group in groups for layer in group}
 
     def value(original: Tensor, w: Tensor, g: Tensor) -> Tensor:
         if id(original) in attention:

@@ -135,7 +135,8 @@ def _zen(probe: Probe, fast: bool) -> float:
     first, second = (probe.last_feature_map(state, images) for images in (x, x + 0.01 * noise))
     if not (distance := (first - second).abs().double().sum().item() / len(x)):
         raise Degenerate("the features do not depend on the input")
-    variances = [state[id(norm.running_var)].mean() for norm in probe.subject.norms]
+    keys = dict.fromkeys(id(norm.running_var) for norm in probe.subject.norms)
+    variances = [state[key].mean() for key in keys]
     return np.log(distance) + (0.5 * np.log(probe.collect(variances)).sum() if variances else 0)
 
 

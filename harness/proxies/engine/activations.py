@@ -1,5 +1,6 @@
 """What the proxies keep of a layer's activations."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,13 @@ class Patterns:
         if any(record is None for record in self._records):
             raise NotApplicable(f"a {name}'s input does not have the batch as its first axis")
         return self._records
+
+
+def add_to_each(all_patterns: Sequence[Patterns], units: Tensor, smooth: bool) -> None:
+    """Add an activation's units to the patterns that count its kind."""
+    for patterns in all_patterns:
+        if patterns.smooth or not smooth:
+            patterns.add(units)
 
 
 def require_pairs(batch_size: int) -> None:

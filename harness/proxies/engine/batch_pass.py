@@ -11,13 +11,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from harness.kernels.convolution import Demand, WeightGradient
 from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
-from harness.proxies.engine.activations import Patterns, require_pairs
+from harness.proxies.engine.activations import Patterns, add_to_each, require_pairs
 from harness.proxies.engine.fast_path import FastPath
 from harness.proxies.engine.interception import channel_axis, watch_layers
-from harness.proxies.engine.precautions import Precautions, require_gradient, require_second_derivatives
+from harness.proxies.engine.precautions import Precautions, require_gradient
 from harness.proxies.engine.rectifiers import watch_rectifiers
+from harness.proxies.engine.second_derivatives import CustomFunctions, require_second_derivatives
 from harness.proxies.engine.stand_ins import twice_differentiable
-from harness.proxies.engine.subject import Subject, channels_last
+from harness.proxies.engine.subject import Subject, channels_last, contiguous
 
 WEIGHT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
 PATTERN_NEEDS = Need.RELU_PATTERNS | Need.UNIT_PATTERNS
@@ -34,8 +35,8 @@ class LayerOutput(NamedTuple):
 class BatchPass:
     """Runs the forward pass, in training mode, when made. Each backward pass runs when first read.
 
-    The `fast` way uses the channels-last layout and `kernels`. It raises a RuntimeError on a network
-    that needs contiguous tensors or writes to a layer's output. The other way takes any network.
+    The `fast` way uses the channels-last layout and `kernels`, and is only for the networks that the allow-list
+    admits. The other way is plain autograd, and takes any network.
     """
 
     def __init__(
@@ -52,9 +53,11 @@ class BatchPass:
         self._needs, self._targets, self._fast = needs, targets, fast
         self._demand = Demand()
         self._outputs: list[LayerOutput] = []
+        self._has_unknown_layer = False
+        self._custom_functions = CustomFunctions()
         self._patterns = {need: Patterns(need, len(inputs)) for need in needs & PATTERN_NEEDS}
 
-        copy = channels_last if fast else partial(torch.clone, memory_format=torch.contiguous_format)
+        copy = channels_last if fast else contiguous
         arrange = (lambda tensor: copy(tensor.bfloat16())) if precision == "bf16" else copy
         self._state = state = subject.state(arrange)
         self._subject, self._differentiate = subject, partial(subject.differentiate, state)
@@ -64,13 +67,14 @@ class BatchPass:
         self._inputs = arrange(inputs).requires_grad_(Need.JACOBIAN in needs and inputs.is_floating_point())
         self._fed = self._inputs.clone()  # The network may write to its input.
         patterns = list(self._patterns.values())
+        record_units = partial(add_to_each, patterns)
         with (
             sdpa_kernel(SDPBackend.MATH),  # The fused kernels have no second derivative.
             FastPath(self._weights, self._demand) if fast else nullcontext(),
             nullcontext() if subject.ordinary else twice_differentiable(),
             watch_layers(subject.own_forwards, self._weights, self._record_output),
             subject.tracing(state) if patterns else nullcontext(()) as of_weights,
-            watch_rectifiers(patterns, subject.ordinary, of_weights) if patterns else nullcontext(),
+            watch_rectifiers(record_units, subject.ordinary, of_weights) if patterns else nullcontext(),
         ):
             self._output = subject.forward(state, self._fed)
         if any(output.value._version != output.version for output in self._outputs):
@@ -79,7 +83,7 @@ class BatchPass:
     @cached_property
     def logits(self) -> Tensor:
         self._precautions.require_signal()
-        return self._subject.logits(self._output, self._inputs)
+        return self._subject.logits(self._output)
 
     @property
     def gradients(self) -> list[tuple[Tensor, Tensor]]:
@@ -91,18 +95,19 @@ class BatchPass:
     def channel_saliences(self) -> list[Tensor]:
         """For each node, (B, channels) of Σ_positions a ⊙ ∂loss/∂a. Each call adds its own channels."""
         gradients, saliences = self._loss_backward
+        self._precautions.require_visible_outputs()
+        if self._has_unknown_layer:
+            raise NotApplicable("a layer is called with a weight computed outside it; snip reads weights")
         for node, (calls, gradient) in enumerate(zip(saliences, gradients, strict=True)):
             if not calls and gradient.any():
-                name = self._subject.name_of(node)
-                raise NotApplicable(
-                    f"the output of {name} is hidden, as in nn.MultiheadAttention; snip reads weights"
-                )
+                name = self._subject.node_names[node]
+                raise NotApplicable(f"the output of {name} is hidden; snip reads weights")
         size = len(self._inputs)
         for output in self._outputs:
             if len(output.value) % size:
-                name = self._subject.name_of(output.node)
+                name = self._subject.node_names[output.node]
                 raise NotApplicable(f"{name} has no output for each image; snip reads weights")
-        self._precautions.require_batch_first((output.value.shape for output in self._outputs), size)
+        self._precautions.require_batch_first({output.value.shape for output in self._outputs}, None)
         return [torch.cat(calls, 1) if calls else gradients[0].new_zeros(1, 1) for calls in saliences]
 
     @cached_property
@@ -110,7 +115,7 @@ class BatchPass:
         """Σ W ⊙ Hg for each node, with H the Hessian of the loss and g its gradient."""
         gradients, _ = self._loss_backward
         if not self._subject.ordinary:
-            require_second_derivatives(gradients)
+            require_second_derivatives(gradients, self._custom_functions)
         alignment = torch.stack([(g * g.detach()).sum() for g in gradients]).sum()
         self._ask_for(WeightGradient.RADIAL)
         products = self._differentiate(alignment, self._weights)
@@ -127,7 +132,7 @@ class BatchPass:
         rows = jacobian.flatten(1).double()
         if not (rows.std(1) > 0).all():
             raise Degenerate("the logits do not depend on the input")
-        if self._subject.norms and not self._subject.ordinary:
+        if not self._subject.ordinary and (self._subject.norms or not self._subject.is_plain):
             # The gradient of a sum that batch norm holds fixed is rounding noise. That of one image's is not.
             (single,) = self._differentiate(self.logits[0].sum(), [self._inputs])
             if jacobian.norm() < single.norm() * torch.finfo(jacobian.dtype).eps ** 0.5:
@@ -145,8 +150,9 @@ class BatchPass:
         return np.concatenate(self._read(Need.UNIT_PATTERNS))
 
     def _read(self, need: Need) -> list[Any]:
+        self._precautions.require_known_activations(need)
         records = self._patterns[need].read()
-        self._precautions.require_batch_first(self._patterns[need].shapes, len(self._inputs))
+        self._precautions.require_batch_first(self._patterns[need].shapes, need)
         return records
 
     @cached_property
@@ -160,14 +166,16 @@ class BatchPass:
             saliences[output.node].append(dots)
 
         self._precautions.require_signal()
-        loss = self._subject.loss(self._state, self._output, self._inputs, self._targets)
+        loss = self._subject.loss(self._state, self._output, self._targets)
         require_gradient(loss)
         watched = self._outputs if Need.OUTPUT_GRADIENTS in self._needs else []
         hooks = [output.value.register_hook(partial(record_salience, output)) for output in watched]
         needs_gradients = self._needs & (Need.GRADIENTS | Need.CURVATURE)
+        twice = Need.CURVATURE in self._needs
+        if twice and not self._fast and not self._subject.ordinary:
+            hooks += self._custom_functions.watch(loss)
         self._ask_for(WeightGradient.FULL if needs_gradients else WeightGradient.SKIP)
         try:
-            twice = Need.CURVATURE in self._needs
             return self._differentiate(loss, self._weights, create_graph=twice), saliences
         finally:
             for hook in hooks:
@@ -179,6 +187,7 @@ class BatchPass:
     def _record_output(self, node: int | None, weight: Tensor, output: Tensor) -> Tensor:
         if node is not None and output.requires_grad:
             self._outputs.append(LayerOutput(node, output, channel_axis(weight, output), output._version))
+        self._has_unknown_layer |= node is None and weight.requires_grad
         return output if self._fast else output.clone()
 
 

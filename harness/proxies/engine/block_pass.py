@@ -23,14 +23,15 @@ class BlockPass:
     """
 
     def __init__(self, subject: Subject, like: Tensor, fast: bool) -> None:
-        blocks = getattr(subject.model, "blocks", None)
-        if not (isinstance(blocks, nn.Sequential | nn.ModuleList) and len(blocks) > 1):
+        if len(blocks := subject.blocks) < 2:
             raise NotApplicable("the network has no list of two or more blocks in an attribute `blocks`")
         self.entropies: list[Tensor] = []
         """Of the channel covariance's spectrum, at the stem and after each block."""
         self.gains: list[Tensor] = []
         """Estimates of the spectral norm of each block's Jacobian. NaN for an identity."""
         self._subject, gaussian = subject, subject.gaussians("az-nas", fast)
+        if not subject.ordinary:
+            self._require_known_layout()
         if subject.is_transformer:
             state = subject.state(channels_last if fast else torch.clone)
         else:
@@ -39,7 +40,27 @@ class BlockPass:
         with hooked(blocks, self._enter, self._leave), fast_path if fast else nullcontext():
             subject.forward(state, gaussian(like))
 
+    def _require_known_layout(self) -> None:
+        survey = self._subject.survey()
+        if survey.has_attention and not self._subject.is_transformer:
+            raise NotApplicable("it treats transformers apart, and knows one by a linear layer named qkv")
+        if len(survey.block_outputs) < len(self._subject.blocks):
+            raise NotApplicable("each of the network's `blocks` must be called, and return one tensor")
+        for output in survey.block_outputs:
+            axis = self._channel_axis(output.value)
+            if (
+                output.shape[:1] != (survey.trace.batch_size,)
+                or survey.channel_axes.get(output, axis) != axis
+            ):
+                raise NotApplicable(
+                    "a block's output is not (B, channels, positions) or (B, tokens, channels)"
+                )
+
     def _enter(self, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not any(map(_is_features, arguments)):
+            raise NotApplicable(
+                "each of the network's `blocks` must take its features as positional arguments"
+            )
         leaves = [x.detach().requires_grad_() if _is_features(x) else x for x in arguments]
         self._inputs = list(filter(_is_features, leaves))
         return tuple(x.clone() if _is_features(x) else x for x in leaves)
@@ -87,7 +108,9 @@ class BlockPass:
     def _channel_axis(self, features: Tensor) -> int:
         """Three axes are (B, tokens, channels), unless they are a one-dimensional convolution's."""
         subject = self._subject
-        convolved = not subject.is_transformer and any(isinstance(its, nn.Conv1d) for its in subject.layers)
+        convolved = (
+            not subject.is_transformer and subject.has_nodes and any(w.dim() == 3 for w in subject.weights)
+        )
         return 2 if features.dim() == 3 and not convolved else 1
 
     def _rows(self, features: Tensor) -> Tensor:

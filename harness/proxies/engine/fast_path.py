@@ -83,8 +83,9 @@ class FastPath(Intercept):
         return y if bias is None else y + bias[:, None, None]
 
 
-def fast_pooling() -> Intercept:
-    return watch([functional.avg_pool2d], _average_pool)
+def fast_pooling(is_allowed: bool) -> Intercept:
+    """The fast path for average pooling alone, if the network may take it."""
+    return watch([functional.avg_pool2d] if is_allowed else [], _average_pool)
 
 
 def _attention(original: Any, *args: Any, **kwargs: Any) -> Tensor:

@@ -27,14 +27,16 @@ def fisher_information(subject: Subject, like: Tensor, fast: bool) -> np.ndarray
 
     That is Σₖ gₖgₖᵀ with gₖ = Jᵀ√pₖ(eₖ − p), so it takes one backward pass a class.
     """
+    if not subject.ordinary and not subject.survey(training=False).keeps_batch_first:
+        raise NotApplicable("a layer's output does not have the batch as its first axis")
     gaussian = subject.gaussians("vkdnw", fast)
     state, images = subject.kaiming(gaussian), gaussian(like)
     parameters = [state[id(its)] for its in subject.model.parameters() if its.is_floating_point()]
     chosen = [its.requires_grad_() for its in parameters[:MOST_PARAMETERS]]
     by_image = _GradientsByImage(chosen, images)
-    with fast_pooling(), watch(LAYERS, by_image.layer), watch(NORMS, by_image.norm):
+    with fast_pooling(subject.is_plain), watch(LAYERS, by_image.layer), watch(NORMS, by_image.norm):
         output = subject.forward(state, images, training=False)
-    logits = subject.logits(output, like)
+    logits = subject.logits(output, training=False)
     if logits.dim() != 2 or len(logits) != len(images) or (classes := logits.shape[1]) < 2:
         raise NotApplicable("it needs one row of two or more logits for each image")
     p = (1 - SMOOTHING) * logits.detach().softmax(1) + SMOOTHING / classes

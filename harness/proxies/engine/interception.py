@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 Handler = Callable[..., Any]
 """Called with the torch function and its arguments, in its place."""
@@ -21,6 +22,26 @@ POOLS = (
     *(functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d),
     *(torch.mean, Tensor.mean),
 )
+DROPOUTS = (functional.dropout, functional.alpha_dropout)
+
+
+class EagerDispatchMode(TorchDispatchMode):
+    """Sees torch's basic operations. Nothing is compiled under it, so it need not import the compiler."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+def operation_name(operation: Any) -> str:
+    """One name for all forms of a basic operation: "add" for aten.add_.Tensor, "mylib::fused" for another's."""
+    name = operation.__name__.partition(".")[0].removesuffix("_")
+    return name if operation.namespace == "aten" else f"{operation.namespace}::{name}"
+
+
+def ends_in_one_value_a_channel(features: torch.Size, pooled: torch.Size) -> bool:
+    """Whether a pooling between these shapes is a global one."""
+    return len(features) > 2 and pooled[:2] == features[:2] and pooled[2:].numel() == 1
 
 
 class Intercept(TorchFunctionMode):

@@ -11,6 +11,8 @@ from harness.core.errors import HarnessError
 from harness.proxies.base import NotApplicable
 
 USUAL_KEYS = ("logits", "out")
+IGNORED_TARGET = -100
+"""torch's cross-entropy leaves out the positions with this target."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,47 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.cross_entropy(logits, targets)
 
 
+def require_class_targets(logits: Tensor, targets: Tensor, class_axis: int | None) -> None:
+    """Check that cross-entropy means what the user does. `class_axis` is where the last layer put its outputs."""
+    if logits.dim() < 2 or logits.shape[1] < 2:
+        return  # `cross_entropy` has a reason for that.
+    if targets.is_floating_point():
+        fits = targets.shape == logits.shape and class_axis == 1
+    else:
+        shape = logits.shape
+        axes = [axis for axis in range(1, len(shape)) if shape[:axis] + shape[axis + 1 :] == targets.shape]
+        fits = axes == [1] or (1 in axes and class_axis == 1)
+    if not fits:
+        raise NotApplicable(
+            f"cross-entropy needs logits with the classes on their second axis, and class numbers to match. "
+            f"The logits are {tuple(logits.shape)} and the targets {tuple(targets.shape)} of {targets.dtype}; "
+            "pass a `loss`"
+        )
+    if not targets.is_floating_point():
+        labels = targets[targets != IGNORED_TARGET]
+        if len(wrong := labels[(labels < 0) | (labels >= logits.shape[1])]):
+            raise HarnessError(
+                f"the target {wrong[0].item()} is out of bounds for {logits.shape[1]} classes; "
+                "number the classes from 0"
+            )
+
+
 def candidates(output: Any) -> dict[Any, Tensor]:
     """The parts of an output that could be its logits."""
     if isinstance(output, Tensor):
         return {None: output}
-    tensors = {
-        key: part
-        for key, part in _parts(output).items()
-        if isinstance(part, Tensor) and part.is_floating_point() and part.dim() > 1
-    }
-    return next(({key: tensors[key]} for key in USUAL_KEYS if key in tensors), tensors)
+    parts = _parts(output)
+    tensors = {key: part for key, part in parts.items() if _may_be_logits(part)}
+    if usual := next((key for key in USUAL_KEYS if key in tensors), None):
+        return {usual: tensors[usual]}
+    for key, part in parts.items():
+        if isinstance(part, tuple | list | Mapping):
+            tensors |= {(key, inner_key): inner for inner_key, inner in candidates(part).items()}
+    return tensors
+
+
+def _may_be_logits(part: Any) -> bool:
+    return isinstance(part, Tensor) and part.is_floating_point() and part.dim() > 1
 
 
 def ambiguous(output: Any) -> NotApplicable:

@@ -1,8 +1,10 @@
 """What proxies read: one network, one batch, and the passes over them."""
 
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -16,17 +18,20 @@ from torch.utils.weak import WeakIdKeyDictionary
 from harness.core.errors import is_out_of_memory
 from harness.core.randomness import seeded
 from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
-from harness.proxies.engine.activations import Patterns
+from harness.proxies.engine.activations import Patterns, add_to_each
 from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
+from harness.proxies.engine.failures import UnsupportedPass
 from harness.proxies.engine.fast_path import fast_pooling
 from harness.proxies.engine.information import fisher_information
-from harness.proxies.engine.interception import POOLS, hooked, watch, watch_layers
+from harness.proxies.engine.interception import POOLS, ends_in_one_value_a_channel, hooked, watch
+from harness.proxies.engine.isolation import State, wrapped_module
 from harness.proxies.engine.precautions import Precautions, require_flow, require_gradient
 from harness.proxies.engine.products import count_products
 from harness.proxies.engine.rectifiers import watch_rectifiers
-from harness.proxies.engine.stand_ins import for_one_image, without_batch_norm
-from harness.proxies.engine.subject import State, Subject
+from harness.proxies.engine.stand_ins import InFloat64, for_one_image, without_batch_norm
+from harness.proxies.engine.subject import Subject
+from harness.proxies.engine.survey import NO_POOLING
 
 Pass = TypeVar("Pass")
 
@@ -56,9 +61,13 @@ class Probe:
 
     @cached_property
     def blocks(self) -> BlockPass:
+        self._precautions.require_images()
+        self._precautions.require_known_norms()
         return self.fast_or_plain(partial(BlockPass, self.subject, self.inputs))
 
     def information(self) -> np.ndarray:
+        self._precautions.require_images()
+        self._precautions.require_known_norms()
         return self.fast_or_plain(partial(fisher_information, self.subject, self.inputs))
 
     def lone_cell_patterns(self, draws: int) -> Iterator[np.ndarray]:
@@ -70,7 +79,7 @@ class Probe:
         gaussian = cell.gaussians("swap", fast=False)
         for _ in range(draws):
             patterns = Patterns(Need.UNIT_PATTERNS, len(self.inputs))
-            with watch_rectifiers([patterns], ordinary=True, weights=()):
+            with watch_rectifiers(partial(add_to_each, [patterns]), ordinary=True, weights=()):
                 cell.forward(cell.redrawn(gaussian), self.inputs)
             yield np.concatenate(patterns.read())
 
@@ -85,10 +94,13 @@ class Probe:
 
     def feature_maps(self, summarise: Callable[[Tensor], Tensor]) -> list[Tensor]:
         """For each module call on the first image: summarise(its output as (channels, positions))."""
+        self._precautions.require_known_norms()
         maps: list[Tensor] = []
+        called: set[nn.Module] = set()
         known = WeakIdKeyDictionary()  # A container's output is often that of its last layer.
 
         def record(module: nn.Module, inputs: Any, output: Any) -> None:
+            called.add(module)
             if isinstance(output, Tensor) and output.dim() > 2:
                 by_version, version = known.setdefault(output, {}), output._version
                 if version not in by_version:
@@ -102,9 +114,12 @@ class Probe:
             if isinstance(its, ParametrizationList)
             for part in its.modules()
         }
-        modules = [module for module in self.subject.modules if module not in weighing]
-        with fast_pooling(), for_one_image(), hooked(modules, None, record):
+        modules = [m for m in self.subject.modules if m not in weighing and wrapped_module(m) is None]
+        with fast_pooling(self.subject.is_plain), for_one_image(), hooked(modules, None, record):
             self.subject.forward(self.subject.state(), self.inputs[:1].clone())
+        self._precautions.require_layers_as_modules(called)
+        if any(len(feature_map) != 1 for feature_map in maps):
+            raise NotApplicable("a module's output does not have the batch as its first axis")
         # Afterwards, since every operation within the pass goes through its function modes.
         values = {its: summarise(its.transpose(0, 1).flatten(1)) for its in set(maps)}
         return [values[its] for its in maps]
@@ -114,67 +129,62 @@ class Probe:
 
     def synaptic_flow(self, batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
         """(|W|, ∂R/∂|W|) for each node. It takes float64, because R passes 10⁴⁰ on NAS-Bench-201."""
+        self._precautions.require_images()
+        self._precautions.require_known_norms()
         self._precautions.require_signal()
-        state = self.subject.absolute()
+        state, is_users = self.subject.absolute(), not self.subject.ordinary
         weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
         spreadless: list[int] = []
         with (
-            fast_pooling(),
+            fast_pooling(self.subject.is_plain),
             self.subject.tracing(state) as of_weights,
-            for_one_image(lambda: spreadless.append(1)) if batch_norm else without_batch_norm(of_weights),
+            for_one_image(lambda: spreadless.append(1))
+            if batch_norm
+            else without_batch_norm(of_weights, copy=is_users),
+            InFloat64() if is_users else nullcontext(),
         ):
             output = self.subject.forward(state, ones)
-        total = self.subject.logits(output, self.inputs).sum()
+        total = self.subject.logits(output).sum()
         require_gradient(total)
         gradients = self.subject.differentiate(state, total, weights)
         flows = [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]
-        if not self.subject.ordinary:
+        if is_users:
             require_flow(flows, batch_norm and bool(self.subject.norms), bool(spreadless))
         return flows
 
     def last_feature_map(self, state: State, images: Tensor) -> Tensor:
-        """The input of the last pooling that leaves one value a channel. No layer after it has positions."""
-        pooled: list[Tensor] = []
-
-        def forget(_: int | None, weight: Tensor, output: Tensor) -> Tensor:
-            if output.numel() > len(images) * len(weight):
-                pooled.clear()
-            return output
+        """The input of the global average pooling that the logits are computed from."""
+        self._precautions.require_images()
+        self._precautions.require_known_norms()
+        subject, pooled = self.subject, list[Tensor]()
+        wanted = None if subject.ordinary else subject.survey().last_pooling
+        positions = itertools.count()
 
         def record(pool: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
             output = pool(input, *args, **kwargs)
-            if (
-                input not in of_weights
-                and input.dim() > 2
-                and output.shape[:2] == input.shape[:2]
-                and output[0, 0].numel() == 1
-            ):
-                pooled.append(input)
+            if wanted in (next(positions), None) and ends_in_one_value_a_channel(input.shape, output.shape):
+                pooled.append(input if subject.is_plain else input.clone())
             return output
 
-        with (
-            fast_pooling(),
-            self.subject.tracing(state) as of_weights,
-            watch(POOLS, record),
-            watch_layers({}, [], forget),
-        ):
-            self.subject.forward(state, images)
-        if not pooled:
-            raise NotApplicable("the network does not end in an average pooling of (B, channels, positions)")
+        with fast_pooling(subject.is_plain), watch(POOLS, record):
+            subject.forward(state, images)
+        is_as_surveyed = subject.ordinary or next(positions) == len(subject.survey().trace.calls_of(*POOLS))
+        if not (pooled and is_as_surveyed and len(pooled[-1]) == len(images)):
+            raise NotApplicable(NO_POOLING)
         return pooled[-1]
 
     def fast_or_plain(self, run: Callable[[bool], Pass]) -> Pass:
-        """run(fast=True) on the CPU; run(fast=False) on a GPU, or if the network cannot take the fast way."""
-        if not self.inputs.is_cpu:
+        """run(fast=True) on the CPU, for a network that the allow-list admits; otherwise run(fast=False)."""
+        if not (self.inputs.is_cpu and self.subject.is_plain):
             return run(False)
         try:
             return run(True)
-        except RuntimeError as error:
+        except (RuntimeError, UnsupportedPass) as error:
             # A score must not depend on how much memory happened to be free.
             if is_out_of_memory(error):
                 raise
-            cause = str(error).partition("\n")[0]
+            cause = str(error.__cause__ or error).partition("\n")[0]
         done = run(False)
         FALLBACKS[cause] += 1
         level = logging.WARNING if FALLBACKS[cause] == 1 else logging.DEBUG

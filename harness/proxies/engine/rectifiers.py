@@ -10,10 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from harness.proxies.engine.activations import Patterns
-from harness.proxies.engine.interception import watch
+from harness.proxies.engine.interception import EagerDispatchMode, operation_name, watch
 
 RELU_CALLS = (functional.relu, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_)
 SMOOTH_CALLS = (functional.gelu, functional.silu)
@@ -27,17 +25,12 @@ SUSPECTS = CUTS | {"maximum", "fmax", "where", "mul", "masked_fill", "index_put"
 
 @contextmanager
 def watch_rectifiers(
-    all_patterns: Sequence[Patterns], ordinary: bool, weights: Container[Tensor]
+    record: Callable[[Tensor, bool], None], ordinary: bool, weights: Container[Tensor]
 ) -> Iterator[None]:
-    """Adds each one's units to the patterns, unless it acts on `weights`.
+    """Calls record(units, smooth) for each one, unless it acts on `weights`. A unit is on if it is positive.
 
     `ordinary` promises that the usual calls are all there is.
     """
-
-    def record(units: Tensor, smooth: bool) -> None:
-        for patterns in all_patterns:
-            if patterns.smooth or not smooth:
-                patterns.add(units)
 
     def usual_call(activation: Any, *args: Any, **kwargs: Any) -> Tensor:
         beneath.paused = True
@@ -52,13 +45,13 @@ def watch_rectifiers(
         yield
 
 
-class _Beneath(TorchDispatchMode):
+class _Beneath(EagerDispatchMode):
     def __init__(self, record: Callable[[Tensor, bool], None], weights: Container[Tensor]) -> None:
         super().__init__()
         self._record, self._weights, self.paused = record, weights, False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = func.__name__.partition(".")[0].removesuffix("_")
+        name = operation_name(func)
         if (
             self.paused
             or (args and args[0] in self._weights)
@@ -69,10 +62,8 @@ class _Beneath(TorchDispatchMode):
         output = func(*args, **kwargs or {})
         if name in RELUS | SMOOTH:
             self._record(((inputs or args)[0] > 0).float(), name in SMOOTH)
-        elif _is_features(output):
-            cuts = name in CUTS and len(args) > 1 and isinstance(args[1], int | float) and args[1] == 0
-            if cuts or any(_rectifies(x, output) for x in inputs):
-                self._record((output > 0).float(), False)
+        elif _is_features(output) and (cuts_at_zero(name, args) or any(rectifies(x, output) for x in inputs)):
+            self._record((output > 0).float(), False)
         return output
 
 
@@ -80,6 +71,11 @@ def _is_features(value: Any) -> bool:
     return isinstance(value, Tensor) and value.is_floating_point() and value.dim() > 1 and value.numel() > 0
 
 
-def _rectifies(x: Tensor, y: Tensor) -> bool:
+def cuts_at_zero(name: str, arguments: Sequence[Any]) -> bool:
+    return name in CUTS and len(arguments) > 1 and isinstance(arguments[1], int | float) and arguments[1] == 0
+
+
+def rectifies(x: Tensor, y: Tensor) -> bool:
+    """Whether y is max(x, 0), and x has both signs."""
     signed = x.shape == y.shape and bool(y.min() == 0 and x.min() < 0 < x.max())
     return signed and torch.equal(y, x.clamp(min=0).to(y))

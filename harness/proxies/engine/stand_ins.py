@@ -9,9 +9,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from harness.proxies.engine.interception import Intercept, watch
-
-BATCH_NORMS = (functional.batch_norm, torch.batch_norm)
+from harness.proxies.engine.interception import DROPOUTS, Intercept, watch
 
 
 class FromWeights(TorchFunctionMode):
@@ -36,13 +34,60 @@ class FromWeights(TorchFunctionMode):
         return output
 
 
-def without_batch_norm(weights: Container[Tensor]) -> Intercept:
-    """A call on `weights` is no layer: it standardises a kernel, and stays."""
+def standard_calls() -> Intercept:
+    """Gives other spellings of a call the one form that the passes watch, and one dropout mask in any layout."""
+
+    def batch_norm(
+        original: Any,
+        input: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        running_mean: Tensor | None,
+        running_var: Tensor | None,
+        training: bool,
+        momentum: float,
+        eps: float,
+        cudnn_enabled: bool,
+    ) -> Tensor:
+        return functional.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+
+    def dropout(original: Any, input: Tensor, p: float, training: bool, inplace: bool) -> Tensor:
+        if not (training and p) or input.is_contiguous():
+            return original(input, p, training, inplace)
+        output = original(input.contiguous(), p, training)  # torch draws the mask in the order of memory.
+        return input.copy_(output) if inplace else output
+
+    return Intercept({torch.batch_norm: batch_norm, **dict.fromkeys(DROPOUTS, dropout)})
+
+
+class InFloat64(TorchFunctionMode):
+    """Keeps a pass in float64, though the network casts its features or makes constants of another type."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.float, Tensor.half, Tensor.bfloat16):
+            func = Tensor.double
+        options = {name: _in_float64(value) for name, value in (kwargs or {}).items()}
+        return _in_float64(func(*map(_in_float64, args), **options))
+
+
+def _in_float64(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.double() if value.is_floating_point() else value
+    return torch.float64 if isinstance(value, torch.dtype) and value.is_floating_point else value
+
+
+def without_batch_norm(weights: Container[Tensor], copy: bool) -> Intercept:
+    """A call on `weights` is no layer: it standardises a kernel, and stays.
+
+    `copy` is for a network that may write to a batch norm's output, and so must not get its input back.
+    """
 
     def handler(original: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return original(input, *args, **kwargs) if input in weights else input
+        if input in weights:
+            return original(input, *args, **kwargs)
+        return input.clone() if copy else input
 
-    return watch(BATCH_NORMS, handler)
+    return watch([functional.batch_norm], handler)
 
 
 def for_one_image(met: Callable[[], object] = lambda: None) -> Intercept:

@@ -8,7 +8,6 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from harness.proxies.base import NotApplicable
 from harness.proxies.engine.stand_ins import tensors_in
 
 SQUASHES = {
@@ -46,19 +45,6 @@ class Unsquashing(TorchFunctionMode):
             self._before.pop(output, None)
         return output
 
-    def logits(self, output: Tensor, for_loss: bool) -> Tensor:
-        """Cross-entropy is the same for log-probabilities as for logits, so they will do `for_loss`."""
-        logits = self._before.get(output, output)
-        if for_loss and (logits is None or logits is output) and _sums_to_one(output.exp(), 1):
-            return output
-        if logits is None or any(
-            _sums_to_one(its, axis) for its in (logits, logits.exp()) for axis in (1, -1)
-        ):
-            raise NotApplicable("the output is made of probabilities; remove the last softmax or sigmoid")
-        return logits
-
-
-def _sums_to_one(values: Tensor, axis: int) -> bool:
-    if values.dim() < 2 or values.shape[axis] < 2:
-        return False
-    return bool((values.min() >= 0) & ((values.sum(axis) - 1).abs().max() < 1e-5))
+    def before(self, output: Tensor) -> Tensor | None:
+        """What it was before a last softmax or sigmoid, or itself if there is none. None if out of reach."""
+        return self._before.get(output, output)
