@@ -36,7 +36,7 @@ def epe_nas(probe: Probe) -> float:
     logs = np.log(np.abs(probe.batch.jacobian_correlations) + EPSILON)
     classes, counts = np.unique(labels, return_counts=True)
     sums = np.array([logs[np.ix_(labels == label, labels == label)].sum() for label in classes])
-    if probe.batch.logits.shape[1] <= 100:
+    if probe.batch.logits.dim() < 2 or probe.batch.logits.shape[1] <= 100:
         return np.abs(sums).sum()
     means = (sums / counts)[counts > 1]
     if not means.size:
@@ -131,7 +131,7 @@ def _count_distinct(patterns: np.ndarray, batch_size: int) -> float:
 
 def _zen(probe: Probe, fast: bool) -> float:
     draw = probe.subject.gaussians("zen", fast)
-    state, x, noise = probe.subject.redrawn(draw), draw(probe.inputs), draw(probe.inputs)
+    state, x, noise = probe.gaussian_network(draw), draw(probe.inputs), draw(probe.inputs)
     first, second = (probe.last_feature_map(state, images) for images in (x, x + 0.01 * noise))
     if not (distance := (first - second).abs().double().sum().item() / len(x)):
         raise Degenerate("the features do not depend on the input")

@@ -117,10 +117,10 @@ def test_a_score_is_the_same_alone_and_in_any_company(arch):
 
 def test_the_gradient_proxies_share_one_forward_pass():
     model, calls = harness.build("nb201", cells.MIXED), []
-    model.register_forward_hook(lambda *_: calls.append(1))
+    model.register_forward_hook(lambda _, inputs, output: calls.append(len(output)))
     names = ["params", "l2_norm", "plain", "grad_norm", "snip", "grasp", "fisher", "jacov", "epe_nas", "nwot"]
     assert {score.status for score in harness.score_model(model, *digits(4), names).values()} == {"ok"}
-    assert len(calls) == 1
+    assert calls == [2, 4]  # The survey comes first.
 
 
 @pytest.mark.parametrize(
@@ -281,7 +281,7 @@ def test_nothing_outlives_the_call_even_without_the_garbage_collector():
         harness.score_model(model, *batch, EVERY)
         tensors.append(weakref.ref(model))
         del model
-        assert [tensor() is None for tensor in tensors] == [True] * 12
+        assert [tensor() is None for tensor in tensors] == [True] * 13
     finally:
         gc.enable()
 

@@ -5,6 +5,7 @@ import copy
 import plain_proxies
 import pytest
 import torch
+from spellings import Call
 from torch import nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
@@ -27,12 +28,6 @@ SIGNAL = [
     "jacov",
     "epe_nas",
 ]
-
-
-class Call(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.forward = function
 
 
 def network(*middle, convolution=nn.Conv2d, head=(), end=()):

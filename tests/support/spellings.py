@@ -111,7 +111,9 @@ CONVOLUTIONS = {
 
 
 def normalise(norm, x):
-    return functional.batch_norm(x, norm.running_mean, norm.running_var, norm.weight, norm.bias, norm.training)
+    return functional.batch_norm(
+        x, norm.running_mean, norm.running_var, norm.weight, norm.bias, norm.training
+    )
 
 
 def normalise_by_torch(norm, x):

@@ -35,8 +35,8 @@ class LayerOutput(NamedTuple):
 class BatchPass:
     """Runs the forward pass, in training mode, when made. Each backward pass runs when first read.
 
-    The `fast` way uses the channels-last layout and `kernels`, and is only for the networks that the allow-list
-    admits. The other way is plain autograd, and takes any network.
+    The `fast` way uses the channels-last layout and `kernels`, and is only for the networks that the
+    allow-list admits. The other way is plain autograd, and takes any network.
     """
 
     def __init__(
@@ -134,7 +134,7 @@ class BatchPass:
             raise Degenerate("the logits do not depend on the input")
         if not self._subject.ordinary and (self._subject.norms or not self._subject.is_plain):
             # The gradient of a sum that batch norm holds fixed is rounding noise. That of one image's is not.
-            (single,) = self._differentiate(self.logits[0].sum(), [self._inputs])
+            (single,) = self._differentiate(torch.atleast_1d(self.logits)[0].sum(), [self._inputs])
             if jacobian.norm() < single.norm() * torch.finfo(jacobian.dtype).eps ** 0.5:
                 raise Degenerate("a batch norm before the head fixes the sum of the logits; score without it")
         return torch.corrcoef(rows).cpu().numpy()

@@ -12,6 +12,7 @@ from torch.nn import functional
 from harness.kernels.convolution import Demand, WeightGradient
 from harness.proxies.base import NotApplicable
 from harness.proxies.engine.fast_path import FastPath
+from harness.proxies.engine.initialisations import kaiming
 from harness.proxies.engine.interception import hooked
 from harness.proxies.engine.subject import Subject, channels_last
 
@@ -35,7 +36,7 @@ class BlockPass:
         if subject.is_transformer:
             state = subject.state(channels_last if fast else torch.clone)
         else:
-            state = subject.kaiming(gaussian)
+            state = kaiming(subject, gaussian)
         fast_path = FastPath(subject.weights_in(state), Demand(WeightGradient.SKIP))
         with hooked(blocks, self._enter, self._leave), fast_path if fast else nullcontext():
             subject.forward(state, gaussian(like))

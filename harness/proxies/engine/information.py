@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from harness.proxies.base import NotApplicable
 from harness.proxies.engine.fast_path import fast_pooling
+from harness.proxies.engine.initialisations import kaiming
 from harness.proxies.engine.interception import LAYERS, watch
 from harness.proxies.engine.subject import Subject
 
@@ -30,7 +31,7 @@ def fisher_information(subject: Subject, like: Tensor, fast: bool) -> np.ndarray
     if not subject.ordinary and not subject.survey(training=False).keeps_batch_first:
         raise NotApplicable("a layer's output does not have the batch as its first axis")
     gaussian = subject.gaussians("vkdnw", fast)
-    state, images = subject.kaiming(gaussian), gaussian(like)
+    state, images = kaiming(subject, gaussian), gaussian(like)
     parameters = [state[id(its)] for its in subject.model.parameters() if its.is_floating_point()]
     chosen = [its.requires_grad_() for its in parameters[:MOST_PARAMETERS]]
     by_image = _GradientsByImage(chosen, images)

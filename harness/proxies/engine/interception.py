@@ -34,7 +34,7 @@ class EagerDispatchMode(TorchDispatchMode):
 
 
 def operation_name(operation: Any) -> str:
-    """One name for all forms of a basic operation: "add" for aten.add_.Tensor, "mylib::fused" for another's."""
+    """One name for all forms of a basic operation: "add" for aten.add_.Tensor, or "library::name"."""
     name = operation.__name__.partition(".")[0].removesuffix("_")
     return name if operation.namespace == "aten" else f"{operation.namespace}::{name}"
 

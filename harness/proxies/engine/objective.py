@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from harness.core.errors import HarnessError
 from harness.proxies.base import NotApplicable
+from harness.proxies.engine.failures import blaming
 
 USUAL_KEYS = ("logits", "out")
 IGNORED_TARGET = -100
@@ -23,8 +24,11 @@ class Objective:
     """The part of the output that stands for all of it."""
 
     def select(self, output: Any) -> Any:
-        if self.part is None or callable(self.part):
-            return self.part(output) if self.part else output
+        if self.part is None:
+            return output
+        if callable(self.part):
+            with blaming("the function `output`"):
+                return self.part(output)
         if isinstance(self.part, int) and isinstance(output, tuple | list):
             if -len(output) <= self.part < len(output):
                 return output[self.part]
@@ -34,7 +38,8 @@ class Objective:
 
     def own_loss(self, output: Any, targets: Tensor) -> Tensor:
         assert self.loss is not None
-        loss = self.loss(output, targets)
+        with blaming("the loss"):
+            loss = self.loss(output, targets)
         if not (isinstance(loss, Tensor) and loss.numel() == 1):
             raise HarnessError("the loss must return a tensor with one number, such as the batch's mean")
         if not loss.requires_grad:
@@ -49,7 +54,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def require_class_targets(logits: Tensor, targets: Tensor, class_axis: int | None) -> None:
-    """Check that cross-entropy means what the user does. `class_axis` is where the last layer put its outputs."""
+    """Check that cross-entropy suits them. `class_axis` is where the last layer put its outputs."""
     if logits.dim() < 2 or logits.shape[1] < 2:
         return  # `cross_entropy` has a reason for that.
     if targets.is_floating_point():
@@ -60,9 +65,8 @@ def require_class_targets(logits: Tensor, targets: Tensor, class_axis: int | Non
         fits = axes == [1] or (1 in axes and class_axis == 1)
     if not fits:
         raise NotApplicable(
-            f"cross-entropy needs logits with the classes on their second axis, and class numbers to match. "
-            f"The logits are {tuple(logits.shape)} and the targets {tuple(targets.shape)} of {targets.dtype}; "
-            "pass a `loss`"
+            f"the logits are {tuple(logits.shape)} and the targets {tuple(targets.shape)}. Cross-entropy "
+            "needs the classes on the second axis, and integer targets without that axis; pass a `loss`"
         )
     if not targets.is_floating_point():
         labels = targets[targets != IGNORED_TARGET]
@@ -103,4 +107,5 @@ def _parts(output: Any) -> Mapping[Any, Any]:
 
 def _describe(output: Any) -> str:
     parts = _parts(output)
-    return f"a {type(output).__name__}" + f" with the parts {', '.join(map(repr, parts)):.200}" * bool(parts)
+    kind = f"a {type(output).__name__}"
+    return f"{kind} with the parts {', '.join(map(repr, parts)):.200}" if parts else kind

@@ -24,6 +24,7 @@ from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.failures import UnsupportedPass
 from harness.proxies.engine.fast_path import fast_pooling
 from harness.proxies.engine.information import fisher_information
+from harness.proxies.engine.initialisations import absolute, redrawn
 from harness.proxies.engine.interception import POOLS, ends_in_one_value_a_channel, hooked, watch
 from harness.proxies.engine.isolation import State, wrapped_module
 from harness.proxies.engine.precautions import Precautions, require_flow, require_gradient
@@ -80,7 +81,7 @@ class Probe:
         for _ in range(draws):
             patterns = Patterns(Need.UNIT_PATTERNS, len(self.inputs))
             with watch_rectifiers(partial(add_to_each, [patterns]), ordinary=True, weights=()):
-                cell.forward(cell.redrawn(gaussian), self.inputs)
+                cell.forward(redrawn(cell, gaussian), self.inputs)
             yield np.concatenate(patterns.read())
 
     def gradients_by_half(self) -> list[tuple[Tensor, Tensor]]:
@@ -132,7 +133,7 @@ class Probe:
         self._precautions.require_images()
         self._precautions.require_known_norms()
         self._precautions.require_signal()
-        state, is_users = self.subject.absolute(), not self.subject.ordinary
+        state, is_users = absolute(self.subject), not self.subject.ordinary
         weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
         ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
         spreadless: list[int] = []
@@ -153,10 +154,14 @@ class Probe:
             require_flow(flows, batch_norm and bool(self.subject.norms), bool(spreadless))
         return flows
 
-    def last_feature_map(self, state: State, images: Tensor) -> Tensor:
-        """The input of the global average pooling that the logits are computed from."""
+    def gaussian_network(self, draw: Callable[[Tensor], Tensor]) -> State:
+        """The network's tensors with draw(W) for each weight, for a pass on Gaussian images."""
         self._precautions.require_images()
         self._precautions.require_known_norms()
+        return redrawn(self.subject, draw)
+
+    def last_feature_map(self, state: State, images: Tensor) -> Tensor:
+        """The input of the global average pooling that the logits are computed from."""
         subject, pooled = self.subject, list[Tensor]()
         wanted = None if subject.ordinary else subject.survey().last_pooling
         positions = itertools.count()

@@ -35,7 +35,7 @@ class FromWeights(TorchFunctionMode):
 
 
 def standard_calls() -> Intercept:
-    """Gives other spellings of a call the one form that the passes watch, and one dropout mask in any layout."""
+    """Gives batch norm the one form that the passes watch, and dropout one mask in any memory layout."""
 
     def batch_norm(
         original: Any,

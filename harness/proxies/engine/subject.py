@@ -1,6 +1,5 @@
 """The network under study, run on copies of its tensors so that the caller's own are never changed."""
 
-import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
@@ -12,11 +11,10 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded, seeded_everywhere
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.failures import UnsupportedPass, describe, is_networks_own
+from harness.proxies.engine.failures import UnsupportedPass, blaming, is_networks_own
 from harness.proxies.engine.interception import hooked
 from harness.proxies.engine.isolation import Sandbox, State, Substitution, unwrapped
 from harness.proxies.engine.layers import (
@@ -24,9 +22,7 @@ from harness.proxies.engine.layers import (
     NODE_TYPES,
     BatchNorm,
     batch_norms_by_use,
-    biases_by_use,
     loose_parameters,
-    weight_uses,
     weights_by_use,
 )
 from harness.proxies.engine.objective import Objective, candidates, cross_entropy, require_class_targets
@@ -86,7 +82,7 @@ class Subject:
             except Exception as error:
                 if not is_networks_own(error):
                     raise
-                with self._blaming_the_batch() if training else self.explaining_failure():
+                with blaming("the network") if training else self.explaining_failure():
                     survey = self._take_survey(self._inputs, training)
             self._surveys[training] = survey
         return self._surveys[training]
@@ -191,66 +187,6 @@ class Subject:
             for _, _, tensor in self._holders
         )
 
-    def absolute(self) -> State:
-        """In float64. A tensor that is never saved, such as a mask, is no weight and keeps its sign."""
-        saved = {
-            id(tensor)
-            for module in self.modules
-            for table in (module._parameters, module._buffers)
-            for name, tensor in table.items()
-            if name not in module._non_persistent_buffers_set
-        }
-        state = self.state(lambda tensor: tensor.to(torch.float64, copy=True))
-        for key, tensor in state.items():
-            if key in saved and tensor.is_floating_point():
-                tensor.abs_()
-        return state
-
-    def redrawn(self, draw: Callable[[Tensor], Tensor]) -> State:
-        """With draw(W) for each node's weight, no biases, and batch norms as they are when new."""
-        state = self.state()
-        for weight in self.weights:
-            state[id(weight)] = draw(weight)
-        zeroed = [tensor for norm in self.norms for tensor in (norm.bias, norm.running_mean)]
-        for module in [*self.layers, *self.norm_modules]:
-            if any(
-                name not in module._parameters and getattr(module, name) is not None
-                for name in ("weight", "bias")
-            ):
-                raise NotApplicable(COMPUTED)
-            zeroed += [module._parameters.get("bias"), module._buffers.get("num_batches_tracked")]
-        if not self.ordinary:
-            self._require_known_fan_in()
-            zeroed += biases_by_use(self.survey().trace)
-        for tensor in zeroed:
-            if tensor is not None:
-                state[id(tensor)].zero_()
-        for norm in self.norms:
-            for tensor in (norm.weight, norm.running_var):
-                if tensor is not None:
-                    state[id(tensor)].fill_(1)
-        return state
-
-    def _require_known_fan_in(self) -> None:
-        """A weight is drawn as (outputs, inputs, ...), which is certain for a module and for a layer's call."""
-        unknown = {id(weight): node for node, weight in enumerate(self.weights)}
-        for layer in self.layers:
-            unknown.pop(id(layer.weight), None)
-        for use in weight_uses(self.survey().trace) if unknown else ():
-            if use.is_layer_call and use.weight.name not in ("t", "transpose", "permute"):
-                for parameter in use.weight.parameters():
-                    if parameter.shape == use.weight.shape:
-                        unknown.pop(id(parameter), None)
-        if unknown:
-            raise NotApplicable(
-                f"it draws new weights, and the inputs of {self.node_names[min(unknown.values())]} cannot be "
-                "told from its outputs; write it with nn.Linear or functional.linear"
-            )
-
-    def kaiming(self, gaussian: Callable[[Tensor], Tensor]) -> State:
-        """Redrawn, with a variance of 2/fan-in."""
-        return self.redrawn(lambda weight: gaussian(weight) * math.sqrt(2 / weight[0].numel()))
-
     def gaussians(self, purpose: str, fast: bool) -> Callable[[Tensor], Tensor]:
         """One stream of N(0, 1) draws, each like a given tensor; channels-last if `fast`."""
         self.generator.manual_seed(derive_seed(purpose, self.seed))
@@ -269,7 +205,7 @@ class Subject:
         return FromWeights(state.values())
 
     def forward(self, state: State, inputs: Tensor, *, training: bool = True) -> Any:
-        """The output under `state`, or the part that the user picks. Dropout draws the same masks each time."""
+        """The output under `state`, or the part that the user picks. Dropout always draws the same masks."""
         if self.ordinary:
             with self._swapping(state, training), seeded(derive_seed("dropout", self.seed), inputs.device):
                 return self.objective.select(self.model(inputs))
@@ -290,7 +226,10 @@ class Subject:
         if self.ordinary:
             return parts[None]
         survey = self.survey(training)
-        logits = parts[survey.logits_key]
+        if (logits := parts.get(survey.logits_key)) is None:
+            raise NotApplicable(
+                "the parts of the output change with the batch; name the logits with `output`"
+            )
         if not training and self.survey().returns_parts and not survey.reads_parameters_of(self.survey()):
             raise NotApplicable("in evaluation mode the network does not return the logits that it trains")
         if not survey.hides_logits and (before := self._unsquashing.before(logits)) is not None:
@@ -380,15 +319,6 @@ class Subject:
         if not training and isinstance(output, Tensor) and self.survey().returns_parts:
             return output
         return self.objective.select(output)
-
-    @contextmanager
-    def _blaming_the_batch(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if not is_networks_own(error):
-                raise
-            raise HarnessError(f"the network fails on this batch with {describe(error)}") from error
 
     @contextmanager
     def explaining_failure(self) -> Iterator[None]:

@@ -140,7 +140,7 @@ def _is_pooled_once(features: Step) -> bool:
 
 
 def _is_only_input(features: Step, outputs: Sequence[Step]) -> bool:
-    """Whether the outputs depend on the images through these features alone, and by steps without positions."""
+    """Whether the outputs read the images through these features alone, by steps without positions."""
     head = ancestors(outputs, stop=lambda step: step is features or not step.from_images)
     return all(
         step.name != "images" and (step.name in REARRANGEMENTS or step.shape[2:].numel() == 1)
