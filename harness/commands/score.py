@@ -7,8 +7,8 @@ import pandas as pd
 
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError
-from harness.core.files import read_text
 from harness.core.status import Status
+from harness.data.tables.listing import read_listing
 from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
@@ -21,16 +21,15 @@ from harness.spaces import Space
 
 
 def read_architectures(space: Space, texts: Sequence[str], files: Sequence[Path]) -> list[str]:
-    """A file has one a line. Empty lines, and those that start with #, are skipped."""
+    """Return the canonical architectures of the arguments, and then those of the files."""
     architectures, written = list(map(space.canonical, texts)), list(texts)
     for path in files:
-        for number, line in enumerate(read_text(path, most_megabytes=200).splitlines(), start=1):
-            if line.strip() and not line.lstrip().startswith("#"):
-                try:
-                    architectures.append(space.canonical(line))
-                except HarnessError as error:
-                    raise HarnessError(f"{path}, line {number}: {error}") from None
-                written.append(line)
+        for place, text in read_listing(path, space):
+            try:
+                architectures.append(space.canonical(text))
+            except HarnessError as error:
+                raise HarnessError(f"{place}: {error}") from None
+            written.append(text)
     for assumption in space.assumptions(written):
         warn(assumption)
     return architectures

@@ -1,5 +1,6 @@
 """A YAML file that remembers its line numbers, so that every complaint can name its place."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,12 +31,16 @@ class _Placed(HarnessError):
 
 
 class _Resolver(VersionedResolver):
-    """YAML 1.1, where `yes` is true; but y and n stay text, as they may well name a column."""
+    """YAML 1.1, where `yes` is true, with two exceptions that stay text.
+
+    y and n may well name a column. Digits such as 02012100 are an architecture, and never meant as octal.
+    """
 
     processing_version = (1, 1)
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        return super().resolve(kind, value, (False, True) if value in ("y", "Y", "n", "N") else implicit)
+        is_text = isinstance(value, str) and re.fullmatch(r"[yYnN]|0\d\d+", value)
+        return super().resolve(kind, value, (False, True) if is_text else implicit)
 
 
 @dataclass(frozen=True)

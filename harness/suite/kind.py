@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from harness.core.options import Strict
@@ -40,6 +41,10 @@ class Suite(ABC, Generic[AnySettings]):
 
         `place` says where a key is set for this tier, and `whole` is the full tier.
         """
+
+    def input_files(self) -> list[Path]:
+        """Return the user's tables that the suite reads, which its report must not replace."""
+        return []
 
     @abstractmethod
     def subjects(self) -> Iterable[str]:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from harness.core.errors import HarnessError, unknown
 from harness.core.options import Strict
-from harness.spaces.printed import read_printed
+from harness.spaces.printed import read_printed, whole
 from harness.spaces.text import Form, read_form, write_json
 
 MOST_NODES = 7
@@ -79,24 +79,55 @@ class Genotype(Strict):
 
 
 def is_bare(values: Any) -> bool:
-    """Whether they are a genotype with no width or depth."""
-    return isinstance(values, dict | list) and "normal" in _tidied(values)
+    """Tell whether the values are a genotype with no width or depth."""
+    return "normal" in values if isinstance(values, dict) else _has_four_fields(values)
+
+
+def _has_four_fields(values: Any) -> bool:
+    return isinstance(values, list) and len(values) == 4 and all(isinstance(field, list) for field in values)
 
 
 def _tidied(genotype: Any) -> Any:
     """DARTS has a named tuple. Some of its ports group the pairs by node, and add empty fields."""
     genotype = read_printed(genotype) or genotype if isinstance(genotype, str) else genotype
-    if isinstance(genotype, list) and len(genotype) == 4 and all(isinstance(its, list) for its in genotype):
+    if _has_four_fields(genotype):
         genotype = dict(zip(Genotype.model_fields, genotype, strict=True))
     if not isinstance(genotype, dict):
         return genotype
-    return {key: _ungrouped(its) for key, its in genotype.items() if its is not None}
+    return {
+        key: _as_pairs(key, _ungrouped(entries)) if key in ("normal", "reduce") else entries
+        for key, entries in genotype.items()
+        if entries is not None
+    }
 
 
-def _ungrouped(pairs: Any) -> Any:
-    match pairs:
-        case [[list(), list()], *_] if all(isinstance(node, list) and len(node) == 2 for node in pairs):
-            return [pair for node in pairs for pair in node]
+def _ungrouped(entries: Any) -> Any:
+    match entries:
+        case [[list(), list()], *_] if all(isinstance(node, list) and len(node) == 2 for node in entries):
+            return [entry for node in entries for entry in node]
+    return entries
+
+
+def _as_pairs(cell: str, entries: Any) -> Any:
+    """Reduce each entry to its operation and its input.
+
+    xautodl adds the edge's weight as a third value. Other ports put the edge's own state before its input. The
+    two cannot be confused, because no state is its own input.
+    """
+    if not isinstance(entries, list):
+        return entries
+    pairs = []
+    for position, entry in enumerate(entries):
+        match entry:
+            case [str(name), int(state), int(source)] if state == 2 + position // 2:
+                pairs.append([name, source])
+            case [str(name), source] | [str(name), source, int() | float()]:
+                pairs.append([name, whole(source)])
+            case _:
+                raise HarnessError(
+                    f"each entry of {cell} must be (operation, input) or (operation, input, weight), "
+                    f"such as ('sep_conv_3x3', 0), not {entry!r:.80}."
+                )
     return pairs
 
 

@@ -1,5 +1,6 @@
 """The architectures of ViT-Bench-101's two spaces, under its own keys."""
 
+import json
 from abc import abstractmethod
 from itertools import pairwise
 from typing import Annotated, Any, NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from harness.core.errors import HarnessError
+from harness.spaces.printed import AmbiguousSpelling
 from harness.spaces.text import Form
 
 MOST_BLOCKS, MOST_WIDTH = 36, 768
@@ -51,18 +53,14 @@ class AutoFormerShape(Shape):
     def tidied(cls, values: Any) -> Any:
         """Under AutoFormer's own keys, the head size is its own."""
         match values:
-            case [int(depth), *lists, int(width)] if (
-                len(lists) == 2 * depth > 0
-            ):  # A candidate of its evolution.
-                values = {
-                    "layer_num": depth,
-                    "mlp_ratio": lists[:depth],
-                    "num_heads": lists[depth:],
-                    "embed_dim": width,
-                }
-        if not isinstance(values, dict) or "hidden_dim" in values:
+            case [int(depth), *choices, int(width)] if len(choices) == 2 * depth > 0:
+                values = _from_candidate(depth, choices, width)
+        if not isinstance(values, dict):
             return values
-        values = {AUTOFORMER_KEYS.get(key.lower(), key.lower()): its for key, its in values.items()}
+        values = {key.lower(): value for key, value in values.items()}
+        if "hidden_dim" in values:
+            return values
+        values = {AUTOFORMER_KEYS.get(key, key): value for key, value in values.items()}
         if isinstance(widths := values.get("hidden_dim"), list) and len(set(map(str, widths))) == 1:
             values["hidden_dim"] = widths[0]
         return {"head_dim": HEAD_SIZE} | values
@@ -88,6 +86,19 @@ class AutoFormerShape(Shape):
             for shape in (self, self.model_copy(update={"head_dim": None}))
         )
         return self.model_dump(exclude={"head_dim"} if own == usual else None)
+
+
+def _from_candidate(depth: int, choices: list[Any], width: int) -> dict[str, Any]:
+    """Read a candidate of AutoFormer's evolution, which lists the MLP ratios, as floats, before the heads."""
+    first, second = choices[:depth], choices[depth:]
+    own = {"layer_num": depth, "mlp_ratio": first, "num_heads": second, "embed_dim": width}
+    if first != second and all(isinstance(choice, int) for choice in first):
+        swapped = own | {"mlp_ratio": second, "num_heads": first}
+        raise AmbiguousSpelling(
+            f"this list is ambiguous, because its MLP ratios may stand before or after its heads. "
+            f"Write it with keys, as either {json.dumps(own)} or {json.dumps(swapped)}."
+        )
+    return own
 
 
 class PitShape(Shape):
