@@ -23,7 +23,9 @@ MOST_MEGABYTES = 1
 MOST_DOCUMENTS = 20
 MOST_LEVELS = 20
 MOST_VALUES = 100_000
-"""With aliases expanded."""
+"""The limit counts a value again for each alias of it."""
+_PASTED_SPACES = re.compile(r"^[ \xa0]+|(?<=[:,-])\xa0+", re.MULTILINE)
+"""Text that is copied from a web page has no-break spaces where YAML needs plain ones."""
 
 
 class _Placed(HarnessError):
@@ -116,6 +118,7 @@ class Place:
 def read_yaml(file: Path) -> list[tuple[Any, Place]]:
     """Its documents, which lines of --- separate."""
     reader, text = yaml.YAML(typ="safe", pure=True), read_text(file, MOST_MEGABYTES)
+    text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), text)
     reader.Resolver, reader.max_depth = _Resolver, MOST_LEVELS
     try:
         roots = list(reader.compose_all(text))
@@ -131,7 +134,8 @@ def read_yaml(file: Path) -> list[tuple[Any, Place]]:
         ) from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Place(file, None, line).error(f"not valid YAML: {error.problem:.200}.") from None
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise Place(file, None, line).error(f"not valid YAML: {error.problem:.200}.{hint}") from None
     except (YAMLError, ValueError, KeyError, AttributeError, TypeError, RecursionError) as error:
         raise HarnessError(f"{file} is not valid YAML: {error}") from None
     if all(data is None for data in values):

@@ -4,7 +4,7 @@ from os.path import isfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from harness.core.errors import HarnessError, unknown
 from harness.core.files import shipped, user_path
@@ -21,6 +21,11 @@ class Header(Strict):
     description: str = ""
     plugins: list[str] = []
     tiers: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value is not None}
 
 
 class Layer(NamedTuple):

@@ -1,21 +1,25 @@
 """Users' scores and ground truth, as people really save them."""
 
+import gzip
 import io
 import json
 import pickle
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
 from harness.core.files import read_text
-from harness.data.tables.formats import read_sheet
+from harness.data.tables.formats import read_grids, read_sheet
 from harness.data.tables.scores import read_scores
+from harness.data.tables.sheet import sheet_of
 from harness.data.tables.truth import read_truth
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import from_naslib
@@ -86,6 +90,16 @@ SPELLINGS = {
     "unnamed index": CLEAN.set_index("arch").rename_axis(None).to_csv(),
     "percent signs": CLEAN.assign(accuracy=[f"{a} %" for a in CLEAN.accuracy]).to_csv(index=False),
     "fractions": CLEAN.assign(accuracy=CLEAN.accuracy / 100).to_csv(index=False),
+    "a row of units": CSV.replace("accuracy\n", "accuracy\n,%\n"),
+    "a row of types": CSV.replace("accuracy\n", "accuracy\nstring,float\n"),
+    "a row of dashes": CSV.replace("accuracy\n", "accuracy\n----,----\n"),
+    "a row of groups": f"Network,Results\n{CSV}",
+    "a mean and a comment below": f"{CSV}Mean,70.875\n# 4 runs, all on one GPU\n",
+    "a code fence": f"```csv\n{CSV}```\n",
+    "old mac.jsonl": CLEAN.to_json(orient="records", lines=True).replace("\n", "\r"),
+    "a family's name": CLEAN.rename(columns={"arch": "code"}).assign(architecture="CNN").to_csv(index=False),
+    "tuples with tabs and titles": "Runs, 2026\nBy A, B, C\n" + TUPLES.to_csv(index=False, sep="\t"),
+    "t.csv.gz": gzip.compress(CSV.encode()),
     "joined twice": CSV + CSV,
     "tuples": TUPLES.to_csv(index=False),
     "two spellings": pd.concat([CLEAN, TUPLES]).to_csv(index=False),
@@ -135,6 +149,7 @@ def test_numbers(cells, delimiter, expected):
         (CSV + '"(1, 2, 3, 4, 5, 0)",90\n', "line 6: a NASLib tuple"),
         (CSV + ",90\n", "line 6: the architecture is missing"),
         ('arch,acc\na,"1,234"\nb,12\n', "could be a decimal mark"),
+        (CLEAN.assign(parent=CODES[::-1]).rename(columns={"arch": "child"}).to_csv(), "child and parent"),
         ("arch,acc,acc\na,1,2\n", "'acc' twice"),
         ("arch,acc\n" + "\n" * 1_100_000, "limit of 1,000,000 rows"),
         ("arch" + ",x" * 300 + "\n", "limit of 200 columns"),
@@ -160,8 +175,100 @@ def test_an_ambiguous_table_is_refused_with_the_cause(content, message):
     assert message in str(refusal.value)
 
 
-def test_chance_on_many_classes_is_not_taken_for_a_fraction():
-    assert list(read_truth(saved("arch,acc\na,0.83\nb,46.5\n")).accuracies) == [0.83, 46.5]
+@pytest.mark.parametrize(
+    "percents",
+    [
+        [0.83, 46.5],
+        [0.05, 0.05, 0.03, 6.8, 91.0, 95.4],
+        [0.05, 0.05, 95.4],
+        [0.1, 0.12, 69.8, 76.1],
+        [1.0, 73.5],
+    ],
+)
+def test_chance_on_many_classes_is_not_taken_for_a_fraction(percents):
+    frame = pd.DataFrame({"arch": list("abcdef")[: len(percents)], "acc": percents, "curve": percents})
+    truth = read_truth(saved(frame.to_csv(index=False)))
+    assert list(truth.accuracies) == list(np.concatenate(truth.measures["curve"]().to_list())) == percents
+
+
+@pytest.mark.parametrize("values", [[0.1, 0.93, 91.0, 92.0], [0.55, 88, 91, 93], [0.11, 0.12, 0.15, 94]])
+def test_fractions_among_percents_are_refused_until_signs_settle_it(values):
+    rows = [f"{name},{value}" for name, value in zip("abcd", values, strict=True)]
+    with pytest.raises(harness.HarnessError, match="looks like a fraction.*percent sign"):
+        read_truth(saved("\n".join(["arch,acc", *rows])))
+    assert list(read_truth(saved("arch,acc\n" + "%\n".join([*rows, ""]))).accuracies) == values
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        torch.tensor(91.25),
+        torch.tensor([91.25], dtype=torch.float64),
+        torch.tensor(45.625, requires_grad=True) * 2,
+        "tensor(91.2500, device='cuda:0')",
+        "tensor(9.1250e+01)",
+        "tf.Tensor(91.25, shape=(), dtype=float32)",
+        np.float32(91.25),
+        np.array([[91.25]], np.float32),
+        [np.float64(91.25)],
+        (91.25,),
+        Decimal("91.25"),
+    ],
+    ids=repr,
+)
+def test_a_number_is_read_as_libraries_print_it(number):
+    for cell in [number] if isinstance(number, str) else [number, str(number), repr(number)]:
+        frame = pd.DataFrame({"arch": list("abc"), "x": pd.Series([cell, 1.5, "tensor(nan)"], dtype=object)})
+        for sheet in (sheet_of(frame, "scores"), saved(f"arch;x\na;{cell}\nb;1.5\nc;nan")):
+            np.testing.assert_array_equal(read_scores(sheet, str, "")[0].x, [91.25, 1.5, np.nan])
+
+
+def test_a_tensor_in_a_dataframe_keeps_the_digits_that_it_does_not_print():
+    values = torch.tensor([0.123456789, 0.123457891], dtype=torch.float64)
+    scores, _ = read_scores(sheet_of(pd.DataFrame({"arch": ["a", "b"], "x": list(values)}), "s"), str, "")
+    assert list(scores.x) == values.tolist()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        CLEAN.rename(columns={"arch": "user_attrs_arch"}),
+        CLEAN.rename(columns={"arch": "encoding", "accuracy": "Test-Acc"}),
+        CLEAN.rename(columns={"arch": "best cell"}).assign(name=list("abcd")),
+        TUPLES.set_index("arch").rename_axis("encoding"),
+        CLEAN.set_axis(list("abcd")),
+        CLEAN.assign(seed=1).set_index(["seed", "arch"]),
+        pd.concat([CLEAN, CLEAN]).groupby("arch").agg({"accuracy": ["mean", "std"]}),
+        pd.concat({"test": BY_ARCH, "train": BY_ARCH / 2}, axis=1),
+        CLEAN.set_axis(pd.MultiIndex.from_tuples([("params", "arch"), ("accuracy", "")]), axis=1),
+    ],
+    ids=range(9),
+)
+def test_a_dataframe_and_its_files_read_alike(frame):
+    sheets = [sheet_of(frame, "truth"), saved(frame.to_csv()), saved(written(frame.to_excel), "t.xlsx")]
+    for sheet in sheets:
+        assert read_truth(sheet).accuracies.to_dict() == BY_ARCH.accuracy.to_dict()
+
+
+def test_names_that_look_alike_are_one():
+    names = ["wide café", "wide\xa0cafe\u0301"]
+    assert list(read_truth(saved("arch,acc\n" + ",50\n".join([*names, ""]))).accuracies.index) == names[:1]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.xlsx", "t.parquet", "t.json", "t.jsonl"])
+def test_any_table_is_served_as_it_was_written(name):
+    frame = pd.DataFrame({"file": ["007", "NA", "1e5"], "label": ["null", "1.0", "a, b"]})
+    content = {
+        "t.csv": lambda: "Scans; 2026\n" + frame.to_csv(index=False),
+        "t.tsv": lambda: frame.to_csv(index=False, sep="\t"),
+        "t.xlsx": lambda: workbook(labels=[list(frame), *frame.to_numpy().tolist()]),
+        "t.parquet": frame.to_parquet,
+        "t.json": lambda: json.dumps(frame.to_dict("records")),
+        "t.jsonl": lambda: frame.to_json(orient="records", lines=True),
+    }[name]()
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    (grid,) = read_grids(Path(name))
+    assert list(grid.rows.values())[-4:] == [list(frame), *frame.to_numpy().tolist()]
 
 
 @pytest.mark.parametrize(
@@ -188,6 +295,13 @@ def test_text_is_read_as_it_was_written(tmp_path_factory, word, encoding):
     text, path = f"Run {word} one\n{CSV}", tmp_path_factory.getbasetemp() / "text.csv"
     path.write_bytes(text.encode(encoding))
     assert read_text(path, 1) == text
+
+
+def test_text_outside_unicode_is_never_read_unsaid(capsys):
+    saved(SPELLINGS["cp1252"])
+    assert "Windows-1252" in capsys.readouterr().err
+    with pytest.raises(harness.HarnessError, match="UTF-8"):
+        saved(f"精度の結果、猫\n{CSV}".encode("cp932"))
 
 
 def truth_under(headers, column=None):
@@ -257,6 +371,61 @@ def test_a_minus_turns_a_column_round():
     assert (list(falling.accuracies), falling.notes) == ([-1, -2], ())
     assert "-latency turns that round" in rising.notes[0]
     assert falling.second is rising.second is None
+
+
+def test_an_error_is_not_ranked_upside_down():
+    with pytest.raises(harness.HarnessError, match=r"-Test Error if lower is better, or \+Test Error"):
+        truth_under("Test Error", "test_error")
+    assert list(truth_under("Test Error", "-test_error").accuracies) == [-1, -2]
+    assert list(truth_under("Test Error", "+test_error").accuracies) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("header", "measure", "expected"),
+    [
+        *((header, "seconds", 11) for header in ("Seconds", "train_time_s", "Time (sec)", "time_total_s")),
+        ("Training time [min]", "seconds", 660),
+        *((header, "validation", 11) for header in ("VAL_ACC", "eval/val_top1", "user_attrs_valid_accuracy")),
+        ("Latency MS", "latency_ms", 11),
+        ("Learning Curve", "curve", [11]),
+    ],
+)
+def test_a_further_figure_is_found_under_its_usual_names(header, measure, expected):
+    assert truth_under(f"accuracy,{header}").measures[measure]()["a"] == expected
+
+
+def test_a_figure_is_not_guessed():
+    assert not {"seconds", "validation"} & {*truth_under("acc,time,latency_s,val_loss,val_acc_std").measures}
+    truth = truth_under("accuracy,val_acc,best_val_acc,wall_seconds,train_hours")
+    for measure, rivals in (
+        ("validation", "val_acc or best_val_acc"),
+        ("seconds", "wall_seconds or train_hours"),
+    ):
+        with pytest.raises(harness.HarnessError, match=f"{rivals}. Call the right one {measure}"):
+            truth.measures[measure]()
+    assert truth_under("accuracy,val_acc,Validation").measures["validation"]()["a"] == 21
+    by_task = truth_under("cifar10_val_acc,cifar100_val_acc,cifar100_test_acc", "cifar100_test_acc")
+    assert by_task.measures["validation"]()["a"] == 11
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        "tensor([0.2500, 0.5000], device='cuda:0')",
+        "array([0.25, 0.5 ], dtype=float32)",
+        "[tensor(0.2500, grad_fn=<MeanBackward0>), np.float32(0.5)]",
+        "[0.25 0.5 ]",
+        '["0.25", "0.5"]',
+    ],
+)
+def test_a_curve_is_read_as_libraries_print_it(curve):
+    truth = read_truth(saved(f"arch\tacc\tcurve\na\t0.5\t{curve}"))
+    assert list(truth.measures["curve"]()["a"]) == [0.25, 0.5]
+
+
+def test_each_benchmark_gets_its_own_rows():
+    sheet = saved("Arch,Benchmark,x\na,NB201/CIFAR-10,1\na,nb201/cifar100,2")
+    assert read_scores(sheet, str, "nb201/cifar10")[0].to_dict() == {"x": {"a": 1}}
 
 
 def test_an_empty_column_is_no_method_but_one_of_failures_is():

@@ -25,20 +25,26 @@ FORMATS = (
 )
 QUOTES = 'Close the quote, or remove it. A quote inside a quoted cell is written twice, as "".'
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
-_CODE_FENCE = re.compile(r"```\w*\s*")
+_CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _ONE_CELL = re.compile(
     r"""(?<![^\n\t;,|]) *"[^"]*+(?:""[^"]*+)*+"|[(\[{][^\n\t;()\[\]{}]*+[)\]}]|\|?\w+~\d\|\+?"""
 )
 """Text whose marks are no delimiters: a quoted cell, a bracket, or an edge of a NAS-Bench-201 cell."""
 
 
-def read_lines(path: Path) -> list[str]:
-    """Read a text file's lines. Those of a Markdown code fence are emptied."""
+def read_table_text(path: Path) -> str:
+    """Read a text file, with newlines as its line ends. The lines of a Markdown code fence are emptied."""
     try:
         text = read_text(path, MAX_MEGABYTES, FORMATS, _open_unpacked)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise HarnessError(f"cannot unpack {path}: {error}.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Files that were joined keep a byte-order mark at the start of each.
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
+    return _CODE_FENCE.sub("", text) if "```" in text else text
+
+
+def read_lines(path: Path) -> list[str]:
+    text = read_table_text(path)
     check_size(path.name, text.count("\n") - MAX_TITLE_ROWS, columns=1)
     lines = text.split("\n")
     for number, line in enumerate(lines, start=1):
@@ -46,8 +52,7 @@ def read_lines(path: Path) -> list[str]:
             raise HarnessError(
                 f"{path.name}, line {number}: over the limit of {MAX_LINE_LENGTH:,} characters a line."
             )
-    # Files that were joined keep a byte-order mark at the start of each.
-    return ["" if _CODE_FENCE.fullmatch(line) else line.removeprefix("\ufeff") for line in lines]
+    return lines
 
 
 @contextmanager

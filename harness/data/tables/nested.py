@@ -10,16 +10,15 @@ from typing import Any
 import pandas as pd
 
 from harness.core.errors import HarnessError
-from harness.core.files import read_text
-from harness.data.tables.delimited import FORMATS
-from harness.data.tables.grid import MAX_MEGABYTES, Grid, cell_text, check_size
+from harness.data.tables.delimited import read_table_text
+from harness.data.tables.grid import Grid, cell_text, check_size
 from harness.data.tables.headers import ARCH_HEADERS, LESSER_HEADERS, arch_positions, space_of
 
 RECORDS = "Write a list with an object for each row, or one such object a line."
 
 
 def read_json(path: Path) -> Grid:
-    text, name = read_text(path, MAX_MEGABYTES, FORMATS), path.name
+    text, name = read_table_text(path), path.name
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except HarnessError as error:

@@ -1,6 +1,7 @@
 """A table of architectures as cells of text, so that every format gets the same checks."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -79,12 +80,17 @@ def _assemble(name: str, grid: Grid, header_number: int) -> Sheet:
             cause = f"the name {header!r} twice" if header else f"no name for column {position + 1}"
             raise HarnessError(f"{name} has {cause}. Give each column its own.")
         kept[header] = cells
-    architectures = pd.Series(columns[key], list(rows), object)
+    architectures = pd.Series(list(map(_normalised, columns[key])), list(rows), object)
     if (order := own_key(headers[key]).removeprefix("arch")) in ORDERS:
         architectures = architectures.map(partial(with_order, order)).astype(object)
     tasks = {task: choose_sheet(name, [scores]) for task, scores in grid.tasks.items()}
     table = pd.DataFrame(kept, list(rows), dtype=object)
     return Sheet(name, architectures, table, grid.unit, grid.delimiter, tasks, tuple(notes))
+
+
+def _normalised(name: str) -> str:
+    """Make names that look alike equal: web pages add no-break spaces, and macOS stores accents apart."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
 
 def _is_index_or_remark(header: str, cells: Sequence[str]) -> bool:

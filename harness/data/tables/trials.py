@@ -1,5 +1,6 @@
 """Leaves the unfinished trials out of a log, since their accuracies are not final."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -8,6 +9,7 @@ from harness.core.errors import HarnessError
 from harness.data.tables.headers import header_key, is_setting, own_key
 from harness.data.tables.numbers import read_numbers
 from harness.data.tables.sheet import Sheet
+from harness.data.tables.spelling import plain
 
 FINISHED = {
     *("complete", "completed", "finished", "succeeded", "success", "successful", "ok", "done", "trained"),
@@ -35,6 +37,8 @@ FLAG_HEADERS = {"done": True, "finished": True, "complete": True, "completed": T
     ("pruned", "failed", "crashed"), False
 )
 """The columns of true and false, each with the value that a finished trial has."""
+_ENUM_NAME = re.compile(r"^\w+\.(?=\w)")
+"""The start of a printed state, such as TrialState.PRUNED."""
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -94,7 +98,7 @@ def _reasons_in(sheet: Sheet, column: str, is_open: pd.Series) -> pd.Series:
     written = set(cells) - {""}
     if key not in STATE_HEADERS and len(written) > len(FINISHED | UNFINISHED):
         return nothing
-    states = {cell: header_key(cell.rpartition(".")[2]) for cell in written}  # As in TrialState.PRUNED.
+    states = {cell: header_key(_ENUM_NAME.sub("", plain(cell))) for cell in written}
     finished = {cell for cell, state in states.items() if state in FINISHED}
     strange = {cell for cell, state in states.items() if state not in FINISHED | UNFINISHED}
     if strange == written or (key not in STATE_HEADERS and (strange or not finished or "" in set(cells))):

@@ -111,8 +111,8 @@ def _ungrouped(entries: Any) -> Any:
 def _as_pairs(cell: str, entries: Any) -> Any:
     """Reduce each entry to its operation and its input.
 
-    xautodl adds the edge's weight as a third value. Other ports put the edge's own state before its input. The
-    two cannot be confused, because no state is its own input.
+    xautodl adds the edge's weight as a third value. Other ports put the edge's own state before its input.
+    The two cannot be confused, because no state is its own input.
     """
     if not isinstance(entries, list):
         return entries
