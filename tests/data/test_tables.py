@@ -99,6 +99,8 @@ SPELLINGS = {
     "old mac.jsonl": CLEAN.to_json(orient="records", lines=True).replace("\n", "\r"),
     "a family's name": CLEAN.rename(columns={"arch": "code"}).assign(architecture="CNN").to_csv(index=False),
     "tuples with tabs and titles": "Runs, 2026\nBy A, B, C\n" + TUPLES.to_csv(index=False, sep="\t"),
+    "a date beside the title.xlsx": workbook(runs=[["Train runs", None, None, "in March"], *ROWS]),
+    "a setting called cell": CLEAN.rename(columns={"arch": "code"}).assign(params_cell=list("abab")).to_csv(),
     "t.csv.gz": gzip.compress(CSV.encode()),
     "joined twice": CSV + CSV,
     "tuples": TUPLES.to_csv(index=False),
@@ -194,7 +196,7 @@ def test_chance_on_many_classes_is_not_taken_for_a_fraction(percents):
 @pytest.mark.parametrize("values", [[0.1, 0.93, 91.0, 92.0], [0.55, 88, 91, 93], [0.11, 0.12, 0.15, 94]])
 def test_fractions_among_percents_are_refused_until_signs_settle_it(values):
     rows = [f"{name},{value}" for name, value in zip("abcd", values, strict=True)]
-    with pytest.raises(harness.HarnessError, match="looks like a fraction.*percent sign"):
+    with pytest.raises(harness.HarnessError, match=r"looks like a fraction.*percent sign"):
         read_truth(saved("\n".join(["arch,acc", *rows])))
     assert list(read_truth(saved("arch,acc\n" + "%\n".join([*rows, ""]))).accuracies) == values
 

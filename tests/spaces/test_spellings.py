@@ -119,7 +119,7 @@ def test_the_official_order_is_that_of_xautodls_supernet():
 def test_six_codes_need_their_order(write):
     canonical = SPACES["nb201"].canonical
     own, naslib = (text_of(write(codes)) for codes in (OWN_CODES, CODES.tolist()))
-    with pytest.raises(harness.HarnessError, match="NASLib's order.*NAS-Bench-201's own order") as refusal:
+    with pytest.raises(harness.HarnessError, match=r"NASLib's order.*NAS-Bench-201's own order") as refusal:
         canonical(own)
     assert (
         canonical(re.search("'(official:.*)'", str(refusal.value))[1])
@@ -160,7 +160,7 @@ def test_every_way_in_refuses_six_codes_and_takes_the_remedy():
         (by_list, codes, [f"official:{row}" for row in codes], cells),
     ):
         for way in ways:
-            with pytest.raises(harness.HarnessError, match="official:.*arch_official"):
+            with pytest.raises(harness.HarnessError, match=r"official:.*arch_official"):
                 way(ambiguous)
             assert way(settled) == way(plain)
 

@@ -13,7 +13,7 @@ from harness.data.tables.spelling import MISSING, PRINTED_SCALAR
 from harness.data.tables.units import check_one_unit
 
 CURVE_HEADERS = {"curve", "curves", "learningcurve", "valcurve", "valaccs", "valaccuracies", "intermediate"}
-_PRINTED_ARRAY = re.compile(r"(?:\w+\.)?(?:array|tensor)\((\[.*\])[^\]]*\)", re.DOTALL)
+_PRINTED_ARRAY = re.compile(r"^(?:\w+\.)?(?:array|tensor)\((\[.*\])[^\]]*\)", re.DOTALL)
 
 
 def curve_columns(sheet: Sheet) -> list[str]:

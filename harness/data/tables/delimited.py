@@ -27,7 +27,7 @@ QUOTES = 'Close the quote, or remove it. A quote inside a quoted cell is written
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _ONE_CELL = re.compile(
-    r"""(?<![^\n\t;,|]) *"[^"]*+(?:""[^"]*+)*+"|[(\[{][^\n\t;()\[\]{}]*+[)\]}]|\|?\w+~\d\|\+?"""
+    r"""(?<![^\n\t;,|]) *"[^"]*+(?:""[^"]*+)*+"|[(\[{][^\n\t;()\[\]{}]*+[)\]}]|\|?\w{1,20}~\d\|\+?"""
 )
 """Text whose marks are no delimiters: a quoted cell, a bracket, or an edge of a NAS-Bench-201 cell."""
 

@@ -17,6 +17,8 @@ LESSER_HEADERS = (
     *("archindex", "archidx", "archid", "architectureindex", "netindex", "index", "idx", "id"),
 )
 """These name the architectures only where nothing else does."""
+NESTING_HEADERS = ("config", "params", "parameter", "parameters", "summary", "metrics", "value", "userattrs")
+"""Under these names, loggers keep a dictionary in each cell."""
 # What Optuna, Ray Tune, NNI, Syne Tune, W&B and MLflow put in front of the names that their users chose.
 _SETTING_PREFIX = re.compile(r"(config|params|parameters?|train_loop_config)[\W_]+(?=[^\W_])", re.IGNORECASE)
 _RESULT_PREFIX = re.compile(

@@ -9,7 +9,9 @@ from harness.core.errors import HarnessError
 from harness.data.tables.delimited import NUMBER, check_width
 from harness.data.tables.grid import MAX_TITLE_ROWS, Grid, check_size
 from harness.data.tables.headers import (
+    ARCH_HEADERS,
     LESSER_HEADERS,
+    NESTING_HEADERS,
     arch_positions,
     header_key,
     holds_architectures,
@@ -45,7 +47,7 @@ def find_header(grid: Grid) -> int | None:
         signs = (
             arch_positions(row),
             number == above_architectures or is_indexed,
-            arch_positions(row, LESSER_HEADERS),
+            arch_positions(row, LESSER_HEADERS + NESTING_HEADERS),
         )
         strength = next((len(signs) - rank for rank, sign in enumerate(signs) if sign), 0)
         width = sum(map(bool, row))
@@ -81,7 +83,7 @@ def lay_out(name: str, grid: Grid, header_number: int) -> Layout:
             rows[number] = row if len(row) == width else (row + [""] * width)[:width]
     rows = {number: row for number, row in rows.items() if row != header}  # Joined files repeat the header.
     check_size(name, len(rows), width)
-    stack = [*_group_rows(grid, header_number), header]
+    stack = [*_group_rows(grid, header_number, rows), header]
     while len(stack) < MAX_HEADER_ROWS and _starts_with_header(stack[-1], rows):
         stack.append(rows.pop(next(iter(rows))))
     notes = []
@@ -97,19 +99,21 @@ def _is_filler(row: list[str]) -> bool:
     return is_comment or not "".join(row).strip("-–—")
 
 
-def _group_rows(grid: Grid, header_number: int) -> list[list[str]]:
-    """Return the rows just above the header, if its own names are too few to tell the columns apart."""
+def _group_rows(grid: Grid, header_number: int, rows: Rows) -> list[list[str]]:
+    """Return the rows just above the header, if its own names do not tell the columns apart."""
     header = grid.rows[header_number]
-    first, *others = header
-    names = [first, *others] if first else others
-    if all(names) and len(set(names)) == len(names):
-        return []
+    sample = list(islice(rows.values(), SAMPLE_ROWS))
+    filled = [position for position in range(1, len(header)) if any(row[position] for row in sample)]
+    names = [header[position] for position in filled]
+    unnamed = [position for position in filled if not header[position]]
+    has_repeats = any(name and names.count(name) > 1 for name in names)
     groups: list[list[str]] = []
     for number in range(header_number - 1, header_number - MAX_HEADER_ROWS, -1):
         row = (grid.rows.get(number, []) + [""] * len(header))[: len(header)]
-        fills_gap = any(above and not name for above, name in zip(row[1:], others, strict=True))
-        parts_repeats = any(name and others.count(name) > 1 for name in others) and any(row[1:])
-        if has_number(row) or not (fills_gap or parts_repeats):
+        # pandas leaves the first cell empty in each level of a header.
+        is_level = not (row[0] or header[0] or arch_positions(header))
+        is_needed = is_level or has_repeats or any(row[position] for position in unnamed)
+        if has_number(row) or not (is_needed and any(row[1:])):
             break
         groups.insert(0, row)
     return groups
@@ -172,11 +176,12 @@ def architecture_column(
     named = arch_positions(headers)
     if named and holds_architectures(columns[named[0]]):
         return named[0]
-    # A column such as `architecture` may only name the family, with one value in every row.
+    # `architecture` may hold one family's name in every row, and `params_cell` a mere setting.
     varied = [position for position in named if len(set(columns[position])) > 1]
     recognised = [position for position in varied if holds_architectures(columns[position])]
-    if varied:
-        return (recognised or varied)[0]
+    unprefixed = [position for position in varied if header_key(headers[position]) in ARCH_HEADERS]
+    if recognised or unprefixed:
+        return (recognised or unprefixed)[0]
     recognised = [position for position, cells in enumerate(columns) if holds_architectures(cells)]
     if len(recognised) > 1:
         recognised = [
@@ -188,7 +193,9 @@ def architecture_column(
             f"{name} has architectures in the columns {rivals:.300}. Call the one to read arch."
         )
     is_keyed = (has_index or not header_key(headers[0])) and not all(map(str.isdigit, columns[0]))
-    positions = recognised or named or ([0] if is_keyed else arch_positions(headers, LESSER_HEADERS))
+    positions = (
+        recognised or varied or named or ([0] if is_keyed else arch_positions(headers, LESSER_HEADERS))
+    )
     if not positions:
         raise no_header(name, headers)
     return positions[0]

@@ -10,15 +10,19 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.data.tables.grid import Grid, cell_text, grid_of
-from harness.data.tables.headers import header_key, holds_architectures, matching_headers, own_key
+from harness.data.tables.headers import (
+    NESTING_HEADERS,
+    header_key,
+    holds_architectures,
+    matching_headers,
+    own_key,
+)
 from harness.data.tables.layout import architecture_column, find_header, has_number, lay_out, no_header
 from harness.data.tables.spelling import is_number
 from harness.spaces.nb201.spellings import ORDERS, with_order
 from harness.spaces.printed import read_value
 
 _INDEX_HEADER = re.compile(r"|unnamed\d+|index|level\d|indexlevel\d")
-NESTING_HEADERS = {"config", "params", "parameter", "parameters", "summary", "metrics", "value", "userattrs"}
-"""Under these names, loggers keep a dictionary in each cell."""
 
 
 @dataclass(frozen=True, eq=False)

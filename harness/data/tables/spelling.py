@@ -11,7 +11,7 @@ SPELLINGS = {".": re.compile(_GROUPED.format(r"\.", ",")), ",": re.compile(_GROU
 _DASHES = str.maketrans("−–—", "---")
 _FLOAT = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)"
 PRINTED_SCALAR = re.compile(
-    rf"(?:\w+\.)?(?:tensor|array|float\d*|u?int\d*|decimal)\([\[' ]*({_FLOAT})[\]' ]*"
+    rf"\b(?:\w+\.)?(?:tensor|array|float\d*|u?int\d*|decimal)\([\[' ]*({_FLOAT})[\]' ]*"
     r"(?:,\s*\w+=(?:\(\d?,?\)|[^,()]*))*\)"
 )
 """A number in lower case, such as `np.float32(0.9)` or `tensor([0.9], device='cuda:0')`."""
