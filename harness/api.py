@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.core import defaults
+from harness.core.console import warn
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.options import check_arguments
@@ -35,7 +36,10 @@ def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: s
         raise HarnessError(f"classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
     with plugged_in():
         chosen = SPACES[space]
-    return chosen.build(chosen.canonical(text_of(arch)), classes, seed, check_init(init))
+    text = text_of(arch)
+    for assumption in chosen.assumptions([text]):
+        warn(assumption)
+    return chosen.build(chosen.canonical(text), classes, seed, check_init(init))
 
 
 def score_model(
@@ -54,35 +58,12 @@ def score_model(
     picks a part of what the module returns. `seed` fixes dropout and zen's draws. A proxy is a name or a
     function. One that fails gets a status and a reason, and raises nothing.
     """
-    import torch
-
-    from harness.proxies.engine import score_network
-    from harness.proxies.engine.objective import Objective
+    from harness.proxies.engine.arguments import check_and_score
 
     listed = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
     with plugged_in():
         chosen = [as_proxy(Own(entry)) if callable(entry) else PROXIES[entry] for entry in listed]
-    if len({proxy.name for proxy in chosen}) < len(set(chosen)):
-        raise HarnessError("two of the proxies have one name. Rename a function.")
-    if not isinstance(model, torch.nn.Module):
-        raise HarnessError(f"the model must be a torch.nn.Module, not a {type(model).__name__}.")
-    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
-        raise HarnessError("the layers of a TorchScript module cannot be watched. Score it before scripting.")
-    if any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
-        raise HarnessError("the model has lazy layers. Call it once, so that they get their weights.")
-    if not (isinstance(inputs, torch.Tensor) and isinstance(targets, torch.Tensor)):
-        raise HarnessError("inputs and targets must be tensors. Convert them with torch.as_tensor.")
-    if inputs.dim() < 2 or not len(inputs) or inputs.shape[:1] != targets.shape[:1]:
-        raise HarnessError(
-            f"inputs {tuple(inputs.shape)} and targets {tuple(targets.shape)} "
-            "must share a first axis, the batch."
-        )
-    if loss is None and not targets.is_floating_point():
-        # MedMNIST's labels are a column of uint8.
-        targets = (targets[:, 0] if targets.shape[1:] == (1,) else targets).long()
-    like = next((parameter for parameter in model.parameters() if parameter.is_floating_point()), inputs)
-    inputs, targets = (x.to(like) if x.is_floating_point() else x.to(like.device) for x in (inputs, targets))
-    return score_network(model, inputs, targets, chosen, seed, objective=Objective(loss, output))
+    return check_and_score(model, inputs, targets, chosen, seed, loss, output)
 
 
 def evaluate(

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from harness.core.console import readable
 from harness.core.errors import HarnessError, unknown
 from harness.kinds.registry import KINDS
 from harness.plugins.loading import load_file
@@ -25,7 +26,7 @@ def load_suite(suite: str | Path, tier: str | None = None) -> list[Suite[Any]]:
 
 def load_tiers(suite: str | Path) -> dict[str, list[Suite[Any]]]:
     path = locate(suite)
-    name, parts = path.stem, list[dict[str, Suite[Any]]]()
+    name, parts = readable(path.stem), list[dict[str, Suite[Any]]]()
     for part in read_parts(path):
         parts.append(_load_part(with_included(part), part.header.name or name))
         name = parts[0][AS_WRITTEN].name

@@ -82,10 +82,15 @@ class Fitted:
     def predict(self, archs: str | Iterable[object]) -> np.ndarray:
         """(n,) scores, higher for better. NaN where a proxy that it reads has failed."""
         is_one = isinstance(archs, str) or self._space.recognises(text_of(archs))  # A tuple may be one.
-        queries = (self._space.canonical(text_of(arch)) for arch in ([archs] if is_one else archs))
+        queries = (self._find(text_of(arch)) for arch in ([archs] if is_one else archs))
         if self._by_graph_alone:
             return self._by_graph(queries)
         return self._by_proxies(list(queries))
+
+    @cached_property
+    def _find(self) -> Callable[[str], str]:
+        """Complete an architecture's text from the truth, as a genotype without a size needs."""
+        return self._space.finder(self._truth.accuracies.index)
 
     def suggest(self, count: int, limits: Limits) -> pd.DataFrame:
         """The best untrained ones, no two of which are the same function."""

@@ -59,7 +59,7 @@ def test_queries_read_validation_accuracy_wherever_the_table_has_it(select):
 
 
 def test_queries_are_not_guessed_where_the_validation_column_is_unclear(select):
-    with pytest.raises(harness.HarnessError, match=r"lower is better\. Write `query: validation`"):
+    with pytest.raises(harness.HarnessError, match="may be no accuracy"):
         select(benchmarks=[{"file": "truth.csv", "column": "-seconds"}])
     table = pd.read_csv("truth.csv")[["arch", "accuracy"]]
     table.assign(val_error_at_90=range(8)).to_csv("truth.csv", index=False)

@@ -97,7 +97,7 @@ class Training:
             "images": {name: len(split) for name, split in data.splits.items()},
             "whole_splits": self._whole_splits,
             "digests": {name: split.digest for name, split in data.splits.items()},
-            "majority": np.mean(data.test.labels == np.bincount(data.train.labels).argmax()),
+            "majority": np.bincount(data.test.labels).max() / len(data.test),
             "flip": job.flip,
             "recipe": job.recipe,
             "skeleton": job.skeleton,

@@ -65,13 +65,16 @@ def _elsewhere(tables: Sequence[RankingTable]) -> Answer | None:
     for table in tables:
         best, *_ = rows = training_free(table)
         contenders.append({row.method for row in rows if not beats(table, best, row)})
-        if all(beats(table, best, row) for row in filter(is_baseline, rows)):
+        baselines = list(filter(is_baseline, rows))
+        if baselines and all(beats(table, best, row) for row in baselines):
             leaders.append(f"{_name(best)} on {table.benchmark}")
         else:
             unbeaten.append(table.benchmark)
     shipped = {row.method for table in tables for row in table.rows if row.shipped}
     always = listed(starred(method, method in shipped) for method in sorted(set.intersection(*contenders)))
     text = f"Never shown to be beaten: {always}." if always else "No, among those run in every space."
+    if always and not leaders:
+        text = "These samples cannot tell."
     text += f" The highest is {listed(leaders)}." * bool(leaders)
     text += f" On {listed(unbeaten)}, the highest is not shown to beat size and chance." * bool(unbeaten)
     return Answer("Is one proxy best in every space?", text, overview.TITLE)

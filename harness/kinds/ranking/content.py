@@ -106,18 +106,24 @@ def _finding(table: RankingTable) -> str:
     best, *others = best_first(table)
     if not best.kendall:
         return "No correlation is defined."
-    if not is_best(best, table):
+    if best.kendall.low is None:
         return f"{best.n:,} architectures are too few for intervals, so no method is ahead."
+    opening = f"On {table.architectures:,} architectures,"
+    if not is_best(best, table):
+        rival = "another" if direction(best.kendall) == "better" else "chance"
+        return f"{opening} no method is shown to rank better than {rival}."
 
     def name(row: Row) -> str:
-        return starred(row.method, row.shipped) + f" with {row.labels} labels" * bool(row.labels)
+        method = starred(row.method, row.shipped)
+        return f"{method} with {row.labels} labels" if row.labels else method
 
-    text = f"On {table.architectures:,} architectures, {name(best)} has the highest τ"
-    text += f": {format_interval(best.kendall)}."
-    text += tie_sentence([name(row) for row in others if is_tied(row)])
+    leaders = [row for row in (best, *others) if is_best(row, table)]
+    verb = "has" if len(leaders) == 1 else "share"
+    text = f"{opening} {' and '.join(map(name, leaders))} {verb} the highest τ: {tau(best)}."
+    text += tie_sentence([name(row) for row in others if is_tied(row) and row not in leaders])
     free = next((row for row in others if row.kendall and not row.labels), None)
-    if best.labels and free:
-        text += f" The highest with no labels is {name(free)}: {format_interval(free.kendall)}."
+    if best.labels and free and direction(free.kendall) == "better":
+        text += f" The highest with no labels is {name(free)}: {tau(free)}."
     return text
 
 
@@ -126,9 +132,13 @@ def tau(row: Row) -> str:
 
 
 def is_best(row: Row, table: RankingTable) -> bool:
-    """No method is, without an interval."""
-    has_interval = row.kendall is not None and row.kendall.low is not None
-    return has_interval and row.competes and row.kendall == best_first(table)[0].kendall
+    """Whether the row has the highest τ, and is shown to be above zero and above some other row."""
+    if not (row.competes and direction(row.kendall) == "better"):
+        return False
+    if row.kendall != best_first(table)[0].kendall:
+        return False
+    tested = [other for other in table.rows if other.p_against_best is not None]
+    return not tested or not all(map(is_tied, tested))
 
 
 def is_tied(row: Row) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from harness.core.errors import unknown
 from harness.core.options import Strict
 from harness.data.tables.formats import SUFFIXES, read_sheet
+from harness.data.tables.headers import matching_headers, own_key
 from harness.data.tables.scores import score_columns
 from harness.kinds.sample.settings import EXACT, MethodSettings, SampleSettings, Shortcuts, Split
 from harness.proxies import PROXIES
@@ -133,12 +134,13 @@ def _given(entry: Any, rankers: Mapping[str, type[Ranker]], place: Place, taken:
     source = place.validate(ScoresFile, entry)
     with place.blamed():
         columns = score_columns(read_sheet(path := place.path_of(source.file)))
-        if source.column not in (None, *columns):
+        if source.column is None:
+            columns = [name for name in columns if own_key(name) != "accuracy"] or columns
+        elif matching := matching_headers(columns, source.column):
+            columns = matching
+        else:
             raise unknown("column of numbers", source.column, columns)
-    columns = (
-        [source.column] if source.column else [name for name in columns if name != "accuracy"] or columns
-    )
-    titles = [name + f" ({source.file})" * (name in taken) for name in columns]
+    titles = [f"{name} ({source.file})" if name in taken else name for name in columns]
     return [
         Given(file=str(path), column=name, title=title) for name, title in zip(columns, titles, strict=True)
     ]

@@ -19,6 +19,7 @@ from harness.execution.executor import Executor
 from harness.kinds.sample.experiment import SampleExperiment, draw_architectures
 from harness.kinds.sample.methods import Method
 from harness.kinds.sample.settings import FEWEST_SCORED, MAX_DRAWS, SampleSettings
+from harness.rankers.given import Given
 from harness.report.table import Table
 from harness.spaces import SPACES
 from harness.spaces.names import Names
@@ -46,7 +47,11 @@ class SampleSuite(Suite[AnySample]):
             if not getattr(settings, key):
                 raise place(key).error(f"list at least one; `nas-harness list` shows the {key}.")
         _check_seed_counts(settings, place)
-        self.excluded = _read_excluded(settings.exclude, place("exclude"))
+        self.excluded = []
+        if settings.exclude is not None:
+            path = _existing(settings.exclude, place("exclude"))
+            self.settings = settings = settings.model_copy(update={"exclude": path})
+            self.excluded = _read_lines(Path(path))
         if settings.images is not None and settings.images not in IMAGE_SETS:
             self.settings = settings.model_copy(
                 update={"images": _image_file(settings.images, place("images"))}
@@ -60,6 +65,13 @@ class SampleSuite(Suite[AnySample]):
                     self.sample_size(benchmark.name, benchmark.size)
         left_out = [str(entry) for entry in whole.benchmarks if entry not in settings.benchmarks]
         self.notes = [f"Tier {self.tier} leaves out {', '.join(left_out)}."] * bool(left_out)
+
+    def input_files(self) -> list[Path]:
+        files = [table.file for table in self.benchmarks.values() if isinstance(table, TableFile)]
+        files += [method.ranker.file for method in self.methods if isinstance(method.ranker, Given)]
+        if self.settings.exclude is not None:
+            files.append(self.settings.exclude)
+        return list(map(Path, files))
 
     def subjects(self) -> Iterable[str]:
         return self.benchmarks
@@ -128,12 +140,8 @@ def _check_seed_counts(settings: SampleSettings, place: Callable[[str], Place]) 
         )
 
 
-def _read_excluded(name: str | None, place: Place) -> list[str]:
-    if name is None:
-        return []
-    with place.blamed():
-        text = read_text(place.path_of(name), 100)
-    lines = [line.strip() for line in text.splitlines()]
+def _read_lines(path: Path) -> list[str]:
+    lines = [line.strip() for line in read_text(path, 100).splitlines()]
     return [line for line in lines if line and not line.startswith("#")]
 
 

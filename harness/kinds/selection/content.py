@@ -34,21 +34,36 @@ def section(table: SelectionTable) -> Section:
     grid = Grid(
         "Accuracy of the pick, in percent", ["Method", *(f"{b} trained" for b in table.budgets)], rows
     )
-    methods, finding = list(table.curves()), "Every run failed."
+    methods = list(table.curves())
     for budget in table.budgets:
         best, ties = _leaders([pick for pick in table.rows if pick.budget == budget])
         rows_of = ([methods.index(pick.method) for pick in picks] for picks in (best, ties))
         grid = grid.marked(f"{budget} trained", *rows_of)
-        if ran := [(its.accuracy.value, its) for its in table.rows if its.budget == budget and its.accuracy]:
-            _, highest = max(ran, key=lambda pair: pair[0])
-            words = "picks best" if best else "has the highest pick, from one run with no interval"
-            finding = (
-                f"With {budget} of {table.architectures:,} architectures trained, {highest.method} "
-                f"{words}: {_cell(highest)}, of a possible {table.best:.2f}%."
-            ) + tie_sentence([pick.method for pick in ties])
     notes = [*_query_notes(table), *table.notes, *failure_notes(table)]
     title = f"{table.suite}: selection on {table.benchmark}"
-    return Section(title, protocol, [grid, *_costs(table)], notes, READING_GUIDE, finding)
+    return Section(title, protocol, [grid, *_costs(table)], notes, READING_GUIDE, _finding(table))
+
+
+def _finding(table: SelectionTable) -> str:
+    """Say which method picks best at the largest budget that any of them finished."""
+    finished = [pick for pick in table.rows if pick.accuracy]
+    if not finished:
+        return "Every run failed."
+    budget = max(pick.budget for pick in finished)
+    picks = [pick for pick in finished if pick.budget == budget]
+    opening = f"With {budget} of {table.architectures:,} architectures trained,"
+    possible = f"of a possible {table.best:.2f}%."
+    best, ties = _leaders(picks)
+    if best:
+        names = " and ".join(pick.method for pick in best)
+        verb = "picks" if len(best) == 1 else "pick"
+        rivals = tie_sentence([pick.method for pick in ties])
+        return f"{opening} {names} {verb} best: {_cell(best[0])}, {possible}{rivals}"
+    highest = max(picks, key=_accuracy)
+    if highest.seeds == 1 and len(picks) > 1:
+        figure = f"{highest.method} has the highest pick, from one run with no interval: {_cell(highest)}"
+        return f"{opening} {figure}, {possible}"
+    return f"{opening} no method is shown to pick better than another. The highest is {_cell(highest)}, {possible}"
 
 
 def _costs(table: SelectionTable) -> list[Grid]:
@@ -76,18 +91,31 @@ def limits(table: SelectionTable) -> str:
     return listed(f"{name} ≤ {most:g}" for name, most in table.limits.items())
 
 
+def _accuracy(pick: Pick) -> float:
+    return pick.accuracy.value if pick.accuracy else -math.inf
+
+
+def _margin(pick: Pick) -> float:
+    return _accuracy(pick) - ends(pick.accuracy)[0] if pick.accuracy else 0
+
+
 def _leaders(picks: list[Pick]) -> tuple[list[Pick], list[Pick]]:
-    """The best, if it has an interval; and those whose gap to it is within the two margins, in quadrature."""
-    found = sorted(((its.accuracy, its) for its in picks if its.accuracy), key=lambda pair: -pair[0].value)
-    if not found or found[0][0].low is None:
+    """Return the best picks, and those whose gap to them is within the two margins, added in quadrature.
+
+    None is the best without an interval, or if it beats no other. A method with failed runs does not compete,
+    because its mean is of the runs that survived.
+    """
+    competing = [pick for pick in picks if pick.accuracy and not pick.failed]
+    top = max(competing, key=_accuracy, default=None)
+    if top is None or top.accuracy is None or top.accuracy.low is None:
         return [], []
-    ties = [
-        pick
-        for own, pick in found[1:]
-        if found[0][0].value - own.value
-        <= math.hypot(*(its.value - ends(its)[0] for its in (own, found[0][0])))
-    ]
-    return [pick for _, pick in found[:1]], ties
+    best, ties = [], []
+    for pick in sorted(competing, key=_accuracy, reverse=True):
+        if math.isclose(_accuracy(pick), _accuracy(top)):
+            best.append(pick)
+        elif _accuracy(top) - _accuracy(pick) <= math.hypot(_margin(pick), _margin(top)):
+            ties.append(pick)
+    return (best, ties) if len(best) + len(ties) < len(competing) else ([], [])
 
 
 def _cell(pick: Pick | None) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.core.errors import HarnessError, unknown
 from harness.data.images import load_pool
+from harness.data.tables.columns import is_accuracy
 from harness.data.truth import Truth
 from harness.kinds.sample.experiment import SampleExperiment
 from harness.kinds.sample.methods import Method
@@ -65,10 +66,11 @@ def _default_query(truth: Truth) -> str:
         return "test"
     if np.array_equal(truth.measures["validation"]().reindex(truth.accuracies.index), truth.accuracies):
         return "test"
-    if truth.column.startswith("-"):
+    is_other_figure = truth.column and not is_accuracy(truth.column) and "test" not in truth.column.lower()
+    if is_other_figure or truth.column.startswith("-"):
         raise HarnessError(
-            f"{truth.name} is judged by a column in which lower is better. Write `query: validation` if "
-            "methods should choose by its validation accuracy, or `query: test` if by that column itself."
+            f"{truth.name} is judged by {truth.column}, which may be no accuracy. Write `query: validation` if "
+            "methods should choose by the validation accuracy, or `query: test` if by that column itself."
         )
     return "validation"
 
