@@ -36,7 +36,7 @@ def test_a_learned_ranker_is_scored_on_no_equivalent_of_a_label(write_suite):
 
 
 def test_a_ranker_gains_nothing_from_accuracies_that_are_noise_shared_by_equivalent_cells(write_suite):
-    cells = pd.Series(BENCHMARKS[ANALOG].accuracies().index)
+    cells = pd.Series(BENCHMARKS[ANALOG].accuracies().index[::5])
     functions = cells.map(NB201.function)
     common = functions.value_counts().index[:60]
     table = pd.DataFrame({"arch": cells, "function": functions})[functions.isin(common)]

@@ -63,7 +63,8 @@ def _finding(table: SelectionTable) -> str:
     if highest.seeds == 1 and len(picks) > 1:
         figure = f"{highest.method} has the highest pick, from one run with no interval: {_cell(highest)}"
         return f"{opening} {figure}, {possible}"
-    return f"{opening} no method is shown to pick better than another. The highest is {_cell(highest)}, {possible}"
+    figure = f"The highest is {_cell(highest)}, {possible}"
+    return f"{opening} no method is shown to pick better than another. {figure}"
 
 
 def _costs(table: SelectionTable) -> list[Grid]:

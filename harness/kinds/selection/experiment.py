@@ -69,8 +69,8 @@ def _default_query(truth: Truth) -> str:
     is_other_figure = truth.column and not is_accuracy(truth.column) and "test" not in truth.column.lower()
     if is_other_figure or truth.column.startswith("-"):
         raise HarnessError(
-            f"{truth.name} is judged by {truth.column}, which may be no accuracy. Write `query: validation` if "
-            "methods should choose by the validation accuracy, or `query: test` if by that column itself."
+            f"{truth.name} is judged by {truth.column}, which may be no accuracy. Write `query: validation` "
+            "if methods should choose by the validation accuracy, or `query: test` if by that column itself."
         )
     return "validation"
 
