@@ -34,14 +34,6 @@ def read_analog_nas_bench(path: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["arch", "cifar10"])
 
 
-def read_nb201_validation(path: Path) -> pd.DataFrame:
-    """The file lists runs, cell after cell in the official order. A cell's runs share their size and time."""
-    runs = pd.DataFrame(load_numbers(path.read_bytes())["cifar10"])
-    means = runs.groupby(runs[["runtime", "size_in_mb"]].diff().ne(0).any(axis=1).cumsum()).mean()
-    cells = [SPACES["nb201"].canonical(str(index)) for index in range(len(means))]
-    return pd.DataFrame({"arch": cells, "validation": 100 - means["loss"], "seconds": means["runtime"]})
-
-
 def read_nb201_short_training(path: Path) -> pd.DataFrame:
     names = {"arch": "arch", "valacc": "validation_12", "cost": "seconds_12"}
     return pd.DataFrame(load_numbers(path.read_bytes()), columns=list(names)).rename(columns=names)

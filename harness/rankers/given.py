@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harness.core.console import readable
 from harness.core.errors import HarnessError
 from harness.data.tables.formats import read_sheet
 from harness.data.tables.scores import read_scores
@@ -26,7 +27,8 @@ class Given(TrainingFree):
 
     @property
     def caveat(self) -> str:  # type: ignore[override]
-        return f"The scores of {self.title} were made elsewhere, and read from {Path(self.file).name}."
+        name = readable(Path(self.file).name)
+        return f"The scores of {self.title} were made elsewhere, and read from {name}."
 
     def inputs(self) -> list[Proxy]:
         return []

@@ -101,6 +101,7 @@ SPELLINGS = {
     "tuples with tabs and titles": "Runs, 2026\nBy A, B, C\n" + TUPLES.to_csv(index=False, sep="\t"),
     "a date beside the title.xlsx": workbook(runs=[["Train runs", None, None, "in March"], *ROWS]),
     "a setting called cell": CLEAN.rename(columns={"arch": "code"}).assign(params_cell=list("abab")).to_csv(),
+    "spreads": CLEAN.assign(accuracy=[f"{value} ± 0.2" for value in CLEAN.accuracy]).to_csv(index=False),
     "t.csv.gz": gzip.compress(CSV.encode()),
     "joined twice": CSV + CSV,
     "tuples": TUPLES.to_csv(index=False),
@@ -250,6 +251,12 @@ def test_a_dataframe_and_its_files_read_alike(frame):
     sheets = [sheet_of(frame, "truth"), saved(frame.to_csv()), saved(written(frame.to_excel), "t.xlsx")]
     for sheet in sheets:
         assert read_truth(sheet).accuracies.to_dict() == BY_ARCH.accuracy.to_dict()
+
+
+def test_fractions_under_a_heading_of_percents_are_named():
+    truth = read_truth(saved("arch,Accuracy (%)\na,0.5\nb,0.75"))
+    assert list(truth.accuracies) == [50, 75]
+    assert "read as fractions" in truth.notes[0]
 
 
 def test_names_that_look_alike_are_one():

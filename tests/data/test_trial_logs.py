@@ -60,6 +60,7 @@ LOGS = {
         *(f"TrialState.{name}" for name in ("FAIL", "PRUNED", "COMPLETE", "WAITING")),
     ),
     "only the failures marked": log("arch", "acc", "Status", "OOM", "timeout", "", "diverged"),
+    "a column of errors": log("arch", "acc", "error", "OOM", "timeout", "", "killed"),
     "a flag": log("arch", "acc", "finished", False, False, True, False),
 }
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from harness.core.console import readable
 from harness.core.errors import HarnessError
 from harness.data.tables.delimited import read_delimited
 from harness.data.tables.grid import Grid, check_size, check_unpacked_size, grid_of
@@ -31,7 +32,7 @@ def read_grids(path: Path) -> list[Grid]:
 
 def read_sheet(path: Path) -> Sheet:
     """Read a table that has a column of architectures."""
-    return choose_sheet(path.name, read_grids(path))
+    return choose_sheet(readable(path.name), read_grids(path))
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -64,7 +64,7 @@ def _row_above_architectures(rows: Rows) -> int | None:
     for number, row in rows.items():
         if any(holds_architectures([cell]) for cell in row if len(cell) > len("(0,0,0,0,0)")):
             return header
-        if all(row[1:]) and (number == 0 or not has_number(row)):
+        if len(row) > 1 and all(row[1:]) and (number == 0 or not has_number(row)):
             header = number
     return None
 

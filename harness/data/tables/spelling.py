@@ -16,6 +16,7 @@ PRINTED_SCALAR = re.compile(
 )
 """A number in lower case, such as `np.float32(0.9)` or `tensor([0.9], device='cuda:0')`."""
 _ONE_ELEMENT = re.compile(rf"\[+ *({_FLOAT}) *\]+|\(({_FLOAT}),\)")
+_WITH_SPREAD = re.compile(r"(?P<mean>[-+\d., e]+)%? ?(±|\+/-) ?[-\d.,e]+ ?(?P<percent>%?)")
 
 
 def plain(cell: str) -> str:
@@ -28,6 +29,8 @@ def plain(cell: str) -> str:
         text = PRINTED_SCALAR.sub(r"\1", text)
         if wrapped := _ONE_ELEMENT.fullmatch(text):
             return wrapped[1] or wrapped[2]
+    if ("±" in text or "+/-" in text) and (spread := _WITH_SPREAD.fullmatch(text)):
+        return spread["mean"].strip() + spread["percent"]
     return text
 
 

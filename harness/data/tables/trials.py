@@ -101,8 +101,12 @@ def _reasons_in(sheet: Sheet, column: str, is_open: pd.Series) -> pd.Series:
     states = {cell: header_key(_ENUM_NAME.sub("", plain(cell))) for cell in written}
     finished = {cell for cell, state in states.items() if state in FINISHED}
     strange = {cell for cell, state in states.items() if state not in FINISHED | UNFINISHED}
-    if strange == written or (key not in STATE_HEADERS and (strange or not finished or "" in set(cells))):
+    if strange == written:
         return nothing
+    if key not in STATE_HEADERS:
+        # Under another name, the column must hold only states, and must tell some trials from others.
+        is_unfinished = cells.map(states).isin(UNFINISHED - {"unknown"})
+        return nothing if strange or is_unfinished.all() else cells.where(is_unfinished)
     if strange:
         number = cells.isin(strange).idxmax()
         raise sheet.error(

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import pandas as pd
 
+from harness.core.console import readable
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
@@ -20,7 +21,7 @@ from harness.data.tables.headers import header_words, own_key, space_of
 from harness.data.tables.numbers import by_architecture, read_finite, read_numbers
 from harness.data.tables.sheet import Sheet
 from harness.data.tables.trials import finished_trials
-from harness.data.tables.units import read_percents, read_seconds, time_columns
+from harness.data.tables.units import read_percents, read_seconds, time_columns, unit_note
 from harness.data.truth import Truth
 from harness.spaces import SPACES
 from harness.spaces.base import Sizes
@@ -49,9 +50,7 @@ class TableFile(Strict):
                 f"{self.file} is in no known space: it has {truth.accuracies.index[0]!r:.100}. "
                 f"Name the space, as in {{file: {Path(self.file).name}, space: nb201}}."
             )
-        hint = (
-            f"The architectures of {Path(self.file).name} are taken as mere names. `space` names their space."
-        )
+        hint = f"The architectures of {readable(Path(self.file).name)} are taken as mere names. `space` names their space."
         return truth if truth.space else replace(truth, notes=(*truth.notes, hint))
 
 
@@ -82,7 +81,7 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         raise HarnessError(f"{sheet.name} has no number in its column {header}.")
     sheet = sheet.select(is_measured)
     table = by_architecture(sheet, pd.DataFrame(numbers)[is_measured], canonical).sort_index()
-    notes = [note, *sheet.notes, *pooling_notes]
+    notes = [note, "" if is_falling else unit_note(sheet, header), *sheet.notes, *pooling_notes]
     if gaps := (~is_measured).sum():
         notes.append(f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}.")
     notes += chosen.assumptions(sheet.architectures) if chosen else []
@@ -148,4 +147,4 @@ def _measures(
 
 
 def _name(file: str, column: str | None) -> str:
-    return f"{file}:{column}" if column else file
+    return readable(f"{file}:{column}" if column else file)

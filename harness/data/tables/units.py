@@ -42,6 +42,16 @@ def read_percents(sheet: Sheet, column: str) -> pd.Series:
     return values
 
 
+def unit_note(sheet: Sheet, column: str) -> str:
+    """Return a sentence if a column whose name says percent is read as fractions, and else nothing."""
+    if not re.search("%|percent|pct", column, re.IGNORECASE):
+        return ""
+    values, has_signs = read_numbers(sheet, column)
+    if has_signs or values.max() > 1:
+        return ""
+    return f"No value of {column} is above 1, so they are read as fractions. Write % after any percents."
+
+
 def check_one_unit(sheet: Sheet, column: str, values: pd.Series) -> None:
     """Refuse percents among which some values look like fractions.
 
