@@ -63,7 +63,9 @@ def test_users_scores_and_development_cells_decide_nothing(fields):
 
 
 def test_parzcs_figure_is_judged_at_one_label_count_even_if_another_is_nearer():
-    rows = [row("parzc-graph", tau, labels=labels, margin=0.01) for labels, tau in [(78, 0.706), (156, 0.8)]]
+    papers = {"method": "parzc-graph[split=architecture]", "split": "architecture", "margin": 0.01}
+    rows = [row(tau=tau, labels=count, n=2000 - count, **papers) for count, tau in [(78, 0.706), (156, 0.8)]]
+    rows.insert(0, row("parzc-graph", 0.706, labels=156, n=1200, split="function"))
     found = verdict("τ of parzc-graph on nb201/cifar10 with 156", ranking(rows, architectures=2000))
     assert (found.outcome, found.measured) == ("differs", "0.800 [0.790, 0.810]")
 
@@ -216,7 +218,7 @@ def test_three_of_five_sets_decide_the_automl_claim(accuracies, outcome):
 
 
 def test_a_second_hand_figure_says_so_beside_its_verdict():
-    rows = [row("parzc-graph", 0.7, labels=156), row("snip", 0.58)]
+    rows = [row("parzc-graph", 0.7, labels=156, n=2000 - 156), row("snip", 0.58)]
     grids = section(judge(results_of(ranking(rows, architectures=2000)))).grids[1:]
     said = {line[0].split()[3]: "second-hand" in line[-1] for grid in grids for line in grid.rows}
     assert said == {"parzc-graph": True, "snip": False}
