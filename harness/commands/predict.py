@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.core.console import progress
+from harness.core.console import progress, readable
 from harness.data.inputs import image_paths
 from harness.training.classifier import Classifier
 
@@ -14,7 +14,7 @@ FILES_AT_ONCE = 256
 
 def predict_files(model: Classifier, given: Sequence[Path]) -> pd.DataFrame:
     """`image`, `predicted`, and each class's probability. One folder's images are named from within it."""
-    paths = [path for its in given for path in image_paths(its)]
+    paths = [path for argument in given for path in image_paths(argument)]
     root = given[0] if len(given) == 1 and given[0].is_dir() else None
     rows = []
     with progress("images") as update:
@@ -22,7 +22,9 @@ def predict_files(model: Classifier, given: Sequence[Path]) -> pd.DataFrame:
             some = paths[start : start + FILES_AT_ONCE]
             for path, probabilities in zip(some, model.predict(some), strict=True):
                 name = path.relative_to(root) if root else path
-                rows.append([name.as_posix(), model.class_names[probabilities.argmax()], *probabilities])
+                rows.append(
+                    [readable(name.as_posix()), model.class_names[probabilities.argmax()], *probabilities]
+                )
             update(len(rows), len(paths))
     own = ["image", "predicted"]
     return pd.DataFrame(

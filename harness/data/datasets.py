@@ -4,6 +4,7 @@ from dataclasses import replace
 from os.path import exists
 from pathlib import Path
 
+from harness.core.console import readable
 from harness.core.errors import HarnessError, unknown
 from harness.core.files import user_path
 from harness.core.registry import Registry
@@ -47,7 +48,7 @@ def load_dataset(located: str, side: int | None = None) -> Dataset:
         dataset = DATASETS[located].dataset()
     else:
         remedy = f"{LAYOUT} It may have the same for val and test."
-        dataset = _own(f"{path.stem}{path.suffix or '.npz'}", read_splits(path, remedy), [], [])
+        dataset = _own(f"{path.stem}{path.suffix or '.npz'}", *read_splits(path, remedy), [])
     if side is None or dataset.shape[:2] == (side, side):
         return dataset
     train, val, test = (split.resized(side) for split in dataset.splits.values())
@@ -57,5 +58,6 @@ def load_dataset(located: str, side: int | None = None) -> Dataset:
 
 def _own(name: str, splits: dict[str, Split], notes: list[str], class_names: list[str]) -> Dataset:
     """`name` has a suffix or a slash, so that it never gets an official set's published figures."""
+    name = readable(name)
     (train, val, test), drawn = draw_missing(splits, name, class_names)
     return Dataset(name, name, train, val, test, Habits(), tuple(class_names), (*drawn, *notes))

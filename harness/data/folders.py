@@ -1,97 +1,110 @@
-"""Reads a folder of images: with a subfolder for each class, one such folder a split, or a labels file."""
+"""Loads the images of a folder, for a search or for the proxies."""
 
-from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
 
+from harness.core.console import readable
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
-from harness.data.image_files import Size, images_under, is_hidden, is_image, opened, prepare
-from harness.data.labels import Entry, Listing, NamesNoImage, find_labels, read_labels
-from harness.data.splits import MOST_GIGABYTES, SPLIT_NAMES, Split
+from harness.data.finder import folded
+from harness.data.groups import SHARED, merged, separate, thumbnail_side
+from harness.data.image_files import Size, opened, prepare
+from harness.data.label_columns import MISSING
+from harness.data.listing import Listing, list_folder
+from harness.data.splits import MOST_GIGABYTES, SPLITS, Split
+from harness.data.subjects import groups_from_names
 
-LONGEST_KEPT_SIDE, USUAL_SIDE = 64, 32
+LONGEST_KEPT_SIDE, DEFAULT_SIDE = 64, 32
 POOL_FILES, POOL_SIDE = 2000, 224
-LAYOUT = (
-    "Put the images in a subfolder for each class, or in train/, val/ and test/ with such subfolders, "
-    "or list them in labels.csv with the columns file and label."
-)
 
 
 def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[str], list[str]]:
-    """The splits that it has, the classes' names, and notes on what was done to the images."""
-    files, classes, notes = _list(folder)
-    every = [file for its in files.values() for file in its]
-    sizes, grey = _survey(every)
+    """Return the splits that it has, which share no group; the classes' names; and notes on every file."""
+    listing = list_folder(folder)
+    groups, notes = _groups(listing)
+    files = {name: [path for path in groups if listing.places[path].split == name] for name in SPLITS}
+    sizes, grey = _survey(list(groups))
     as_they_are = side is None and len(sizes) == 1 and max(*min(sizes)) <= LONGEST_KEPT_SIDE
-    size = min(sizes) if as_they_are else (side or USUAL_SIDE,) * 2
-    if len(every) * size[0] * size[1] * (1 if grey else 3) > MOST_GIGABYTES * 2**30:
+    size = min(sizes) if as_they_are else (side or DEFAULT_SIDE,) * 2
+    if len(groups) * size[0] * size[1] * (1 if grey else 3) > MOST_GIGABYTES * 2**30:
         raise HarnessError(
             f"{folder} would take over the limit of {MOST_GIGABYTES} GB. Lower the image size."
         )
-    notes += [f"The images are resized to {size[0]} × {size[1]} pixels."] * (sizes != {size})
-    return {name: _load(its, size, grey) for name, its in files.items()}, classes, notes
+    if sizes != {size}:
+        notes.append(f"The images are resized to {size[0]} × {size[1]} pixels.")
+
+    splits, thumbnails = {}, []
+    for name, paths in files.items():
+        if paths:
+            images, small = _load(paths, (size, grey), ((thumbnail_side(sizes),) * 2, True))
+            splits[name] = Split(images, _labels(listing, paths), np.array([groups[path] for path in paths]))
+            thumbnails.append(small[..., 0])
+    separated = separate(splits, np.concatenate(thumbnails), str(folder))
+    listing.inventory.leave_out(
+        (files[name][n] for name, leaked in separated.leaked.items() for n in leaked), SHARED
+    )
+    notes = [*listing.notes, *listing.inventory.notes(), *separated.notes, *notes]
+    return separated.splits, list(map(readable, listing.classes)), notes
 
 
 def read_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
-    """Enough training images for a pool, no larger than any space needs; the class count; and notes."""
-    files, classes, notes = _list(folder)
-    chosen = sorted(files["train"], key=lambda file: derive_seed(file.path.relative_to(folder).as_posix()))
-    sizes, grey = _survey(chosen[:POOL_FILES])
+    """Return training images for a pool, no larger than any space needs; the class count; and notes."""
+    listing = list_folder(folder)
+    inventory = listing.inventory
+    training = [path for path, place in listing.places.items() if place.split == "train"]
+    inventory.leave_out({*listing.places} - {*training}, "of the val and test splits")
+    training.sort(key=lambda path: derive_seed("/".join(inventory.parts(path))))
+    inventory.leave_out(training[POOL_FILES:], f"beyond a sample of {POOL_FILES:,}")
+    chosen = training[:POOL_FILES]
+    sizes, grey = _survey(chosen)
     size = min(sizes) if len(sizes) == 1 and max(*min(sizes)) <= POOL_SIDE else (POOL_SIDE, POOL_SIDE)
-    return _load(chosen[:POOL_FILES], size, grey), len(classes), notes
+    (images,) = _load(chosen, (size, grey))
+    return Split(images, _labels(listing, chosen)), len(listing.classes), listing.notes + inventory.notes()
 
 
-def _list(folder: Path) -> Listing:
-    children = _subfolders(folder)
-    if labels := find_labels(folder, flat=not children):
-        with suppress(NamesNoImage) if len(children) > 1 else nullcontext():
-            return read_labels(labels, folder)
-    roots = {
-        SPLIT_NAMES[child.name.lower()]: child for child in children if child.name.lower() in SPLIT_NAMES
+def _groups(listing: Listing) -> tuple[dict[Path, str], list[str]]:
+    """Return the group of each image that can be used, and notes. A table's patients overrule the names."""
+    if listing.doubt:
+        raise HarnessError(listing.doubt)
+    if listing.patients is None:
+        groups, notes = groups_from_names(listing.places)
+        return dict(zip(listing.places, groups, strict=True)), notes
+    patients = {
+        path: name for path in listing.places if (name := listing.patients.get(path, "")) not in MISSING
     }
-    if "train" not in roots or not _subfolders(roots["train"]):
-        roots = {"train": folder}
-    elif strays := [child.name for child in children if child not in roots.values()]:
-        raise HarnessError(f"{folder} has {strays[0]} beside its splits. {LAYOUT}")
-    classes = [child.name for child in _subfolders(roots["train"])]
-    if len(classes) < 2:
-        raise HarnessError(f"{folder} has {len(classes)} classes, and needs two or more. {LAYOUT}")
-    files: dict[str, list[Entry]] = {}
-    for split, root in roots.items():
-        if loose := [path for path in root.iterdir() if is_image(path)]:
-            raise HarnessError(f"{loose[0]} is in no class. {LAYOUT}")
-        files[split] = []
-        for child in _subfolders(root):
-            if child.name not in classes:
-                raise HarnessError(f"{child} is a class that the training images lack.")
-            paths = images_under(child, counted=sum(map(len, files.values())))
-            files[split] += [Entry(path, classes.index(child.name)) for path in paths]
-    return Listing({split: its for split, its in files.items() if its}, classes, [])
+    # An image of an unknown patient may be a test patient's.
+    unknown = [path for path in listing.places if path not in patients]
+    if len(unknown) > len(patients):
+        raise HarnessError(
+            f"the patient is missing for {len(unknown):,} of {len(listing.places):,} images, such as "
+            f"{unknown[0]}. Give every image a row with its patient, or remove the column."
+        )
+    listing.inventory.leave_out(unknown, "whose patient the table does not give")
+    names = list(patients.values())
+    return dict(zip(patients, merged(names, map(folded, names)), strict=True)), []
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    try:
-        return sorted(child for child in folder.iterdir() if child.is_dir() and not is_hidden(child.name))
-    except OSError as error:
-        raise HarnessError(f"cannot read {folder}: {error.strerror}.") from None
-
-
-def _survey(files: list[Entry]) -> tuple[set[Size], bool]:
+def _survey(paths: list[Path]) -> tuple[set[Size], bool]:
     """From the headers alone: the sizes, and whether all are grey."""
     sizes, grey = set(), True
-    for file in files:
-        with opened(file.path) as image:
+    for path in paths:
+        with opened(path) as image:
             sizes.add(image.size)
             grey &= image.mode in ("1", "L", "LA")
     return sizes, grey
 
 
-def _load(files: list[Entry], size: Size, grey: bool) -> Split:
-    images = np.empty((len(files), *size[::-1], 1 if grey else 3), np.uint8)
-    for position, file in enumerate(files):
-        with opened(file.path) as image:
-            images[position] = prepare(image, size, grey)
-    _, labels, groups = zip(*files, strict=True)
-    return Split(images, np.array(labels, np.int64), np.array(groups) if any(groups) else None)
+def _load(paths: list[Path], *forms: tuple[Size, bool]) -> list[np.ndarray]:
+    """Decode each file once, and prepare it in each form. A form is a size, and whether it is grey."""
+    arrays = [np.empty((len(paths), *size[::-1], 1 if grey else 3), np.uint8) for size, grey in forms]
+    for position, path in enumerate(paths):
+        with opened(path) as image:
+            for array, form in zip(arrays, forms, strict=True):
+                array[position] = prepare(image, *form)
+    return arrays
+
+
+def _labels(listing: Listing, paths: list[Path]) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(listing.classes)}
+    return np.array([numbers[listing.places[path].label] for path in paths], np.int64)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.core.console import console
+from harness.core.console import console, readable
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.registry import Registry
@@ -137,7 +137,7 @@ def load_pool(images: str) -> Pool:
         return IMAGE_SETS[images].pool()
     if not exists(path):
         raise HarnessError(f"there is no image file {path}.")
-    origin = f"the training images of {path.resolve().name}"
+    origin = f"the training images of {readable(path.resolve().name)}"
     if path.is_dir():
         split, classes, notes = read_for_pool(path)
         for note in notes:

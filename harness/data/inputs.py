@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from harness.core.console import console
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
-from harness.data.image_files import as_image, check, images_under, opened, prepare
+from harness.data.image_files import as_image, check, opened, prepare
+from harness.data.inventory import Inventory
 
 CHANNELS = (1, 3, 4)
 
 
 def image_paths(path: Path) -> list[Path]:
-    """The file, or those under the folder."""
+    """The file, or the images under the folder. Its other files are counted on standard error."""
     if not path.exists():
         raise HarnessError(f"there is no image file or folder {path}.")
-    return images_under(path) if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    inventory = Inventory(path)
+    for note in inventory.notes():
+        console.print(note)
+    return inventory.images
 
 
 def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -35,7 +42,7 @@ def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
         check(images, "the image")
         return prepare(images, size, grey)[None]
     if isinstance(images, list | tuple) or np.asarray(images).dtype.kind in "OU":
-        return np.concatenate([np.empty((0, *shape), np.uint8), *(prepared(its, shape) for its in images)])
+        return np.concatenate([np.empty((0, *shape), np.uint8), *(prepared(item, shape) for item in images)])
     given = np.asarray(images)
     if not grey and given.ndim == 3 and len(given) == 3 and given.shape[-1] not in CHANNELS:
         raise HarnessError(
@@ -43,7 +50,7 @@ def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
             "Put the channels last, or give a list."
         )
     pixels = _batch(given)
-    return pixels if pixels.shape[1:] == shape else prepared([as_image(its) for its in pixels], shape)
+    return pixels if pixels.shape[1:] == shape else prepared([as_image(image) for image in pixels], shape)
 
 
 def _batch(given: np.ndarray) -> np.ndarray:

@@ -1,190 +1,208 @@
-"""Reads an image folder's labels file: each line has a file and its class, and perhaps a split and group."""
+"""Reads one table about a folder's images: each row names an image, and gives its class, split or patient."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from harness.core.errors import HarnessError
-from harness.data.image_files import images_under, is_image
+from harness.data import label_columns as columns
+from harness.data.finder import Finder
+from harness.data.image_files import SUFFIXES
+from harness.data.inventory import is_copy
 from harness.data.splits import SPLIT_NAMES
-from harness.data.tables.delimited import read_rows
-from harness.data.tables.sheet import header_key
+from harness.data.tables.delimited import check_width
+from harness.data.tables.grid import MAX_TITLE_ROWS, Grid
+from harness.data.tables.headers import header_key
 
-FILE_HEADER = re.compile(r"(file|image|img|picture|scan)(s|name|path|file|id|index)?|fname|path|filepath")
-LABEL_HEADER = re.compile(r"(label|class|category|target|diagnosis|finding)(s|es|name|labels)?|dx")
-SPLIT_HEADER = re.compile(r"split|set|subset|partition|usage|phase")
-GROUP_HEADER = re.compile(
-    r"(patient|pat|subject|subj|participant|person|group|case|study|lesion)(s|id|uid|no|nr|num|number|name|code)?"
-    r"|pid|mrn"
-)
-NO_LABEL = ("", "nan", "NaN", "NA", "N/A", "#N/A", "null")
-REMEDY = "Begin it with a header, such as: file,label,patient"
+INDEX_HEADER = re.compile(r"|unnamed\d+|index")
 
 
-class NamesNoImage(HarnessError):
-    """The file is about something else, such as the names of the classes."""
+@dataclass(frozen=True, eq=False)
+class LabelTable:
+    file: Path
+    name: str
+    unit: str
+    """What the index of `cells` counts: a line, a row or a record."""
+    paths: pd.Series
+    """The image of each row of `cells`. A row about a patient comes once for each of the patient's images."""
+    cells: pd.DataFrame
+    """The other columns, by header."""
+    key: str
+    """The header of the column that names the images."""
+    absent: list[str]
+    """The names for which the folder has no image."""
+    copies: list[Path]
+    """Further files of a row's name, which hold the same bytes."""
+    ambiguity: str
+    """Says which name fits several images, if one does. That matters only if the table is used."""
+
+    def error(self, position: int, cause: str) -> HarnessError:
+        return HarnessError(f"{self.name}, {self.unit} {self.cells.index[position]}: {cause}")
+
+    def splits(self, header: str) -> pd.Series:
+        splits = self.cells[header].str.lower().map(SPLIT_NAMES)
+        if splits.isna().any():
+            position = splits.isna().argmax()
+            value = self.cells[header].iloc[position]
+            raise self.error(position, f"the split must be train, val or test, not {value!r:.60}.")
+        return splits
+
+    def labels(self, headers: list[str]) -> pd.Series:
+        """Each row's class, from one column, or from the one of several that holds a 1."""
+        if len(headers) > 1:
+            marks = columns.marks_of(self.cells[headers])
+            if (is_wrong := marks.sum(axis=1) != 1).any():
+                raise self.error(
+                    is_wrong.argmax(),
+                    f"not exactly one of the columns {', '.join(headers):.300} is 1. An image has one class, "
+                    "so multi-label sets are not supported. Add a column named label.",
+                )
+            return marks.idxmax(axis=1)
+        if (is_missing := self.cells[headers[0]].isin(columns.MISSING)).any():
+            raise self.error(is_missing.argmax(), "the label is missing. Fill it in, or remove the row.")
+        return self.cells[headers[0]]
 
 
-class Entry(NamedTuple):
-    path: Path
-    label: int
-    group: str = ""
-
-
-class Listing(NamedTuple):
-    files: dict[str, list[Entry]]
-    """By split."""
-    classes: list[str]
-    notes: list[str]
-
-
-def find_labels(folder: Path, flat: bool) -> Path | None:
-    """labels.csv; or a `flat` folder's only CSV file, or the one that `medmnist save` puts beside it."""
-    tables = list(folder.glob("[!.]*.[cC][sS][vV]"))
-    named = [path for path in tables if path.stem.lower() == "labels"]
-    others = tables or [
-        path for path in [folder.resolve().parent / f"{folder.resolve().name}.csv"] if path.is_file()
-    ]
-    return named[0] if named else others[0] if flat and len(others) == 1 else None
-
-
-def read_labels(file: Path, folder: Path) -> Listing:
-    paths = images_under(folder)
-    table, notes = _columns(file, _finder(folder, paths))
-    for role in table.columns.drop("path"):
-        if (empty := table[role].isin(NO_LABEL)).any():
-            raise HarnessError(
-                f"{file}, line {empty.idxmax()}: the {role} is missing. Fill it in, or remove the row."
-            )
-    absent, table = table.file[table.path.isna()], table.dropna().drop(columns="file").drop_duplicates()
-    if (again := table.path.duplicated()).any():
-        raise HarnessError(
-            f"{file}, line {again.idxmax()}: this image is listed before, with other values. Keep one."
-        )
-    unlisted = [path.relative_to(folder) for path in sorted({*paths} - {*table.path})]
-    for names, cause in ((list(absent), "that the folder lacks"), (unlisted, "with no label")):
-        notes += [f"Files {cause} are left out: {len(names):,}, such as {name}." for name in names[:1]]
-
-    table = table.assign(
-        split=table.get("split", _splits_by_folder(table.path, folder)), group=table.get("group", "")
-    )
-    if len(crossing := table[(table.group != "") & (table.groupby("group").split.transform("nunique") > 1)]):
-        raise HarnessError(
-            f"{file}, line {crossing.index[0]}: {crossing.group.iloc[0]} has images in two splits, which "
-            "would flatter the test. Move them into one, or remove the column of splits."
-        )
-    classes, files = _classes(file, set(table.label)), defaultdict(list)
-    for row in table.itertuples():
-        files[row.split].append(Entry(row.path, classes.index(row.label), row.group))
-    if "train" not in files:
-        raise HarnessError(f"{file} gives no image the split train.")
-    # In the order of class folders, so that the order of the lines does not matter.
-    ordered = {
-        split: sorted(its, key=lambda entry: (entry.label, entry.path)) for split, its in files.items()
-    }
-    return Listing(ordered, classes, notes)
-
-
-def _splits_by_folder(paths: pd.Series, folder: Path) -> pd.Series | str:
-    splits = paths.map(lambda path: SPLIT_NAMES.get(path.relative_to(folder).parts[0].lower()))
-    return splits if splits.notna().all() and (splits == "train").any() else "train"
-
-
-def _finder(folder: Path, paths: list[Path]) -> Callable[[str], Path | None]:
-    """From a cell to its image: by as much of its path as names only one, with or without the suffix."""
-    known: dict[tuple[str, ...], set[Path]] = defaultdict(set)
-    for path in paths:
-        for parts in (its.relative_to(folder).parts for its in (path, path.with_suffix(""))):
-            for start in range(len(parts)):
-                known[parts[start:]].add(path)
-    subfolders = {part for path in paths for part in path.relative_to(folder).parts[:-1]}
-
-    def find(cell: str) -> Path | None:
-        parts = tuple(re.split(r"[\\/]", cell))
-        # test/a.png is not train/a.png.
-        last = next((n for n in reversed(range(len(parts) - 1)) if parts[n] in subfolders), len(parts) - 1)
-        endings = (known.get(parts[start:], set()) for start in range(last + 1))
-        found = next(filter(None, endings), set())
-        exact = found & {folder.joinpath(*parts)}
-        return next(iter(exact or found)) if len(exact or found) == 1 else None
-
-    return find
-
-
-def _columns(file: Path, find: Callable[[str], Path | None]) -> tuple[pd.DataFrame, list[str]]:
-    """`file`, its `path` and its `label`, and any `split` and `group`, by line; and a note on them."""
-    rows = read_rows(file)
-    table = pd.DataFrame(list(rows.values()), list(rows), dtype=object).fillna("")
+def read_table(file: Path, name: str, grid: Grid, finder: Finder) -> LabelTable | None:
+    """Return None if it names no image. Its header, if it has one, lies above the first row that does."""
+    table = pd.DataFrame(list(grid.rows.values()), list(grid.rows), dtype=object).fillna("")
     table = table.loc[:, (table != "").any()]
-    # The numbers of an index may name files by chance. So the header decides, and then the longer names.
-    fits = {
-        column: (
-            bool(FILE_HEADER.fullmatch(header_key(cells.iloc[0]))),
-            bool(cells.iloc[0]),
-            count,
-            cells.str.len().sum(),
+    by_file = _file_column(table, finder)
+    if (key := _patient_column(table, finder) if by_file is None else by_file) is None:
+        return None
+    is_found = table[key].map(finder.owned if by_file is None else finder.named).astype(bool)
+    is_found &= ~table[key].map(columns.is_known_header)  # There may be a file named image.png.
+    header_rows = _header_rows(table, key, is_found.argmax())
+    headers = _headers(header_rows, table.columns)
+    if len(header_rows):
+        table = table.loc[header_rows.index.max() + 1 :]
+        table = table[~table[key].isin({*header_rows[key]} - {""})]  # Joined files repeat the header.
+    found = table[is_found[table.index]]
+    if found.empty or _matches_by_chance(found, key, header_rows, finder):
+        return None
+
+    width = max(len(grid.rows[number]) for number in [*header_rows.index] or found.index[:1])
+    numbers, paths, copies, ambiguity = [], [], [], ""
+    for number, cell in found[key].items():
+        check_width(name, number, grid.rows[number], width, grid.delimiter)
+        meant = finder.owned(cell) if by_file is None else finder.meant(cell, grid.rows[number], file)
+        if by_file is not None and len(meant) > 1:
+            if not ambiguity and (other := next((p for p in meant[1:] if not is_copy(p, meant[0])), None)):
+                ambiguity = f"{name}, {grid.unit} {number}: {cell} could be {meant[0]} or {other}."
+            copies += meant[1:]
+            meant = meant[:1]
+        numbers += [number] * len(meant)
+        paths += meant
+    if not paths:
+        return None
+    absent = [cell or f"{grid.unit} {number}" for number, cell in table[key].drop(set(numbers)).items()]
+    cells = _named_columns(table.loc[numbers], headers, key, name)
+    images = pd.Series(paths, numbers, object)
+    return LabelTable(file, name, grid.unit, images, cells, headers[key], absent, copies, ambiguity)
+
+
+def _matches_by_chance(rows: pd.DataFrame, key: int, header_rows: pd.DataFrame, finder: Finder) -> bool:
+    """Whether numbers only happen to name numbered files, as a log's epochs or the classes' numbers do."""
+    if not rows[key].str.fullmatch(r"[\d.]+").all():
+        return False
+    others = [rows[column] for column in rows if column != key]
+    if len(others) == 1 and others[0].is_unique and all(map(finder.owned, others[0])):
+        return True
+    if header_rows.empty or rows.shape[1] == 2:
+        return False
+    is_id = columns.ID_HEADER.fullmatch(header_key(header_rows[key].iloc[0]))
+    return not (is_id or header_rows.map(columns.is_known_header).any(axis=None))
+
+
+def _named_columns(rows: pd.DataFrame, headers: pd.Series, key: int, name: str) -> pd.DataFrame:
+    """The columns by header, without the files, an index, and those that hold nothing."""
+    named = {}
+    for column, cells in rows.items():
+        header, is_group = headers[column], columns.group_rank(headers[column]) is not None
+        is_index = INDEX_HEADER.fullmatch(header_key(header)) and cells.str.isdecimal().all()
+        # An empty column of labels stays, so that no other column is taken for it.
+        is_empty = cells.isin(columns.MISSING).all() and not columns.LABEL_HEADER.fullmatch(
+            header_key(header)
         )
-        for column, cells in table.items()
-        if (count := cells.map(find).nunique())
-    }
-    if not fits:
-        raise NamesNoImage(f"{file} names no image of its folder. Give each file's name, and its label.")
-    roles = {"file": max(fits, key=fits.__getitem__)}
-    first, below = table.iloc[0], table.iloc[1:]
-    has_header = not (
-        find(name := first[roles["file"]]) or is_image(Path(name)) or below.eq(first).any(axis=None)
-    )
-    headers = first if has_header else pd.Series({column: f"column {column + 1}" for column in table})
-    table = below if has_header else table
-    others = {column: header_key(header) for column, header in headers.drop(roles["file"]).items() if header}
+        if is_index or is_empty or (column == key and not is_group):
+            continue
+        if header in named and columns.is_known_header(header):
+            raise HarnessError(f"{name} has the header {header!r} twice. Give each column its own.")
+        named[header if header and header not in named else f"column {column + 1}"] = cells.to_numpy()
+    return pd.DataFrame(named, rows.index, dtype=object)
 
-    splits = [column for column in others if table[column].str.lower().isin(SPLIT_NAMES).all()]
-    splits += [
-        column
-        for column, key in others.items()
-        if key == "split"
-        or (SPLIT_HEADER.fullmatch(key) and table[column].str.lower().isin(SPLIT_NAMES).any())
+
+def is_labels_file(file: Path) -> bool:
+    return file.name.lower().partition(".")[0] == "labels"
+
+
+def _file_column(table: pd.DataFrame, finder: Finder) -> int | None:
+    """An index or a class number may name numbered files by chance, so a header decides first."""
+    found = {column: [cell for cell in table[column].unique() if finder.named(cell)] for column in table}
+    most = max(map(len, found.values()), default=0)
+
+    def fit(column: int) -> tuple[int, ...]:
+        top = table[column][:MAX_TITLE_ROWS].map(header_key)
+        numbers = pd.to_numeric(table[column], errors="coerce").dropna()
+        return (
+            any(map(columns.FILE_HEADER.fullmatch, top)),
+            2 * len(found[column]) > most,
+            sum(not cell.replace(".", "").isdecimal() for cell in found[column]),
+            not (numbers.diff().dropna() == 1).all(),
+            len(found[column]),
+            table[column].str.len().sum(),
+        )
+
+    return max((column for column in table if found[column]), key=fit, default=None)
+
+
+def _patient_column(table: pd.DataFrame, finder: Finder) -> int | None:
+    """In a table with a row for each patient, the ids, which name folders or begin files' names."""
+    for column in table:
+        is_headed = any(columns.group_rank(cell) in (0, 1) for cell in table[column][:MAX_TITLE_ROWS])
+        owners = {cell for cell in table[column] if finder.owned(cell)}
+        if is_headed and len(owners) >= min(columns.MIN_PATIENTS, table[column].nunique() / 2):
+            return int(column)
+    return None
+
+
+def _header_rows(table: pd.DataFrame, key: int, first_found: int) -> pd.DataFrame:
+    """The header, and any second one beside it. Titles and absent files also lie above the first image."""
+    above, below = table.iloc[: min(first_found, MAX_TITLE_ROWS)], table.iloc[first_found:]
+    values = {column: set(below[column]) for column in table}
+    known = above.map(columns.is_known_header).sum(axis=1)
+    filled = (above != "").sum(axis=1)
+
+    def is_header(number: int) -> bool:
+        row = above.loc[number]
+        if Path(row[key]).suffix.lower() in SUFFIXES:
+            return False
+        is_like_data = any(cell and cell in values[column] for column, cell in row.items())
+        is_repeated = below.eq(row).all(axis=1).any()
+        is_wide = (
+            filled[number] > 1 or columns.is_known_header(row[key]) or (known[number] and not row.iloc[0])
+        )
+        return bool(is_wide and (columns.is_known_header(row[key]) or is_repeated or not is_like_data))
+
+    if not (candidates := list(filter(is_header, above.index))):
+        return above[:0]
+    # A title is narrower than the header, and lies above it.
+    best = max(candidates, key=lambda number: (known[number], filled[number], number))
+    beside = [
+        n for n in candidates if abs(above.index.get_loc(n) - above.index.get_loc(best)) == 1 and known[n]
     ]
-    groups = [column for column, key in others.items() if GROUP_HEADER.fullmatch(key)]
-    groups.sort(key=lambda column: table[column].nunique())  # A patient may have several lesions.
-    groups.sort(key=lambda column: others[column] == "group")  # Beside a patient, it is likely a trial's arm.
-    labels = [column for column, key in others.items() if LABEL_HEADER.fullmatch(key)]
-    labels += [column for column, key in others.items() if key == "y" and "x" not in others.values()]
-    labels = [column for column in labels if others[column] == "label"] or labels
-    if len(labels := labels or [column for column in others if column not in splits + groups]) != 1:
-        raise HarnessError(f"{file} has no one column of labels among: {', '.join(headers):.300}. {REMEDY}")
-    roles |= {
-        role: its[0] for role, its in {"label": labels, "split": splits, "group": groups}.items() if its
-    }
-
-    named = pd.DataFrame({role: table[column] for role, column in roles.items()})
-    if "split" in named:
-        named["split"] = [_split(file, *cell) for cell in named.split.items()]
-    sources = ", ".join(f"{role} ← {headers[column]}" for role, column in roles.items())
-    unused = ", ".join(headers[column] for column in others if column not in roles.values())
-    note = f"The columns of {file.name}: {sources}." + f" Not used: {unused:.300}." * bool(unused)
-    return named.assign(path=named.file.map(find)), [note]
+    return above.loc[[best, *beside]]
 
 
-def _split(file: Path, line: int, name: str) -> str:
-    if name.lower() not in SPLIT_NAMES:
-        raise HarnessError(f"{file}, line {line}: the split must be train, val or test, not {name!r:.60}.")
-    return SPLIT_NAMES[name.lower()]
-
-
-def _classes(file: Path, labels: set[str]) -> list[str]:
-    """In the order of their names, or of their numbers."""
-    classes = sorted(labels, key=lambda name: (int(name) if name.isdecimal() else -1, name))
-    spellings: dict[str, str] = {}
-    for name in classes:
-        if (other := spellings.setdefault(name.casefold().removesuffix(".0"), name)) != name:
-            raise HarnessError(
-                f"{file} has the labels {other!r} and {name!r}. If they are one class, use one."
-            )
-    if len(classes) < 2:
-        raise HarnessError(f"{file} gives the images of its folder one class, and needs two or more.")
-    return classes
+def _headers(rows: pd.DataFrame, names: pd.Index) -> pd.Series:
+    """Each column's header. A second row names those that the first leaves empty, or names unclearly."""
+    if not len(rows):
+        return pd.Series({column: f"column {column + 1}" for column in names}, dtype=object)
+    headers = rows.iloc[0].copy()
+    for _, row in rows.iloc[1:].iterrows():
+        is_full = (row != "").sum() >= (rows.iloc[0] != "").sum() and not row[row != ""].duplicated().any()
+        is_clearer = row.map(columns.is_known_header) & ~headers.map(columns.is_known_header) & is_full
+        headers = headers.mask((headers == "") | is_clearer, row)
+    return headers

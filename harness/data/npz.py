@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -9,21 +10,72 @@ from zipfile import ZipFile
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.data.image_files import MOST_IMAGES
+from harness.data.groups import SHARED, separate, thumbnail_side
+from harness.data.image_files import MOST_IMAGES, as_image, prepare
+from harness.data.inventory import some_of
+from harness.data.label_columns import group_rank
+from harness.data.layout import split_of
 from harness.data.splits import MOST_GIGABYTES, SPLIT_NAMES, Split
 
 MOST_CLASSES = 100_000
 LAYOUT = "It needs uint8 train_images of shape (N, H, W) or (N, H, W, 3), and train_labels from 0 up."
 
 
-def read_splits(path: Path, remedy: str) -> dict[str, Split]:
-    """The training split, and those of the others that it has."""
+def read_splits(path: Path, remedy: str) -> tuple[dict[str, Split], list[str]]:
+    """Return the training split and those of the others that it has, which share no group; and notes."""
     with _opened(path, remedy) as arrays:
-        named = {name.lower().rpartition("_")[0]: name.rpartition("_")[0] for name in arrays.files}
-    prefixes = {SPLIT_NAMES[prefix]: named[prefix] for prefix in named if prefix in SPLIT_NAMES}
-    return {
-        split: read_split(path, prefix, remedy) for split, prefix in ({"train": "train"} | prefixes).items()
+        names = list(arrays.files)
+    found = [name.partition("_")[0] for name in names if "_" in name]
+    prefixes = {"train": "train"} | {
+        SPLIT_NAMES[name.lower()]: name for name in found if name.lower() in SPLIT_NAMES
     }
+    splits = {split: read_split(path, prefix, remedy) for split, prefix in prefixes.items()}
+    unused = [
+        name
+        for name in names
+        if name not in {f"{prefix}_{part}" for prefix in prefixes.values() for part in ("images", "labels")}
+    ]
+    notes = []
+    for split, name in _group_arrays(path, unused, prefixes).items():
+        with _opened(path, remedy) as arrays:
+            groups = np.asarray(arrays[name]).ravel().astype(str)
+        if len(groups) != len(splits[split]):
+            raise HarnessError(f"{path}: {name} does not have one patient for each of the {split} images.")
+        splits[split] = replace(splits[split], groups=groups)
+        unused.remove(name)
+    if unused:
+        notes.append(
+            f"Arrays that are not used: {', '.join(unused):.300}. Patients are read from train_patients."
+        )
+
+    size = (thumbnail_side(split.images.shape[1:3] for split in splits.values()),) * 2
+    thumbnails = [
+        prepare(as_image(image), size, True)[..., 0] for split in splits.values() for image in split.images
+    ]
+    separated = separate(splits, np.stack(thumbnails), path.name)
+    for split, leaked in separated.leaked.items():
+        if len(leaked):
+            examples = some_of(f"{prefixes[split]}_images[{position}]" for position in leaked)
+            notes.append(f"Images {SHARED} are left out: {len(leaked):,}, such as {examples}.")
+    return separated.splits, notes + separated.notes
+
+
+def _group_arrays(path: Path, names: list[str], prefixes: dict[str, str]) -> dict[str, str]:
+    """The name of each split's array of patients, such as train_patients or patient_ids_train."""
+    ranks = {}
+    for name in names:
+        words = name.split("_")
+        if (
+            rank := group_rank("".join(word for word in words if word.lower() not in SPLIT_NAMES))
+        ) is not None:
+            ranks[name] = rank
+    widest = {split_of(name) or "train": name for name, rank in ranks.items() if rank == min(ranks.values())}
+    if widest and widest.keys() != prefixes.keys():
+        needed = " and ".join(f"{prefix}_patients" for prefix in prefixes.values())
+        raise HarnessError(
+            f"{path} has {', '.join(widest.values())}, but every split needs its patients: {needed}."
+        )
+    return widest
 
 
 @contextmanager

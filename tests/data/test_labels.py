@@ -56,6 +56,48 @@ def test_any_usual_labels_file_equals_the_class_folders():
     assert [digests(load(table, **options)) for table, options in forms] == [expected] * len(forms)
 
 
+PATIENTS = TABLE.assign(patient=[f"p{n // 3}" for n in range(60)])
+BODY = PATIENTS.to_csv(index=False, header=False)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Scans of 2024\n\nfile,label,patient",
+        "sep=,\nfile,label,patient",
+        "Study:,Lungs,\nPatient,all,\nfile,label,patient",
+        "file,label,patient\nDatei,Befund,Nummer",
+        "Datei,Befund,Nummer\nfile,label,patient",
+        "Image,Clinical,Clinical\nfile,label,patient",
+        "file,,\n,label,patient",
+        "file,label,patient\n(name),,(id)\nlost.png,gesund,p99",
+    ],
+)
+def test_titles_and_second_headers_change_nothing(top):
+    expected = digests(load(PATIENTS))
+    Path("flat/labels.csv").write_text(f"{top}\n{BODY}", encoding="utf-8")
+    assert digests(load_dataset("flat")) == expected
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda: PATIENTS.to_excel("flat/labels.xlsx", startrow=2, startcol=1),
+        lambda: PATIENTS.set_index("file").to_parquet("flat/labels.parquet"),
+        lambda: PATIENTS.to_json("flat/metadata.jsonl", orient="records", lines=True),
+        lambda: PATIENTS.set_index("file").to_json("flat/labels.json", orient="index"),
+        lambda: PATIENTS.assign(file=range(60)).to_csv("flat/data.tsv", sep="\t"),
+        lambda: PATIENTS.assign(file=TABLE.file.str.upper()).to_json("flat/labels.json"),
+        lambda: pd.get_dummies(PATIENTS, columns=["label"], prefix="", prefix_sep="").to_csv("flat/a.csv"),
+    ],
+)
+def test_every_format_of_table_gives_the_same_set(save):
+    expected = digests(load(PATIENTS))
+    Path("flat/labels.csv").unlink()
+    save()
+    assert digests(load_dataset("flat")) == expected
+
+
 def test_the_layout_of_medmnists_save_keeps_its_splits():
     splits = np.repeat(["TRAIN", "VALIDATION", "TEST"], [42, 6, 12])
     table = pd.DataFrame({"split": splits, "file": TABLE.file, "label": [10, 2, 10] * 20})
@@ -91,7 +133,6 @@ def test_a_patient_stays_within_one_split():
     sides = [{owner[image.tobytes()] for image in split.images} for split in dataset.splits.values()]
     assert sum(map(len, sides)) == len(set(patients))
     assert sum(map(len, dataset.splits.values())) == 60
-    assert "both sides" not in " ".join(dataset.notes)
 
 
 def test_files_on_one_side_only_are_reported():
@@ -113,6 +154,14 @@ def test_files_on_one_side_only_are_reported():
         ),
         (TABLE.assign(subset=["train", "holdout"] * 30), "not 'holdout'"),
         (TABLE.assign(label=["NA", *TABLE.label[1:]]), "line 2: the label is missing"),
+        (
+            TABLE[["file"]].assign(a=[1, 0, 1] * 20, b=[0, 1, 1] * 20),
+            "line 4: not exactly one of the columns",
+        ),
+        (PATIENTS.assign(patient=["p1", "", ""] * 20), "the patient is missing for 40 of 60"),
+        (TABLE.assign(label=["#REF!", *TABLE.label[1:]]), "line 2: the label is missing"),
+        (TABLE.assign(label=["bo\u0308sartig", *TABLE.label[1:]]), "If they are one class"),
+        (TABLE.assign(label="", sex=["f", "m"] * 30), "no one column of labels"),
         (TABLE.assign(split="trian"), "must be train, val or test"),
         (TABLE.assign(file="x" + TABLE.file), "names no image"),
         (TABLE.assign(patient=np.arange(60) % 3), "too few to draw"),

@@ -1,10 +1,13 @@
 """Image sets small enough to search in a test. Class 1 is the brighter."""
 
+import os
+import zlib
 from pathlib import Path
 
 import numpy as np
 import torch
 import yaml
+from PIL import Image
 
 from harness.data.images import load_pool
 from harness.data.splits import Split
@@ -26,6 +29,16 @@ def write_npz(path="own.npz", shape=(8, 8, 1), **replaced):
         arrays[f"{name}_labels"] = split.labels[:, None].astype(np.uint8)
     np.savez(path, **{name: array for name, array in (arrays | replaced).items() if array is not None})
     return path
+
+
+def write_image(path, seed=None, pixels=None, **options):
+    """Noise that its seed, or else its path, decides. Returns the pixels."""
+    if pixels is None:
+        random = np.random.default_rng(zlib.crc32(os.fsencode(path)) if seed is None else seed)
+        pixels = random.integers(256, size=(8, 8), dtype=np.uint8)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return pixels
 
 
 def search_job(epochs=4, seed=1, learning_rate=0.1):

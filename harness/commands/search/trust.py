@@ -70,9 +70,6 @@ def cautions(diagnosis: Diagnosis, dataset: Dataset) -> list[str]:
     for position, (name, row) in enumerate(zip(dataset.names, diagnosis.confusion, strict=True)):
         if 2 * row[position] < sum(row):
             found.append(f"It misses {sum(row) - row[position]:,} of the {sum(row):,} test images of {name}.")
-    seen = {image.tobytes() for image in dataset.train.images}
-    if copies := sum(image.tobytes() in seen for image in dataset.test.images):
-        found.append(f"Test images that are copies of training images flatter these figures: {copies:,}.")
     return found
 
 
@@ -97,6 +94,12 @@ def section(diagnosis: Diagnosis, dataset: Dataset, curve: Curve, facts: dict[st
         Grid("Confusion matrix", ["True class ↓, predicted →", *names], confusion),
         curve.grid(),
     ]
-    notes = [*dataset.notes, *["The intervals count each group once."] * (dataset.test.groups is not None)]
+    notes = list(dataset.notes)
+    if dataset.test.groups is not None:
+        notes.append("The intervals count each group once.")
+    # A user's splits never share an image, but an official one is kept as it was published.
+    seen = {image.tobytes() for image in dataset.train.images}
+    if copies := sum(image.tobytes() in seen for image in dataset.test.images):
+        notes.append(f"Test images that the official split also has among its training images: {copies:,}.")
     finding = " ".join(cautions(diagnosis, dataset)) or f"It beats the baseline of always answering {name}."
     return Section(f"The model for {dataset.origin}", facts, grids, notes, READING_GUIDE, finding)
