@@ -45,7 +45,8 @@ def main(arguments: list[str]) -> int:
     if parsed.returncode:
         return 2
     commits = dict(zip(("base", "new"), parsed.stdout.split(), strict=True))
-    shutil.rmtree(OUT, ignore_errors=True)
+    for side in commits:
+        (OUT / f"{side}.json").unlink(missing_ok=True)
     earlier = {path: path.read_bytes() for commit in commits.values() for path in result_files(commit)}
     for path in earlier:  # asv would mix them with this run's.
         path.unlink()
@@ -68,7 +69,7 @@ def main(arguments: list[str]) -> int:
     for path, data in earlier.items():
         if not path.exists():
             path.write_bytes(data)
-    OUT.mkdir(parents=True)
+    OUT.mkdir(parents=True, exist_ok=True)
     findings, rule = [], "Not measured: asv gave no results for one of the commits. Its log says why."
     if all(measured.values()):
         base, new = (shutil.copyfile(files[0], OUT / f"{side}.json") for side, files in measured.items())

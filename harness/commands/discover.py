@@ -31,13 +31,13 @@ from harness.execution.store import Store
 from harness.execution.task import Result
 from harness.kinds.ranking.table import RankingTable
 from harness.kinds.sample.experiment import draw_architectures
-from harness.kinds.sample.settings import SampleSettings
+from harness.kinds.sample.settings import FEWEST_SCORED, SampleSettings
 from harness.kinds.sample.tasks import Conditions
 from harness.plugins.loading import plugged_in
 from harness.proxies import PROXIES
 from harness.rankers.expressions import STATISTICS, Expression, Layers
 
-PLUGIN, SUITE = "discovered.py", "suite.yaml"
+PLUGIN, SUITE, FITTED = "discovered.py", "suite.yaml", "fitted.txt"
 DEFAULT_ARCHITECTURES = 300
 FEWEST_ARCHITECTURES = 10
 
@@ -81,6 +81,7 @@ class Discovery:
             truths = load_truths(self.benchmarks, self.space, self.column)
             conditions, *_ = map(self._conditions, truths)
             accuracies = self._development(truths)
+            _check_held_out(truths, list(accuracies.index))
             output = self._claim(out, overwrite)
             proxies = [PROXIES[name] for name in STATISTICS]
             results = score_each(conditions, list(accuracies.index), proxies, workers, device, Store(store))
@@ -97,16 +98,17 @@ class Discovery:
             for title, its in proposers.items()
         }
         best, suite = next(iter(found.values())), io.BytesIO()
-        sizes = [min(len(accuracies), len(its.accuracies)) for its in truths]
-        YAML().dump_all([self._part(number, size, found) for number, size in enumerate(sizes)], suite)
+        parts = [self._part(truths, number, len(accuracies), found) for number in range(len(truths))]
+        YAML().dump_all(parts, suite)
+        fitted = "".join(f"{arch}\n" for arch in accuracies.index)
         source = plugin_source(Expression.parse(best.text), best.kendall)
-        output.replace({PLUGIN: source.encode(), SUITE: suite.getvalue()})
+        output.replace({PLUGIN: source.encode(), FITTED: fitted.encode(), SUITE: suite.getvalue()})
         return out / SUITE
 
     def _claim(self, out: Path, overwrite: bool) -> Output:
         """Checks the place of the plug-in and the suite, and of the report that running the suite writes."""
         inputs = [user_path(source) for source in (*self.benchmarks, *self.plugins)]
-        output = Output(out, "discovery", [PLUGIN, SUITE], _recognise, inputs, overwrite)
+        output = Output(out, "discovery", [PLUGIN, SUITE, FITTED], _recognise, inputs, overwrite)
         report = report_output(out, [RankingTable] * len(self.benchmarks), inputs)
         output.claim(replace(report, overwrite=overwrite))
         return output
@@ -139,16 +141,17 @@ class Discovery:
             )
         return accuracies[fitted]
 
-    def _part(self, number: int, architectures: int, found: dict[str, Member]) -> dict[str, Any]:
-        """Of the suite, for one benchmark."""
+    def _part(self, truths: list[Truth], number: int, count: int, found: dict[str, Member]) -> dict[str, Any]:
+        """Returns the part of the suite that judges the formulas on one benchmark."""
         formulas = [{"name": "formula", "title": title, "text": its.text} for title, its in found.items()]
         name, table = self.benchmarks[number], {"space": self.space, "column": self.column}
         keys = {
-            "name": "discovered" + f"-{number + 1}" * bool(number),
+            "name": f"discovered-{number + 1}" if number else "discovered",
             "plugins": list(map(_absolute, self.plugins)),
             "benchmarks": [name if name in BENCHMARKS else {"file": _absolute(name), **table}],
             "images": self.images and (self.images if self.images in IMAGE_SETS else _absolute(self.images)),
-            "architectures": architectures,
+            "architectures": min(count, len(truths[number].accuracies)),
+            "exclude": FITTED if _share_space(truths[0], truths[number]) else None,
             "methods": [*formulas, "meco"],
         }
         return {key: value for key, value in keys.items() if value}
@@ -157,7 +160,29 @@ class Discovery:
 def _recognise(folder: Path) -> list[str]:
     if not head(folder / PLUGIN).startswith(b'"""Found by `nas-harness discover`'):
         return []
-    return [PLUGIN, SUITE] if head(folder / SUITE).startswith(b"name: discovered") else [PLUGIN]
+    suite = head(folder / SUITE, 2**16)
+    if not suite.startswith(b"name: discovered"):
+        return [PLUGIN]
+    return [PLUGIN, SUITE, FITTED] if FITTED.encode() in suite else [PLUGIN, SUITE]
+
+
+def _share_space(first: Truth, second: Truth) -> bool:
+    return first.space is not None and second.space is not None and first.space.name == second.space.name
+
+
+def _check_held_out(truths: list[Truth], fitted: list[str]) -> None:
+    """Refuses if too few architectures to judge on differ, as functions, from all that are fitted."""
+    space = truths[0].space
+    assert space is not None
+    seen = set(map(space.function, fitted))
+    for truth in (truth for truth in truths if _share_space(truths[0], truth)):
+        sample = draw_architectures(truth.accuracies.index, len(fitted), seed=0, development=False)
+        if (left := sum(space.function(arch) not in seen for arch in sample)) < FEWEST_SCORED:
+            raise HarnessError(
+                f"only {left} of the {len(sample):,} held-out architectures of {truth.name} compute another "
+                f"function than the fitted ones, and a correlation needs {FEWEST_SCORED}. "
+                "Change --architectures, or give a more varied table."
+            )
 
 
 def _check_scores(results: list[list[Result]]) -> None:

@@ -100,11 +100,12 @@ class Output:
             )
             self._refuse(self._obstacles(present, written))
             written_now = {name: fingerprint_of(data) for name, data in files.items()}
-            changing, backup = [name for name in own if present[name] != written_now.get(name)], None
-            if changing and self.title not in record.outputs:
+            surviving = {*written_now.values(), *map(fingerprint_of, archived.values())}
+            lost, backup = [name for name in own if present[name] not in surviving], None
+            if lost and self.title not in record.outputs:
                 # Without a record, nothing shows whether the user has edited them.
                 backup = unused_name(self.folder, BACKUP)
-                archived |= {f"{backup}/{name}": (self.folder / name).read_bytes() for name in changing}
+                archived |= {f"{backup}/{name}": (self.folder / name).read_bytes() for name in lost}
             kept = {name: written[name] for name in self.untouched if name in written}
             record.outputs[self.title] = kept | written_now
             before = dict.fromkeys(archived, ABSENT) | present | {RECORD: fingerprint(self.folder, RECORD)}

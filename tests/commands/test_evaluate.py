@@ -95,3 +95,9 @@ def test_the_official_index_is_a_key(command, data_file, key):
     official.rename("same").rename_axis(key).to_csv("s.csv")
     _, printed, errors = command("evaluate", "s.csv", "--truth", "nb201/cifar10", "--format", "json")
     assert (json.loads(printed)[0]["kendall"], "official index" in errors) == (pytest.approx(1), True)
+
+
+def test_a_users_column_of_sizes_stands_for_the_baseline_in_any_case():
+    truth = pd.Series([50, 70, 60, 80], cells.ALL[-4:])
+    scores = pd.DataFrame({"mine": [1, 2, 3, 4], "Params": [4, 3, 1, 2], "FLOPs": [1, 3, 2, 4]}, truth.index)
+    assert list(harness.evaluate(scores, truth).method) == ["mine", "Params", "FLOPs", "random"]

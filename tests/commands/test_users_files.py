@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import cells
@@ -15,6 +16,8 @@ from snapshots import snapshot
 import harness
 from harness.core.outputs import RECORD
 from harness.execution.worker import Worker
+from harness.spaces import SPACES
+from harness.spaces.nb201.cell import to_text
 from harness.training.batches import Feed
 
 REPORT = [
@@ -27,7 +30,7 @@ REPORT = [
 ]
 SEARCH = ["report.html", "cell.pdf", "search.json", "model.safetensors", "checkpoints/model.safetensors"]
 COMPARISON = ["comparison.md", "comparison.html"]
-DISCOVERY = ["suite.yaml", "discovered.py"]
+DISCOVERY = ["suite.yaml", "discovered.py", "fitted.txt"]
 BYSTANDERS = [
     "notes.md",
     "figures/overview.pdf",
@@ -97,6 +100,23 @@ def test_discover_refuses_the_place_of_its_suite_and_its_report_before_any_work(
     code, _, errors = command("discover", "many.csv", "--out", "out")
     assert (code, snapshot("out"), Path(".nas-harness").exists()) == (2, mine, False)
     assert all(word in errors for word in [*mine, "--overwrite"])
+
+
+def test_discover_overwrites_when_told_and_judges_on_no_function_that_it_fitted(command, blank_figures):
+    cheap = [to_text(edges) for edges in product(["none", "skip_connect", "avg_pool_3x3"], repeat=6)]
+    pd.DataFrame({"arch": cheap[::30], "accuracy": np.arange(25) + 50}).to_csv("many.csv", index=False)
+    plant("out", ["suite.yaml", "report.md"])
+    assert command("discover", "many.csv", "--proposals", 1, "--out", "out", "--overwrite")[0] == 0
+    fitted = set(map(SPACES["nb201"].function, Path("out/fitted.txt").read_text().split()))
+    judged = pd.read_csv("out/tables/scores.csv").arch
+    assert (fitted.isdisjoint(map(SPACES["nb201"].function, judged)), len(judged) < 12) == (True, True)
+
+
+def test_discover_refuses_a_table_whose_architectures_all_compute_one_function(command):
+    dead = [arch for arch in cells.ALL if arch.endswith("|none~0|none~1|none~2|")]
+    pd.DataFrame({"arch": dead[:20], "accuracy": np.arange(20) + 50}).to_csv("dead.csv", index=False)
+    code, _, errors = command("discover", "dead.csv", "--out", "out")
+    assert (code, "only 0 of the 10" in errors, Path("out").exists()) == (2, True, False)
 
 
 def test_a_command_never_replaces_its_own_input(command, blank_figures, write_suite):
