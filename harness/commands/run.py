@@ -74,7 +74,7 @@ def run_suites(
             rerun = {suite.name for _, suite in suites}
             planned += [type(table) for table in earlier.tables if table.suite not in rerun]
         # With `keep`, a suite may read another's table from the report, since its rows are written again.
-        inputs = [] if keep else [Path(name) for name in names]
+        inputs = [] if keep else [file for _, suite in suites for file in suite.input_files()]
         output = replace(report_output(out, planned, inputs), overwrite=overwrite)
         output.claim()
     stored = Store(store)

@@ -94,31 +94,39 @@ class Output:
         with locked(self.folder):
             record, archived = _read_record(self.folder), dict(archived or {})
             written = self._written(record)
-            own = [name for name, found in self._fingerprints(written).items() if found == written[name]]
-            present = {name: written[name] for name in own} | self._fingerprints(
-                name for name in files if name not in own
-            )
-            self._refuse(self._obstacles(present, written))
-            written_now = {name: fingerprint_of(data) for name, data in files.items()}
-            surviving = {*written_now.values(), *map(fingerprint_of, archived.values())}
-            lost, backup = [name for name in own if present[name] not in surviving], None
-            if lost and self.title not in record.outputs:
-                # Without a record, nothing shows whether the user has edited them.
-                backup = unused_name(self.folder, BACKUP)
-                archived |= {f"{backup}/{name}": (self.folder / name).read_bytes() for name in lost}
-            kept = {name: written[name] for name in self.untouched if name in written}
-            record.outputs[self.title] = kept | written_now
-            before = dict.fromkeys(archived, ABSENT) | present | {RECORD: fingerprint(self.folder, RECORD)}
-            contents = {**archived, **files, RECORD: json.dumps(record.model_dump(), indent=1).encode()}
+            present = self._fingerprints([*files, *written])
+            own = [name for name, found in present.items() if found == written.get(name)]
+            self._refuse(self._obstacles({name: present[name] for name in (*files, *own)}, written))
+
+            backup, copies = unused_name(self.folder, BACKUP), {}
+            if self.title not in record.outputs:  # Nothing then shows whether the user has edited them.
+                copies = self._copies(own, backup, surviving={*files.values(), *archived.values()})
+
+            entries = {name: written[name] for name in self.untouched if name in written}
+            record.outputs[self.title] = entries | {
+                name: fingerprint_of(data) for name, data in files.items()
+            }
+            present[RECORD] = fingerprint(self.folder, RECORD)
+            contents = {
+                **copies,
+                **archived,
+                **files,
+                RECORD: json.dumps(record.model_dump(), indent=1).encode(),
+            }
             plan = Plan(
-                writes={name: before[name] for name in contents},
-                deletions={name: before[name] for name in own if name not in files},
+                writes={name: present.get(name, ABSENT) for name in contents},
+                deletions={name: present[name] for name in own if name not in files},
             )
             change_together(self.folder, contents, plan)
         for parent in {(self.folder / name).parent for name in files}:
             remove_partial_files(parent, self.started)
-        if backup:
+        if copies:
             console.print(f"The replaced files had no record, so copies are kept in {self.folder / backup}.")
+
+    def _copies(self, names: Iterable[str], subfolder: str, surviving: set[bytes]) -> dict[str, bytes]:
+        """Returns copies for `subfolder` of those files whose content would otherwise be lost."""
+        contents = {name: (self.folder / name).read_bytes() for name in names}
+        return {f"{subfolder}/{name}": data for name, data in contents.items() if data not in surviving}
 
     def _written(self, record: Record) -> dict[str, str]:
         """Returns the fingerprints with which the earlier output's files were written."""

@@ -1,7 +1,9 @@
 """No command changes a file that it did not write."""
 
 import json
+import os
 import shutil
+import sys
 from itertools import product
 from pathlib import Path
 
@@ -189,3 +191,17 @@ def test_a_report_of_the_first_release_is_replaced_and_a_copy_of_it_is_kept(comm
         True,
         False,
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only valid names")
+def test_names_that_are_not_utf_8_reach_the_outputs_as_escapes(command, blank_figures):
+    name = os.fsdecode(b"caf\xe9")
+    for source in ("truth.csv", "small.yaml", "own.npz"):
+        shutil.copy(source, name + Path(source).suffix)
+    for arguments in (["evaluate", f"{name}.csv", "--truth", f"{name}.csv"], ["run", f"{name}.yaml"]):
+        assert command(*arguments, "--out", name)[0] == 0
+        assert pd.read_csv(Path(name, "tables/ranking.csv")).suite[0].startswith(r"caf\xe9")
+    assert command("compare", name, name, "--out", name)[0] == 0
+    result = harness.search(f"{name}.npz", "random", retrain_epochs=1, out=Path(name, "search"))
+    assert r"caf\xe9" in (result.folder / "report.html").read_text(encoding="utf-8")
+    assert harness.load_model(result.folder).architecture == result.cell
