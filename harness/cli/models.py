@@ -30,10 +30,11 @@ def export(
     """Write a trained model as ONNX, after checking it against torch with onnxruntime."""
     from harness import api
     from harness.commands.export import export_onnx
+    from harness.core.console import readable
 
     loaded = api.load_model(model)
     gap, (height, width, channels) = export_onnx(loaded, out, overwrite), loaded.shape
-    typer.echo(f"Wrote {out}. Its logits are within {gap:.1e} of torch's.")
+    typer.echo(f"Wrote {readable(str(out))}. Its logits are within {gap:.1e} of torch's.")
     typer.echo(f"Input   images: float32 (N, {channels}, {height}, {width}), in [0, 1]")
     typer.echo("        Resize bilinearly with antialiasing. The metadata `preprocessing` has every step.")
     typer.echo(f"Output  logits: (N, {loaded.classes}), for {'; '.join(loaded.class_names)}")

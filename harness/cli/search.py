@@ -60,6 +60,7 @@ def search(
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     from harness import api
+    from harness.core.console import readable
     from harness.kinds.search.drawing import draw_in_text
 
     arguments = {name: value for name, value in context.params.items() if name not in ("option", "plugin")}
@@ -72,17 +73,15 @@ def search(
         raise typer.Exit(130) from None
     if result.cell:
         typer.echo(f"{result.cell}\n\n{draw_in_text(result.cell)}".rstrip() + "\n")
-        typer.echo(
-            f"Search          {result.search_seconds:.1f} s"
-            + f", {result.passes:,} passes" * bool(result.passes)
-        )
+        passes = f", {result.passes:,} passes" if result.passes else ""
+        typer.echo(f"Search          {result.search_seconds:.1f} s{passes}")
     if not result.weights:
         typer.echo(f"failed: {result.reason}. Another --seed or --method may do better.", err=True)
         raise typer.Exit(1)
     typer.echo(f"Parameters      {result.parameters:,}")
     typer.echo(f"Validation AUC  {result.val_auc:.3f}, at epoch {result.best_epoch}")
     typer.echo(f"Test accuracy   {result.accuracy:.3f}\nTest AUC        {result.auc:.3f}")
-    typer.echo(f"Weights         {result.weights}\n\n{result.summary}")
+    typer.echo(f"Weights         {readable(str(result.weights))}\n\n{result.summary}")
     typer.echo(f"\nReport: {result.folder / 'report.html'}", err=True)
 
 

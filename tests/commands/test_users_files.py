@@ -173,7 +173,7 @@ def test_a_report_of_the_first_release_is_replaced_and_a_copy_of_it_is_kept(comm
         "report.md": "# nas-harness report\n\nA note that the user added.",
         "report.html": '<!doctype html>\n<html lang="en">\n<head>\n<title>nas-harness report</title>',
         "figures/a-intervals.svg": '<svg width="403.2pt" height="216pt" viewBox="0 0 403.2 216">',
-        "tables/ranking.tex": "% Needs \\usepackage{booktabs,adjustbox}.\n",
+        "tables/ranking.tex": "% Needs \\usepackage{booktabs,adjustbox}.\n\n\\begin{table}",
         "tables/ranking.csv": "suite,benchmark,method,labels,n,seeds,failed,kendall\n",
         "tables/pairs.csv": "suite,benchmark,method,labels,other,other_labels\n",
         "tables/selection.csv": "suite,benchmark,method,budget,n,seeds\n",
@@ -195,6 +195,7 @@ def test_a_report_of_the_first_release_is_replaced_and_a_copy_of_it_is_kept(comm
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only valid names")
 def test_names_that_are_not_utf_8_reach_the_outputs_as_escapes(command, blank_figures):
+    sys.stderr.reconfigure(errors="backslashreplace")  # As Python's own is, and pytest's is not.
     name = os.fsdecode(b"caf\xe9")
     for source in ("truth.csv", "small.yaml", "own.npz"):
         shutil.copy(source, name + Path(source).suffix)
