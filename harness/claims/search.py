@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from harness.claims.rules import NO_FIGURE, ONE_SEED, TIME_TOLERANCE, Claim, Test, Verdict, is_level, matches
-from harness.kinds.search.content import FEWEST_SEEDS_TO_JUDGE, unequal_load
+from harness.kinds.search.content import unequal_load
+from harness.kinds.search.evidence import share_enough_seeds
 from harness.kinds.search.rows import SearchRow
 from harness.kinds.search.table import SearchTable
 from harness.report.layout import format_interval, listed, signed
@@ -75,9 +76,16 @@ def _sparsity(tables: list[SearchTable]) -> Verdict:
 
 def _matches_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
     claim = _claim(f"It matches DARTS, MiLeNAS and ZO-DARTS in accuracy on {dataset}", dataset)
-    if not (
-        table := _fullest(tables, lambda its: _rows(its)[METHOD].over.keys() >= set(RIVALS)).get(dataset)
-    ):
+
+    def has_all(table: SearchTable) -> bool:
+        return {row.method for row in table.rows if row.accuracy} >= {METHOD, *RIVALS}
+
+    if not (table := _fullest(tables, has_all).get(dataset)):
+        return claim.not_run()
+    if obstacle := _at_baseline(table, METHOD, *RIVALS):
+        accuracy = format_interval(_rows(table)[METHOD].accuracy_interval)
+        return claim.judge(accuracy, (None, obstacle), _protocol([table]))
+    if not _rows(table)[METHOD].over.keys() >= set(RIVALS):
         return claim.not_run()
     gaps = {rival: _rows(table)[METHOD].over[rival] for rival in RIVALS}
     test = is_level(gaps)
@@ -124,8 +132,9 @@ def _beats_automl(rival: str, tables: list[SearchTable]) -> Verdict:
     outcomes = [_wins(table, figures[table.dataset])[0] for table in chosen]
     wins, losses = outcomes.count(True), outcomes.count(False)
     holds = True if wins >= AUTOML_WINS else False if losses > len(DATASETS) - AUTOML_WINS else None
-    reason = f"Sets won: {wins}. Not won at the paper's budget: {losses}."
-    reason += " The others had a smaller budget, or were not run." * (holds is None)
+    reason = f"It wins on {wins} sets, and fails to win on {losses} at the paper's budget."
+    if holds is None:
+        reason += " The others had a smaller budget, did not beat the majority baseline, or were not run."
     measured = "; ".join(
         f"{format_interval(_rows(table)[METHOD].accuracy_interval)} on {table.dataset}" for table in chosen
     )
@@ -137,7 +146,7 @@ def _wins(table: SearchTable, figure: Published) -> Test:
     ours = _rows(table)[METHOD].accuracy_interval
     if table.images["test"] < table.whole_splits["test"]:
         return None, "We scored only a part of the test split."
-    if obstacle := _too_few_seeds(table, METHOD):
+    if obstacle := _at_baseline(table, METHOD) or _too_few_seeds(table, METHOD):
         return None, obstacle
     if ours and ours.low and ours.low > figure.value:
         return True, "Our interval is above the published accuracy."
@@ -168,8 +177,14 @@ def _has_papers_search(table: SearchTable) -> bool:
 
 
 def _too_few_seeds(table: SearchTable, *methods: str) -> str:
-    tested = [{run.seed for run in _rows(table)[name].runs if run.accuracy is not None} for name in methods]
-    return ONE_SEED * (len(set.intersection(*tested)) < FEWEST_SEEDS_TO_JUDGE)
+    return "" if share_enough_seeds(*(_rows(table)[name] for name in methods)) else ONE_SEED
+
+
+def _at_baseline(table: SearchTable, *methods: str) -> str:
+    """Return why these methods' accuracies decide nothing, if some are at the majority baseline."""
+    if names := [name for name in methods if _rows(table)[name].is_at_baseline]:
+        return f"Not shown to beat the majority baseline of {table.baseline_text}: {listed(names)}."
+    return ""
 
 
 def _time_ratios(table: SearchTable, rival: str) -> np.ndarray:

@@ -96,6 +96,12 @@ def format_number(number: float | None, decimals: int) -> str:
     return "" if number is None else f"{number:.{decimals}f}"
 
 
+def leader_sentence(best: list[str], ties: list[str], quality: str, figure: str) -> str:
+    """Say which methods have a `quality`, such as "the highest τ". Exact equals share it."""
+    verb = "has" if len(best) == 1 else "share"
+    return f"{' and '.join(best)} {verb} {quality}: {figure}.{tie_sentence(ties)}"
+
+
 def tie_sentence(names: list[str]) -> str:
     if len(names) > MOST_NAMED:
         return f" {len(names)} others cannot be told from it{', random among them' * ('random' in names)}."

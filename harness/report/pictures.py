@@ -15,6 +15,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from numpy.typing import ArrayLike
 
 from harness.core.cells import printable
 
@@ -31,10 +32,10 @@ STYLE = {
     "grid.color": GRID_COLOUR,
     "legend.frameon": False,
     "text.parse_math": False,
-    "savefig.dpi": 150,  # Of the dense parts of a figure, which are drawn as pixels.
+    "savefig.dpi": 120,  # Of the dense parts of a figure, which are drawn as pixels.
     "pdf.fonttype": 42,
     "svg.fonttype": "none",  # Text stays text, at a third of the size.
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.sans-serif": ["DejaVu Sans"],
     "svg.hashsalt": "nas-harness",  # With no date, the same table then gives the same bytes.
 }
 # Okabe and Ito's, which holds up under colour blindness.
@@ -129,13 +130,18 @@ def canvas(title: str, height: float, width: float = 5.6) -> tuple[Figure, Axes]
     return figure, axes
 
 
+def joined(lines: Iterable[ArrayLike]) -> np.ndarray:
+    """Return (x, y) of several lines, each (points, 2), with gaps between. One path makes a smaller file."""
+    gap = np.full((1, 2), np.nan)
+    return np.concatenate([gap, *(np.vstack([line, gap]) for line in lines)]).T
+
+
 def label_rows(axes: Axes, names: list[str]) -> None:
     """Name the rows 0, 1, … from the top down, and rule them with one path in place of a line each."""
-    ys = np.arange(len(names))
-    axes.set_yticks(ys, names)
+    axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.yaxis.grid(False)
-    rules = np.tile([0, 1, np.nan], len(names)), ys.repeat(3)
+    rules = joined([(0, y), (1, y)] for y in range(len(names)))
     axes.plot(*rules, transform=axes.get_yaxis_transform(), color=GRID_COLOUR, linewidth=0.8, zorder=0)
 
 

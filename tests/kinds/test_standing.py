@@ -29,7 +29,8 @@ SEEDS = [1, 2, 3, 4, 5, 6]
 
 
 def planted_figure(cell, name):
-    return derive_seed(name, cell) % 13 / 12
+    """Return an accuracy on 12 images. Most are clear of the majority baseline, as percentiles need."""
+    return [7, 9, 10, 10, 11, 11, 11, 12][derive_seed(name, cell) % 8] / 12
 
 
 @pytest.fixture
@@ -99,7 +100,8 @@ def test_the_report_says_which_beat_random_and_at_what_cost(planted):
 
 
 def test_the_fast_recipe_places_real_searches_and_keeps_no_checkpoint():
-    suite = write_search(recipe="fast", skeleton="compact", epochs=1, retrain_epochs=1, random_cells=3)
+    training = {"retrain_epochs": 6, "retrain_batch_size": 4}
+    suite = write_search(recipe="fast", skeleton="compact", epochs=1, random_cells=3, **training)
     rows = harness.run(suite, out=None)["search"]
     assert rows.percentile.between(0, 100).all()
     assert rows.percentile_low.isna().all()  # One seed.

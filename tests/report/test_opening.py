@@ -46,7 +46,7 @@ MEDICAL = {"random": (0, 0), "snip": (0.25, 1), "zico": (0.1, 1)}
 def long_report(*changed, medical=MEDICAL):
     studies = [table("nb201/cifar10", {"vkdnw": (0.99, 0.001)}, f"study <{n}>") for n in range(4)]
     main = changed or [table("nb201/cifar10", CELLS), table("nb101/cifar10", OTHER)]
-    return results_of(*studies, *main, table("nb201/organamnist", medical), search([search_row("a", 0.5)]))
+    return results_of(*studies, *main, table("nb201/organamnist", medical), search([search_row("a", 0.8)]))
 
 
 def answers(results):

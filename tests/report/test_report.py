@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from tables import picks, ranking, results_of, row, search, search_row
+from tables import picks, ranking, results_of, row, search
 
 from harness.commands.report import read_results, render, write_report
 from harness.kinds.ranking.overview import taus_by_benchmark
@@ -185,16 +185,6 @@ def test_a_selection_marks_picks_within_the_joint_margin():
     values = {"near": (93.51, 0.4), "top": (94, 0.3), "far": (93.49, 0.4)}
     table = picks({name: Interval(value=v, low=v - m, high=v + m) for name, (v, m) in values.items()})
     assert marked(table)[0] == {("top", "100 trained"): "best", ("near", "100 trained"): "tie"}
-
-
-def test_a_search_marks_by_paired_intervals_and_only_with_several_seeds():
-    over = {"near": Interval(value=0.1, low=-0.01, high=0.2), "far": Interval(value=0.05, low=0.01, high=0.1)}
-    for seeds, marks in {3: {("top", "Accuracy"): "best", ("near", "Accuracy"): "tie"}, 1: {}}.items():
-        rows = [
-            search_row(name, a, seeds=seeds, over=over)
-            for name, a in [("near", 0.7), ("top", 0.8), ("far", 0.75)]
-        ]
-        assert marked(search(rows))[0] == marks
 
 
 def merge(earlier, new):

@@ -1,6 +1,6 @@
 """Training one network, and testing it once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from harness.execution.task import Parameters, Result
 from harness.spaces import Space
 from harness.training.jobs import Context, Diverged, Job, Trained
 from harness.training.rehearsals import NetworkRehearsal, Rehearsal
-from harness.training.resumable import Resumable
+from harness.training.resumable import Complete, Resumable
 
 RETRAINING_VERSION = 1
 
@@ -67,6 +67,30 @@ class Grading(Testing):
         probabilities, labels = tested.values.reshape(len(self.test), -1), self.test.labels
         figures = np.array([log_loss(probabilities, labels), auc(probabilities, labels)])
         return replace(tested, value=float(correct(probabilities, labels).mean()), values=figures)
+
+
+def stopping_at_faults(complete: Complete) -> Complete:
+    """Wrap `complete`, so that a fault of the machine stops the run and is never taken for a result.
+
+    A crash in a user's own network or rule is not one. It may come every time, so it counts as a failed run.
+    """
+
+    def checked(tasks: Sequence[Resumable], stage: str) -> list[Result]:
+        results = complete(tasks, stage)
+        faults = [
+            result
+            for task, result in zip(tasks, results, strict=True)
+            if result.status.passing and not (result.status is Status.CRASHED and any(task.own_code()))
+        ]
+        if faults:
+            raise HarnessError(
+                f"{stage}: {len(faults):,} of {len(tasks):,} did not finish ({faults[0].status}: "
+                f"{faults[0].reason}). The others are stored, and the same command resumes. If memory ran "
+                "short, free some or lower the batch size."
+            )
+        return results
+
+    return checked
 
 
 def trained_of(result: Result) -> Trained | None:

@@ -16,7 +16,16 @@ from matplotlib.ticker import LogLocator
 from harness.kinds.ranking import scatters
 from harness.kinds.ranking.content import best_first, plain_name, row_name
 from harness.kinds.ranking.rows import Importance, Row
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, label_inches, label_rows, short_label
+from harness.report.pictures import (
+    MARKERS,
+    PALETTE,
+    Picture,
+    canvas,
+    joined,
+    label_inches,
+    label_rows,
+    short_label,
+)
 from harness.report.published import published
 from harness.stats.interval import Interval, ends
 
@@ -82,9 +91,9 @@ def _intervals(table: RankingTable) -> Figure:
         if other := published(table.benchmark, row.method, "kendall", row.labels):
             published_points.append((other.value, y))
     for kind, points in by_kind.items():
-        ys, values, lows, highs = np.array(points).T
-        gaps = np.full(len(ys), np.nan)
-        axes.plot(np.ravel([lows, highs, gaps], "F"), ys.repeat(3), color=COLOURS[kind], linewidth=1.5)
+        ys, values, *_ = zip(*points, strict=True)
+        bars = joined([(low, y), (high, y)] for y, _, low, high in points)
+        axes.plot(*bars, color=COLOURS[kind], linewidth=1.5)
         axes.plot(values, ys, "o", color=COLOURS[kind], markersize=4.5, label=kind)
     if published_points:
         axes.plot(*np.transpose(published_points), "x", color="black", markersize=4.5, label="published")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from harness.kinds.search import placing
-from harness.kinds.search.rows import MOST_SEEDS_SHOWN, SearchRow, SearchRun, Spread
+from harness.kinds.images.table import MAJORITY_ROW
+from harness.kinds.search import evidence, placing
+from harness.kinds.search.rows import FEWEST_SEEDS_TO_JUDGE, MOST_SEEDS_SHOWN, SearchRow, SearchRun, Spread
 from harness.report.layout import (
     Answer,
     Citations,
@@ -14,9 +16,9 @@ from harness.report.layout import (
     Section,
     format_interval,
     format_number,
+    leader_sentence,
     listed,
     signed,
-    tie_sentence,
 )
 from harness.report.published import published, published_methods
 from harness.spaces.nb201.cell import KERNEL_SIZES, abbreviate, is_cell, live_operations, parse
@@ -25,7 +27,6 @@ from harness.stats.interval import Interval, direction
 if TYPE_CHECKING:
     from harness.kinds.search.table import SearchTable
 
-FEWEST_SEEDS_TO_JUDGE = 2
 UNEQUAL_LOAD = 1.25
 """The ratio of two searches' busy cores from which the report warns."""
 COLLAPSED = "A cell with no convolution on a path to its output, kept in the means"
@@ -38,7 +39,8 @@ READING_GUIDE = (
     "the inputs of its three vertices, in order. A percentile is the share of random cells, trained in the "
     "same way, that a found cell beats on the test split: 50 is chance, and a failed run counts as 0. Its "
     "interval is over seeds and random cells. A random search trains random cells until it has spent the "
-    "method's search seconds, and keeps the best on validation."
+    "method's search seconds, and keeps the best on validation. A method that is not shown to beat the "
+    "majority baseline, which always names the commonest class, is compared with nothing."
 )
 
 
@@ -53,7 +55,8 @@ def section(table: SearchTable) -> Section:
     ]
     notes = [
         *table.notes,
-        *table.majority_notes(),
+        table.majority_note(),
+        *_baseline_notes(table),
         *_stopping_notes(table),
         *_load_notes(table),
         *_run_notes(table),
@@ -71,9 +74,9 @@ def section(table: SearchTable) -> Section:
 
 def answer(table: SearchTable) -> Answer:
     text = "No table has both random cells and several seeds, which it takes to tell."
-    if table.is_placed:
+    if table.is_placed or _is_limited_by_baseline(table):
         budget = f"{len(table.seeds)} seeds of {table.epochs} epochs"
-        text = f"{placing.finding(table)} That is on {table.dataset}, with {budget}."
+        text = f"{_accuracy_finding(table)} That is on {table.dataset}, with {budget}."
     return Answer("Which searches beat random?", text, _title(table))
 
 
@@ -81,30 +84,64 @@ def _title(table: SearchTable) -> str:
     return f"{table.suite}: search on {table.dataset}"
 
 
+def _is_limited_by_baseline(table: SearchTable) -> bool:
+    has_weak_random_cells = bool(table.random_cells) and not table.has_percentiles
+    return has_weak_random_cells or any(row.is_at_baseline for row in table.rows)
+
+
 def _finding(table: SearchTable) -> str:
-    best, ties = _leaders(table)
-    if table.is_placed:
-        text = placing.finding(table)
-    elif best:
-        accuracy = format_interval(best[0].accuracy_interval)
-        text = f"Of the methods with several runs, {best[0].method} is the most accurate: {accuracy}."
-        text += tie_sentence([row.method for row in ties])
-    else:
-        text = "Too few runs to rank the methods by accuracy."
     unlisted = {table.reference, *(row.control for row in table.rows)}
     ratios = [
         f"{row.method} {row.time_ratio:.2f}"
         for row in table.rows
         if row.time_ratio and row.method not in unlisted
     ]
-    return text + f" Search time, with {table.reference} as 1: {listed(ratios)}." * bool(ratios)
+    times = f" Search time, with {table.reference} as 1: {listed(ratios)}." if ratios else ""
+    return _accuracy_finding(table) + times
 
 
-def _leaders(table: SearchTable) -> tuple[list[SearchRow], list[SearchRow]]:
-    """The most accurate, if any has seeds enough; and those that it does not beat in a paired interval."""
-    rows = [row for row in table.rows if len(row.runs) - row.failed >= FEWEST_SEEDS_TO_JUDGE]
-    rows.sort(key=lambda row: -row.accuracy.mean if row.accuracy else 0)
-    return rows[:1], [row for row in rows[1:] if direction(rows[0].over.get(row.method)) != "better"]
+def _accuracy_finding(table: SearchTable) -> str:
+    accuracies = [run.accuracy for row in table.rows for run in row.runs if run.accuracy is not None]
+    if not accuracies:
+        return "Every run failed, so no method is ranked."
+    learned = [row for row in table.rows if row.beats_majority]
+    at_baseline = [row.method for row in table.rows if row.is_at_baseline]
+    baseline = f"the majority baseline of {table.baseline_text}"
+    if not learned and not any(map(table.is_above_baseline, accuracies)):
+        return f"{table.nothing_learned()} So no method is ranked."
+    if not learned:
+        return f"No method's mean accuracy is shown to beat {baseline}, so no method is ranked."
+    if table.is_placed and any(row.searches and row.percentile for row in table.rows):
+        text = placing.finding(table)
+    elif at_baseline and len(learned) == 1:
+        return f"Only one of {len(table.rows)} methods is shown to beat {baseline}, so no method is ranked."
+    else:
+        text = _ranking_finding(table)
+    if at_baseline:
+        text += f" Not shown to beat {baseline}, and so not compared: {listed(at_baseline)}."
+    return text
+
+
+def _ranking_finding(table: SearchTable) -> str:
+    if len(evidence.contenders(table)) < 2:
+        return "Too few runs to rank the methods by accuracy."
+    best, ties = evidence.leaders(table)
+    if not best:
+        return "The highest accuracy cannot be told from any other, so no method is ahead."
+    best_names, tied_names = ([row.method for row in rows] for rows in (best, ties))
+    accuracy = format_interval(best[0].accuracy_interval)
+    return leader_sentence(best_names, tied_names, "the highest accuracy", accuracy)
+
+
+def _baseline_notes(table: SearchTable) -> list[str]:
+    notes = []
+    if any(row.is_at_baseline for row in table.rows):
+        notes.append(
+            f"A method that is not shown to beat that gets no difference and no percentile. {table.remedy()}"
+        )
+    if table.random_cells and not table.has_percentiles:
+        notes.append("The median random cell is not shown to beat that, so there are no percentiles.")
+    return notes
 
 
 def _protocol(table: SearchTable) -> dict[str, str]:
@@ -121,14 +158,20 @@ def _metrics(table: SearchTable, citations: Citations) -> Grid:
     def figures(row: SearchRow) -> list[str]:
         return [_spread(row.accuracy), _ends(row.accuracy_interval), _spread(row.auc), _spread(row.val_auc)]
 
+    headers = ["Method", "Failed", "Accuracy", "95% interval", "AUC", "Validation AUC"]
     rows = [[row.method, str(row.failed), *figures(row)] for row in table.rows]
+    rows.append([MAJORITY_ROW, "", table.baseline_text, "", "0.500", "0.500"])
     for method in published_methods(table.dataset):
         accuracy, area = (published(table.dataset, method, metric) for metric in ("accuracy", "auc"))
         if accuracy and area:
             name = f"{method}, published {citations.cite(accuracy.source)}"
             rows.append([name, "", f"{accuracy.value:.3f}", "", f"{area.value:.3f}", ""])
-    headers = ["Method", "Failed", "Accuracy", "95% interval", "AUC", "Validation AUC"]
-    best, ties = ([table.rows.index(row) for row in its] for its in _leaders(table))
+    if any(row.is_at_baseline for row in table.rows):
+        headers.append("Beats the baseline")
+        verdicts = [row.beats_majority for row in table.rows]
+        for cells, verdict in zip_longest(rows, verdicts):
+            cells.append({True: "yes", False: "not shown", None: ""}[verdict])
+    best, ties = ([table.rows.index(row) for row in group] for group in evidence.leaders(table))
     return Grid("Test accuracy and AUC after retraining", headers, rows).marked("Accuracy", best, ties)
 
 
@@ -160,13 +203,14 @@ def _costs(table: SearchTable, citations: Citations) -> Grid:
 
 
 def _changes(table: SearchTable) -> Grid:
-    tested = {row.method: {run.seed for run in row.runs if run.trained} for row in table.rows}
+    by_method = {row.method: row for row in table.rows}
 
     def change(row: SearchRow, control: str | None, interval: Interval | None) -> str:
         if control is None or interval is None:
             return ""
-        enough = len(tested[row.method] & tested[control]) >= FEWEST_SEEDS_TO_JUDGE
-        return signed(interval) + f" {direction(interval)}" * enough
+        if evidence.share_enough_seeds(row, by_method[control]):
+            return f"{signed(interval)} {direction(interval)}"
+        return signed(interval)
 
     rows = [row for row in table.rows if row.over_random or row.over_control]
     columns = {
@@ -189,6 +233,7 @@ def _runs(table: SearchTable) -> Grid:
     if len(table.seeds) > MOST_SEEDS_SHOWN:
         caption = "The first seed's runs; tables/search_runs.csv has them all"
         rows = rows[:: len(table.seeds)]
+    rows.append([MAJORITY_ROW, "", "", "", table.baseline_text, "0.500"])
     return Grid(caption, ["Method", "Seed", "Cell", "Parameters", "Accuracy", "AUC"], rows)
 
 

@@ -1,5 +1,8 @@
 """A cell, drawn in text and on axes."""
 
+from collections import defaultdict
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
@@ -17,6 +20,8 @@ input (0)──{0}─>(1)──{2}─>(2)──{5}─>(3) output
 ARCHES = {(0, 2): 0.6, (0, 3): 1.15, (1, 3): -0.6}
 """How far the edges that pass a vertex bend."""
 PARABOLA = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
+LABEL_BOX = [(-1, -0.4), (1, -0.4), (1, 0.4), (-1, 0.4), (-1, -0.4)]
+MARKS: dict[str, Any] = {"linestyle": "none", "markeredgewidth": 0, "clip_on": False}
 
 
 def draw_in_text(architecture: str) -> str:
@@ -26,17 +31,26 @@ def draw_in_text(architecture: str) -> str:
     return TEMPLATE.format(*(f" {SHORT_NAMES[name]} ".center(8, "─") for name in parse(architecture)))
 
 
-def draw_cell(axes: Axes, cell: str, x: float = 0, y: float = 0) -> None:
-    """Vertex k goes at (x + k, y). The drawing reaches 1.3 above that and 0.75 below."""
-    for (source, target), name in zip(EDGES, parse(cell), strict=True):
-        height, colour = ARCHES.get((source, target), 0), COLOURS[name]
-        middle = x + (source + target) / 2
-        arch = Path([(x + source, y), (middle, y + 2 * height), (x + target, y)], PARABOLA)
+def draw_cells(axes: Axes, cells: dict[tuple[float, float], str]) -> None:
+    """Draw each cell at its (x, y), with vertex k at (x + k, y). It reaches 1.3 above that and 0.75 below.
+
+    Parts that look alike share one path or one marker, which keeps the files small.
+    """
+    arches, middles = defaultdict(list), defaultdict(list)
+    for (x, y), cell in cells.items():
+        for (source, target), name in zip(EDGES, parse(cell), strict=True):
+            height, middle = ARCHES.get((source, target), 0), x + (source + target) / 2
+            arches[name].append(Path([(x + source, y), (middle, y + 2 * height), (x + target, y)], PARABOLA))
+            middles[name].append((middle, y + height))
+    for name, paths in arches.items():
         width, dashes = (0.7, ":") if name == "none" else (1.5, "-")
-        axes.add_artist(PathPatch(arch, fill=False, color=colour, linewidth=width, linestyle=dashes))
+        path = Path.make_compound_path(*paths)
+        axes.add_artist(PathPatch(path, fill=False, color=COLOURS[name], linewidth=width, linestyle=dashes))
         if name != "none":
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
-            axes.text(middle, y + height, SHORT_NAMES[name], ha="center", va="center", size=7.5, bbox=box)
-    axes.plot(x + np.arange(4), [y] * 4, "o", markersize=11, color="#1c2430")
+            axes.plot(*np.transpose(middles[name]), marker=LABEL_BOX, markersize=22, color="white", **MARKS)
+            for x, y in middles[name]:
+                axes.text(x, y, SHORT_NAMES[name], ha="center", va="center", size=7.5)
+    xs, ys = np.transpose(list(cells))
     for vertex in range(4):
-        axes.text(x + vertex, y, str(vertex), ha="center", va="center_baseline", color="white", size=7)
+        axes.plot(xs + vertex, ys, marker="o", markersize=11, color="#1c2430", **MARKS)
+        axes.plot(xs + vertex, ys, marker=f"${vertex}$", markersize=5.5, color="white", **MARKS)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
 from harness.kinds.search import placing
-from harness.kinds.search.drawing import COLOURS, draw_cell
+from harness.kinds.search.drawing import COLOURS, draw_cells
 from harness.kinds.search.rows import MOST_SEEDS_SHOWN
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, sheet, style
+from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, joined, sheet, short_label, style
 from harness.searchers.base import Found
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, SHORT_NAMES, is_cell
 from harness.stats.interval import ends
@@ -41,6 +40,7 @@ def draw(table: SearchTable, stem: str) -> list[Picture]:
         pictures.append(Picture.of(_cells(cells, 3), f"{stem}-cells", caption))
     if any(row.accuracy for row in table.rows):
         caption = "Test accuracy with its 95% interval, against search time."
+        caption += f" The majority baseline is {table.baseline_text}."
         pictures.append(Picture.of(_accuracy_against_time(table), f"{stem}-time", caption))
     return pictures
 
@@ -62,10 +62,11 @@ def _probabilities(courses: dict[str, Found]) -> Figure:
     axes = sheet((-0.3, len(EDGES) * across), (-down * (len(courses) - 1) - 0.95, 1.6), inches=(1.2, 0.75))
     longest = max(found.epochs for found in courses.values())
     small = {"size": 7, "color": "#566170"}
+    lines = defaultdict(list)
     for row, (method, found) in enumerate(courses.items()):
         y, course = -row * down, np.array(found.probabilities)
         course = np.concatenate([np.full_like(course[:1], 1 / len(CANDIDATES)), course])
-        axes.text(0, y + 1.06, method, va="bottom", weight="bold", size=8)
+        axes.text(0, y + 1.06, short_label(method), va="bottom", weight="bold", size=8)
         low, high = (
             max(0, math.ceil(20 * course.min()) - 1) / 20,
             min(20, math.floor(20 * course.max()) + 1) / 20,
@@ -76,14 +77,15 @@ def _probabilities(courses: dict[str, Found]) -> Figure:
         for edge in range(len(EDGES)):
             axes.add_patch(Rectangle((edge * across, y), 1, 1, facecolor="#f3f5f8", zorder=0))
             x = edge * across + np.arange(len(course)) / longest
-            lines = [np.column_stack([x, y + line]) for line in course[:, edge].T]
-            axes.add_collection(LineCollection(lines, colors=list(COLOURS.values()), linewidths=1.2))
+            for name, line in zip(CANDIDATES, course[:, edge].T, strict=True):
+                lines[name].append(np.column_stack([x, y + line]))
+    for name, colour in COLOURS.items():
+        axes.plot(*joined(lines[name]), color=colour, linewidth=1.2, label=SHORT_NAMES[name])
     for edge, (source, target) in enumerate(EDGES):
         axes.text(edge * across + 0.5, 1.36, f"edge {source}→{target}", ha="center")
         for offset, label, side in ((0, "0", "left"), (0.5, "epoch", "center"), (1, str(longest), "right")):
             axes.text(edge * across + offset, y - 0.08, label, small, ha=side, va="top")
-    handles = [Line2D([], [], color=colour, label=SHORT_NAMES[name]) for name, colour in COLOURS.items()]
-    axes.legend(handles=handles, loc="lower center", ncols=len(handles))
+    axes.legend(loc="lower center", ncols=len(COLOURS))
     return axes.figure  # type: ignore[return-value]
 
 
@@ -91,10 +93,12 @@ def _cells(cells: dict[str, str], columns: int) -> Figure:
     across, down = 3.9, 2.75
     rows = math.ceil(len(cells) / columns)
     axes = sheet((-0.45, columns * across - 0.45), (-down * (rows - 1) - 0.9, 1.9), inches=(0.72, 0.42))
+    places = {}
     for position, (title, cell) in enumerate(cells.items()):
         x, y = position % columns * across, -(position // columns) * down
-        axes.text(x + 1.5, y + 1.45, title, ha="center", weight="bold", size=8)
-        draw_cell(axes, cell, x, y)
+        axes.text(x + 1.5, y + 1.45, short_label(title, 42), ha="center", weight="bold", size=8)
+        places[x, y] = cell
+    draw_cells(axes, places)
     return axes.figure  # type: ignore[return-value]
 
 
@@ -110,6 +114,7 @@ def _accuracy_against_time(table: SearchTable) -> Figure:
             colour, marker = PALETTE[number % len(PALETTE)], MARKERS[number % len(MARKERS)]
             axes.vlines(x, *ends(row.accuracy_interval), color=colour, linewidth=1)
             axes.plot(x, row.accuracy_interval.value, marker, color=colour, markersize=5, label=row.method)
+    placing.mark_baseline(axes, table, across=True)
     if untimed:
         axes.axvspan(-0.03 * longest * (untimed + 1), 0, color="#f3f5f8", zorder=0)
     axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= 1.05 * longest])

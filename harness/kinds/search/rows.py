@@ -10,6 +10,7 @@ from harness.training.jobs import Trained
 
 MOST_SEEDS_SHOWN = 3
 """With more, a report draws and lists the first seed's cells alone."""
+FEWEST_SEEDS_TO_JUDGE = 2
 
 
 class Spread(BaseModel):
@@ -57,6 +58,17 @@ class SearchRow(BaseModel):
     over_random_search: Interval | None = None
     """The paired difference in percentile from that."""
     percentile_over_control: Interval | None = None
+    beats_majority: bool | None = None
+    """Whether its accuracy is shown to beat the majority baseline. None if every run failed."""
+
+    @property
+    def is_at_baseline(self) -> bool:
+        """Whether it has an accuracy that is not shown to beat the majority baseline."""
+        return self.beats_majority is False
+
+    @property
+    def tested_seeds(self) -> set[int]:
+        return {run.seed for run in self.runs if run.accuracy is not None}
 
     @property
     def over_random(self) -> Interval | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from harness.execution.executor import Executor
-from harness.kinds.images.tasks import trained_on
+from harness.kinds.images.tasks import stopping_at_faults, trained_on
 from harness.kinds.search.experiment import SearchExperiment
 from harness.kinds.search.measuring import Outcome, measure
 from harness.kinds.search.rows import SearchRow, SearchRun, Spread
@@ -23,7 +23,7 @@ REFERENCE = ZoDartsPlus()
 
 
 def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchTable:
-    complete = experiment.on_workers(executor)
+    complete = stopping_at_faults(experiment.on_workers(executor))
     outcomes = measure(experiment, complete, executor.checkpoints)
     rows = {searcher: _row(searcher, outcomes) for searcher in outcomes}
     for row in rows.values() if REFERENCE in rows else ():

@@ -1,12 +1,15 @@
 """A search table, and the rows of search.csv and search_runs.csv."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import Any, Self
+
+from pydantic import model_validator
 
 from harness.core.status import Status
 from harness.kinds.images.table import TRAINING_PROTOCOL, TrainedTable
-from harness.kinds.search import content, figures
-from harness.kinds.search.rows import SearchRow, SearchRun
+from harness.kinds.search import content, evidence, figures
+from harness.kinds.search.rows import FEWEST_SEEDS_TO_JUDGE, SearchRow, SearchRun
 from harness.report.layout import Answer
 from harness.report.published import published_columns
 from harness.report.table import Record, Watched
@@ -36,6 +39,8 @@ SEARCH_COLUMNS = {
     "random_cells": int,
     "recipe": object,
     "skeleton": object,
+    "majority": float,
+    "beats_majority": "boolean",
 }
 RUN_COLUMNS = {
     **dict.fromkeys(("suite", "dataset", "method"), object),
@@ -47,6 +52,7 @@ RUN_COLUMNS = {
     **dict.fromkeys(("val_accuracy", "val_auc", "accuracy", "auc"), float),
     "reason": object,
     "percentile": float,
+    "majority": float,
 }
 
 
@@ -75,6 +81,14 @@ class SearchTable(TrainedTable):
     random_search: list[tuple[float, Interval]] = []
     """The seconds and the percentile of a random search of one cell, of two, and so on."""
 
+    @model_validator(mode="after")
+    def _keep_supported_comparisons(self) -> Self:
+        """Every format and every claim reads the rows, of a new table or a saved one, only after this."""
+        self.rows = evidence.supported_rows(self)
+        if not self.has_percentiles:
+            self.random_search = []
+        return self
+
     @property
     def breakdowns(self) -> int:
         return self.broken_cells + sum(Status(run.status).breakdown for row in self.rows for run in row.runs)
@@ -89,15 +103,24 @@ class SearchTable(TrainedTable):
         return list(map(content.answer, fullest[:1]))
 
     @property
+    def has_percentiles(self) -> bool:
+        """Whether it has random cells, and the median one beats the majority baseline."""
+        return bool(self.random_cells) and self.is_above_baseline(median(self.random_cells))
+
+    @property
     def is_placed(self) -> bool:
         """Whether its percentiles have intervals."""
-        return bool(self.random_cells) and len(self.seeds) >= content.FEWEST_SEEDS_TO_JUDGE
+        return self.has_percentiles and len(self.seeds) >= FEWEST_SEEDS_TO_JUDGE
 
     def provenance(self) -> dict[str, Any]:
         return self.model_dump(exclude={"rows", "random_cells", "random_search"})
 
     def records(self) -> dict[str, list[Record]]:
-        runs = [{"method": row.method} | _run(run) for row in self.rows for run in row.runs]
+        runs = [
+            {"method": row.method, "majority": self.majority} | _run(run)
+            for row in self.rows
+            for run in row.runs
+        ]
         return {"search": list(map(self._row, self.rows)), "search_runs": runs}
 
     def _row(self, row: SearchRow) -> Record:

@@ -2,18 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from harness.core.console import warn
 from harness.execution.executor import Executor
 from harness.execution.task import Result
-from harness.kinds.images.tasks import Grading, trained_of, trained_on
+from harness.kinds.images.tasks import Grading, stopping_at_faults, trained_of, trained_on
 from harness.kinds.images.training import Training
 from harness.kinds.truth.content import unreliable
-from harness.kinds.truth.rows import LONGER, Agreement, TruthRow, TruthRun
+from harness.kinds.truth.rows import LONGER, TruthRow, TruthRun
 from harness.kinds.truth.table import TruthTable
-from harness.stats.bootstrap import correlate
-from harness.stats.interval import Interval, interval
 
 
 def tabulate_truth(training: Training, sample: list[str], executor: Executor) -> TruthTable:
@@ -25,7 +21,7 @@ def tabulate_truth(training: Training, sample: list[str], executor: Executor) ->
         for position, arch in enumerate(sample)
         for job in usual + [longer] * (position < settings.longer)
     ]
-    results = training.on_workers(executor)(tasks, "trainings")
+    results = stopping_at_faults(training.on_workers(executor))(tasks, "trainings")
     rows = {arch: TruthRow(arch=arch) for arch in sample}
     for task, result in zip(tasks, results, strict=True):
         row, run = rows[task.architecture], _run(task.job.seed, result)
@@ -35,38 +31,17 @@ def tabulate_truth(training: Training, sample: list[str], executor: Executor) ->
             row.runs.append(run)
         if trained := trained_of(result):
             row.params = trained.parameters
-    firsts, others = ([row.runs[0] for row in rows.values()], [row.runs[1:] for row in rows.values()])
-    longers = [row.longer for row in rows.values() if row.longer]
     table = TruthTable(
         **training.table_fields(),
         space=settings.space,
         architectures=len(sample),
         trained_on=trained_on(results),
         notes=list(training.dataset.notes),
-        reliability=_agreement(firsts, others),
-        # The first seed would share its starting weights with the longer training, and flatter it.
-        longer_agreement=_agreement(longers, others[: len(longers)]) if len(longers) > 1 else None,
         rows=list(rows.values()),
     )
     if caution := unreliable(table):
         warn(f"{table.suite} on {table.dataset}: {caution}")
     return table
-
-
-def _agreement(firsts: list[TruthRun], others: list[list[TruthRun]]) -> Agreement:
-    """The mean over the other seeds. A failed training ranks last."""
-
-    def kendall(measure: str, sign: int) -> Interval | None:
-        runs = [[first, *rest] for first, rest in zip(firsts, others, strict=True)]
-        figures = sign * np.array([[getattr(run, measure) for run in its] for its in runs], float).T
-        return interval(correlate(figures[1:], np.nan_to_num(figures[0], nan=-np.inf))[0])
-
-    return Agreement(
-        architectures=len(firsts),
-        accuracy=kendall("accuracy", 1),
-        auc=kendall("auc", 1),
-        loss=kendall("loss", -1),
-    )
 
 
 def _run(seed: int, result: Result) -> TruthRun:

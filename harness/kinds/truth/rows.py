@@ -27,10 +27,10 @@ class TruthRun(BaseModel):
 class Agreement(BaseModel):
     """Kendall's τ between two trainings of the same architectures, by three measures on the test split."""
 
-    architectures: int
-    accuracy: Interval | None
-    auc: Interval | None
-    loss: Interval | None
+    architectures: int = 0
+    accuracy: Interval | None = None
+    auc: Interval | None = None
+    loss: Interval | None = None
 
 
 class TruthRow(BaseModel):
@@ -39,6 +39,11 @@ class TruthRow(BaseModel):
     runs: list[TruthRun] = []
     """One a seed."""
     longer: TruthRun | None = None
+
+    @property
+    def accuracies(self) -> list[float]:
+        """The test accuracies of the seeds whose training did not fail."""
+        return [run.accuracy for run in self.runs if run.accuracy is not None]
 
     @property
     def all_runs(self) -> list[TruthRun]:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator
 
 from harness.core.errors import HarnessError
-from harness.core.options import Distinct, Seed
+from harness.core.options import Epochs, Seeds
 from harness.kinds.images.tasks import draw_distinct
-from harness.kinds.images.training import Count, Training, TrainingSettings, locate_datasets
+from harness.kinds.images.training import Training, TrainingSettings, locate_datasets
 from harness.kinds.truth.measuring import tabulate_truth
 from harness.kinds.truth.table import TruthTable
 from harness.spaces import SPACES
@@ -21,11 +21,11 @@ MOST_ARCHITECTURES = 100_000
 
 
 def _count_or_list(value: Any) -> int | list[str]:
-    if isinstance(value, list) and len(value) >= 2:
+    if isinstance(value, list) and value:
         return list(map(str, value))
-    if isinstance(value, int) and 2 <= value <= MOST_ARCHITECTURES:
+    if type(value) is int and 1 <= value <= MOST_ARCHITECTURES:
         return value
-    raise HarnessError(f"must be a count from 2 to {MOST_ARCHITECTURES:,}, or a list; not {value!r:.80}.")
+    raise HarnessError(f"must be a count from 1 to {MOST_ARCHITECTURES:,}, or a list; not {value!r:.80}.")
 
 
 class TruthSettings(TrainingSettings):
@@ -34,9 +34,9 @@ class TruthSettings(TrainingSettings):
     space: str = "nb201"
     architectures: Annotated[int | list[str], PlainValidator(_count_or_list)] = 100
     longer: Annotated[int, Field(ge=0)] = 0
-    seeds: Distinct[Seed] = [1, 2]
+    seeds: Seeds = [1, 2]
     recipe: RecipeName = "fast"
-    retrain_epochs: Count = 10
+    retrain_epochs: Epochs = 10
 
 
 class TruthSuite(Suite[TruthSettings]):
