@@ -74,6 +74,8 @@ def test_percentiles_are_scipys_and_a_failed_search_is_the_lowest(planted):
     assert (len(sample), runs.percentile.tolist()) == (18, pytest.approx(expected))
     assert dict(rows.percentile) == pytest.approx(dict(runs.groupby("method").percentile.mean()))
     assert rows.percentile["unlucky"] == pytest.approx(rows.percentile["perfect"] * 5 / 6)
+    by_seed = runs.pivot(index="seed", columns="method", values="accuracy")
+    assert rows.over_random["unlucky"] == pytest.approx((by_seed.unlucky - by_seed.random).mean())
     assert rows.percentile_low.between(0, rows.percentile).all()
     assert rows.percentile_high.between(rows.percentile, 100).all()
 

@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +49,7 @@ def plant(monkeypatch, accuracy_of):
         )
 
     monkeypatch.setattr(Grading, "work", work)
+    monkeypatch.setattr(TruthTable, "figures", lambda *_: [])  # They take most of such a test's time.
 
 
 def noisy(position, job, noise=1.0):
@@ -122,14 +124,13 @@ def test_cells_with_no_path_do_not_count_as_agreement(monkeypatch):
 )
 def test_a_table_that_agrees_only_on_what_did_not_learn_should_rank_nothing(monkeypatch, accuracy_of, words):
     plant(monkeypatch, accuracy_of)
-    monkeypatch.setattr(TruthTable, "figures", lambda *_: [])
     harness.run(write_truth(architectures=40))
     finding = saved_table().section().finding
     assert words in finding
     assert re.search("rank (nothing|anything)", finding)
 
 
-@pytest.mark.parametrize("architectures", [1, draw_distinct(SPACES["nb201"], 1)])
+@pytest.mark.parametrize("architectures", [1, [cells.MIXED]])
 def test_one_architecture_makes_a_table_with_no_reliability(monkeypatch, architectures):
     plant(monkeypatch, noisy)
     assert len(harness.run(write_truth(architectures=architectures, longer=1))["truth"].dropna()) == 1

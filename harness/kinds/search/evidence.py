@@ -10,7 +10,7 @@ import math
 from typing import TYPE_CHECKING
 
 from harness.core.status import Status
-from harness.kinds.search.rows import FEWEST_SEEDS_TO_JUDGE, SearchRow
+from harness.kinds.search.rows import FEWEST_SEEDS_TO_JUDGE, SearchRow, SearchRun
 from harness.stats.interval import direction
 
 if TYPE_CHECKING:
@@ -34,8 +34,12 @@ def supported_rows(table: SearchTable) -> list[SearchRow]:
         if row.method in at_baseline | crashed or not table.has_percentiles:
             for name in PERCENTILES:
                 setattr(row, name, None)
-            row.runs = [run.model_copy(update={"percentile": None}) for run in row.runs]
+            row.runs = list(map(_without_percentile, row.runs))
     return rows
+
+
+def _without_percentile(run: SearchRun) -> SearchRun:
+    return run if run.percentile is None else run.model_copy(update={"percentile": None})
 
 
 def _beats_majority(table: SearchTable, row: SearchRow) -> bool | None:
