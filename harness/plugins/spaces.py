@@ -1,11 +1,11 @@
 """A user's function as a search space. What the built-in spaces work out, it reads off the network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from harness.plugins.own import Own, blamed
-from harness.proxies import PROXIES
+from harness.proxies import PROXIES, Score
 from harness.spaces.base import Layout, Module, Sizes, Space
 
 
@@ -34,21 +34,21 @@ class OwnSpace(Space):
 
     def layout(self, arch: str) -> Layout:
         """A segment a layer, with the last in a stage of its own, so that the heads line up."""
-        from harness.proxies.engine.subject import Subject
-
-        subject = Subject(self.build(arch, classes=2, seed=0), seed=0)
-        nodes = len(subject.weights) if subject.has_nodes else 1
+        (params,) = self._score(arch, 2, ["params"])  # Only a pass shows weights that are used functionally.
+        nodes = 1 if params.nodes is None else len(params.nodes)
         return Layout.of([[[0]] * (nodes - 1), [[0]]], slots=1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
+        return Sizes(*(score.value for score in self._score(arch, classes, Sizes._fields)))
+
+    def _score(self, arch: str, classes: int, names: Sequence[str]) -> list[Score]:
         import torch
 
         from harness.proxies.engine import score_network
 
         batch = torch.zeros(1, 3, self.image_size, self.image_size), torch.zeros(1, dtype=torch.long)
-        proxies = [PROXIES[name] for name in Sizes._fields]
-        scores = score_network(self.build(arch, classes, seed=0), *batch, proxies, seed=0)
-        return Sizes(*(score.value for score in scores.values()))
+        proxies = [PROXIES[name] for name in names]
+        return list(score_network(self.build(arch, classes, seed=0), *batch, proxies, seed=0).values())
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 1000 + 40 * batch_size
