@@ -107,7 +107,7 @@ class Discovery:
 
     def _claim(self, out: Path, overwrite: bool) -> Output:
         """Checks the place of the plug-in and the suite, and of the report that running the suite writes."""
-        inputs = [user_path(source) for source in (*self.benchmarks, *self.plugins)]
+        inputs = [*map(user_path, self.benchmarks), *self.plugins]
         output = Output(out, "discovery", [PLUGIN, SUITE, FITTED], _recognise, inputs, overwrite)
         report = report_output(out, [RankingTable] * len(self.benchmarks), inputs)
         output.claim(replace(report, overwrite=overwrite))

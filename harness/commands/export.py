@@ -92,7 +92,7 @@ def export_onnx(model: Classifier, out: Path, overwrite: bool = False) -> float:
 def _recognise_export(folder: Path, name: str, model: Classifier) -> list[str]:
     """Finds an export of release 0.1.0, which kept no record, of a model with the same classes."""
     import onnx
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     try:
         found = onnx.load_model_from_string(head(folder / name, MAX_RECOGNISED_BYTES))

@@ -72,8 +72,9 @@ class Output:
 
     def claim(self, *others: "Output") -> None:
         """Makes the folder, or refuses and names the files in the way of this output or of `others`."""
+        obstacles: dict[str, str] = {}
         with locked(self.folder):
-            record, obstacles = _read_record(self.folder), {}
+            record = _read_record(self.folder)
             for output in (self, *others):
                 written = output._written(record)
                 obstacles |= output._obstacles(output._fingerprints([*output.names, *written]), written)
