@@ -281,7 +281,7 @@ def test_nothing_outlives_the_call_even_without_the_garbage_collector():
         harness.score_model(model, *batch, EVERY)
         tensors.append(weakref.ref(model))
         del model
-        assert [tensor() is None for tensor in tensors] == [True] * 13
+        assert [tensor() is None for tensor in tensors] == [True] * 14
     finally:
         gc.enable()
 

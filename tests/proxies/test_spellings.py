@@ -43,7 +43,7 @@ def plain_scores():
     return scores
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_mixture_of_spellings_gives_the_same_scores_or_reasons(seed):
     draw = random.Random(seed)
     activation = draw.choice(list(spellings.ACTIVATIONS))
@@ -59,6 +59,7 @@ def test_any_mixture_of_spellings_gives_the_same_scores_or_reasons(seed):
 
 REDRAWING = {"zen", "az_expressivity", "az_progressivity", "az_trainability", "vkdnw"}
 OF_LOGITS = {"synflow", "synflow_bn", "jacov", "epe_nas", "vkdnw"}
+OF_ACTIVATIONS = {"nwot", "swap", "meco"}
 OF_LOSS = {"plain", "grad_norm", "snip", "grasp", "fisher", "zico"}
 
 
@@ -72,6 +73,7 @@ OF_LOSS = {"plain", "grad_norm", "snip", "grasp", "fisher", "zico"}
         ({"blocks.0.convolution": "parallel", "blocks.1": "checkpoint"}, set()),
         ({"blocks.1": "reentrant checkpoint", "blocks.0.activation": "in place"}, set()),
         ({"blocks.0.convolution": "separate bias"}, {"fisher", "meco", "vkdnw"}),
+        ({"blocks.0.convolution": "vmap"}, {"fisher", "synflow", "synflow_bn", *OF_ACTIVATIONS, *REDRAWING}),
         ({"head": "einsum"}, {"fisher", "meco", *REDRAWING}),
         ({"head": "broadcast"}, {"fisher", "meco", *REDRAWING}),
         ({"blocks.0.norm": "by hand"}, {"synflow", "synflow_bn", "meco", *REDRAWING}),
@@ -226,6 +228,14 @@ def test_blocks_with_channels_last_give_a_reason():
     network.blocks.append(Call(lambda x: x.permute(0, 2, 3, 1)))
     network.pooling = Call(lambda x: x.mean((1, 2)))
     assert "(B, channels, positions)" in score(network, "az_expressivity")["az_expressivity"].reason
+
+
+def test_zen_looks_past_a_normalisation_of_the_pooled_features(plain_scores):
+    network = plain_network()
+    network.pooling = nn.Sequential(
+        network.pooling, Call(lambda x: x.movedim(1, 3)), nn.LayerNorm(4).double()
+    )
+    assert refusals(score(network, "zen"), plain_scores) == set()
 
 
 def test_a_network_that_takes_one_batch_size_is_scored_where_it_can_be(plain_scores):

@@ -107,6 +107,7 @@ CONVOLUTIONS = {
     "weight_norm": parametrizations.weight_norm,
     "checkpoint": checkpointed(False),
     "parallel": nn.DataParallel,
+    "vmap": around(lambda layer, x: torch.vmap(layer)(x)),
 }
 
 
@@ -194,6 +195,7 @@ POOLINGS = {
     "window": call(lambda x: functional.avg_pool2d(x, x.shape[2:])),
     "flattened": call(lambda x: x.flatten(2).mean(2)),
     "twice": call(lambda x: x.mean(3).mean(2)),
+    "sum, then mean": call(lambda x: (x.sum(3) / x.shape[3]).mean(2)),
     "sum": call(lambda x: x.sum((2, 3)) / x[0, 0].numel()),
 }
 

@@ -25,7 +25,7 @@ KNOWN_STEPS = {
     *("add", "sub", "rsub", "mul", "div", "neg", "addcmul", "pow", "sqrt", "rsqrt", "exp", "clamp"),
     *("relu", "hardtanh", "leaky_relu", "gelu", "silu", "sigmoid", "tanh", "hardswish", "hardsigmoid"),
     *("elu", "mish", "softplus", "_prelu_kernel", "_softmax", "_log_softmax"),
-    *("max_pool2d_with_indices", "adaptive_max_pool2d", "constant_pad_nd", "cat", "stack", "index"),
+    *("max_pool2d_with_indices", "adaptive_max_pool2d", "constant_pad_nd", "cat", "stack", "index", "roll"),
     *("zeros", "ones", "full", "zeros_like", "ones_like", "new_zeros", "new_empty", "empty", "lift_fresh"),
 }
 REDUCTIONS = {"mean", "sum", "amax", "var", "std", "linalg_vector_norm"}
@@ -39,7 +39,7 @@ def is_allowed(trace: Trace) -> bool:
         if not _is_known(step, trace.batch_size) or (step.is_in_place and not _may_overwrite(step, readers)):
             return False
         readers.update(step.parents)
-    return trace.is_differentiated_by_torch
+    return trace.is_differentiated_by_torch and not trace.is_transformed
 
 
 def _is_known(step: Step, batch_size: int) -> bool:
@@ -67,9 +67,13 @@ def _stays_within_images(step: Step, batch_size: int) -> bool:
 
 
 def _may_overwrite(step: Step, readers: Counter[Step]) -> bool:
-    """The fast path keeps layers' outputs, and its memory layout decides whether a reshape is a view."""
+    """Whether writing to a tensor in place means the same on the fast path."""
     target = step.parents[0]
     if not target.from_images or step.call is target.call:
         return True
-    is_shared = readers[target] > 0 or target.name in REARRANGEMENTS | {"overwritten"}
-    return not is_shared and target.call.function not in LAYERS
+    if target.call.function in LAYERS:
+        # The fast convolution keeps its output from before the bias.
+        is_kept = target.call.function is torch.conv2d and "bias" not in target.call.arguments
+        return not (is_kept or readers[target])
+    # The memory layout decides whether a reshape is a view, which a write would pass through.
+    return not (readers[target] or target.name in REARRANGEMENTS | {"overwritten"})

@@ -49,6 +49,8 @@ class BatchPass:
         needs: Need,
         fast: bool,
     ) -> None:
+        # The fast way records layers' outputs without copying them.
+        fast = fast and (subject.ordinary or not subject.survey().overwrites_layer_outputs)
         self._precautions = precautions
         self._needs, self._targets, self._fast = needs, targets, fast
         self._demand = Demand()

@@ -33,15 +33,9 @@ def may_be_squashed(output: Step) -> bool:
     if output.source.name in NAMED_ACTIVATIONS or not values.numel():
         return False
     tail = ancestors([output], stop=lambda step: bool(step.factors) or not step.from_images)
-    if all(step.name in KEEP_LOGITS or step.name == "images" or _is_scaling(step) for step in tail):
+    if all(step.name in KEEP_LOGITS or step.name == "images" or step.is_scaling for step in tail):
         return False
     return bool(((values.min() >= 0) & (values.max() <= 1)) | (values.max() <= 0))
-
-
-def _is_scaling(step: Step) -> bool:
-    if len(step.image_parents) != 1:
-        return False
-    return step.name == "mul" or (step.name == "div" and step.parents[0].from_images)
 
 
 def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
@@ -56,6 +50,8 @@ def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
             continue
         if _is_named_rectifier(step) and _is_shifted(step.parents[0]):
             return True  # It is part of a hardsigmoid or a hardswish.
+        if cuts_at_zero(step.name, step.arguments) and len(step.shape) < 2:
+            return True  # The images cannot be told apart in it.
         if _keeps_negative_part(step):
             return True  # It is part of a rectifier, as in -(-x).clamp(max=0), or of an ELU.
         paths = [chains.get(parent, [parent]) for parent in dict.fromkeys(step.image_parents)]
@@ -100,7 +96,7 @@ def _keeps_negative_part(step: Step) -> bool:
 
 def _is_shifted(step: Step) -> bool:
     """Whether a number was added to the features, as in relu6(x + 3)."""
-    while _is_scaling(step):
+    while step.is_scaling:
         (step,) = step.image_parents
     if step.name not in ("add", "sub") or len(step.parents) != 1:
         return False

@@ -54,7 +54,10 @@ class Precautions:
 
     def require_known_norms(self) -> None:
         """For the proxies that remove, reset or read batch norm, or that give it a single image."""
-        if not self._subject.ordinary and self._has_unknown_norm:
+        if self._subject.ordinary:
+            return
+        self._require_visible_calls()
+        if self._has_unknown_norm:
             raise NotApplicable(
                 "the network mixes images or reads running statistics outside batch norm, as a batch norm "
                 "written by hand does; use nn.BatchNorm2d or functional.batch_norm"
@@ -63,6 +66,7 @@ class Precautions:
     def require_known_activations(self, need: Need) -> None:
         if self._subject.ordinary:
             return
+        self._require_visible_calls()
         if has_unknown_activation(self._subject.survey().trace, smooth_counts=need is Need.UNIT_PATTERNS):
             raise NotApplicable(
                 "an activation is written out as arithmetic, so its units cannot be counted for certain; "
@@ -154,6 +158,10 @@ class Precautions:
         except NotApplicable:  # The user's loss knows what to make of this output.
             pairs = list(zip(candidates(first).values(), candidates(second).values(), strict=True))
             return not (pairs and all(torch.equal(*pair) for pair in pairs))
+
+    def _require_visible_calls(self) -> None:
+        if self._subject.survey().trace.is_transformed:
+            raise NotApplicable("it watches the network's calls, and vmap hides them; snip reads weights")
 
     def _changed(self, images: Tensor) -> Tensor:
         if images.is_floating_point():

@@ -227,9 +227,7 @@ class Subject:
             return parts[None]
         survey = self.survey(training)
         if (logits := parts.get(survey.logits_key)) is None:
-            raise NotApplicable(
-                "the parts of the output change with the batch; name the logits with `output`"
-            )
+            raise NotApplicable("the output's parts change with the batch; name the logits with `output`")
         if not training and self.survey().returns_parts and not survey.reads_parameters_of(self.survey()):
             raise NotApplicable("in evaluation mode the network does not return the logits that it trains")
         if not survey.hides_logits and (before := self._unsquashing.before(logits)) is not None:

@@ -90,6 +90,11 @@ class Survey:
         )
 
     @cached_property
+    def overwrites_layer_outputs(self) -> bool:
+        outputs = set(self.trace.calls_of(*LAYERS).values())
+        return any(step.is_in_place and outputs.intersection(step.parents[:1]) for step in self.trace.steps)
+
+    @cached_property
     def has_attention(self) -> bool:
         steps = self.trace.steps
         compares = any(step.factors and all(x.from_images for x in step.factors) for step in steps)
@@ -134,6 +139,8 @@ class Survey:
 def _is_pooled_once(features: Step) -> bool:
     """False for the second half of x.mean(3).mean(2), whose input is no longer the feature map."""
     earlier = features.source
+    while earlier.is_scaling:
+        earlier = earlier.image_parents[0].source
     if earlier.name not in AVERAGES:
         return True
     return earlier.name not in ("mean", "sum") and 1 not in earlier.shape[2:]
@@ -143,9 +150,12 @@ def _is_only_input(features: Step, outputs: Sequence[Step]) -> bool:
     """Whether the outputs read the images through these features alone, by steps without positions."""
     head = ancestors(outputs, stop=lambda step: step is features or not step.from_images)
     return all(
-        step.name != "images" and (step.name in REARRANGEMENTS or step.shape[2:].numel() == 1)
-        for step in head
+        step.name != "images" and (step.name in REARRANGEMENTS or not _has_positions(step)) for step in head
     )
+
+
+def _has_positions(step: Step) -> bool:
+    return sum(size > 1 for size in step.shape[1:]) > 1
 
 
 def _follow_axis(step: Step, parent: Step, axis: int) -> int | None:

@@ -7,6 +7,7 @@ So what is read from the graph does not depend on how the network was written.
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import torch
@@ -71,6 +72,13 @@ class Step:
         return [parent for parent in self.parents if parent.from_images]
 
     @property
+    def is_scaling(self) -> bool:
+        """Whether it multiplies or divides features by something that does not depend on the images."""
+        if len(self.image_parents) != 1:
+            return False
+        return self.name == "mul" or (self.name == "div" and self.parents[0].from_images)
+
+    @property
     def factors(self) -> tuple["Step", ...]:
         """The two tensors that a product multiplies. Any other operation has none."""
         return self.parents[PRODUCTS[self.name] :][:2] if self.name in PRODUCTS else ()
@@ -108,6 +116,8 @@ class Trace:
         self._outputs: dict[Call, Step] = {}
         self.is_differentiated_by_torch = True
         """False once there is a hook on a gradient, a custom autograd function or a `no_grad` block."""
+        self.is_transformed = False
+        """Whether a part ran under vmap or another transform of torch.func, which hides its calls."""
         self._held, self._call = held, Call(None)
         # The tensors stay alive here, so that no `id` or address is used twice.
         self._by_tensor: dict[int, tuple[Tensor, Step, Step | None]] = {}
@@ -149,6 +159,9 @@ class Trace:
     def _record_call(self, function: Any, args: Any, kwargs: Any) -> Any:
         if function is Tensor.register_hook or not torch.is_grad_enabled():
             self.is_differentiated_by_torch = False
+        if torch._C._are_functorch_transforms_active():
+            self.is_transformed = True
+            return function(*args, **kwargs)
         outer, self._call = self._call, (call := Call(function))
         try:
             output = function(*args, **kwargs)
@@ -161,29 +174,37 @@ class Trace:
         return output
 
     def _record_step(self, operation: Any, args: Any, kwargs: Any) -> Any:
-        name, call = operation_name(operation), self._call
+        name, is_in_place, is_view, is_pointwise = _properties(operation)
+        call = self._call
         inputs = tensors_in([*args, *kwargs.values()])
         # These read only the shape and the type of their input.
         is_new = name.endswith("_like") or name.startswith("new_")
         parents = () if is_new else tuple(map(self.step_of, inputs))
-        is_in_place = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
-        if is_in_place and parents:
+        if is_in_place and parents and parents[0].from_images:
             parents[0].value = parents[0].value.clone()
         output = operation(*args, **kwargs)
-        is_view = (
-            operation.is_view or name in ("_unsafe_view", "unsafe_split") or operation._schema.is_mutable
-        )
         for position, tensor in enumerate(tensors_in(output)):
-            step = Step(name, tensor, parents, args, call, is_in_place, torch.Tag.pointwise in operation.tags)
-            self._remember(tensor, step, writes=is_in_place or not is_view)
+            step = Step(name, tensor, parents, args, call, is_in_place, is_pointwise)
+            self._remember(tensor, step, writes=not is_view)
             if not position:
                 self.steps.append(step)
         return output
 
 
+@cache
+def _properties(operation: Any) -> tuple[str, bool, bool, bool]:
+    """Its name, and whether it writes in place, returns a view, and acts on each value apart."""
+    name, reshapes = operation_name(operation), torch.Tag.inplace_view in operation.tags
+    is_view = operation.is_view or reshapes or name in ("_unsafe_view", "unsafe_split")
+    return name, operation._schema.is_mutable and not reshapes, is_view, torch.Tag.pointwise in operation.tags
+
+
 def _address(tensor: Tensor) -> int:
     """Where the memory that all of a tensor's views share begins, or 0 if it has none."""
-    return tensor.untyped_storage().data_ptr() if tensor.layout is torch.strided else 0
+    try:
+        return tensor.untyped_storage().data_ptr()
+    except RuntimeError:  # It is sparse, or wraps another tensor.
+        return 0
 
 
 class _CallRecorder(TorchFunctionMode):
