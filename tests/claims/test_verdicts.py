@@ -207,7 +207,7 @@ def test_a_loss_to_a_published_network_counts_only_at_the_papers_budget(accuracy
 
 @pytest.mark.parametrize(
     ("accuracies", "outcome"),
-    [([0.97] * 3, "reproduced"), ([0.5] * 3, "differs"), ([0.97, 0.97, 0.5], "not comparable")],
+    [([0.97] * 3, "reproduced"), ([0.6] * 3, "differs"), ([0.97, 0.97, 0.5], "not comparable")],
 )
 def test_three_of_five_sets_decide_the_automl_claim(accuracies, outcome):
     names = ["breastmnist", "pneumoniamnist", "organamnist"]
