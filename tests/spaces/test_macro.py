@@ -51,16 +51,12 @@ def test_mere_numbers_are_not_taken_for_it(column, space):
     assert space_of(column.split()) is space
 
 
-def test_a_plug_in_may_keep_the_name_but_not_the_benchmark(command, write_suite):
+def test_a_plug_in_may_not_take_the_name(command):
     Path("own.py").write_text(
         "import harness, torch\n@harness.space()\n"
         "def macro(arch, classes):\n"
         "    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3072, classes))\n"
     )
-    assert (
-        "30730" in command("score", "macro", "any", "--proxies=params", "--plugin=own.py", "--format=csv")[1]
-    )
-    assert (
-        "Rename the plug-in"
-        in command("run", write_suite(benchmarks=["macro/cifar10"], plugins=["own.py"]))[2]
-    )
+    code, _, errors = command("score", "macro", "any", "--proxies=params", "--plugin=own.py")
+    assert code == 2
+    assert "rename" in errors.lower()

@@ -91,15 +91,6 @@ def _choose_delimiter(lines: list[str]) -> str:
     return best if longest_run(best) else ","
 
 
-def read_rows(path: Path) -> dict[int, list[str]]:
-    grid = read_delimited(path)
-    rows, delimiter = grid.rows, grid.delimiter
-    width = len(next(iter(rows.values()), []))
-    for number, row in rows.items():
-        check_width(path.name, number, row, width, delimiter)
-    return rows
-
-
 def _records(name: str, lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each row, with the line on which it starts. A quote that would swallow other rows is refused."""
     # The empty line after the end shows a quote that is still open.

@@ -108,8 +108,8 @@ def _unnested(headers: list[str], columns: list[Sequence[str]]) -> tuple[list[st
     flat: list[tuple[str, Sequence[str]]] = []
     for header, cells in zip(headers, columns, strict=True):
         is_nested = header_key(header) in NESTING_HEADERS and all(cell[0] == "{" for cell in cells if cell)
-        records = [read_value(cell or "{}") for cell in cells] if is_nested else [None]
-        if all(isinstance(record, dict) for record in records) and not holds_architectures(cells):
+        records = [read_value(cell or "{}") for cell in cells] if is_nested else []
+        if records and all(isinstance(record, dict) for record in records) and not holds_architectures(cells):
             for key in dict.fromkeys(key for record in records for key in record):
                 flat.append((f"{header}.{key}", [cell_text(record.get(key)) for record in records]))
         else:

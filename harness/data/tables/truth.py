@@ -50,7 +50,8 @@ class TableFile(Strict):
                 f"{self.file} is in no known space: it has {truth.accuracies.index[0]!r:.100}. "
                 f"Name the space, as in {{file: {Path(self.file).name}, space: nb201}}."
             )
-        hint = f"The architectures of {readable(Path(self.file).name)} are taken as mere names. `space` names their space."
+        name = readable(Path(self.file).name)
+        hint = f"The architectures of {name} are taken as mere names. `space` names their space."
         return truth if truth.space else replace(truth, notes=(*truth.notes, hint))
 
 
