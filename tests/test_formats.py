@@ -1,10 +1,12 @@
 """What users have stored still opens. The files in stores/ are frozen: never write them again.
 
 In the checkpoints and the model, long tensors were replaced by a repeating pattern, so that they compress.
+Each project is what a released commit wrote for a few tiny suites, with their plug-in and data.
 """
 
 import lzma
 import shutil
+import tarfile
 from pathlib import Path
 
 import cells
@@ -12,6 +14,7 @@ import pytest
 from small_images import context, make_split, retraining_job, search_job, write_search
 
 import harness
+from harness.commands.report import frames, read_results
 from harness.execution.worker import Worker
 from harness.searchers import SEARCHERS
 from harness.training.retraining import Retraining
@@ -48,3 +51,46 @@ def test_searches_in_a_store_of_format_1_are_not_run_again(monkeypatch):
     monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was not found"))
     runs = harness.run(write_search(epochs=1, retrain_epochs=1), store="store", out=None)["search_runs"]
     assert (list(runs.passes), list(runs.parameters)) == ([6, 0], [397_746, 106_098])
+
+
+def unpack_project(release):
+    with tarfile.open(FROZEN / f"project-{release}.tar.xz") as archive:
+        archive.extractall(filter="data")
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The kind of each result that a worker computes."""
+    kinds, original = [], Worker.run
+
+    def spy(worker, task):
+        kinds.extend(parameters["task"] for parameters in task.parameters())
+        return original(worker, task)
+
+    monkeypatch.setattr(Worker, "run", spy)
+    return kinds
+
+
+@pytest.mark.parametrize("release", ["9d3b684", "d0ba0df"])
+def test_a_released_report_of_each_kind_opens(release):
+    unpack_project(release)
+    methods = {"ranking": "mine", "selection": "bayes-opt", "search": "blend"}
+    for kind, method in methods.items():
+        assert method in set(frames(read_results(Path("reports", kind)))[kind].method)
+    if release == "d0ba0df":
+        assert len(frames(read_results(Path("reports/truth")))["truth_runs"]) == 6
+
+
+@pytest.mark.parametrize("release", ["9d3b684", "d0ba0df"])
+def test_released_scores_of_a_users_space_cost_only_a_check(release, computed, write_suite):
+    unpack_project(release)
+    keys = {"benchmarks": [{"file": "mlp.csv", "space": "mlp"}], "architectures": 12, "seeds": [0]}
+    suite = write_suite(plugins=["own.py"], methods=["params"], timed_architectures=1, **keys)
+    harness.run(suite, out=None)
+    assert computed.count("score") == 2 * 3  # params and flops, on a quarter of the architectures.
+
+
+def test_released_trainings_in_a_users_space_are_only_rehearsed(computed):
+    unpack_project("d0ba0df")
+    assert len(harness.run("own-truth.yaml", out=None)["truth_runs"]) == 6
+    assert computed == ["rehearsal"] * 3
