@@ -180,7 +180,9 @@ def _criteria_beyond_chance(details: np.ndarray, distinct: np.ndarray) -> Criter
     nearest = np.log(np.sort(between, axis=1)[:, : min(6, len(sample) - 1)])
     mean_gap = np.median((nearest[:, -1:] - nearest[:, :-1]).mean(1))
     gap = min((len(distinct) / FALSE_PAIRS) ** float(mean_gap), MAX_GAP)
-    return Criteria(gap, close=math.exp(np.median(nearest[:, 0])) / MAX_GAP)
+    close = math.exp(np.median(nearest[:, 0])) / MAX_GAP
+    # With as few pixels as 8 × 8 digits have, distinct images come closer by chance.
+    return Criteria(gap, close / 2 if details.shape[1] < 12 else close)
 
 
 def _isolated_clusters(

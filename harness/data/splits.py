@@ -20,7 +20,7 @@ DRAWN_SHARES = {"test": 0.2, "val": 0.1}
 """Of the training images, for a split that a user's set lacks."""
 SHORTEST_SIDE = 8
 MOST_GIGABYTES = 16
-OWN_GROUPS = "If the groups are wrong, list each image's file and patient in labels.csv."
+OWN_GROUPS = "If subfolders or names gave wrong groups, list each image's file and patient in labels.csv."
 
 
 @dataclass(frozen=True, eq=False)

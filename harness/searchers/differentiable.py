@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from harness.core.errors import HarnessError
+from harness.core.options import MAX_STEPS
 from harness.searchers.base import Found, Searcher, SearchJob
 from harness.training.jobs import Context
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from harness.searchers.bilevel import Rule
     from harness.searchers.search_loop import Recipe
 
-MAX_STEPS = 1_000_000
 Rate = Annotated[float, Field(gt=0, le=1e6)]
 
 

@@ -92,12 +92,14 @@ def save_classifier(model: Classifier, path: Path) -> None:
 
 def load_classifier(path: Path) -> Classifier:
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            about = json.loads(file.metadata()[METADATA_KEY])
+        # safetensors.safe_open would read the header, but takes only paths that are UTF-8.
+        data = path.read_bytes()
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        about = json.loads(header["__metadata__"][METADATA_KEY])
         if about["format"] <= FORMAT_VERSION:
             with torch.device("meta"):  # No weights are drawn, only to be replaced.
                 model = Classifier(**{name: about[name] for name in ARGUMENTS if name in about})
-            model.load_state_dict(safetensors.torch.load(path.read_bytes()), assign=True)
+            model.load_state_dict(safetensors.torch.load(data), assign=True)
             return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     except FileNotFoundError:
         raise HarnessError(f"there is no file {path}. `nas-harness search` writes it.") from None

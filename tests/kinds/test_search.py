@@ -192,7 +192,7 @@ def test_an_official_set_stands_beside_its_published_figures(data_file, command)
 
 def test_a_missing_set_is_not_run(command):
     code, printed, _ = command("run", "octmnist")
-    assert (code, "octmnist: not run" in printed, "octmnist.npz?download=1" in printed) == (0, True, True)
+    assert (code, "octmnist: not run" in printed, "octmnist.npz?download=1" in printed) == (2, True, True)
 
 
 @pytest.mark.parametrize(
@@ -267,14 +267,14 @@ def test_zero_cost_keeps_the_best_cell_and_stands_on_the_same_clock(command):
 
 
 @pytest.mark.parametrize("method", ["darts1", "random"])
-def test_the_command_is_fast_and_compact_unless_its_folder_began_otherwise(method):
+def test_the_command_is_fast_and_compact_unless_told_otherwise(method):
     def protocol(**arguments):
         result = harness.search(write_npz(), method, epochs=1, retrain_epochs=1, **arguments)
         job = json.loads((result.folder / "search.json").read_bytes())["retraining"]
         return job.get("recipe", "paper"), harness.load_model(result.folder).skeleton
 
     assert protocol(out="new") == protocol(out="new") == ("fast", "compact")
-    assert protocol(out="old", recipe="paper", skeleton="paper") == protocol(out="old") == ("paper", "paper")
+    assert protocol(out="old", recipe="paper", skeleton="paper") == ("paper", "paper")
     assert protocol(out="old", recipe="fast") == ("fast", "compact")
 
 
