@@ -37,7 +37,7 @@ class Finder:
                 for start in range(len(folders) + 1):
                     self._by_ending[(*folders[start:], name)].append(path)
             prefixes = (folded(path.stem[: gap.start()]) for gap in re.finditer("[-_. ]", path.stem))
-            for owner in {*folders, *prefixes}:
+            for owner in {*folders, *prefixes, folded(path.stem)}:
                 self._by_owner[owner].append(path)
 
     def named(self, cell: str) -> list[Path]:

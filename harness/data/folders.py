@@ -67,22 +67,24 @@ def _groups(listing: Listing) -> tuple[dict[Path, str], list[str]]:
     """Return the group of each image that can be used, and notes. A table's patients overrule the names."""
     if listing.doubt:
         raise HarnessError(listing.doubt)
-    if listing.patients is None:
-        groups, notes = groups_from_names(listing.places)
-        return dict(zip(listing.places, groups, strict=True)), notes
-    patients = {
-        path: name for path in listing.places if (name := listing.patients.get(path, "")) not in MISSING
-    }
-    # An image of an unknown patient may be a test patient's.
-    unknown = [path for path in listing.places if path not in patients]
-    if len(unknown) > len(patients):
+    stated = _stated_groups(listing) if listing.groups else dict.fromkeys(listing.places, "")
+    places = {path: listing.places[path] for path in stated}
+    by_name, notes = ([""] * len(places), []) if listing.has_patients else groups_from_names(places)
+    names = [name or other for name, other in zip(stated.values(), by_name, strict=True)]
+    return dict(zip(stated, merged(names, map(folded, stated.values()), by_name), strict=True)), notes
+
+
+def _stated_groups(listing: Listing) -> dict[Path, str]:
+    """An image whose patient the tables do not give may be a test patient's, so it is left out."""
+    known = {path: name for path in listing.places if (name := listing.groups.get(path, "")) not in MISSING}
+    unknown = [path for path in listing.places if path not in known]
+    if len(unknown) > len(known):
         raise HarnessError(
             f"the patient is missing for {len(unknown):,} of {len(listing.places):,} images, such as "
             f"{unknown[0]}. Give every image a row with its patient, or remove the column."
         )
     listing.inventory.leave_out(unknown, "whose patient the table does not give")
-    names = list(patients.values())
-    return dict(zip(patients, merged(names, map(folded, names)), strict=True)), []
+    return known
 
 
 def _survey(paths: list[Path]) -> tuple[set[Size], bool]:

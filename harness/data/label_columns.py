@@ -65,6 +65,10 @@ def group_rank(header: str) -> int | None:
     return next((n for n, pattern in enumerate(GROUP_HEADERS) if pattern.fullmatch(header_key(header))), None)
 
 
+def is_patient_header(cell: str) -> bool:
+    return group_rank(cell) in (0, 1)
+
+
 def is_descriptive(header: str) -> bool:
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
     return bool(DESCRIPTIVE_WORD.search(" ".join(words)))

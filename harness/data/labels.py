@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -69,10 +70,11 @@ def read_table(file: Path, name: str, grid: Grid, finder: Finder) -> LabelTable 
     """Return None if it names no image. Its header, if it has one, lies above the first row that does."""
     table = pd.DataFrame(list(grid.rows.values()), list(grid.rows), dtype=object).fillna("")
     table = table.loc[:, (table != "").any()]
-    by_file = _file_column(table, finder)
-    if (key := _patient_column(table, finder) if by_file is None else by_file) is None:
+    file_column, patient_column = _file_column(table, finder), _patient_column(table, finder)
+    by_patient = patient_column is not None and file_column in (None, patient_column)
+    if (key := patient_column if by_patient else file_column) is None:
         return None
-    is_found = table[key].map(finder.owned if by_file is None else finder.named).astype(bool)
+    is_found = table[key].map(finder.owned if by_patient else finder.named).astype(bool)
     is_found &= ~table[key].map(columns.is_known_header)  # There may be a file named image.png.
     header_rows = _header_rows(table, key, is_found.argmax())
     headers = _headers(header_rows, table.columns)
@@ -87,8 +89,8 @@ def read_table(file: Path, name: str, grid: Grid, finder: Finder) -> LabelTable 
     numbers, paths, copies, ambiguity = [], [], [], ""
     for number, cell in found[key].items():
         check_width(name, number, grid.rows[number], width, grid.delimiter)
-        meant = finder.owned(cell) if by_file is None else finder.meant(cell, grid.rows[number], file)
-        if by_file is not None and len(meant) > 1:
+        meant = finder.owned(cell) if by_patient else finder.meant(cell, grid.rows[number], file)
+        if not by_patient and len(meant) > 1:
             if not ambiguity and (other := next((p for p in meant[1:] if not is_copy(p, meant[0])), None)):
                 ambiguity = f"{name}, {grid.unit} {number}: {cell} could be {meant[0]} or {other}."
             copies += meant[1:]
@@ -108,6 +110,9 @@ def _matches_by_chance(rows: pd.DataFrame, key: int, header_rows: pd.DataFrame, 
     if not rows[key].str.fullmatch(r"[\d.]+").all():
         return False
     others = [rows[column] for column in rows if column != key]
+    is_headed = any(columns.FILE_HEADER.fullmatch(header_key(cell)) for cell in header_rows[key])
+    if not is_headed and any(cells.str.lower().str.endswith(tuple(SUFFIXES)).all() for cells in others):
+        return True  # That column was meant to name the files.
     if len(others) == 1 and others[0].is_unique and all(map(finder.owned, others[0])):
         return True
     if header_rows.empty or rows.shape[1] == 2:
@@ -132,6 +137,16 @@ def _named_columns(rows: pd.DataFrame, headers: pd.Series, key: int, name: str) 
             raise HarnessError(f"{name} has the header {header!r} twice. Give each column its own.")
         named[header if header and header not in named else f"column {column + 1}"] = cells.to_numpy()
     return pd.DataFrame(named, rows.index, dtype=object)
+
+
+def is_about_images(grid: Grid) -> bool:
+    """Whether its header speaks of files, and of their classes or patients."""
+    for row in islice(grid.rows.values(), MAX_TITLE_ROWS):
+        keys = list(map(header_key, row))
+        has_roles = any(columns.LABEL_HEADER.fullmatch(key) or columns.is_patient_header(key) for key in keys)
+        if has_roles and any(map(columns.FILE_HEADER.fullmatch, keys)):
+            return True
+    return False
 
 
 def is_labels_file(file: Path) -> bool:
@@ -161,10 +176,10 @@ def _file_column(table: pd.DataFrame, finder: Finder) -> int | None:
 def _patient_column(table: pd.DataFrame, finder: Finder) -> int | None:
     """In a table with a row for each patient, the ids, which name folders or begin files' names."""
     for column in table:
-        is_headed = any(columns.group_rank(cell) in (0, 1) for cell in table[column][:MAX_TITLE_ROWS])
-        owners = {cell for cell in table[column] if finder.owned(cell)}
-        if is_headed and len(owners) >= min(columns.MIN_PATIENTS, table[column].nunique() / 2):
-            return int(column)
+        if any(map(columns.is_patient_header, table[column][:MAX_TITLE_ROWS])):
+            owners = {cell for cell in table[column] if finder.owned(cell)}
+            if len(owners) >= min(columns.MIN_PATIENTS, table[column].nunique() / 2):
+                return int(column)
     return None
 
 

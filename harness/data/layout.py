@@ -19,6 +19,11 @@ PART_FOLDER = re.compile(
     r"(.*[-_ ])?(part|batch|chunk|shard|fold|folder|archive|disk)[-_ ]?(\d+|[a-z])", re.I
 )
 UNLABELLED_SPLIT = re.compile(r"(.*[-_ ])?(pred|predict|predictions?|unlabell?ed|inference)", re.I)
+PERSON = re.compile(
+    r"(?<![a-z])(patient|person|subject|subj|sub|participant|case|pat|pt)"
+    r"(?:[-_ ]?id)?(?:[-_ ]([a-z]{0,4}))?0*(\d+)"
+)
+"""A name that says whose image it is, such as person12_virus_3 or sub-07_T1w."""
 CODE = re.compile(r"(?!class|label|grade|stage|type)[^\W\d_]+[-_ ]?\d+\w*", re.I)
 """A name such as p01 or patient_7."""
 
@@ -123,10 +128,12 @@ def _is_split_level(names: set[str]) -> bool:
 
 
 def _refuse_splits_among_classes(below: dict[Path, tuple[str, ...]], folder: Path) -> None:
-    """A class may be called train, but then it has no subfolders, and no test beside it."""
+    """A class may be called train, and one of two may be called test, but then it has no subfolders."""
     tops = {names[0] for names in below.values() if names}
     splits = {name for name in tops if name.lower() in SPLIT_NAMES}
-    if len(splits) < 2 and not any(len(names) > 1 and names[0] in splits for names in below.values()):
+    is_nested = any(len(names) > 1 and names[0] in splits for names in below.values())
+    is_held_out = len(tops) > 2 and any(name.lower() != "train" for name in splits)
+    if len(splits) < 2 and not is_nested and not is_held_out:
         return
     if tops == splits:
         raise HarnessError(f"{folder} has the splits {some_of(sorted(splits))}, and no train. {LAYOUT}")
@@ -141,7 +148,8 @@ def _refuse_two_levels_of_classes(places: dict[Path, Place], folder: Path) -> No
     pairs = {(place.label, place.subfolders[0]) for place in places.values() if place.subfolders}
     outer, inner = {label for label, _ in pairs}, Counter(name for _, name in pairs)
     is_repeated = len(inner) > 1 and 2 * sum(count > 1 for count in inner.values()) > len(inner)
-    if is_repeated and not (len(inner) > len(outer) and all(map(CODE.fullmatch, inner))):
+    are_codes = len(inner) > len(outer) and all(map(CODE.fullmatch, inner))
+    if is_repeated and not (are_codes or all(PERSON.match(name.lower()) for name in inner)):
         raise HarnessError(
             f"{folder} can be read in two ways: its classes are {some_of(sorted(outer))}, or they are the "
             f"folders within those, {some_of(sorted(inner))}. List the images in labels.csv, with the "

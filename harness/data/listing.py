@@ -12,16 +12,16 @@ from harness.core.errors import HarnessError
 from harness.data import label_columns as columns
 from harness.data.finder import Finder, folded
 from harness.data.inventory import COPIES, Inventory, some_of
-from harness.data.labels import LabelTable, is_labels_file, read_table
+from harness.data.labels import LabelTable, is_about_images, is_labels_file, read_table
 from harness.data.layout import (
     LAYOUT,
+    PERSON,
     Place,
     holds_only_images,
     read_class_folders,
     split_of,
     splits_by_folder,
 )
-from harness.data.subjects import PERSON
 from harness.data.tables import formats
 from harness.data.tables.grid import Grid
 
@@ -36,8 +36,10 @@ class Listing:
     places: dict[Path, Place]
     """Every image in use, by class and then by path, so that the order of a table's rows does not matter."""
     classes: list[str]
-    patients: dict[Path, str] | None
-    """What the tables say of each image's group, or None if they have no such column."""
+    groups: dict[Path, str]
+    """What the tables say of each image's group. It is empty if they have no such column."""
+    has_patients: bool
+    """Whether those groups are patients, and not something narrower, such as lesions."""
     doubt: str
     """A refusal for whoever splits the images, if a column of an unknown name may hold the patients."""
     notes: list[str]
@@ -87,52 +89,50 @@ def list_folder(folder: Path) -> Listing:
     tables = [_Roles.of(table) for table in _read_tables(inventory)]
     try:
         by_folder, fault = read_class_folders(inventory), None
-    except HarnessError as error:
+    except HarnessError as error:  # It does not matter if a table gives the classes.
         by_folder, fault = {}, error
     if not any(roles.label for roles in tables):
         for roles in tables:
             roles.label = _unnamed_labels(roles, has_class_folders=fault is None)
-    for roles in tables:
-        if roles.is_used and roles.table.ambiguity:
-            raise HarnessError(f"{roles.table.ambiguity} Give its whole path.")
     labels, splits, patients = (_gather(tables, role) for role in ("label", "split", "group"))
     labelling = [roles for roles in tables if roles.label]
 
     if labelling and not _folders_decide(by_folder, labels, labelling, patients):
-        places, classes = (
-            _places_from_tables(inventory, labels, labelling),
-            _classes(labelling[0].table, {*labels.values()}),
-        )
+        places = _places_from_tables(inventory, labels, labelling)
+        classes = _classes(labelling[0].table, {*labels.values()})
     elif fault is None:
-        places = by_folder
-        classes = sorted({place.label for place in places.values()}, key=Path)
-    elif tables:
-        raise _no_labels(tables[0].table)
+        places, classes = by_folder, sorted({place.label for place in by_folder.values()}, key=Path)
     else:
-        unread = [inventory.name(path) for path in inventory.others if _is_table(path)]
-        raise HarnessError(
-            f"{fault} {some_of(unread)} names no image of the folder." if unread else str(fault)
-        )
+        raise _no_labels(tables[0].table) if tables else fault
     inventory.leave_out({path for roles in tables for path in roles.table.copies} - {*places}, COPIES)
     inventory.leave_out({*inventory.images} - {*places}, "with no label")
     if splits:
         places = _with_splits(inventory, places, splits)
 
-    used = [roles for roles in tables if roles.is_used]
-    inventory.others = [path for path in inventory.others if path not in {roles.table.file for roles in used}]
-    inventory.leave_out(
-        {roles.table.file for roles in tables} & {*inventory.others},
-        "that are tables which add no class, split or patient",
+    numbers = {name: number for number, name in enumerate(classes)}
+    return Listing(
+        inventory,
+        places=dict(sorted(places.items(), key=lambda item: (numbers[item[1].label], item[0]))),
+        classes=classes,
+        groups=patients,
+        has_patients=any(columns.group_rank(header) == 0 for roles in tables for header in roles.group),
+        doubt="" if patients else _doubt(tables, places),
+        notes=_account_for_tables(inventory, tables),
     )
+
+
+def _account_for_tables(inventory: Inventory, tables: list[_Roles]) -> list[str]:
+    """Count the tables that are not used, and return notes on those that are."""
+    used = [roles for roles in tables if roles.is_used]
+    used_files = {roles.table.file for roles in used}
+    inventory.others = [path for path in inventory.others if path not in used_files]
+    idle = {roles.table.file for roles in tables} & {*inventory.others}
+    inventory.leave_out(idle, "that are tables which add no class, split or patient")
     inventory.leave_out(filter(_is_table, inventory.others), "that are text or tables which name no image")
     notes = [roles.note() for roles in used]
     if absent := [name for roles in used for name in roles.table.absent]:
         notes.append(f"Files that the folder lacks are left out: {len(absent):,}, such as {some_of(absent)}.")
-    numbers = {name: number for number, name in enumerate(classes)}
-    ordered = dict(sorted(places.items(), key=lambda item: (numbers[item[1].label], item[0])))
-    return Listing(
-        inventory, ordered, classes, patients or None, "" if patients else _doubt(tables, places), notes
-    )
+    return notes
 
 
 def _is_table(path: Path) -> bool:
@@ -152,18 +152,23 @@ def _read_tables(inventory: Inventory) -> list[LabelTable]:
     outside = [beside] if beside.is_file() else []
     if not files + outside:
         return []
-    finder = Finder(inventory)
-
-    def read(paths: list[Path]) -> list[LabelTable]:
-        tables = []
-        for path in paths:
-            grids = _grids(path, stems)
-            for grid in grids:
-                name = inventory.name(path) + (f", sheet {grid.title}" if len(grids) > 1 else "")
-                tables.append(read_table(path, name, grid, finder))
-        return list(filter(None, tables))
-
-    return read(files) or read(outside)
+    finder, tables, unmatched = Finder(inventory), list[LabelTable](), []
+    for path in files + outside:
+        if path in outside and tables:
+            break
+        grids = _grids(path, stems)
+        for grid in grids:
+            name = inventory.name(path) + (f", sheet {grid.title}" if len(grids) > 1 else "")
+            if table := read_table(path, name, grid, finder):
+                tables.append(table)
+            elif is_about_images(grid):
+                unmatched.append(name)
+    if unmatched and not tables:
+        raise HarnessError(
+            f"{some_of(unmatched)} names no image of {inventory.folder}, which has such files as "
+            f"{inventory.name(inventory.images[0])}. Correct the table's names, or remove it."
+        )
+    return tables
 
 
 def _grids(path: Path, stems: set[str]) -> list[Grid]:
@@ -217,6 +222,8 @@ def _gather(tables: list[_Roles], role: str) -> dict[Path, str]:
             setattr(roles, role, [])
             continue
         table, headers = roles.table, getattr(roles, role)
+        if table.ambiguity:
+            raise HarnessError(f"{table.ambiguity} Give its whole path.")
         cells = (
             table.labels(headers)
             if role == "label"

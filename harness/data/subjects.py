@@ -7,13 +7,8 @@ from pathlib import Path
 from harness.core.console import readable
 from harness.data.groups import merged
 from harness.data.inventory import some_of
-from harness.data.layout import Place
+from harness.data.layout import PERSON, Place
 
-PERSON = re.compile(
-    r"(?<![a-z])(patient|person|subject|subj|sub|participant|case|pat|pt)"
-    r"(?:[-_ ]?id)?(?:[-_ ]([a-z]{0,4}))?0*(\d+)"
-)
-"""A name that says whose image it is, such as person12_virus_3 or sub-07_T1w."""
 SOURCE = re.compile(
     r"(.+)\.rf\.[0-9a-f]{6,}"  # Roboflow names each augmented version of a picture so.
     r"|(.*\d.*?)[-_ ](?:left|right|(?:slice|frame|shot|view|tile|patch|crop|aug)[-_ ]?\d+)"

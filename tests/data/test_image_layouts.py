@@ -187,6 +187,8 @@ def test_a_class_may_be_named_like_masks_or_a_split(classes):
         ("site{part}/{n}.png", {"Befund": label_of}, "two ways: .* from Befund in metadata.csv"),
         ("{label}/{n}.png", {"label": lambda n: label_of(n + 1)}, "two ways: .* They differ for"),
         ("{split}/{label}/{n}.png", {"split": lambda n: "train"}, "two ways: where it lies makes it"),
+        ("part{part}/x{n}.png", {"dx": label_of}, "metadata.csv names no image .* part1/x0.png"),
+        ("{label}/{n}.png", {"file": "{}.jpg".format, "patient": int}, "names no image"),
         ("{split}/{n}.png", {}, "needs two or more classes"),
         ("images_part_{part}/{n}.png", {}, "needs two or more classes"),
     ],
@@ -194,7 +196,7 @@ def test_a_class_may_be_named_like_masks_or_a_split(classes):
 def test_a_folder_with_two_readings_or_none_is_refused(pattern, columns, message):
     write(pattern)
     if columns:
-        write_table("metadata.csv", file="{}.png".format, **columns)
+        write_table("metadata.csv", **{"file": "{}.png".format} | columns)
     with pytest.raises(harness.HarnessError, match=message):
         load_dataset("set")
 

@@ -90,6 +90,18 @@ def test_a_column_keeps_a_patient_in_one_split(pattern, table, header):
     assert_patients_stay_apart(load_dataset("set"), DISTINCT)
 
 
+def test_a_column_of_lesions_does_not_part_a_patients_subfolder():
+    table = pd.DataFrame({"file": write("{label}/p{patient}/{n}.png"), "lesion_id": range(60)})
+    table.to_csv("set/metadata.csv")
+    assert_patients_stay_apart(load_dataset("set"), DISTINCT)
+
+
+def test_a_table_with_a_row_for_each_patient_labels_the_files_that_begin_with_the_id():
+    write("K{patient}_{n}.png")
+    pd.DataFrame({"subject": [f"K{n}" for n in range(20)], "dx": LABELS[::3]}).to_csv("set/clinical.csv")
+    assert_patients_stay_apart(load_dataset("set"), DISTINCT)
+
+
 @pytest.mark.parametrize("header", ["Fall", "cage_ref"])
 def test_a_column_that_may_hold_patients_is_refused_with_the_name_to_give_it(header):
     pd.DataFrame({"file": write("{label}/{n}.png"), header: PATIENTS}).to_csv("set/metadata.csv")
