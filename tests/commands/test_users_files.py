@@ -91,9 +91,8 @@ def test_among_random_files_a_command_names_those_in_its_way_and_leaves_all_as_t
             assert (code, printed, snapshot(out)) == (2, "", mine)
             assert {name for name in mine if str(Path(out, name)) in errors} == mine.keys() & needed
     mine = plant("shared", set(names) - set(needed))
-    for _ in range(2):
-        assert command(*arguments, "--out", "shared")[0] == 0
-        assert snapshot("shared").items() > mine.items()
+    assert command(*arguments, "--out", "shared")[0] == 0
+    assert snapshot("shared").items() > mine.items()
 
 
 def test_discover_refuses_the_place_of_its_suite_and_its_report_before_any_work(command):

@@ -22,7 +22,7 @@ from harness.commands.search.folder import (
     search_output,
 )
 from harness.core import defaults
-from harness.core.console import console, readable, warn
+from harness.core.console import console, warn
 from harness.core.errors import HarnessError
 from harness.core.options import check_arguments
 from harness.core.outputs import json_object
@@ -173,7 +173,7 @@ def _with_model(
         summary=render_terminal(page),
     )
     record = {"retraining": job.parameters(), "latency_on": processor, "test": diagnosis.model_dump()}
-    return result, record, {defaults.MODEL_FILE: saved, PAGE: readable(render_html(page)).encode()}
+    return result, record, {defaults.MODEL_FILE: saved, PAGE: render_html(page).encode()}
 
 
 def _probabilities(found: Found) -> pd.DataFrame:
