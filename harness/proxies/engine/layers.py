@@ -105,7 +105,7 @@ def weights_by_use(trace: Trace, layer_weights: Sequence[Tensor], loose: dict[in
 def separate_biases(trace: Trace) -> list[Tensor]:
     """The parameters that are added to each channel of a layer's output after its call, as in x @ W + b."""
     outputs = {use.step for use in weight_uses(trace)}
-    biases = []
+    biases: list[Tensor] = []
     for step in trace.steps:
         adds_constant = step.name == "add" and len(step.parents) == 2 and len(step.image_parents) == 1
         if adds_constant and step.call.function not in LAYERS:

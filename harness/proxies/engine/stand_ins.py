@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from harness.proxies.engine.interception import DROPOUTS, Intercept, watch
+from harness.proxies.engine.interception import DROPOUTS, Handler, Intercept, watch
 
 
 class FromWeights(TorchFunctionMode):
@@ -57,7 +57,8 @@ def standard_calls() -> Intercept:
         output = original(input.contiguous(), p, training)  # torch draws the mask in the order of memory.
         return input.copy_(output) if inplace else output
 
-    return Intercept({torch.batch_norm: batch_norm, **dict.fromkeys(DROPOUTS, dropout)})
+    handlers: dict[Any, Handler] = dict.fromkeys(DROPOUTS, dropout)
+    return Intercept(handlers | {torch.batch_norm: batch_norm})
 
 
 class InFloat64(TorchFunctionMode):
