@@ -68,7 +68,9 @@ class LabelTable:
 
 def read_table(file: Path, name: str, grid: Grid, finder: Finder) -> LabelTable | None:
     """Return None if it names no image. Its header, if it has one, lies above the first row that does."""
-    table = pd.DataFrame(list(grid.rows.values()), list(grid.rows), dtype=object).fillna("")
+    widest = max(map(len, grid.rows.values()), default=0)
+    rows = [row + [""] * (widest - len(row)) for row in grid.rows.values()]
+    table = pd.DataFrame(rows, list(grid.rows), dtype=object)
     table = table.loc[:, (table != "").any()]
     file_column, patient_column = _file_column(table, finder), _patient_column(table, finder)
     by_patient = patient_column is not None and file_column in (None, patient_column)

@@ -8,10 +8,12 @@ from pydantic import Field, PrivateAttr
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed, digest
 from harness.execution.machine import busy_core_seconds
+from harness.execution.task import own_code_among
 from harness.proxies import PROXIES, Proxy, ProxyName, Score
 from harness.searchers.base import Found, Searcher, SearchJob
 from harness.spaces.nb201.cell import connected_cells
 from harness.training.jobs import Context
+from harness.training.rehearsals import ProxyRehearsal, Rehearsal
 
 LARGEST_BATCH = 64
 
@@ -34,6 +36,9 @@ class ZeroCost(Searcher):
 
     def parameters(self) -> dict[str, object]:
         return super().parameters() | {"proxy_versions": [proxy.version for proxy in self._read]}
+
+    def rehearsals(self) -> list[Rehearsal]:
+        return [ProxyRehearsal(proxy) for proxy in self._read if own_code_among(proxy)]
 
     def find(self, job: SearchJob, context: Context) -> Found:
         import torch
