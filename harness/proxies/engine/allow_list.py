@@ -38,7 +38,8 @@ def is_allowed(trace: Trace) -> bool:
     for step in trace.steps:
         if not _is_known(step, trace.batch_size) or (step.is_in_place and not _may_overwrite(step, readers)):
             return False
-        readers.update(step.parents)
+        if step.name != "clone":  # Autograd itself copies the input of an in-place SiLU or hardswish.
+            readers.update(step.parents)
     return trace.is_differentiated_by_torch and not trace.is_transformed
 
 

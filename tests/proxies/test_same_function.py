@@ -295,6 +295,7 @@ def test_whatever_a_pass_changes_in_the_module_is_put_back():
     ("step", "is_fast"),
     [
         (nn.ReLU(inplace=True), True),
+        (nn.Hardswish(inplace=True), True),
         (Call(lambda x: x * x.mean((2, 3), keepdim=True).sigmoid()), True),
         (Call(lambda x: x.as_strided(x.shape, x.contiguous().stride())), False),
         (Call(spellings.CustomRelu.apply), False),
