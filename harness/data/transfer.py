@@ -1,6 +1,7 @@
 """One file over HTTP, from a host that may refuse, limit or break off."""
 
 import logging
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,6 @@ from requests.adapters import HTTPAdapter
 from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import MaxRetryError
 
-from harness import __version__
 from harness.core.console import progress, warn
 
 TIMEOUT_SECONDS = 20
@@ -61,7 +61,7 @@ def _download(url: str, output: str, _: object) -> None:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=RETRY))
         # Zenodo turns away the User-Agent that `requests` sends by default.
-        session.headers["User-Agent"] = f"nas-harness/{__version__}"
+        session.headers["User-Agent"] = f"nas-harness/{version('nas-harness')}"
         try:
             response = session.get(url, stream=True, timeout=TIMEOUT_SECONDS)
         except requests.RequestException as error:  # Its text would show a mirror's password.
