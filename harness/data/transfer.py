@@ -23,7 +23,7 @@ class _Retry(Retry):
     """Announces a wait that the host asks for, and gives up at once if that is long."""
 
     def increment(self, *arguments: Any, response: BaseHTTPResponse | None = None, **options: Any) -> Self:  # type: ignore[override]
-        retry = super().increment(*arguments, response=response, **options)  # type: ignore[misc]
+        retry = super().increment(*arguments, response=response, **options)
         if response and (wait := self.get_retry_after(response)):
             if wait > MAX_WAIT_SECONDS:
                 raise MaxRetryError(options["_pool"], "")

@@ -7,7 +7,6 @@ Python reports every file that it opens. A file that compiled code opens by itse
 import hashlib
 import importlib.util
 import os
-import site
 import stat
 import sys
 import sysconfig
@@ -79,6 +78,8 @@ def note_file(files: Files, path: str | Path, is_written: bool = False) -> None:
 
 def is_users_own(path: Path) -> bool:
     """Whether an absolute path lies outside Python, its installed packages and this package."""
+    if "site-packages" in path.parts or "dist-packages" in path.parts:
+        return False
     return not any(path.is_relative_to(folder) for folder in _foreign_folders())
 
 
@@ -101,8 +102,9 @@ def _digest(path: Path, *state: int) -> str:
 
 @cache
 def _foreign_folders() -> list[Path]:
-    python = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return [*map(Path, python), Path(__file__).parents[1], Path("/proc"), Path("/sys"), Path("/dev")]
+
+    code = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
+    return [*code, *(folder.resolve() for folder in code), Path("/proc"), Path("/sys"), Path("/dev")]
 
 
 @cache
