@@ -33,6 +33,7 @@ STYLE = {
     "legend.frameon": False,
     "text.parse_math": False,
     "savefig.dpi": 120,  # Of the dense parts of a figure, which are drawn as pixels.
+    "path.simplify_threshold": 0.25,  # In points. Long curves then lose the vertices that cannot be seen.
     "pdf.fonttype": 42,
     "svg.fonttype": "none",  # Text stays text, at a third of the size.
     "font.sans-serif": ["DejaVu Sans"],
@@ -50,8 +51,6 @@ EAST_ASIAN_FONTS = (
 MAX_LABEL_WIDTH = 60
 """In Latin letters. A longer name is cut short in figures, where it would leave no room for the data."""
 INCHES_PER_LETTER = 0.075
-MAX_CELLS_WITH_NUMBERS = 1000
-"""A larger heat map has colours alone. Its thousands of numbers would be slow to draw, and hard to read."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +126,7 @@ def canvas(title: str, height: float, width: float = 5.6) -> tuple[Figure, Axes]
     axes = figure.subplots()
     axes.set_title(short_label(title), loc="left", fontsize=10)
     axes.grid()
+    axes.locator_params(nbins=6)
     return figure, axes
 
 
@@ -161,20 +161,17 @@ def heat_map(
     quantity: str,
     inches_a_column: float,
 ) -> Figure:
-    """Draw (rows, columns) values from −1 to 1, with a text in each cell unless there are too many."""
+    """Draw (rows, columns) values from −1 to 1, with a text in each cell."""
     rows, columns = list(map(short_label, rows)), list(map(short_label, columns))
-    has_numbers = values.size <= MAX_CELLS_WITH_NUMBERS
-    cells_inches = (inches_a_column if has_numbers else 0.21) * max(4, len(columns))
-    width = max(5.6, 1.6 + label_inches(rows) + cells_inches)
+    width = max(5.6, 1.6 + label_inches(rows) + inches_a_column * max(4, len(columns)))
     height = max(1.7, 0.65 * label_inches(columns)) + 0.21 * len(rows)
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.subplots()
     for (y, x), value in np.ndenumerate(values):
-        if has_numbers and texts[y][x]:
+        if texts[y][x]:
             colour = "white" if abs(value) > 0.6 else "black"
             axes.text(x, y, texts[y][x], ha="center", va="center", size=7.5, color=colour, in_layout=False)
-    # With no interpolation, the files hold one pixel for each cell.
-    image = axes.imshow(values, cmap="RdBu", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    image = axes.imshow(values, cmap="RdBu", vmin=-1, vmax=1, aspect="auto", interpolation="nearest")
     axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(rows)), rows)
     axes.spines[:].set_visible(False)

@@ -136,6 +136,14 @@ def test_the_first_table_has_a_column_a_space_and_leaves_side_studies_out():
     assert marks == {("zico", 1): "best", ("meco", 1): "tie", ("params", 2): "best", ("snip", 3): "best"}
 
 
+def test_the_overview_names_no_leader_among_equals_or_at_chance():
+    equals = table("nb201/cifar10", {"snip": (0.5, 1), "meco": (0.5, 1)})
+    at_chance = table("nb101/cifar10", {"snip": (0.01, 1), "meco": (-0.5, 1)})
+    main_methods, highest = Page.of(long_report(equals, at_chance)).shown[0][0].grids
+    assert {column for _, column in main_methods.marks} == {3}
+    assert [line[2] for line in highest.rows] == ["snip = meco", "none shown above zero", "snip"]
+
+
 def test_tables_with_no_proxy_or_no_figure_still_make_a_report(tmp_path):
     rows = [[row("gp", 0.5, labels=10)], [row("snip", None)], [row("params", 0.2)]]
     write_report(results_of(*(ranking(rows[n % 3], benchmark=f"{n}.csv") for n in range(7))), tmp_path)

@@ -1,15 +1,17 @@
 """The figures' files."""
 
 import warnings
+from itertools import combinations
 from urllib.parse import unquote_to_bytes
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from tables import ranking, row
 
-from harness.kinds.ranking.scatters import MAX_METHODS
-from harness.report.pictures import Picture, canvas, heat_map, short_label, style, text_width
+from harness.kinds.ranking import scatters
+from harness.kinds.ranking.rows import Pair
+from harness.report.pictures import Picture, canvas, short_label, style, text_width
+from harness.stats.interval import Interval
 
 TITLE = """L 0.123 </text> 'a' & "b" #1 100% $τ$"""
 
@@ -50,8 +52,14 @@ def test_a_long_name_keeps_both_its_ends(name):
     assert (label[0], label[-5:], 18 <= text_width(label) <= 24) == (name[0], "[a=1]", True)
 
 
-@pytest.mark.parametrize(("side", "numbers"), [(3, 9), (MAX_METHODS, 0)])
-def test_a_large_heat_map_has_every_colour_and_no_numbers(side, numbers):
-    names = list(map(str, range(side)))
-    axes = heat_map(np.eye(side), [names] * side, names, names, "τ", inches_a_column=0.3).axes[0]
-    assert (len(axes.texts), axes.images[0].get_array().tolist()) == (numbers, np.eye(side).tolist())
+@pytest.mark.parametrize(("methods", "numbers"), [(4, 6), (25, 0)])
+def test_a_large_heat_map_has_every_colour_and_no_numbers(methods, numbers):
+    rows = [row(f"method {number}", 0.5) for number in range(methods)]
+    gap = Interval(value=0, low=0, high=0)
+    pairs = [
+        Pair(rows=(first, second), difference=gap, p=1, p_holm=1, agreement=first / 100)
+        for first, second in combinations(range(methods), 2)
+    ]
+    axes = scatters.agreement_map(ranking(rows, pairs=pairs), rows).axes[0]
+    assert len(axes.texts) == numbers
+    assert axes.images[0].get_array()[-1].tolist() == [first / 100 for first in range(methods - 1)]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from harness.kinds.ranking import scatters
-from harness.kinds.ranking.content import best_first, plain_name, row_name
+from harness.kinds.ranking.content import best_first, plain_name, published_name, row_name
 from harness.kinds.ranking.rows import Importance, Row
 from harness.report.pictures import (
     MARKERS,
@@ -88,7 +88,7 @@ def _intervals(table: RankingTable) -> Figure:
             )
             continue
         by_kind[_kind(row)].append((y, row.kendall.value, *ends(row.kendall)))
-        if other := published(table.benchmark, row.method, "kendall", row.labels):
+        if other := published(table.benchmark, published_name(table, row) or "", "kendall", row.labels):
             published_points.append((other.value, y))
     for kind, points in by_kind.items():
         ys, values, *_ = zip(*points, strict=True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +13,9 @@ from harness.kinds.ranking import leading, paper
 from harness.kinds.ranking.content import READING_GUIDE, plain_name
 from harness.kinds.ranking.rows import Row
 from harness.kinds.sample.table import SHIPPED, starred
-from harness.report.layout import Grid, Section, format_interval, format_number
+from harness.report.layout import MOST_NAMED, Grid, Section, format_interval, format_number
 from harness.report.pictures import Picture, heat_map
+from harness.stats.interval import direction
 
 if TYPE_CHECKING:
     from harness.kinds.ranking.table import RankingTable
@@ -73,16 +75,32 @@ def _main_methods(tables: Sequence[RankingTable]) -> Grid:
     ]
     for y, its in enumerate(lines.values()):
         for x, (table, row) in enumerate(zip(tables, its, strict=True), start=1):
-            best = (free := leading.training_free(table))[0]
-            if (
-                row in free
-                and row.kendall
-                and row.kendall.low is not None
-                and not leading.beats(table, best, row)
-            ):
-                marks[y, x] = "best" if row.kendall == best.kendall else "tie"
+            if row and (mark := _mark(table, row)):
+                marks[y, x] = mark
     caption = "Kendall τ of the main methods. Only those with no labels are marked"
     return Grid(caption, ["Method", *paper.titles(tables)], rows, marks)
+
+
+def _mark(table: RankingTable, row: Row) -> str:
+    """Mark a training-free row, if the best of them is shown to beat both zero and some other."""
+    free = leading.training_free(table)
+    if row not in free or direction(free[0].kendall) != "better":
+        return ""
+    if not any(leading.beats(table, free[0], other) for other in reversed(free)):
+        return ""
+    if row.kendall == free[0].kendall:
+        return "best"
+    return "" if leading.beats(table, free[0], row) else "tie"
+
+
+def _leader_name(rows: list[Row], name: Callable[[Row], str]) -> str:
+    """Name the first of some rows, which are sorted, unless it is not above zero or has exact equals."""
+    if not rows:
+        return ""
+    if direction(rows[0].kendall) != "better":
+        return "none shown above zero"
+    equals = [row for row in rows if row.kendall == rows[0].kendall]
+    return " = ".join(map(name, equals)) if len(equals) <= MOST_NAMED else f"{len(equals)} equals"
 
 
 def _highest(tables: Sequence[RankingTable]) -> Grid:
@@ -99,10 +117,14 @@ def _highest(tables: Sequence[RankingTable]) -> Grid:
         "τ of params": taus(
             [next((r for r in table.rows if r.method == "params"), None) for table in tables]
         ),
-        "Training-free": [row.method if row else "" for row in free],
+        "Training-free": [
+            _leader_name(leading.training_free(table), attrgetter("method")) for table in tables
+        ],
         "Its τ": taus(free),
         "Its s/arch": [format_number(row.seconds_per_arch, 3) if row else "" for row in free],
-        "With the fewest labels": [plain_name(row) if row else "" for row in learned],
+        "With the fewest labels": [
+            _leader_name(leading.with_fewest_labels(table), plain_name) for table in tables
+        ],
         "Its held-out τ": taus(learned),
     }
     return Grid.of("The highest Kendall τ on each benchmark", columns)

@@ -22,6 +22,8 @@ MOST_POINTS = 300
 PANELS_ACROSS = 5
 MAX_METHODS = 100
 """These figures show so many of the best. tables/scores.csv and pairs.csv have them all."""
+MAX_METHODS_WITH_NUMBERS = 20
+"""A larger heat map has colours alone. Its numbers would be slow to draw, and too small to read."""
 POINTS: dict[str, Any] = {"color": PALETTE[0], "alpha": 0.5, "markeredgewidth": 0, "zorder": 0.5}
 SMALL = {"size": 6.5, "color": "#566170"}
 
@@ -42,7 +44,7 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
     agreements = "Kendall τ between the methods' own scores, under the first seeds."
     return [
         Picture.of(_scatters(rows, accuracies, shown), f"{stem}-scores", scatters + among),
-        Picture.of(_agreements(table, rows), f"{stem}-agreement", agreements + among),
+        Picture.of(agreement_map(table, rows), f"{stem}-agreement", agreements + among),
     ]
 
 
@@ -81,7 +83,7 @@ def _scaled(values: np.ndarray) -> np.ndarray:
     return 0.03 + 0.94 * (values - values.min()) / (np.ptp(values) or 1)
 
 
-def _agreements(table: RankingTable, rows: list[Row]) -> Figure:
+def agreement_map(table: RankingTable, rows: list[Row]) -> Figure:
     names = list(map(row_name, rows))
     taus = np.full((len(names), len(names)), np.nan)
     places = {id(row): place for place, row in enumerate(rows)}
@@ -89,5 +91,6 @@ def _agreements(table: RankingTable, rows: list[Row]) -> Figure:
         higher, lower = (places.get(id(table.rows[position])) for position in pair.rows)
         if higher is not None and lower is not None:
             taus[lower, higher] = pair.agreement
-    texts = [["" if math.isnan(tau) else f"{tau:z.2f}" for tau in line] for line in taus[1:, :-1]]
-    return heat_map(taus[1:, :-1], texts, names[1:], names[:-1], "Kendall τ", inches_a_column=0.33)
+    taus, has_numbers = taus[1:, :-1], len(names) <= MAX_METHODS_WITH_NUMBERS
+    texts = [[f"{tau:z.2f}" if has_numbers and not math.isnan(tau) else "" for tau in line] for line in taus]
+    return heat_map(taus, texts, names[1:], names[:-1], "Kendall τ", 0.33 if has_numbers else 0.21)

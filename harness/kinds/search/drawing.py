@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, SHORT_NAMES, is_cell, parse
 
@@ -53,4 +55,9 @@ def draw_cells(axes: Axes, cells: dict[tuple[float, float], str]) -> None:
     xs, ys = np.transpose(list(cells))
     for vertex in range(4):
         axes.plot(xs + vertex, ys, marker="o", markersize=11, color="#1c2430", **MARKS)
-        axes.plot(xs + vertex, ys, marker=f"${vertex}$", markersize=5.5, color="white", **MARKS)
+        axes.plot(xs + vertex, ys, marker=_digit(vertex), markersize=5.5, color="white", **MARKS)
+
+
+def _digit(number: int) -> Path:
+    outline = TextPath((0, 0), str(number))
+    return outline.transformed(Affine2D().translate(*-outline.get_extents().get_points().mean(0)))

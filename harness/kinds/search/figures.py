@@ -12,7 +12,6 @@ from matplotlib.patches import Rectangle
 
 from harness.kinds.search import placing
 from harness.kinds.search.drawing import COLOURS, draw_cells
-from harness.kinds.search.rows import MOST_SEEDS_SHOWN
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, joined, sheet, short_label, style
 from harness.searchers.base import Found
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, SHORT_NAMES, is_cell
@@ -21,13 +20,17 @@ from harness.stats.interval import ends
 if TYPE_CHECKING:
     from harness.kinds.search.table import SearchTable
 
+MAX_CELLS_DRAWN = 18
+"""Of more runs, only the first seed's cells are drawn."""
+
 
 def draw(table: SearchTable, stem: str) -> list[Picture]:
     courses = {row.method: found for row in table.rows if (found := row.runs[0].found) and found.passes}
+    draws_every_seed = len(table.rows) * len(table.seeds) <= MAX_CELLS_DRAWN
     cells = {
         f"{row.method}, seed {run.seed}": run.found.architecture
         for row in table.rows
-        for run in row.runs[: 1 if len(table.seeds) > MOST_SEEDS_SHOWN else None]
+        for run in row.runs[: None if draws_every_seed else 1]
         if run.found and is_cell(run.found.architecture)
     }
     pictures = placing.pictures(table, stem) if table.random_cells else []

@@ -9,7 +9,7 @@ from harness.stats.interval import Interval
 from harness.training.jobs import Trained
 
 MOST_SEEDS_SHOWN = 3
-"""With more, a report draws and lists the first seed's cells alone."""
+"""With more, a report lists the first seed's cells alone."""
 FEWEST_SEEDS_TO_JUDGE = 2
 
 

@@ -45,7 +45,8 @@ class TruthTable(TrainedTable):
     reliability: Agreement = Agreement()
     """The agreement of the first seed with the others, on the trained architectures."""
     reliability_above_baseline: Agreement | None = None
-    """The same on those that beat the majority baseline under some seed, if not all do."""
+    """The same on those that beat the majority baseline under some seed, if the others may have made
+    the table look reliable."""
     longer_agreement: Agreement | None = None
     """The agreement of the longer trainings with those other seeds."""
     rows: list[TruthRow]
@@ -56,7 +57,8 @@ class TruthTable(TrainedTable):
         trained = self.trained_rows
         self.reliability = measure_agreement([row.runs for row in trained], self.reliability)
         learned = [row.runs for row in trained if self.has_learned(row)]
-        if 0 < len(learned) < len(trained):
+        kendall = self.reliability.accuracy
+        if 0 < len(learned) < len(trained) and kendall and kendall.value >= content.LEAST_RELIABILITY:
             self.reliability_above_baseline = measure_agreement(learned, self.reliability_above_baseline)
         # The first seed would share its starting weights with the longer training, and flatter it.
         longer = [
