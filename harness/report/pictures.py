@@ -1,11 +1,12 @@
 """The figures' common style, and their files."""
 
 import io
+import logging
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -65,9 +66,7 @@ class Picture:
     def of(cls, figure: Figure, name: str, caption: str) -> "Picture":
         _add_east_asian_fonts(figure)
         files = {}
-        with warnings.catch_warnings():
-            # An SVG holds its text as text, which the reader's own fonts draw.
-            warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not supp")
+        with _without_font_warnings():
             for extension, metadata in NO_METADATA.items():
                 buffer = io.BytesIO()
                 figure.savefig(buffer, format=extension, metadata=metadata)
@@ -94,6 +93,20 @@ def _add_east_asian_fonts(figure: Figure) -> None:
         if text_width(text.get_text()) > len(text.get_text()):
             installed = sorted(set(EAST_ASIAN_FONTS).intersection(font_manager.get_font_names()))
             text.set_fontfamily(["sans-serif", *installed])
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """Hide what the fonts here lack, a glyph or a weight. The reader's own fonts draw an SVG's text."""
+    logger = logging.getLogger(font_manager.__name__)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not supp")
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def text_width(text: str) -> int:
