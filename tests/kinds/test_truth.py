@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import re
 from pathlib import Path
 
@@ -205,6 +206,16 @@ def test_a_users_space_trains_repeatably_with_dropout_and_again_once_edited():
 def test_a_users_network_that_raises_is_a_failed_training_and_the_suite_goes_on():
     runs = train_own_space("int(arch)")["truth_runs"]
     assert runs.accuracy.isna().tolist() == [False, False, True, True]
+
+
+def test_a_full_disk_under_a_users_network_is_not_taken_for_its_failure(monkeypatch):
+    def fsync(descriptor):
+        if list(Path(".nas-harness/store/_checkpoints").glob(".*")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(harness.HarnessError, match=r"_checkpoints.*No space left"):
+        train_own_space(3)
 
 
 def test_the_shipped_benchmark_is_the_shipped_suites_cpu_tier():

@@ -177,8 +177,9 @@ def test_a_ranking_marks_its_best_and_what_a_paired_test_cannot_tell_from_it():
 
 @pytest.mark.parametrize(("p_of_random", "ending"), [(0.5, "it, random among them."), (0.01, "from it.")])
 def test_a_finding_with_many_ties_says_whether_random_is_one(p_of_random, ending):
-    tied = [row(name, 0.1, p_against_best=1) for name in ("snip", "zen", "plain", "nwot", "meco")]
-    assert marked(ranking([*tied, row("random", 0, p_against_best=p_of_random)]))[1].endswith(ending)
+    tied = [row(name, 0.15, p_against_best=1) for name in ("zen", "plain", "nwot", "meco")]
+    rows = [row("snip", 0.2, p_against_best=1), *tied, row("grasp", -0.3, p_against_best=0.001)]
+    assert marked(ranking([*rows, row("random", 0, p_against_best=p_of_random)]))[1].endswith(ending)
 
 
 def test_a_selection_marks_picks_within_the_joint_margin():
