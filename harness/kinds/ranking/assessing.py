@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.stats import kendalltau
 
 from harness.kinds.ranking.rows import Pair, Row
 from harness.stats.bootstrap import RESAMPLES, Estimate, correlate, estimate, held_out_runs
@@ -87,9 +88,12 @@ def compare_pairs(assessments: list[Assessment]) -> list[Pair]:
 
 
 def plain_kendall(x: np.ndarray, y: np.ndarray) -> float | None:
-    """Where neither is NaN."""
+    """Return Kendall's tau-b over the positions where neither is NaN, or None if it is undefined."""
     both = ~(np.isnan(x) | np.isnan(y))
-    return defined(float(kendall(x[both], y[both], np.ones((both.sum(), 1)))[0])) if both.any() else None
+    x, y = x[both], y[both]
+    if len(x) < 2 or (x == x[0]).all() or (y == y[0]).all():
+        return None
+    return float(kendalltau(x, y).statistic)
 
 
 def noise_ceiling(accuracies: np.ndarray, second: np.ndarray | None) -> Interval | None:
