@@ -31,7 +31,7 @@ from harness.spaces import SPACES
 from harness.suite.layers import Header
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language):
@@ -139,11 +139,22 @@ def test_the_readmes_table_and_figure_are_the_reference_reports():
     table = pd.read_csv(ROOT / "reports/cpu/tables/ranking.csv").query("benchmark == 'nb201/cifar10'")
     measured = {
         f"| `{r.method}` | {r.labels} | {r.kendall:.3f} [{r.kendall_low:.3f}, {r.kendall_high:.3f}] |"
-        for r in table[table.n + table.labels == 2000].itertuples()
+        for r in table[table.suite.isin(["nb201", "rankers"]) & (table.split != "architecture")].itertuples()
     }
     shown = re.findall(r"^\| `.*", readme, re.MULTILINE)
     assert (len(shown), set(shown) - measured) == (7, set())
     assert re.findall(r"!\[.*\]\((.*)/", readme) == ["reports/cpu/figures"]
+
+
+def test_the_reference_reports_learned_rankers_saw_no_equivalent_of_what_judges_them():
+    learned = pd.read_csv(ROOT / "reports/cpu/tables/ranking.csv").query("labels > 0")
+    is_named = learned.method.str.contains("[split=architecture]", regex=False)
+    assert set(learned.split[~is_named]) == {"function"}
+
+
+def test_the_changelog_and_the_citation_have_this_release():
+    assert f"## {harness.__version__}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert f"\nversion: {harness.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
 
 
 def test_the_readmes_search_figures_are_the_reference_reports():
