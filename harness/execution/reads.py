@@ -102,7 +102,6 @@ def _digest(path: Path, *state: int) -> str:
 
 @cache
 def _foreign_folders() -> list[Path]:
-
     code = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
     return [*code, *(folder.resolve() for folder in code), Path("/proc"), Path("/sys"), Path("/dev")]
 
