@@ -8,7 +8,7 @@ from typing import Any, Self
 import pooch
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3 import BaseHTTPResponse, Retry
+from urllib3 import Retry
 from urllib3.exceptions import MaxRetryError
 
 from harness.core.console import progress, warn
@@ -22,8 +22,9 @@ CHUNK_BYTES = 2**20
 class _Retry(Retry):
     """Announces a wait that the host asks for, and gives up at once if that is long."""
 
-    def increment(self, *arguments: Any, response: BaseHTTPResponse | None = None, **options: Any) -> Self:  # type: ignore[override]
-        retry = super().increment(*arguments, response=response, **options)
+    def increment(self, *arguments: Any, **options: Any) -> Self:
+        retry = super().increment(*arguments, **options)
+        response = options.get("response")
         if response and (wait := self.get_retry_after(response)):
             if wait > MAX_WAIT_SECONDS:
                 raise MaxRetryError(options["_pool"], "")

@@ -196,3 +196,18 @@ def test_rounding_keeps_twelve_bits_and_is_done_once(values):
     once = rounded(Result(Status.OK, 0.1, np.array(values)))
     np.testing.assert_allclose(once.values, values, rtol=2**-12)
     assert (once.value, list(rounded(once).values)) == (0.1, list(once.values))
+
+
+def test_the_same_command_checks_the_same_sample(write_suite):
+    (suite,) = load_suite(write_suite(architectures=200, methods=["l2_norm"]))
+    tasks = list(scorings(suite))
+    found = {key: Result(Status.OK, 1) for key in keys_of(tasks)}
+
+    def checked(tasks):
+        chosen = []
+        keys = [list(map(digest, task.parameters())) for task in tasks]
+        Shipped(Path()).check(tasks, keys, found, lambda sample: chosen.extend(sample) or found)
+        return [task.arch for task in chosen]
+
+    assert len(checked(tasks)) == 5
+    assert checked(tasks) == checked(tasks[::-1])
