@@ -221,7 +221,8 @@ def test_fractions_among_percents_are_refused_until_signs_settle_it(values):
 )
 def test_a_number_is_read_as_libraries_print_it(number):
     for cell in [number] if isinstance(number, str) else [number, str(number), repr(number)]:
-        frame = pd.DataFrame({"arch": list("abc"), "x": pd.Series([cell, 1.5, "tensor(nan)"], dtype=object)})
+        cells = pd.Series(np.fromiter([cell, 1.5, "tensor(nan)"], object))
+        frame = pd.DataFrame({"arch": list("abc"), "x": cells})
         for sheet in (sheet_of(frame, "scores"), saved(f"arch;x\na;{cell}\nb;1.5\nc;nan")):
             np.testing.assert_array_equal(read_scores(sheet, str, "")[0].x, [91.25, 1.5, np.nan])
 
@@ -375,11 +376,55 @@ def test_a_name_that_means_accuracy_is_taken(headers, column):
 
 def test_a_minus_turns_a_column_round():
     falling, rising = (
-        truth_under("latency,accuracy,accuracy_2", column) for column in ("-latency", "latency")
+        truth_under("latency,accuracy,accuracy_2", column) for column in ("-latency", "+latency")
     )
     assert (list(falling.accuracies), falling.notes) == ([-1, -2], ())
-    assert "-latency turns that round" in rising.notes[0]
+    assert (list(rising.accuracies), rising.notes) == ([1, 2], ())
     assert falling.second is rising.second is None
+
+
+@pytest.mark.parametrize(
+    "header", ["latency", "top1_err", "acc_rank", "GFLOPs", "peak_memory", "loss_at_top1"]
+)
+def test_a_figure_that_may_fall_needs_a_sign(header):
+    with pytest.raises(harness.HarnessError, match=f"-{header} if lower is better"):
+        truth_under(header, header)
+
+
+@pytest.mark.parametrize("header", ["acc_at_best_loss", "test_time_aug_acc"])
+def test_an_accuracy_needs_no_sign_whatever_else_its_name_says(header):
+    assert list(truth_under(header, header).accuracies) == [1, 2]
+
+
+def test_a_plus_takes_any_unit_but_leaves_an_accuracy_in_percent():
+    sheet = saved("arch,throughput,acc\na,0.5,0.5\nb,2500,0.75")
+    with pytest.raises(harness.HarnessError, match=r"\+throughput if higher"):
+        read_truth(sheet, column="throughput")
+    assert list(read_truth(sheet, column="+throughput").accuracies) == [0.5, 2500]
+    assert list(read_truth(sheet, column="+acc").accuracies) == [50, 75]
+
+
+def test_accuracies_on_two_data_sets_are_not_pooled():
+    with pytest.raises(harness.HarnessError, match="several data sets: cifar10, cifar100"):
+        read_truth(saved("arch,dataset,accuracy\na,cifar10,85\nb,cifar100,73"))
+
+
+@pytest.mark.parametrize(
+    ("header", "numbers"), [("id", [0, 1, 2, 3]), ("index", [4, 0, 3, 1]), ("model", [101, 102, 103, 104])]
+)
+def test_row_numbers_are_not_taken_for_the_official_index(header, numbers):
+    table, space = pd.DataFrame({header: numbers, "accuracy": CLEAN.accuracy}), SPACES["nb201"]
+    with pytest.raises(
+        harness.HarnessError, match=f"{header} of scores may only number its rows.*arch_index"
+    ):
+        read_scores(sheet_of(table, "scores"), space.canonical, "nb201/cifar10")
+    assert set(read_truth(sheet_of(table, "names")).accuracies.index) == set(map(str, numbers))
+    named = read_truth(sheet_of(table.rename(columns={header: "arch_index"}), "truth"), "nb201")
+    assert named.accuracies[space.canonical(str(numbers[0]))] == CLEAN.accuracy[0]
+
+
+def test_a_loop_over_the_whole_official_index_is_no_row_counter():
+    assert not sheet_of(pd.DataFrame({"index": range(15625), "score": 1.0}), "scores").counter
 
 
 def test_an_error_is_not_ranked_upside_down():

@@ -103,6 +103,29 @@ def test_an_activation_written_by_hand_is_never_miscounted(activation, spelling,
     assert refusals(score(other, names), score(network, names)) == refused
 
 
+@pytest.mark.parametrize(
+    ("before", "rectify"),
+    [
+        (nn.Identity(), lambda x: torch.stack([x, torch.zeros_like(x)]).amax(0)),
+        (nn.Identity(), lambda x: functional.elu(x, alpha=0.0)),
+        (nn.ReLU(), lambda x: torch.max(x, torch.zeros_like(x))),
+        (nn.ReLU(), lambda x: x * (x > 0).to(x.dtype)),
+        (nn.Sigmoid(), lambda x: torch.where(x > 0, x, 0)),
+        (nn.ReLU(), lambda x: x.clone().masked_fill_(x < 0, 0)),
+    ],
+)
+def test_a_rectifier_that_cannot_be_counted_gives_a_reason(before, rectify):
+    layers = [nn.Conv2d(3, 4, 1), nn.ReLU(), nn.Conv2d(4, 4, 1), before, Call(rectify), nn.Flatten()]
+    for found in score(nn.Sequential(*layers, nn.Linear(144, 3)), ["nwot", "swap"]).values():
+        assert (found.status, "written out" in found.reason) == ("not applicable", True)
+
+
+def test_a_zero_operation_beside_a_relu_hides_no_rectifier(plain_scores):
+    network = plain_network()
+    network.stem[2] = Call(lambda x: x.relu() + x.mul(0.0))
+    assert refusals(score(network, ["nwot", "swap"]), plain_scores) == set()
+
+
 def compile_parts(network):
     network.blocks = torch.compile(network.blocks, backend="eager")
     network.stem.compile(backend="eager")

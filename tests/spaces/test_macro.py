@@ -32,7 +32,9 @@ def test_other_spellings(spelling):
     assert str(harness.build("macro", spelling)) == str(harness.build("macro", "02012100"))
 
 
-@pytest.mark.parametrize("text", ["02012103", "020121000", "[0, 1]", "-1", "[10, 1, 1, 1, 1, 1, 1, 1]"])
+@pytest.mark.parametrize(
+    "text", ["02012103", "0201210", "020121000", "[0, 1]", "-1", "[10, 1, 1, 1, 1, 1, 1, 1]"]
+)
 def test_a_bad_one_is_refused(text):
     with pytest.raises(harness.HarnessError, match="eight digits"):
         SPACE.canonical(text)

@@ -18,8 +18,9 @@ _HARMLESS = re.compile(
     r"cifar|c|image|net|imagenet|\d+|epochs"
 )
 """The words that may stand beside it, with no need for a warning."""
-_ERRORS = r"err\w*|loss|perplexity|ppl|mse|rmse|mae|wer"
-_FALLING = rf"{_ERRORS}|rank\w*|latency|time|seconds|energy|flops"
+_FALLING = r"err\w*|loss|perplexity|ppl|mse|rmse|mae|wer|rank\w*|latency|time|seconds|energy|flops"
+_COSTS = r"cost|delay|duration|runtime|ms|memory|power|[gm]?(flo ?ps|ma ?cs)|nll|ece|fid|regret"
+"""`header_words` splits FLOPs and MACs before their last capital."""
 _OTHER_FIGURE = re.compile(
     rf"\b({_FALLING}|tr|train|(?<!after )training|std\w*|sd|se|sem|sigma|var|variance|dev|deviation|iqr|ci|"
     r"uncertainty|interval|spread|range|low|lower|high|upper|min|diff\w*|delta|drop|gap|gain|change|ratio|per|"
@@ -37,7 +38,8 @@ _SHORT_OR_SECOND = re.compile(r"\b(12|2)\b")
 
 class Choice(NamedTuple):
     header: str
-    lower_is_better: bool = False
+    sign: str = ""
+    """Empty for an accuracy. A figure in any other unit has "-" if lower is better, and "+" if higher is."""
     note: str = ""
 
 
@@ -52,17 +54,21 @@ def choose_column(sheet: Sheet, asked: str | None) -> Choice:
         raise HarnessError(f"{sheet.name}: {unknown('column', name, sheet.cells)}")
     if len(matches) > 1:
         raise HarnessError(f"{sheet.name}: {name} could be {' or '.join(matches)}. Give the name in full.")
-    header, words = matches[0], header_words(matches[0])
-    if not sign and re.search(rf"\b({_ERRORS})\b", words) and not _ACCURACY.search(words):
+    (header,) = matches
+    if not sign and _may_fall(header):
         raise HarnessError(
-            f"the column {header} of {sheet.name} looks like an error or a loss. "
+            f"the column {header} of {sheet.name} looks like an error, a cost or a rank. "
             f"Choose -{header} if lower is better, or +{header} if higher is."
         )
-    if not sign and re.search(rf"\b({_FALLING})\b", words):
-        return Choice(
-            header, note=f"A higher {header} counts as better. The column -{header} turns that round."
-        )
-    return Choice(header, lower_is_better=sign == "-")
+    return Choice(header, sign="" if sign == "+" and is_accuracy(header) else sign)
+
+
+def _may_fall(header: str) -> bool:
+    """Tell whether the name suggests that lower is better, as top1_err does and acc_at_best_loss does not."""
+    figure = re.split(r" (?:at|under|with|for|after) ", header_words(header))[0]
+    if re.search(r"acc(uracy)?$", figure):
+        return False
+    return bool(re.search(rf"\b({_FALLING}|{_COSTS})\b", figure))
 
 
 def is_accuracy(header: str) -> bool:

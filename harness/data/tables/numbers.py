@@ -51,6 +51,11 @@ def by_architecture(sheet: Sheet, numbers: pd.DataFrame, canonical: Callable[[st
             raise sheet.error(number, error) from None
 
     names = pd.Series([spell(*row) for row in sheet.architectures.items()], numbers.index, object)
+    if sheet.counter and (names != sheet.architectures).any():
+        raise HarnessError(
+            f"the column {sheet.counter} of {sheet.name} may only number its rows. Add the architectures "
+            "as a column arch. If the numbers are the benchmark's own index, call their column arch_index."
+        )
     distinct = ~pd.concat([names, numbers], axis=1, ignore_index=True).duplicated()
     names = names[distinct]
     if (repeated := names.duplicated()).any():

@@ -12,6 +12,7 @@ from harness.core.errors import HarnessError
 from harness.data.tables.grid import Grid, cell_text, grid_of
 from harness.data.tables.headers import (
     NESTING_HEADERS,
+    arch_positions,
     header_key,
     holds_architectures,
     matching_headers,
@@ -19,10 +20,12 @@ from harness.data.tables.headers import (
 )
 from harness.data.tables.layout import architecture_column, find_header, has_number, lay_out, no_header
 from harness.data.tables.spelling import is_number
+from harness.spaces.nb201.cell import CANDIDATES, EDGES
 from harness.spaces.nb201.spellings import ORDERS, with_order
 from harness.spaces.printed import read_value
 
 _INDEX_HEADER = re.compile(r"|unnamed\d+|index|level\d|indexlevel\d")
+_ROW_NUMBER = re.compile(r"(0|[1-9]\d{0,4})(\.0)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,8 @@ class Sheet:
     """The scores on each task, in a file that nests several."""
     notes: tuple[str, ...] = ()
     """Sentences on the rows that were left out."""
+    counter: str = ""
+    """The name of the architectures' column, if it may only number the rows."""
 
     def error(self, number: int, cause: object) -> HarnessError:
         return HarnessError(f"{self.name}, {self.unit} {number}: {cause}")
@@ -89,7 +94,19 @@ def _assemble(name: str, grid: Grid, header_number: int) -> Sheet:
         architectures = architectures.map(partial(with_order, order)).astype(object)
     tasks = {task: choose_sheet(name, [scores]) for task, scores in grid.tasks.items()}
     table = pd.DataFrame(kept, list(rows), dtype=object)
-    return Sheet(name, architectures, table, grid.unit, grid.delimiter, tasks, tuple(notes))
+    counter = headers[key] if _may_count_rows(headers[key], columns[key]) else ""
+    return Sheet(name, architectures, table, grid.unit, grid.delimiter, tasks, tuple(notes), counter)
+
+
+def _may_count_rows(header: str, cells: Sequence[str]) -> bool:
+    """Tell whether a column such as `id` holds a run of numbers, perhaps sorted anew or with a few gaps."""
+    written = set(cells) - {""}
+    if "arch" in own_key(header) or arch_positions([header]) or not all(map(_ROW_NUMBER.fullmatch, written)):
+        return False
+    numbers = [float(cell) for cell in written]
+    span = max(numbers, default=0) - min(numbers, default=0)
+    # A run across all of NAS-Bench-201 is a loop over its official index.
+    return span < min(2 * len(numbers), 0.99 * len(CANDIDATES) ** len(EDGES))
 
 
 def _normalised(name: str) -> str:

@@ -19,18 +19,8 @@ UNFINISHED = {
     *("waiting", "pending", "scheduled", "queued", "running", "inprogress", "paused", "stopping", "stopped"),
     *("pruned", "earlystopped", "killed", "aborted", "interrupted", "preempting", "preempted", "timeout"),
     *("canceled", "cancelled", "usercanceled", "syscanceled", "incomplete", "unfinished", "unknown"),
-    *(
-        "fail",
-        "failed",
-        "failure",
-        "error",
-        "errored",
-        "crashed",
-        "diverged",
-        "degenerate",
-        "oom",
-        "outofmemory",
-    ),
+    *("fail", "failed", "failure", "error", "errored", "crashed", "diverged", "degenerate"),
+    *("oom", "outofmemory", "abandoned", "timedout"),
 }
 STATE_HEADERS = {f"{owner}{word}" for owner in ("", "trial", "run", "job") for word in ("state", "status")}
 FLAG_HEADERS = {"done": True, "finished": True, "complete": True, "completed": True} | dict.fromkeys(
@@ -47,7 +37,7 @@ def finished_trials(sheet: Sheet) -> Sheet:
     sheet, reasons = _last_reports(sheet)
     for column in sheet.cells:
         if not is_setting(column):
-            reasons = reasons.fillna(_reasons_in(sheet, column, reasons.isna()))
+            reasons = reasons.where(reasons.notna(), _reasons_in(sheet, column, reasons.isna()))
     if reasons.isna().all():
         return sheet
     counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.value_counts().items())

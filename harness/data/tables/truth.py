@@ -64,14 +64,13 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     sheet = finished_trials(sheet)
     chosen = SPACES[space] if space else space_of(sheet.architectures[:20])
     canonical = chosen.canonical if chosen else str
-    pooling_notes = _check_datasets(sheet)
-    header, is_falling, note = choose_column(sheet, column)
-    numbers = {"accuracy": -read_finite(sheet, header) if is_falling else read_percents(sheet, header)}
+    _check_datasets(sheet)
+    header, sign, note = choose_column(sheet, column)
+    values = read_finite(sheet, header) if sign else read_percents(sheet, header)
+    numbers = {"accuracy": -values if sign == "-" else values}
     # The second training repeats the accuracy, and no other figure that may be asked for.
     is_main = all(other == header for other in sheet.cells if own_key(other) == "accuracy")
-    second = (
-        sheet.find(SECOND) if is_main and not is_falling and (not column or is_accuracy(header)) else None
-    )
+    second = sheet.find(SECOND) if is_main and not sign and (not column or is_accuracy(header)) else None
     if second and second != header:
         numbers[SECOND] = read_percents(sheet, second)
     if not chosen and (params := sheet.find(PARAMS)):
@@ -82,15 +81,15 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         raise HarnessError(f"{sheet.name} has no number in its column {header}.")
     sheet = sheet.select(is_measured)
     table = by_architecture(sheet, pd.DataFrame(numbers)[is_measured], canonical).sort_index()
-    notes = [note, "" if is_falling else unit_note(sheet, header), *sheet.notes, *pooling_notes]
+    notes = [note, "" if sign else unit_note(sheet, header), *sheet.notes]
     if gaps := (~is_measured).sum():
         notes.append(f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}.")
     notes += chosen.assumptions(sheet.architectures) if chosen else []
     description = f"the column {header} of {sheet.name}"
     return Truth(
         name=_name(sheet.name, column),
-        description=f"{description}, negated as lower is better" if is_falling else description,
-        column=f"-{header}" if is_falling else header,
+        description=f"{description}, negated as lower is better" if sign == "-" else description,
+        column=sign + header,
         checksum=digest(list(table.index), table["accuracy"].to_numpy()),
         space=chosen,
         accuracies=table["accuracy"],
@@ -103,18 +102,15 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     )
 
 
-def _check_datasets(sheet: Sheet) -> list[str]:
-    """Refuse a table that has an architecture on several data sets, and note any other mixture of sets."""
+def _check_datasets(sheet: Sheet) -> None:
+    """Refuse accuracies on several data sets, as their order would mostly be that of the sets."""
     columns = [header for header in sheet.cells if own_key(header) == "dataset"]
     datasets = sorted(set(sheet.cells[columns[0]]) - {""}) if columns else []
-    if len(datasets) < 2:
-        return []
-    names = f"{', '.join(datasets):.200}"
-    if sheet.architectures.duplicated().any():
+    if len(datasets) > 1:
         raise HarnessError(
-            f"{sheet.name} has accuracies on several data sets: {names}. Keep the rows of one."
+            f"{sheet.name} has accuracies on several data sets: {', '.join(datasets):.200}. "
+            f"Keep the rows of one, or remove the column {columns[0]} if they are the same."
         )
-    return [f"{sheet.name} pools the data sets {names}."]
 
 
 def _measures(

@@ -31,7 +31,7 @@ def read_percents(sheet: Sheet, column: str) -> pd.Series:
         raise sheet.error(
             number,
             f"{values[number]:g} is no accuracy. Give {column} as fractions or percents. "
-            f"If lower is better, choose the column -{column}.",
+            f"For another unit, choose the column -{column} if lower is better, or +{column} if higher is.",
         )
     if has_signs:
         return values

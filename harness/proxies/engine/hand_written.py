@@ -7,6 +7,7 @@ from harness.proxies.engine.rectifiers import RELUS, SUSPECTS, cuts_at_zero, rec
 from harness.proxies.engine.trace import REARRANGEMENTS, Step, Trace, ancestors
 
 ARITHMETIC = {"add", "sub", "rsub", "mul", "div", "neg", "addcmul", "pow", "clone", "_to_copy", "detach"}
+COMPARISONS = {"gt", "ge", "lt", "le", "heaviside", "sign"}
 SMOOTH = {
     *("sigmoid", "tanh", "erf", "erfc", "exp", "expm1", "log", "log1p", "reciprocal", "softplus"),
     *("gelu", "silu", "mish", "special_ndtr", "hardsigmoid"),
@@ -46,6 +47,8 @@ def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
     # For each step: the chain of steps that every path to it passes, since the last one that mixed values.
     chains: dict[Step, list[Step]] = {}
     for step in trace.steps:
+        if step.from_images and _is_uncounted_rectifier(step):
+            return True
         if not (step.from_images and _is_elementwise(step)):
             continue
         if _is_named_rectifier(step) and _is_shifted(step.parents[0]):
@@ -60,6 +63,35 @@ def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
         if len(paths) > 1 and shared and _is_miscounted(shared[-1], step, smooth_counts):
             return True
     return False
+
+
+def _is_uncounted_rectifier(step: Step) -> bool:
+    """Whether the step gives max(x, 0) of earlier features x, and no step between them is counted."""
+    values = step.value
+    if step.name in REARRANGEMENTS or not (values.is_floating_point() and values.numel()):
+        return False
+    if not values.min() >= 0 or _is_counted(step):
+        return False
+    if _tests_signs(step) and any(torch.equal(x.value, values) for x in step.image_parents):
+        return True  # Its input has no negative value, so the values do not show what it does.
+    if values.min() > 0:
+        return False
+    uncounted = ancestors([step], stop=lambda x: bool(x.factors) or not x.from_images or _is_counted(x))
+    inputs = {x for later in uncounted for x in later.image_parents}
+    if any(_is_counted(x) and torch.equal(x.value, values) for x in inputs):
+        return False  # It only passes a rectifier's output on, as a sum with DARTS's zero operation does.
+    return any(rectifies(x.value, values) for x in inputs)
+
+
+def _tests_signs(step: Step) -> bool:
+    """Whether it takes a maximum with zeros, or masks features by a comparison of those same features."""
+    if step.name in ("maximum", "fmax", "clamp", "clamp_min"):
+        return any(not (parent.from_images or parent.value.any()) for parent in step.parents)
+    if step.name not in SUSPECTS:
+        return False
+    features = {x.source for x in step.image_parents if x.value.is_floating_point()}
+    mask = ancestors(step.parents, stop=lambda x: not (x.from_images and _is_elementwise(x)))
+    return any(x.name in COMPARISONS and x.parents[0].source in features for x in mask)
 
 
 def _is_miscounted(start: Step, end: Step, smooth_counts: bool) -> bool:

@@ -29,7 +29,9 @@ class NasBenchMacro(Space):
                     digits = "".join(str(its) if its in (0, 1, 2) else "?" for its in choices)
                 case int() | str() as other:
                     digits = str(other)
-        if not re.fullmatch(f"[{CHOICES}]{{1,{BLOCKS}}}", digits):
+        # A number loses all of its leading zeros, so a short text that has kept one is mistyped.
+        is_mistyped = 1 < len(digits) < BLOCKS and digits.startswith("0")
+        if is_mistyped or not re.fullmatch(f"[{CHOICES}]{{1,{BLOCKS}}}", digits):
             raise HarnessError(
                 f"{text[:200]!r} is not a macro architecture: eight digits from 0 to 2, such as 02012100."
             )

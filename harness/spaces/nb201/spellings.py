@@ -92,7 +92,8 @@ def _ambiguity(text: str, choices: list[int] | list[str]) -> AmbiguousSpelling:
     return AmbiguousSpelling(
         f"{shown:.200} is ambiguous. In NASLib's order of operations and edges it is {naslib}, and in "
         f"NAS-Bench-201's own order it is {official}. Put naslib: or official: in front of it, as in "
-        f"'official:{shown:.200}'. In a table, you can instead call its column arch_naslib or arch_official."
+        f"'official:{shown:.200}'. In a table, you can instead call its column arch_naslib or arch_official. "
+        "NASLib's tuples need this too once JSON or Parquet has made lists of them."
     )
 
 
