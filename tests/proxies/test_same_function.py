@@ -82,7 +82,7 @@ OF_LOSS = {"plain", "grad_norm", "snip", "grasp", "fisher", "zico"}
         ({"end": "sigmoid by exp"}, OF_LOGITS | OF_LOSS),
         ({"end": "sigmoid by tanh"}, OF_LOGITS | OF_LOSS),
     ],
-    ids=str,
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
 def test_only_the_proxies_that_need_a_hidden_structure_give_a_reason(choices, refused, plain_scores):
     assert refusals(score(rewritten(plain_network(), choices)), plain_scores) == refused

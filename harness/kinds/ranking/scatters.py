@@ -36,7 +36,7 @@ def draw(table: RankingTable, stem: str) -> list[Picture]:
     rows = rows[:MAX_METHODS]
     accuracies = np.array(list(table.accuracies.values()))
     shown = np.random.default_rng(0).permutation(len(accuracies))[:MOST_POINTS]
-    upwards = table.truth_column if table.truth_column.startswith("-") else "Accuracy in percent"
+    upwards = table.truth_column if table.truth_column.startswith(("-", "+")) else "Accuracy in percent"
     scatters = (
         f"{upwards} (up) against each method's score (across), for {len(shown):,} "
         "architectures under the first seeds. Failures and labels are left out."

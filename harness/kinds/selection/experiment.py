@@ -57,7 +57,7 @@ class SelectionExperiment(SampleExperiment):
 def _default_query(truth: Truth) -> str:
     """Queries read validation accuracy, unless the table has no accuracy but the one that judges a pick."""
     if "validation" not in truth.measures:
-        others = [name for name in truth.measures if name != truth.column.removeprefix("-")]
+        others = [name for name in truth.measures if name != truth.column.lstrip("+-")]
         if candidates := [name for name in others if VALIDATION_COLUMN.search(name)]:
             raise HarnessError(
                 f"the column {candidates[0]} of {truth.name} may be a validation accuracy, which methods "
@@ -67,7 +67,7 @@ def _default_query(truth: Truth) -> str:
     if np.array_equal(truth.measures["validation"]().reindex(truth.accuracies.index), truth.accuracies):
         return "test"
     is_other_figure = truth.column and not is_accuracy(truth.column) and "test" not in truth.column.lower()
-    if is_other_figure or truth.column.startswith("-"):
+    if is_other_figure or truth.column.startswith(("-", "+")):
         raise HarnessError(
             f"{truth.name} is judged by {truth.column}, which may be no accuracy. Write `query: validation` "
             "if methods should choose by the validation accuracy, or `query: test` if by that column itself."
