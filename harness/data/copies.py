@@ -12,6 +12,8 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
+from harness.data.drawings import is_one_shape_moved
+
 THUMBNAIL_SIDE = 32
 MAX_DISTANCE = 0.3
 """A distance is one minus a correlation. Images that are further apart than this are never near-copies."""
@@ -53,6 +55,13 @@ def find_copies(thumbnails: np.ndarray, labels: np.ndarray) -> np.ndarray:
     generous = _isolated_clusters(pairs, distances, max_sizes, Criteria(gap=1, close=0))
     criteria = _criteria_beyond_chance(details, np.unique(generous))
     numbers[textured] = textured[_isolated_clusters(pairs, distances, max_sizes, criteria)]
+    for (positions,) in ndimage.value_indices(numbers).values():
+        if (
+            len(positions) > 1
+            and len(set(labels[positions])) == 1
+            and is_one_shape_moved(thumbnails[positions])
+        ):
+            numbers[positions] = positions
     return numbers
 
 

@@ -54,6 +54,11 @@ def _unnamed(position: int) -> str:
     return f"{UNNAMED}{position:07}"
 
 
+def _picture_digest(image: np.ndarray) -> str:
+    """An image of one flat colour gets an empty digest, since it holds no picture to be a copy of."""
+    return "" if (image == image[0, 0]).all() else hashlib.sha256(image.tobytes()).hexdigest()
+
+
 def separate(splits: dict[str, Split], thumbnails: np.ndarray, origin: str) -> Separated:
     """Add copies to the splits' groups, and leave each group only in the last split that has it.
 
@@ -65,8 +70,12 @@ def separate(splits: dict[str, Split], thumbnails: np.ndarray, origin: str) -> S
         for split in splits.values()
         for name in ([""] * len(split) if split.groups is None else split.groups.tolist())
     ]
-    pixels = (hashlib.sha256(image.tobytes()).digest() for split in splits.values() for image in split.images)
-    copies = merged([""] * len(labels), pixels, find_copies(thumbnails, labels).tolist())
+    images = [image for split in splits.values() for image in split.images]
+    if all(np.array_equal(image, images[0]) for image in images) and not _picture_digest(images[0]):
+        raise HarnessError(f"every image of {origin} is blank, in one colour. Check how they were saved.")
+    copies = merged(
+        [""] * len(labels), map(_picture_digest, images), find_copies(thumbnails, labels).tolist()
+    )
     if not any(names := merged(stated, copies)):
         return Separated({name: replace(split, groups=None) for name, split in splits.items()}, {}, [])
 

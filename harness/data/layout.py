@@ -149,7 +149,8 @@ def _refuse_two_levels_of_classes(places: dict[Path, Place], folder: Path) -> No
     outer, inner = {label for label, _ in pairs}, Counter(name for _, name in pairs)
     is_repeated = len(inner) > 1 and 2 * sum(count > 1 for count in inner.values()) > len(inner)
     are_codes = len(inner) > len(outer) and all(map(CODE.fullmatch, inner))
-    if is_repeated and not (are_codes or all(PERSON.match(name.lower()) for name in inner)):
+    are_parts = all(map(holds_only_images, inner))
+    if is_repeated and not (are_codes or are_parts or all(PERSON.match(name.lower()) for name in inner)):
         raise HarnessError(
             f"{folder} can be read in two ways: its classes are {some_of(sorted(outer))}, or they are the "
             f"folders within those, {some_of(sorted(inner))}. List the images in labels.csv, with the "

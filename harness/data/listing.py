@@ -22,6 +22,7 @@ from harness.data.layout import (
     split_of,
     splits_by_folder,
 )
+from harness.data.splits import SPLITS
 from harness.data.tables import formats
 from harness.data.tables.grid import Grid
 
@@ -54,6 +55,8 @@ class _Roles:
     """Several are one-hot."""
     split: list[str]
     group: list[str]
+    names_split: bool = False
+    """Whether its own name gives its images their split, as that of train.txt does."""
 
     @classmethod
     def of(cls, table: LabelTable) -> "_Roles":
@@ -69,7 +72,7 @@ class _Roles:
 
     @property
     def is_used(self) -> bool:
-        return bool(self.label or self.split or self.group)
+        return bool(self.label or self.split or self.group or self.names_split)
 
     @property
     def unused(self) -> list[str]:
@@ -102,6 +105,8 @@ def list_folder(folder: Path) -> Listing:
         classes = _classes(labelling[0].table, {*labels.values()})
     elif fault is None:
         places, classes = by_folder, sorted({place.label for place in by_folder.values()}, key=Path)
+        if not splits and all(place.split == "train" for place in places.values()):
+            splits = _splits_by_table(tables)
     else:
         raise _no_labels(tables[0].table) if tables else fault
     inventory.leave_out({path for roles in tables for path in roles.table.copies} - {*places}, COPIES)
@@ -299,6 +304,21 @@ def _places_from_tables(
         path: Place(label, splits.get(path, "train"), subfolders[folders[path]])
         for path, label in labels.items()
     }
+
+
+def _splits_by_table(tables: list[_Roles]) -> dict[Path, str]:
+    """Each image's split, where lists such as train.txt and test.txt divide the class folders."""
+    lists = {name: [roles for roles in tables if split_of(roles.table.name) == name] for name in SPLITS}
+    if not (lists["train"] and lists["val"] + lists["test"]):
+        return {}
+    splits = {}
+    for name in SPLITS:  # An image that is listed twice stays in the later split.
+        for roles in lists[name]:
+            if roles.table.ambiguity:
+                raise HarnessError(f"{roles.table.ambiguity} Give its whole path.")
+            roles.names_split = True
+            splits |= dict.fromkeys(roles.table.paths, name)
+    return splits
 
 
 def _with_splits(

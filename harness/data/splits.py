@@ -102,7 +102,10 @@ def draw_missing(
     for name in missing:
         train = splits["train"]
         unit_of, labels = _units(train.labels, train.groups)
-        drawn = stratified(labels, max(len(counts), round(DRAWN_SHARES[name] * units)))[unit_of]
+        drawn = stratified(labels, max(len(set(labels)), round(DRAWN_SHARES[name] * units)))[unit_of]
+        for label in np.unique(train.labels):  # A class that only shares groups with others may be missed.
+            if not drawn[train.labels == label].any():
+                drawn |= unit_of == unit_of[train.labels == label][0]
         splits[name], splits["train"] = train.take(drawn), train.take(~drawn)
         notes.append(
             f"{origin} has no {name} split, so {drawn.sum():,} training images became one, by a stratified "

@@ -67,6 +67,10 @@ def assert_patients_stay_apart(dataset, images, used=60):
         "{label}/sub-{patient:02}_run-{n}.png",
         "{label}/A{patient}_slice{n}.png",
         "{label}/{patient}_png.rf.{n:08}.png",
+        "{label}/CNV-{patient}77-{n}.png",
+        "{label}/OAS1_{patient:04}_MR1_mpr-{n}.png",
+        "{label}/C{patient}P61ThinF_IMG_20150918_cell_{n}.png",
+        "{label}/photo{patient} ({n}).png",
     ],
 )
 def test_subfolders_and_names_keep_a_patient_in_one_split(pattern):
@@ -88,6 +92,82 @@ def test_a_column_keeps_a_patient_in_one_split(pattern, table, header):
     rows = pd.DataFrame({"file": write(pattern), header: names})
     (rows if "label" in pattern else rows.assign(label=LABELS)).to_csv(f"set/{table}")
     assert_patients_stay_apart(load_dataset("set"), DISTINCT)
+
+
+def test_augmented_versions_stay_with_the_image_that_they_are_named_after():
+    for n, image in enumerate(DISTINCT):
+        name = ["im_{}", "rotated_15_im_{}", "im_{}_zoom"][n % 3].format(PATIENTS[n])
+        write_image(f"set/{LABELS[n]}/{name}.png", pixels=image)
+    assert_patients_stay_apart(load_dataset("set"), DISTINCT)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{label}/{label}_{n:03}.png",
+        "{label}/img ({n}).png",
+        "{label}/IMG_202401{day:02}_{n}.png",
+        "{label}/cam1_frame{n}.png",
+        "{label}/case1_{n}.png",
+        "{label}/{label}_day{half}/{n}.png",
+        "{label}/batch{half}/{n}.png",
+    ],
+)
+def test_ordinary_names_and_a_few_subfolders_make_no_groups(pattern):
+    for n, image in enumerate(DISTINCT):
+        name = pattern.format(label="ab"[n % 2], n=n // 2, day=n // 6 + 1, half=n // 30)
+        write_image(f"set/{name}", pixels=image)
+    dataset = load_dataset("set")
+    assert (dataset.train.groups, list(map(len, dataset.splits.values()))) == (None, [42, 6, 12])
+
+
+def test_too_few_named_patients_are_refused():
+    for n, image in enumerate(DISTINCT):
+        write_image(f"set/{n % 2}/patient{n % 4}/{n}.png", pixels=image)
+    with pytest.raises(harness.HarnessError, match="2 training groups"):
+        load_dataset("set")
+
+
+@pytest.mark.parametrize(("test_images", "used"), [(range(47, 60), 58), (range(0, 60, 3), 60)])
+def test_an_id_in_a_name_takes_only_a_minority_out_of_a_users_training_split(test_images, used):
+    for n, image in enumerate(DISTINCT):
+        split = "test" if n in test_images else "train"
+        write_image(f"set/{split}/{LABELS[n]}/{PATIENTS[n]}_{n}.png", pixels=image)
+    dataset = load_dataset("set")
+    assert sum(map(len, dataset.splits.values())) == used
+    assert ("flatter the test" in str(dataset.notes)) == (used == 60)
+
+
+def test_a_few_patients_who_each_have_every_class_fill_all_splits():
+    np.savez("set.npz", train_images=DISTINCT, train_labels=np.arange(60) % 6, train_patients=PATIENTS // 2)
+    assert list(map(len, load_dataset("set.npz").splits.values())) == [42, 6, 12]
+
+
+def test_lists_named_after_splits_divide_class_folders():
+    names = write("{label}/scan{n}.png")
+    Path("set/train.txt").write_text("\n".join(names[:30]))
+    Path("set/test.txt").write_text("\n".join(names[30:]))
+    tested = {image.tobytes() for image in load_dataset("set").test.images}
+    assert tested == {image.tobytes() for image in DISTINCT[30:]}
+
+
+def test_flat_colours_are_no_copies_but_a_wholly_blank_set_is_refused():
+    flat = np.zeros_like(DISTINCT) + 200 * LABELS[:, None, None].astype(np.uint8)
+    write("{label}/{n}.png", flat)
+    assert list(map(len, load_dataset("set").splits.values())) == [42, 6, 12]
+    write("{label}/{n}.png", flat * 0)
+    with pytest.raises(harness.HarnessError, match=r"every image .* is blank"):
+        load_dataset("set")
+
+
+@pytest.mark.parametrize(("is_textured", "pictures"), [(False, 60), (True, 6)])
+def test_a_square_in_many_places_is_one_picture_only_if_it_has_a_texture(is_textured, pictures):
+    random, kinds = np.random.default_rng(0), np.arange(60) % 6
+    images = random.normal(30, 3, (60, 32, 32))
+    for image, kind in zip(images, kinds, strict=True):
+        (top, left), side = random.integers(5, 10, 2), 8 + 2 * kind
+        image[top : top + side, left : left + side] += 150 + is_textured * TEXTURES[kind, :side, :side] / 4
+    assert len(set(copies.find_copies(images.astype(np.uint8), kinds % 2))) == pictures
 
 
 def test_a_column_of_lesions_does_not_part_a_patients_subfolder():
