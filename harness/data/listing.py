@@ -291,7 +291,9 @@ def _places_from_tables(
 ) -> dict[Path, Place]:
     """The splits come from the folders' names, or else from the tables', as in train.csv and test.csv."""
     folders = {path: inventory.parts(path)[:-1] for path in labels}
-    by_table = {path: (roles.table.name,) for roles in labelling for path in roles.table.paths}
+    by_table: dict[Path, tuple[str, ...]] = {
+        path: (roles.table.name,) for roles in labelling for path in roles.table.paths
+    }
     splits = splits_by_folder(folders) or splits_by_folder(by_table)
     subfolders = {
         names: tuple(name for name in names if not (split_of(name) or holds_only_images(name)))
@@ -311,7 +313,7 @@ def _splits_by_table(tables: list[_Roles]) -> dict[Path, str]:
     lists = {name: [roles for roles in tables if split_of(roles.table.name) == name] for name in SPLITS}
     if not (lists["train"] and lists["val"] + lists["test"]):
         return {}
-    splits = {}
+    splits: dict[Path, str] = {}
     for name in SPLITS:  # An image that is listed twice stays in the later split.
         for roles in lists[name]:
             if roles.table.ambiguity:

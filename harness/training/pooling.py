@@ -14,7 +14,7 @@ from harness.spaces.layers import WindowMean
 
 
 def may_pool_with_padding(network: nn.Module) -> bool:
-    """Whether it has a padded pooling layer that does not guard itself, or a user's code that may call one."""
+    """Whether it has a padded pooling layer that does not guard itself, or user code that may call one."""
     for module in network.modules():
         if not type(module).__module__.startswith(("torch.nn.", "harness.")):
             return True
