@@ -122,7 +122,7 @@ def test_six_codes_need_their_order(write):
     with pytest.raises(harness.HarnessError, match=r"NASLib's order.*NAS-Bench-201's own order") as refusal:
         canonical(own)
     assert (
-        canonical(re.search("'(official:.*)'", str(refusal.value))[1])
+        canonical(re.search("'(official:.*?)'", str(refusal.value))[1])
         == canonical(f"NASLib: {naslib}")
         == CELL
     )
