@@ -49,7 +49,7 @@ def test_a_run_gives_scipys_correlations_and_is_not_computed_twice(write_suite, 
     dagger = rows.loc["parzc-dagger:snip"]
     assert dagger.kendall_change == pytest.approx(dagger.kendall - rows.kendall["snip"])
     assert dagger.kendall_change_low <= dagger.kendall_change <= dagger.kendall_change_high
-    # Two of the twelve cells are left out for being equivalent to a label.
+    # Under one seed, two of the twelve cells are equivalent to a label, and are not scored.
     assert rows.loc["parzc[steps=10]", ["labels", "n", "seeds"]].to_numpy().tolist() == [[4, 6, 4], [6, 4, 4]]
     assert (rows.seconds_per_arch.drop("random") > 0).all()
     assert list(rows.index[rows.fit_seconds > 0]) == ["parzc[steps=10]"] * 2

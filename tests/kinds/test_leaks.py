@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from harness.data.benchmarks import BENCHMARKS
+from harness.kinds.ranking.assessing import assess, changes_from_control
 from harness.kinds.ranking.content import section
 from harness.kinds.ranking.table import RankingTable
 from harness.kinds.sample.experiment import draw_labelled
@@ -49,6 +50,30 @@ def test_a_ranker_gains_nothing_from_accuracies_that_are_noise_shared_by_equival
     rows = harness.run(suite, out=None)["ranking"].dropna(subset="split").set_index("split")
     assert rows.kendall_low["architecture"] > 0
     assert rows.kendall_low["function"] < 0
+
+
+def test_a_ranker_is_compared_with_a_proxy_on_the_same_architectures(write_suite):
+    Path("by_size.py").write_text(
+        "import harness\n@harness.ranker(proxies=['params'])\n"
+        "def by_size(labelled, accuracies, queries):\n    return queries.params"
+    )
+    suite = write_suite(architectures=40, plugins=["by_size.py"], methods=["by_size"], labels=[20])
+    tables = harness.run(suite, out=None)
+    taus = tables["ranking"].set_index("method").kendall
+    assert taus["by_size"] != pytest.approx(taus["params"], abs=0.01)
+    (pair,) = (p for p in tables["pairs"].itertuples() if {p.method, p.other} == {"by_size", "params"})
+    assert [pair.difference, pair.difference_low, pair.difference_high] == pytest.approx([0, 0, 0])
+
+
+def test_so_it_is_with_its_control():
+    random = np.random.default_rng(0)
+    accuracies, scores = random.random(60), random.random((1, 1, 1, 60))
+    held_out = random.random((1, 3, 1, 60)) < 0.5
+    control = assess("control", scores, accuracies, None)
+    learned = assess("learned", np.broadcast_to(scores, held_out.shape), accuracies, None, held_out, labels=5)
+    assert learned.kendall.value != pytest.approx(control.kendall.value, abs=0.01)
+    for change in changes_from_control(learned, control):
+        assert [change.value, change.low, change.high] == pytest.approx([0, 0, 0])
 
 
 def nb201_table(*rows):

@@ -261,7 +261,8 @@ def _split_notes(table: RankingTable) -> list[str]:
     if any(row.n + row.labels < table.architectures for row in learned):
         notes.append(
             "A learned ranker is not scored on an architecture that computes the same function as one of its "
-            "labels. That also leaves out most of the simplest ones. Its n is the lowest over the seeds."
+            "labels. Its n is the lowest over the seeds. That leaves out most of the simplest architectures, "
+            "so a paired test measures the other method again on those that remain."
         )
     if any(not row.competes for row in learned):
         notes.append(

@@ -8,7 +8,14 @@ import numpy as np
 from harness.core.status import Status
 from harness.execution.executor import Executor
 from harness.execution.machine import count_cores
-from harness.kinds.ranking.assessing import Assessment, assess, compare_pairs, noise_ceiling, plain_kendall
+from harness.kinds.ranking.assessing import (
+    Assessment,
+    assess,
+    changes_from_control,
+    compare_pairs,
+    noise_ceiling,
+    plain_kendall,
+)
 from harness.kinds.ranking.importance import importances
 from harness.kinds.ranking.node_spread import node_spreads
 from harness.kinds.ranking.rows import Run
@@ -22,7 +29,7 @@ from harness.proxies import Nodes
 from harness.rankers import Ranker
 from harness.report.layout import listed
 from harness.stats.bootstrap import held_out_runs
-from harness.stats.interval import defined, interval
+from harness.stats.interval import defined
 
 
 def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> RankingTable:
@@ -78,8 +85,7 @@ def _assess(
         for other, control in assessments.items():
             if other.method.runs_like(method.control()) and other.labels in (0, rankings.labels):
                 row.control = other.method.label
-                row.kendall_change = interval(own.kendall - control.kendall)
-                row.spearman_change = interval(own.spearman - control.spearman)
+                row.kendall_change, row.spearman_change = changes_from_control(own, control)
     return list(assessments.values())
 
 
