@@ -1,5 +1,7 @@
 """Notices activations that are written out as arithmetic, which the proxies would otherwise misread."""
 
+from itertools import compress
+
 import torch
 from torch import Tensor
 
@@ -44,11 +46,11 @@ def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
 
     An activation is a function of one tensor, value by value, that is positive just where its input is.
     """
+    if any(map(_is_uncounted_rectifier, _non_negative_steps(trace))):
+        return True
     # For each step: the chain of steps that every path to it passes, since the last one that mixed values.
     chains: dict[Step, list[Step]] = {}
     for step in trace.steps:
-        if step.from_images and _is_uncounted_rectifier(step):
-            return True
         if not (step.from_images and _is_elementwise(step)):
             continue
         if _is_named_rectifier(step) and _is_shifted(step.parents[0]):
@@ -65,12 +67,25 @@ def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
     return False
 
 
+def _non_negative_steps(trace: Trace) -> list[Step]:
+    """Return the steps that compute features with no negative value. A GPU is waited for only once."""
+    steps = [
+        step
+        for step in trace.steps
+        if step.from_images and step.name not in REARRANGEMENTS
+        if step.value.is_floating_point() and step.value.numel()
+    ]
+    if not steps:
+        return []
+    device = steps[0].value.device
+    flags = torch.stack([(step.value.min() >= 0).to(device) for step in steps]).tolist()
+    return list(compress(steps, flags))
+
+
 def _is_uncounted_rectifier(step: Step) -> bool:
-    """Whether the step gives max(x, 0) of earlier features x, and no step between them is counted."""
+    """Whether a non-negative step gives max(x, 0) of earlier features x, and no step between is counted."""
     values = step.value
-    if step.name in REARRANGEMENTS or not (values.is_floating_point() and values.numel()):
-        return False
-    if not values.min() >= 0 or _is_counted(step):
+    if _is_counted(step):
         return False
     if _tests_signs(step) and any(torch.equal(x.value, values) for x in step.image_parents):
         return True  # Its input has no negative value, so the values do not show what it does.
