@@ -60,7 +60,8 @@ def test_scores_from_elsewhere_join_a_suite_whose_scores_give_its_figures(write_
     tables = harness.run(write_suite(architectures=14, methods=methods, labels=[4], seeds=[0]))
     rows, scores = tables["ranking"].set_index("method"), pd.read_csv("reports/latest/tables/scores.csv")
     assert list(scores) == ["suite", "benchmark", "arch", "accuracy", *rows.index]
-    assert (list(scores.arch), scores["gp[proxies=none]"].isna().sum()) == (harness.sample(ANALOG, 14), 4)
+    assert list(scores.arch) == harness.sample(ANALOG, 14)
+    assert scores["gp[proxies=none]"].isna().sum() == 5  # The four labels, and a cell equivalent to one.
     for method, kendall in rows.kendall.items():
         assert kendall == pytest.approx(kendalltau(scores[method], scores.accuracy, nan_policy="omit")[0])
     for pair in tables["pairs"].itertuples():
