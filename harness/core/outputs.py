@@ -42,7 +42,7 @@ PARTIAL_FILE = re.compile(r"\.[0-9a-f]{32}\.partial")
 
 
 class Record(BaseModel):
-    """For each output of a folder, the fingerprints of its files as they were written."""
+    """Holds, for each output of a folder, the fingerprints of its files as they were written."""
 
     format: Literal[1] = 1
     outputs: dict[str, dict[Name, str]] = {}
@@ -57,7 +57,7 @@ class Output:
 
     folder: Path
     title: str
-    """Its key in the record."""
+    """The record lists this output under its title."""
     names: Collection[str]
     """The files that it is known to need before any work is done."""
     recognise: Callable[[Path], Iterable[str]]

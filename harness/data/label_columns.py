@@ -85,7 +85,7 @@ def split_column(table: pd.DataFrame) -> str | None:
 
 
 def group_column(table: pd.DataFrame) -> str | None:
-    """Of several columns of one rank, the fullest, and then the one with the largest groups."""
+    """Return the column of groups. Among those of one rank, the fullest wins, then the coarsest."""
     columns = [header for header in table if group_rank(header) is not None]
 
     def order(header: str) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ TASKS = {
     "cifar100": ("cifar100", HALVES_MEAN),
     "imagenet16": ("imagenet", HALVES_MEAN),
 }
-"""For each task, its key in the export, and which accuracy the export has for it."""
+"""This maps each task to its key in the export, and to the accuracy that the export has for it."""
 
 
 def read_nb201_validation(path: Path) -> pd.DataFrame:

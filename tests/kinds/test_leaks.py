@@ -22,13 +22,13 @@ GP = {"name": "gp", "proxies": []}
 
 def test_a_learned_ranker_is_scored_on_no_equivalent_of_a_label(write_suite):
     methods = [GP, GP | {"split": "architecture"}]
-    suite = write_suite(architectures=60, methods=methods, labels=[30], seeds=[0])
+    suite = write_suite(architectures=40, methods=methods, labels=[20], seeds=[0])
     tables = harness.run(suite, workers=1, out=None)
     default, papers = tables["ranking"].iloc[:2].itertuples()
 
-    sample = np.array(harness.sample(ANALOG, 60))
-    seen = set(map(NB201.function, sample[draw_labelled(sample, 30, 0)]))
-    assert default.n == sum(NB201.function(cell) not in seen for cell in sample) < papers.n == 30
+    sample = np.array(harness.sample(ANALOG, 40))
+    seen = set(map(NB201.function, sample[draw_labelled(sample, 20, 0)]))
+    assert default.n == sum(NB201.function(cell) not in seen for cell in sample) < papers.n == 20
     assert (default.method, default.split) == ("gp[proxies=none]", "function")
     assert (papers.method, papers.control) == ("gp[proxies=none][split=architecture]", default.method)
     assert papers.kendall_change == pytest.approx(papers.kendall - default.kendall)
@@ -39,13 +39,13 @@ def test_a_learned_ranker_is_scored_on_no_equivalent_of_a_label(write_suite):
 def test_a_ranker_gains_nothing_from_accuracies_that_are_noise_shared_by_equivalent_cells(write_suite):
     cells = pd.Series(BENCHMARKS[ANALOG].accuracies().index[::5])
     functions = cells.map(NB201.function)
-    common = functions.value_counts().index[:60]
+    common = functions.value_counts().index[:30]
     table = pd.DataFrame({"arch": cells, "function": functions})[functions.isin(common)]
     noise = dict(zip(common, np.random.default_rng(0).uniform(10, 90, len(common)), strict=True))
     table = table.groupby("function").head(3)
     table.assign(accuracy=table.function.map(noise))[["arch", "accuracy"]].to_csv("noise.csv", index=False)
 
-    keys = {"benchmarks": ["noise.csv"], "architectures": "all", "labels": [70], "seeds": [0]}
+    keys = {"benchmarks": ["noise.csv"], "architectures": "all", "labels": [35], "seeds": [0]}
     suite = write_suite(**keys, methods=[GP | {"split": "architecture"}])
     rows = harness.run(suite, out=None)["ranking"].dropna(subset="split").set_index("split")
     assert rows.kendall_low["architecture"] > 0

@@ -75,7 +75,7 @@ def test_a_selection_table_equals_a_plain_computation(write_suite, command):
     assert ("by_text", 1) not in rows.index
     assert rows.regret[:, 40].to_dict() == pytest.approx(dict.fromkeys([*methods, "random"], 0), abs=1e-9)
 
-    assert "Queries read the table's test accuracy" in command("report")[1]
+    assert "the very accuracy that judges a pick" in command("report")[1]
     assert "Proxy batch" not in command("report")[1]
     assert json.loads(Path("reports/latest/provenance.json").read_bytes())["figures"][0].endswith(
         "regret.svg"
