@@ -21,7 +21,7 @@ UNNAMED = "~image "
 class Separated(NamedTuple):
     splits: dict[str, Split]
     leaked: dict[str, np.ndarray]
-    """For each given split, the positions of the images that are left out."""
+    """This maps each given split to the positions of the images that are left out."""
     notes: list[str]
 
 

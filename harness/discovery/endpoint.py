@@ -17,7 +17,7 @@ MIN_SECRET_LENGTH = 8
 SECONDS_TO_ANSWER = 600
 QUICK_RETRIES = 1
 PATIENT_RETRIES = 16
-"""For a busy server. The client obeys Retry-After, and otherwise waits about 100 s in all."""
+"""A busy server gets this many. The client obeys Retry-After, and otherwise waits about 100 s in all."""
 RESUME = "The same command resumes."
 
 

@@ -49,7 +49,7 @@ class Result:
     shipped: bool = False
     """Whether it came with the package."""
     revision: int = 0
-    """For a result of users' code, the `Store.revision` of the run that computed it."""
+    """A result of users' code records here the `Store.revision` of the run that computed it."""
     reads: "dict[str, Files] | None" = None
     """The files that its task's plug-ins read, by their versions. These are stored apart from it."""
 
