@@ -28,7 +28,7 @@ PROXIES = ["grad_norm", "snip", "plain", "fisher", "grasp", "jacov", "synflow"]
 def _digits(size, side):
     import torch
 
-    from harness.data.images import load_pool
+    from harness.data.images.image_sets import load_pool
 
     batch = load_pool("digits").batch(size, seed=0, side=side)
     return torch.tensor(batch.inputs), torch.tensor(batch.targets)
@@ -69,8 +69,8 @@ class Correlation:
         import numpy as np
         from scipy.stats import kendalltau
 
-        from harness.data.benchmarks import BENCHMARKS
-        from harness.kinds.sample.experiment import draw_architectures
+        from harness.data.benchmarks.registry import BENCHMARKS
+        from harness.experiments.sample.experiment import draw_architectures
 
         truth, batch = BENCHMARKS["nb201/cifar10-analog"].accuracies(), _digits(8, 32)
         cells = draw_architectures(truth.index, 40, seed=0, development=False)

@@ -10,14 +10,14 @@ class Step(Timed):
         import torch
 
         from harness.kernels.allocator import keep_freed_memory
-        from harness.searchers import SEARCHERS
-        from harness.searchers.bilevel import Problem, Sgd, State, Weights
-        from harness.searchers.supernet import Supernet
+        from harness.optimizers import OPTIMIZERS
+        from harness.optimizers.one_shot.bilevel import Problem, Sgd, State, Weights
+        from harness.optimizers.one_shot.supernet import Supernet
 
         keep_freed_memory()
         torch.manual_seed(0)
         # A round of one step, so that each step of a zeroth-order method moves α too.
-        recipe = SEARCHERS[method](**{"round_steps": 1} if "zo" in method else {}).recipe(epochs=1)
+        recipe = OPTIMIZERS[method](**{"round_steps": 1} if "zo" in method else {}).recipe(epochs=1)
         supernet, alpha = Supernet(channels=1, classes=2), 0.001 * torch.randn(6, 5)
         images, labels = torch.rand(8, 1, 28, 28), torch.arange(8) % 2
 

@@ -8,7 +8,7 @@ from .proxies import ARCHITECTURES
 
 class FastRecipe(Timed):
     def setup(self):
-        from harness.data.images import IMAGE_SETS
+        from harness.data.images.image_sets import IMAGE_SETS
         from harness.training.jobs import Context, Job
         from harness.training.retraining import Retraining
 

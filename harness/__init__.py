@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from harness.core.errors import HarnessError
-from harness.plugins.marks import proxy, ranker, rule, space
+from harness.core.version import __version__
+from harness.plugins.decorators import proxy, ranker, rule, space
 
 if TYPE_CHECKING:
     from harness.api import build, evaluate, fit, load_model, run, sample, score_model, search
-
-__version__ = "0.2.0"
 
 __all__ = ["HarnessError", "proxy", "ranker", "rule", "space"]
 __all__ += ["build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]

@@ -11,8 +11,8 @@ from harness.core.console import warn
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.options import check_arguments
+from harness.plugins.function import PluginFunction
 from harness.plugins.loading import plugged_in
-from harness.plugins.own import Own
 from harness.plugins.proxies import as_proxy
 from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
@@ -62,7 +62,7 @@ def score_model(
 
     listed = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
     with plugged_in():
-        chosen = [as_proxy(Own(entry)) if callable(entry) else PROXIES[entry] for entry in listed]
+        chosen = [as_proxy(PluginFunction(entry)) if callable(entry) else PROXIES[entry] for entry in listed]
     return check_and_score(model, inputs, targets, chosen, seed, loss, output)
 
 
@@ -89,8 +89,8 @@ def evaluate(
 def sample(benchmark: str | Path, architectures: int | str = "all", *, sample_seed: int = 0) -> list[str]:
     """The architectures that a suite with these keys draws from a benchmark."""
     from harness.commands.sources import load_truths
-    from harness.kinds.sample.experiment import draw_architectures
-    from harness.kinds.sample.settings import SampleRequest
+    from harness.experiments.sample.experiment import draw_architectures
+    from harness.experiments.sample.settings import SampleRequest
 
     arguments = {"architectures": architectures, "sample_seed": sample_seed}
     wanted = check_arguments(SampleRequest, arguments).architectures

@@ -15,13 +15,14 @@ from sklearn.metrics import roc_auc_score
 from small_images import TRANSFORMERS, batch, context, digits, make_split, retraining_job
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
-from harness.data.images import IMAGE_SETS
-from harness.kinds.selection.tasks import Querying
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.data.images.image_sets import IMAGE_SETS
+from harness.experiments.selection.tasks import Querying
+from harness.optimizers.sequential import Evolution
 from harness.proxies import PROXIES, Nodes
 from harness.proxies.engine import score_network
 from harness.proxies.engine.probe import FALLBACKS
-from harness.rankers import RANKERS, Evidence, Evolution, Learned
+from harness.rankers import RANKERS, Evidence, Learned
 from harness.spaces import SPACES
 from harness.training.classifier import save_classifier
 from harness.training.retraining import Retraining

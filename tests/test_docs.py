@@ -11,24 +11,24 @@ import pytest
 import typer
 
 import harness
-from harness.claims.content import VERDICT_COLUMNS
 from harness.cli import app
 from harness.commands.loading import load_tiers
 from harness.commands.report import frames, read_results
-from harness.core.cells import to_csv
-from harness.kinds.images.training import TrainingSettings
-from harness.kinds.ranking.suite import RankingSettings
-from harness.kinds.ranking.table import PAIR_COLUMNS, RANKING_COLUMNS, SEED_COLUMNS
-from harness.kinds.search.experiment import SearchSettings
-from harness.kinds.search.table import RUN_COLUMNS, SEARCH_COLUMNS
-from harness.kinds.selection.table import SELECTION_COLUMNS
-from harness.kinds.truth.suite import TruthSettings
-from harness.kinds.truth.table import TruthTable
+from harness.core.csv_escaping import to_csv
+from harness.experiments.images.training import TrainingSettings
+from harness.experiments.ranking.suite import RankingSettings
+from harness.experiments.ranking.table import PAIR_COLUMNS, RANKING_COLUMNS, SEED_COLUMNS
+from harness.experiments.search.experiment import SearchSettings
+from harness.experiments.search.table import RUN_COLUMNS, SEARCH_COLUMNS
+from harness.experiments.selection.table import SELECTION_COLUMNS
+from harness.experiments.suite.includes import Header
+from harness.experiments.truth.suite import TruthSettings
+from harness.experiments.truth.table import TruthTable
+from harness.optimizers import OPTIMIZERS
+from harness.optimizers.sequential import SEQUENTIAL
+from harness.papers.section import VERDICT_COLUMNS
 from harness.plugins.loading import plugged_in
-from harness.rankers import SEQUENTIAL
-from harness.searchers import SEARCHERS
 from harness.spaces import SPACES
-from harness.suite.layers import Header
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -92,12 +92,12 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
         ("suites", [*Header.model_fields, *RankingSettings.model_fields]),
         ("selection", [*SEQUENTIAL, *(re.sub("_(low|high)$", "", name) for name in SELECTION_COLUMNS)]),
         ("statistics", VERDICT_COLUMNS),
-        ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *SEARCHERS]),
+        ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *OPTIMIZERS]),
         (
             "training",
             [*TruthSettings.model_fields, *(name for its in TruthTable.columns.values() for name in its)],
         ),
-        ("search", [option for searcher in SEARCHERS.values() for option in searcher.model_fields]),
+        ("search", [option for searcher in OPTIMIZERS.values() for option in searcher.model_fields]),
         (
             "statistics",
             [re.sub("_(std|low|high|source)$", "", name) for name in SEARCH_COLUMNS | RUN_COLUMNS],

@@ -16,7 +16,7 @@ from small_images import context, make_split, retraining_job, search_job, write_
 import harness
 from harness.commands.report import frames, read_results
 from harness.execution.worker import Worker
-from harness.searchers import SEARCHERS
+from harness.optimizers import OPTIMIZERS
 from harness.training.retraining import Retraining
 
 FROZEN = Path(__file__).parent / "stores"
@@ -29,7 +29,7 @@ def unpack(name):
 
 def test_a_search_checkpoint_of_format_1_resumes_within_its_round():
     unpack("search-1.pt")
-    found = SEARCHERS["zo-darts"](round_steps=4).find(search_job(2), context("search-1", stop_at=1))
+    found = OPTIMIZERS["zo-darts"](round_steps=4).find(search_job(2), context("search-1", stop_at=1))
     assert (found.epochs, found.passes, found.alpha_steps) == (2, 13, 1)
     # The twins start from one pattern, and stay close only if both are read as they were written.
     assert found.rounds[0]["gap"] < 1e-4

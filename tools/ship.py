@@ -14,14 +14,14 @@ from harness.commands.run import SHIPPED_RESULTS
 from harness.core import defaults
 from harness.core.hashing import digest
 from harness.core.status import Status
-from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_cores
 from harness.execution.packing import SHIPPED_TIERS, pack, rounded
 from harness.execution.shipped import Shipped
 from harness.execution.store import Store
 from harness.execution.task import Parameters, Result, Task
-from harness.kinds.sample.tasks import Fitting, Scoring
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.sample.tasks import FitTask, ScoreTask
 from harness.plugins.loading import plugged_in
 
 
@@ -29,8 +29,8 @@ class Recorder(Executor):
     """Hands on each score as it is shipped, so that the fits are those that `--reuse` will ask for."""
 
     def __init__(self, store: Path) -> None:
-        crew = LocalCrew(choose_device("cpu"), count_cores())
-        super().__init__(crew, Store(store), shipped=Shipped(SHIPPED_RESULTS))
+        worker_pool = LocalPool(choose_device("cpu"), count_cores())
+        super().__init__(worker_pool, Store(store), shipped=Shipped(SHIPPED_RESULTS))
         self.seen: dict[str, tuple[Parameters, Result]] = {}
 
     def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
@@ -38,7 +38,7 @@ class Recorder(Executor):
             return [[Result(Status.NOT_APPLICABLE)] for _ in tasks]
         all_results = [list(map(rounded, its)) for its in super().complete(tasks, description)]
         for task, results in zip(tasks, all_results, strict=True):
-            if isinstance(task, Scoring | Fitting):
+            if isinstance(task, ScoreTask | FitTask):
                 for parameters, result in zip(task.parameters(), results, strict=True):
                     if result.status.breakdown:
                         sys.exit(f"{description}: {result.reason}")

@@ -16,8 +16,8 @@ import torch
 from torch.nn import functional
 from turns import report, take_turns
 
-from harness.searchers.bilevel import Problem, Sgd, Weights, both_gradients
-from harness.searchers.supernet import Supernet
+from harness.optimizers.one_shot.bilevel import Problem, Sgd, Weights, both_gradients
+from harness.optimizers.one_shot.supernet import Supernet
 from harness.spaces.nb201.cell import CANDIDATES
 
 CASES, TARGET, TURNS = ("weight step", "pass with both gradients"), 3, 20

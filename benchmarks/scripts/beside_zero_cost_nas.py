@@ -15,12 +15,12 @@ import torch
 from turns import report, take_turns
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
-from harness.data.images import load_pool
-from harness.data.pool import Batch
-from harness.kinds.sample.experiment import draw_architectures
-from harness.kinds.sample.settings import Shortcuts
-from harness.kinds.sample.tasks import Conditions
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.data.images.image_sets import load_pool
+from harness.data.images.pool import Batch
+from harness.experiments.sample.experiment import draw_architectures
+from harness.experiments.sample.settings import Shortcuts
+from harness.experiments.sample.tasks import Conditions
 from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
 

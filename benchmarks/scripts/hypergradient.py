@@ -16,12 +16,12 @@ import torch
 from torch.nn.functional import cosine_similarity, cross_entropy
 
 from harness.core.randomness import seeded
-from harness.data.datasets import load_dataset
-from harness.searchers.base import SearchJob
-from harness.searchers.bilevel import Problem, Sgd, State, Weights, alpha_gradient
-from harness.searchers.darts import SecondOrder
-from harness.searchers.supernet import Supernet
-from harness.searchers.zeroth_order import Steady, ZerothOrder
+from harness.data.images.datasets import load_dataset
+from harness.optimizers.base import SearchJob
+from harness.optimizers.one_shot.bilevel import Problem, Sgd, State, Weights, alpha_gradient
+from harness.optimizers.one_shot.darts import SecondOrder
+from harness.optimizers.one_shot.supernet import Supernet
+from harness.optimizers.one_shot.zeroth_order import Steady, ZerothOrder
 from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES
 from harness.stats.paired import student_interval

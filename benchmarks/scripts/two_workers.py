@@ -7,13 +7,13 @@ import statistics
 import sys
 import time
 
-from harness.data.benchmarks import BENCHMARKS
-from harness.data.images import load_pool
-from harness.execution.crew import LocalCrew
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.data.images.image_sets import load_pool
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device
-from harness.kinds.sample.experiment import draw_architectures
-from harness.kinds.sample.tasks import Conditions, Scoring
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.sample.experiment import draw_architectures
+from harness.experiments.sample.tasks import Conditions, ScoreTask
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -24,7 +24,7 @@ def main() -> int:
     conditions = Conditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=16, seed=0)
     proxies = tuple(PROXIES[name] for name in ("grad_norm", "snip", "plain", "fisher", "jacov", "synflow"))
     cells = draw_architectures(BENCHMARKS["nb201/cifar10-analog"].accuracies().index, CELLS, 0, False)
-    tasks = [Scoring(conditions, cell, proxies, timeout_seconds=300) for cell in cells]
+    tasks = [ScoreTask(conditions, cell, proxies, timeout_seconds=300) for cell in cells]
 
     def throughput(executor: Executor, count: int = CELLS) -> float:
         started = time.perf_counter()
@@ -32,7 +32,7 @@ def main() -> int:
         return count / (time.perf_counter() - started)
 
     device = choose_device("cpu")
-    with Executor(LocalCrew(device, 1), None) as one, Executor(LocalCrew(device, 2), None) as two:
+    with Executor(LocalPool(device, 1), None) as one, Executor(LocalPool(device, 2), None) as two:
         throughput(one, 8), throughput(two, 16)
         turns = [(throughput(one), throughput(two)) for _ in range(TURNS)]
     single, double = map(statistics.median, zip(*turns, strict=True))

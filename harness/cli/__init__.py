@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from harness import __version__
 from harness.cli import compare, data, discover, evaluate, listing, models, score, search, suggest, suites
 from harness.cli.options import Command
 from harness.cli.stdout import checked_stdout
 from harness.core.errors import HarnessError
+from harness.core.version import __version__
 
 app = typer.Typer(
     help="Benchmarks for efficient neural architecture search, with error bars.",

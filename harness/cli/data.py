@@ -13,8 +13,8 @@ app = typer.Typer(help="Check and download data.", no_args_is_help=True, rich_ma
 @app.command(cls=Command)
 def status(style: FormatOption = Format.TABLE) -> None:
     """Show which data is on this machine, and check it. Exits 2 if a file is damaged."""
-    from harness.data.benchmarks import BENCHMARKS
-    from harness.data.images import IMAGE_SETS
+    from harness.data.benchmarks.registry import BENCHMARKS
+    from harness.data.images.image_sets import IMAGE_SETS
 
     finders = {name: benchmark.find for name, benchmark in BENCHMARKS.items()}
     records, damage = [], {}
@@ -41,9 +41,9 @@ def fetch(
     ] = None,
 ) -> None:
     """Download, check and convert data. A benchmark brings its proxy images with it."""
-    from harness.data.benchmarks import BENCHMARKS
-    from harness.data.images import IMAGE_SETS
-    from harness.data.medmnist import MEDMNIST
+    from harness.data.benchmarks.registry import BENCHMARKS
+    from harness.data.images.image_sets import IMAGE_SETS
+    from harness.data.images.medmnist import MEDMNIST
 
     valid = [*BENCHMARKS, *IMAGE_SETS]
     for name in names or []:

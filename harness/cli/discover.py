@@ -54,7 +54,7 @@ def discover(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Find a zero-cost proxy, judge it on other architectures, and write it as a plug-in file."""
-    from harness.commands import discover as command
+    from harness.commands.discover import command
     from harness.commands.report import render_table
     from harness.commands.run import run_suites
 

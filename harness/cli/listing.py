@@ -20,15 +20,16 @@ def list_components(
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Show the names that suites and commands accept."""
-    from harness.data.benchmarks import BENCHMARKS
-    from harness.data.datasets import DATASETS
-    from harness.data.images import IMAGE_SETS
+    from harness.data.benchmarks.registry import BENCHMARKS
+    from harness.data.images.datasets import DATASETS
+    from harness.data.images.image_sets import IMAGE_SETS
+    from harness.experiments.suite.includes import read_parts, shipped_suites
+    from harness.optimizers import OPTIMIZERS
+    from harness.optimizers.sequential import SEQUENTIAL
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES, Nodes
-    from harness.rankers import RANKERS, SEQUENTIAL
-    from harness.searchers import SEARCHERS
+    from harness.rankers import RANKERS
     from harness.spaces import SPACES
-    from harness.suite.layers import read_parts, shipped_suites
 
     context.with_resource(plugged_in(plugin or ()))
     kinds = {Nodes.NONE: "Whole-network", Nodes.IF_GIVEN: "Your own"}
@@ -43,7 +44,7 @@ def list_components(
         "images": {name: images.description for name, images in IMAGE_SETS.items()},
         "datasets": {name: dataset.description for name, dataset in DATASETS.items()},
         "methods": proxies | {name: ranker.description for name, ranker in (RANKERS | SEQUENTIAL).items()},
-        "searches": {name: searcher.description for name, searcher in SEARCHERS.items()},
+        "searches": {name: searcher.description for name, searcher in OPTIMIZERS.items()},
     }
     if kind is not None and kind not in descriptions:
         raise unknown("kind", kind, descriptions)

@@ -86,7 +86,7 @@ def print_frame(frame: pd.DataFrame, style: Format, digits: str = ".7g") -> None
     """NaN, a failed score, is "failed" in a table, empty in CSV and null in JSON."""
     from tabulate import tabulate
 
-    from harness.core.cells import printable, to_csv
+    from harness.core.csv_escaping import printable, to_csv
 
     cells = frame.astype(object).where(frame.notna(), None)
     if style is Format.JSON:

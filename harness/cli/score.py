@@ -45,9 +45,9 @@ def score(
     """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
     from harness.commands.score import read_architectures, score_architectures
     from harness.core.options import check_arguments
-    from harness.data.images import load_pool
-    from harness.kinds.sample.settings import SampleSettings, Shortcuts
-    from harness.kinds.sample.tasks import Conditions
+    from harness.data.images.image_sets import load_pool
+    from harness.experiments.sample.settings import SampleSettings, Shortcuts
+    from harness.experiments.sample.tasks import Conditions
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES
     from harness.rankers import RANKERS

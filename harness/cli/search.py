@@ -61,7 +61,7 @@ def search(
 
     from harness import api
     from harness.core.console import readable
-    from harness.kinds.search.drawing import draw_in_text
+    from harness.experiments.search.drawing import draw_in_text
 
     arguments = {name: value for name, value in context.params.items() if name not in ("option", "plugin")}
     if len(options := dict(map(_parse, option or []))) < len(option or []):

@@ -82,8 +82,8 @@ def validate(
 ) -> None:
     """Check every tier of each suite, without running it."""
     from harness.commands.loading import load_tiers
+    from harness.experiments.suite.includes import shipped_suites
     from harness.plugins.loading import plugged_in
-    from harness.suite.layers import shipped_suites
 
     for name in suites or shipped_suites():
         with plugged_in():

@@ -12,18 +12,18 @@ from harness.commands.sources import Source, load_sheet, load_truths
 from harness.core.console import progress, warn
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
-from harness.data.images import IMAGE_SETS
+from harness.data.images.image_sets import IMAGE_SETS
 from harness.data.tables.headers import matching_headers
 from harness.data.tables.scores import read_scores
 from harness.data.tables.sheet import Sheet
 from harness.data.truth import Truth
 from harness.execution.machine import count_cores
-from harness.kinds.ranking.assessing import assess, compare_pairs, noise_ceiling
-from harness.kinds.ranking.content import pairs_grid
-from harness.kinds.ranking.table import RankingTable
-from harness.kinds.registry import table_kinds
-from harness.kinds.sample.experiment import truth_fields
-from harness.kinds.sample.settings import FEWEST_SCORED
+from harness.experiments.ranking.content import pairs_grid
+from harness.experiments.ranking.metrics import assess, compare_pairs, noise_ceiling
+from harness.experiments.ranking.table import RankingTable
+from harness.experiments.registry import table_kinds
+from harness.experiments.sample.experiment import truth_fields
+from harness.experiments.sample.settings import MIN_SCORED
 from harness.rankers import Random
 from harness.report.results import Results
 from harness.report.terminal import lay_out
@@ -96,10 +96,10 @@ def _matched(sheet: Sheet, truth: Truth) -> tuple[pd.DataFrame, list[str]]:
             f"{truth.name} lacks {(~present).sum():,} of the {len(scores):,} architectures of {sheet.name}, "
             f"which are left out. One is {scores.index[~present][0]:.200}"
         )
-    if present.sum() < FEWEST_SCORED:
+    if present.sum() < MIN_SCORED:
         raise HarnessError(
             f"only {present.sum()} of the {len(scores):,} architectures of {sheet.name} are in {truth.name}, "
-            f"and a correlation needs {FEWEST_SCORED}. One of the truth's is {index[0]:.200}"
+            f"and a correlation needs {MIN_SCORED}. One of the truth's is {index[0]:.200}"
         )
     return scores[present].sort_index(), [*truth.notes, *notes]
 

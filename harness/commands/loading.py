@@ -5,11 +5,11 @@ from typing import Any
 
 from harness.core.console import readable
 from harness.core.errors import HarnessError, unknown
-from harness.kinds.registry import KINDS
+from harness.experiments.registry import KINDS
+from harness.experiments.suite.document import Place
+from harness.experiments.suite.includes import Header, Layer, locate, read_parts, with_included
+from harness.experiments.suite.kind import Suite
 from harness.plugins.loading import load_file
-from harness.suite.document import Place
-from harness.suite.kind import Suite
-from harness.suite.layers import Header, Layer, locate, read_parts, with_included
 
 AS_WRITTEN = "full"
 DEFAULT_TIER = "quick"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from harness.core.console import progress, readable
-from harness.data.inputs import image_paths
+from harness.data.images.inputs import image_paths
 from harness.training.classifier import Classifier
 
 FILES_AT_ONCE = 256

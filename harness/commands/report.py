@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.claims import content as verdicts
 from harness.core.outputs import Output
 from harness.core.transaction import locked
-from harness.kinds.ranking.table import RankingTable
-from harness.kinds.registry import table_kinds
+from harness.experiments.ranking.table import RankingTable
+from harness.experiments.registry import table_kinds
+from harness.papers import section as verdicts
 from harness.report.documents import Page
 from harness.report.folder import (
     PROVENANCE,

@@ -12,13 +12,13 @@ from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
 from harness.core.files import shipped
 from harness.core.transaction import locked
-from harness.execution.cluster import ClusterCrew
-from harness.execution.crew import LocalCrew
+from harness.execution.cluster import ClusterPool
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
 from harness.execution.shipped import Shipped
 from harness.execution.store import Store
-from harness.kinds.registry import table_kinds
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.registry import table_kinds
 from harness.plugins.loading import plugged_in
 from harness.report.results import NotRun, Results
 from harness.report.table import Table
@@ -78,13 +78,13 @@ def run_suites(
         output = replace(report_output(out, planned, inputs), overwrite=overwrite)
         output.claim()
     stored = Store(store)
-    crew = ClusterCrew(scheduler, device, workers) if scheduler else LocalCrew(machine, size)
+    worker_pool = ClusterPool(scheduler, device, workers) if scheduler else LocalPool(machine, size)
     processor = choose_device("cpu")
-    cpu_crew = (
-        LocalCrew(processor, count_workers(workers, processor, FIT_MEGABYTES)) if machine.gpus else None
+    cpu_pool = (
+        LocalPool(processor, count_workers(workers, processor, FIT_MEGABYTES)) if machine.gpus else None
     )
     tables = []
-    with Executor(crew, stored, cpu_crew, Shipped(SHIPPED_RESULTS) if reuse else None) as executor:
+    with Executor(worker_pool, stored, cpu_pool, Shipped(SHIPPED_RESULTS) if reuse else None) as executor:
         for experiment in (its for kind in kinds for model, its in experiments if model is kind):
             tables.append(experiment.run(executor))
             show(tables[-1])

@@ -9,13 +9,13 @@ from harness.core.console import console, warn
 from harness.core.errors import HarnessError
 from harness.core.status import Status
 from harness.data.tables.listing import read_listing
-from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
 from harness.execution.store import Store
 from harness.execution.task import Result
-from harness.kinds.sample.settings import SampleSettings
-from harness.kinds.sample.tasks import Conditions, Scoring
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.sample.settings import SampleSettings
+from harness.experiments.sample.tasks import Conditions, ScoreTask
 from harness.proxies import Proxy
 from harness.spaces import Space
 
@@ -46,8 +46,8 @@ def score_each(
     """For each architecture, one result a proxy."""
     machine, timeout = choose_device(device), SampleSettings().timeout_seconds
     megabytes = max(conditions.space.megabytes(arch, len(conditions.batch.inputs)) for arch in architectures)
-    tasks = [Scoring(conditions, arch, tuple(proxies), timeout) for arch in architectures]
-    with Executor(LocalCrew(machine, count_workers(workers, machine, megabytes)), store) as executor:
+    tasks = [ScoreTask(conditions, arch, tuple(proxies), timeout) for arch in architectures]
+    with Executor(LocalPool(machine, count_workers(workers, machine, megabytes)), store) as executor:
         return executor.complete(tasks, "scores")
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.tables.formats import read_sheet
 from harness.data.tables.sheet import Sheet, sheet_of
 from harness.data.tables.truth import TableFile, is_table_file, read_truth

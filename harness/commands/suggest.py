@@ -12,18 +12,18 @@ from harness.commands.score import score_each
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError, unknown
 from harness.core.options import check_arguments
-from harness.data.images import load_pool
+from harness.data.images.image_sets import load_pool
 from harness.data.truth import Truth
-from harness.kinds.sample.experiment import draw_architectures
-from harness.kinds.sample.settings import FEWEST_SCORED, SampleSettings
-from harness.kinds.sample.tasks import Conditions, Fitting
+from harness.experiments.sample.experiment import draw_architectures
+from harness.experiments.sample.settings import MIN_SCORED, SampleSettings
+from harness.experiments.sample.tasks import Conditions, FitTask
 from harness.proxies import Score
 from harness.rankers import RANKERS, Evidence, Gp, Learned
 from harness.rankers.features import FLOW_WEIGHT, flow_features, graph_features, standardiser
 from harness.spaces.base import Limits
 from harness.spaces.printed import text_of
 
-MOST_LABELS = 1000
+MAX_LABELS = 1000
 """The process takes the cube of their number."""
 FEW_LABELS = 20
 LEADERS = 20
@@ -58,12 +58,12 @@ class Fitted:
             raise HarnessError(
                 f"{truth.name} is in no known space: it has {truth.accuracies.index[0]!r:.100}. Name one."
             )
-        if len(truth.accuracies) < FEWEST_SCORED or truth.accuracies.nunique() < 2:
+        if len(truth.accuracies) < MIN_SCORED or truth.accuracies.nunique() < 2:
             raise HarnessError(
-                f"{truth.name} needs {FEWEST_SCORED} or more architectures, with different accuracies."
+                f"{truth.name} needs {MIN_SCORED} or more architectures, with different accuracies."
             )
         self._truth, self._space, self._ranker, self._images = truth, truth.space, ranker, images
-        drawn = draw_architectures(truth.accuracies.index, MOST_LABELS, seed=0, development=False)
+        drawn = draw_architectures(truth.accuracies.index, MAX_LABELS, seed=0, development=False)
         self._ranker.check(Evidence(self._space, drawn, {}, truth.name))
         self._labels, self._scores = truth.accuracies[drawn], dict[str, list[Score]]()
         console.print(
@@ -158,7 +158,7 @@ class Fitted:
         }
         features = self._ranker.encode(Evidence(self._space, architectures, scores))
         labelled = np.arange(len(architectures)) < len(self._labels)
-        (fit,) = Fitting(self._ranker, features, labelled, self._labels.to_numpy(), seed=0).run("cpu")
+        (fit,) = FitTask(self._ranker, features, labelled, self._labels.to_numpy(), seed=0).run("cpu")
         if fit.values is None:
             raise HarnessError(f"{self._ranker.label} cannot be fitted: {fit.reason}.")
         return fit.values[: len(architectures)][~labelled]

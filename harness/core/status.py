@@ -14,11 +14,11 @@ class Status(StrEnum):
     OUT_OF_MEMORY = "out of memory"
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the fault may lie with the machine, so that another try could succeed."""
         return self in (Status.TIMEOUT, Status.CRASHED, Status.OUT_OF_MEMORY)
 
     @property
     def breakdown(self) -> bool:
         """Whether the computation went wrong, as opposed to finding that there is no value."""
-        return self.passing or self is Status.ERROR
+        return self.is_transient or self is Status.ERROR

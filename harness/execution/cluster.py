@@ -27,7 +27,7 @@ _thread_numbers = itertools.count()
 """They spread a Dask worker's threads over the GPUs that it sees."""
 
 
-class ClusterCrew:
+class ClusterPool:
     def __init__(self, address: str, device: str, most: int | None) -> None:
         check_device_name(device)
         self._client, self._request, self._most = _connect(address), device, most

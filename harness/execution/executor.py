@@ -12,36 +12,41 @@ from typing import Self
 from harness.core.console import progress, warn
 from harness.core.hashing import digest
 from harness.core.status import Status
-from harness.execution.cluster import ClusterCrew
-from harness.execution.crew import LocalCrew
+from harness.execution.cluster import ClusterPool
 from harness.execution.freshness import FreshnessCheck
 from harness.execution.shipped import Shipped
 from harness.execution.store import Store
-from harness.execution.task import Outcome, Result, Task
+from harness.execution.task import KeyedResults, Result, Task
+from harness.execution.worker_pool import LocalPool
 
 ATTEMPTS = 2
 """How often one result is tried on its own before a passing fault is reported."""
-MOST_AT_ONCE = 2048
+MAX_AT_ONCE = 2048
 MANY = 100
 """Tasks that are worth a warning, if the user hoped to be spared them."""
 CROWDED = (Status.OUT_OF_MEMORY, Status.CRASHED)
 """Faults that other workers may have caused. Linux kills a process that finds no memory."""
-Crew = LocalCrew | ClusterCrew
+WorkerPool = LocalPool | ClusterPool
 
 
 class Executor:
     def __init__(
         self,
-        crew: Crew,
+        worker_pool: WorkerPool,
         store: Store | None,
-        cpu_crew: LocalCrew | None = None,
+        cpu_pool: LocalPool | None = None,
         shipped: Shipped | None = None,
     ) -> None:
-        """`cpu_crew` takes the tasks that have no use for `crew`'s GPUs. `shipped` is beneath `store`."""
+        """`cpu_pool` takes the tasks that have no use for GPUs. `shipped` is beneath `store`."""
         self._shipped = shipped
         self._freshness = FreshnessCheck(store) if store else None
-        self.crew, self.device, self._store, self._cpu_crew = crew, crew.device, store, cpu_crew
-        self._threads = ThreadPoolExecutor(MOST_AT_ONCE)  # Each thread only waits on a worker.
+        self.worker_pool, self.device, self._store, self._cpu_pool = (
+            worker_pool,
+            worker_pool.device,
+            store,
+            cpu_pool,
+        )
+        self._threads = ThreadPoolExecutor(MAX_AT_ONCE)  # Each thread only waits on a worker.
         self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
         self._announced: set[Status] = set()
 
@@ -55,8 +60,8 @@ class Executor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for crew in filter(None, (self.crew, self._cpu_crew)):
-            crew.close()
+        for worker_pool in filter(None, (self.worker_pool, self._cpu_pool)):
+            worker_pool.close()
         self._threads.shutdown()
 
     def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
@@ -80,7 +85,7 @@ class Executor:
                 claimed.update(its_keys)
         if remaining:
             in_turn = timed and self.device.kind == "cuda"
-            halvings = MOST_AT_ONCE.bit_length() if in_turn else 0  # Enough to leave any crew one worker.
+            halvings = MAX_AT_ONCE.bit_length() if in_turn else 0  # Enough to leave any pool one worker.
             known |= self._compute(remaining, description, halvings, self._store)
         return [[known[key] for key in its_keys] for its_keys in keys]
 
@@ -101,12 +106,14 @@ class Executor:
         """What ran short of memory goes round again on half as many workers, down to one."""
         computed: dict[str, Result] = {}
         done, total = 0, len(tasks)
-        crew = self.crew if any(task.uses_gpu for task in tasks) else self._cpu_crew or self.crew
+        worker_pool = (
+            self.worker_pool if any(task.uses_gpu for task in tasks) else self._cpu_pool or self.worker_pool
+        )
         with progress(description) as update, closing(_Unsaved(store)) as unsaved:
             update(done, total)
             while tasks:
-                alone, again = crew.size >> halvings <= 1, []
-                for task, results in self._round(crew, tasks, halvings, alone):
+                alone, again = worker_pool.size >> halvings <= 1, []
+                for task, results in self._round(worker_pool, tasks, halvings, alone):
                     put_off = [
                         n for n, result in enumerate(results) if result.status in CROWDED and not alone
                     ]
@@ -120,29 +127,31 @@ class Executor:
                     update(done := done + (not put_off), total)
                 if tasks := again:
                     halvings += 1
-                    crew.rest()
-        self._faults |= {key: result for key, result in computed.items() if result.status.passing}
+                    worker_pool.rest()
+        self._faults |= {key: result for key, result in computed.items() if result.status.is_transient}
         return computed
 
     def _round(
-        self, crew: Crew, tasks: list[Task], halvings: int, alone: bool
+        self, worker_pool: WorkerPool, tasks: list[Task], halvings: int, alone: bool
     ) -> Iterator[tuple[Task, list[Result]]]:
         waiting, running = deque(tasks), dict[Future[list[Result]], Task]()
         while waiting or running:
             finished = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
             ended = [(running.pop(future), future) for future in finished]
-            while len(running) < max(1, crew.size >> halvings) and waiting:
+            while len(running) < max(1, worker_pool.size >> halvings) and waiting:
                 task = waiting.popleft()
-                running[self._threads.submit(self._persevere, crew, task, alone)] = task
+                running[self._threads.submit(self._persevere, worker_pool, task, alone)] = task
             yield from ((task, future.result()) for task, future in ended)
 
-    def _persevere(self, crew: Crew, task: Task, alone: bool, attempts: int = ATTEMPTS) -> list[Result]:
+    def _persevere(
+        self, worker_pool: WorkerPool, task: Task, alone: bool, attempts: int = ATTEMPTS
+    ) -> list[Result]:
         """Run a task, then each result that met a passing fault alone, so that a fault costs only one."""
-        results = crew.run(task)
+        results = worker_pool.run(task)
         attempts -= len(results) == 1
         return [
-            self._persevere(crew, task.only([position]), alone, attempts)[0]
-            if result.status.passing and attempts and (alone or result.status not in CROWDED)
+            self._persevere(worker_pool, task.only([position]), alone, attempts)[0]
+            if result.status.is_transient and attempts and (alone or result.status not in CROWDED)
             else result
             for position, result in enumerate(results)
         ]
@@ -160,13 +169,13 @@ class _Unsaved:
 
     def __init__(self, store: Store | None) -> None:
         self._store = store
-        self._results: Outcome = []
+        self._results: KeyedResults = []
         self._finished: list[Task] = []
         self._started = self._flushed = time.monotonic()
 
-    def add(self, task: Task, results: Outcome) -> None:
+    def add(self, task: Task, results: KeyedResults) -> None:
         self._results += results
-        if results and not any(result.status.passing for _, result in results):
+        if results and not any(result.status.is_transient for _, result in results):
             self._finished.append(task)
         now = time.monotonic()
         if now - self._flushed > min(60, max(2, (now - self._started) / 20)):

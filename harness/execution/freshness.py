@@ -20,7 +20,7 @@ from harness.core.status import Status
 from harness.execution.history import PluginHistory
 from harness.execution.reads import Files, collecting_reads
 from harness.execution.store import Store
-from harness.execution.task import Compute, Outcome, OwnCode, Result, Task
+from harness.execution.task import Compute, KeyedResults, PluginCode, Result, Task
 
 MIN_CHECKED, MAX_CHECKED = 2, 10
 """Within these limits, a quarter of the results that one run stored for one method are checked."""
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     """One result of users' code, and the task that computes it."""
 
     key: str
-    code: frozenset[OwnCode]
+    code: frozenset[PluginCode]
     task: Task
     position: int
 
@@ -64,12 +64,12 @@ class FreshnessCheck:
         ]
         chosen = _sample(unchecked, stored) + rehearsals
         fresh = compute(_tasks_of(chosen)) if chosen else {}
-        answered = [entry for entry in chosen if not fresh[entry.key].status.passing]
+        answered = [entry for entry in chosen if not fresh[entry.key].status.is_transient]
         for entry in answered:
             if is_current(entry) and not _agree(fresh[entry.key], stored[entry.key]):
                 self._note_change(entry.code)
 
-        rows: Outcome = []
+        rows: KeyedResults = []
         for entry in answered:
             self._checked.add(entry.key)
             rows += self.file_rows(fresh[entry.key].reads)
@@ -86,32 +86,32 @@ class FreshnessCheck:
 
     def resumed(self, task: Task) -> Task:
         """Return the task as it must run, so that it takes up no checkpoint of code that has changed."""
-        revision = max(map(self._last_change, task.own_code()))
+        revision = max(map(self._last_change, task.plugin_code()))
         return task.since(revision) if revision else task
 
-    def rows(self, task: Task, outcome: Outcome) -> Outcome:
+    def rows(self, task: Task, outcome: KeyedResults) -> KeyedResults:
         """Return what to save for some of a task's new results: these, and the files that they rest on."""
         own_keys, rows = {entry.key for entry in _entries([task])}, []
         if not own_keys:
             return outcome
         for parameters, result in outcome:
-            if result.status.passing:
+            if result.status.is_transient:
                 continue  # It is not stored, and neither is the absence of a file that it needed.
             revision = self._store.revision if digest(parameters) in own_keys else 0
             rows += [*self.file_rows(result.reads), (parameters, replace(result, revision=revision))]
         return rows
 
-    def file_rows(self, reads: dict[str, Files] | None) -> Outcome:
+    def file_rows(self, reads: dict[str, Files] | None) -> KeyedResults:
         """Return what to save for the files that plug-ins have read."""
         rows = []
         for version, files in (reads or {}).items():
             rows += self._history(version).note_files(files)
         return rows
 
-    def _last_change(self, code: frozenset[OwnCode]) -> int:
+    def _last_change(self, code: frozenset[PluginCode]) -> int:
         return max((self._history(part.version).last_change(code) for part in code), default=0)
 
-    def _note_change(self, code: frozenset[OwnCode]) -> None:
+    def _note_change(self, code: frozenset[PluginCode]) -> None:
         self._history(min(code).version).note_change(code)
         names = " with ".join(sorted(part.name for part in code))
         console.print(
@@ -159,7 +159,7 @@ def _entries(tasks: Sequence[Task]) -> list[Entry]:
     """List each distinct result that rests on users' code."""
     entries = {}
     for task in tasks:
-        if any(all_code := task.own_code()):
+        if any(all_code := task.plugin_code()):
             for position, (parameters, code) in enumerate(zip(task.parameters(), all_code, strict=True)):
                 if code:
                     key = digest(parameters)

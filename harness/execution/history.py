@@ -11,12 +11,12 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.reads import ABSENT, WRITTEN, Files, file_digest
 from harness.execution.store import Store
-from harness.execution.task import OwnCode, Parameters, Result
+from harness.execution.task import Parameters, PluginCode, Result
 
 
 class Record(NamedTuple):
     files: Files
-    changed: list[OwnCode] | None = None
+    changed: list[PluginCode] | None = None
     """Earlier results that rest on all of this code are stale. If it is empty, all of the plug-in's are."""
 
 
@@ -26,17 +26,17 @@ class PluginHistory:
     def __init__(self, store: Store, version: str) -> None:
         self._store = store
         self._parameters: Parameters = {"task": "plug-in", "version": version}
-        self._changes: list[tuple[int, frozenset[OwnCode]]] = []
+        self._changes: list[tuple[int, frozenset[PluginCode]]] = []
         self._files: set[tuple[str, str]] = set()
         """The path and digest of each file that was read since the last change to one of them."""
         for result in store.history(digest(self._parameters)):
             self._apply(Record(**json.loads(str(result.details))), result.revision)
 
-    def last_change(self, code: Collection[OwnCode]) -> int:
+    def last_change(self, code: Collection[PluginCode]) -> int:
         """The revision from which results that rest on `code` are current, or 0 if it never changed."""
         return max((revision for revision, changed in self._changes if changed.issubset(code)), default=0)
 
-    def note_change(self, code: frozenset[OwnCode]) -> None:
+    def note_change(self, code: frozenset[PluginCode]) -> None:
         self._add(Record({}, sorted(code)))
 
     def note_files(self, files: Files) -> list[tuple[Parameters, Result]]:
@@ -68,7 +68,7 @@ class PluginHistory:
 
     def _apply(self, record: Record, revision: int) -> None:
         if record.changed is not None:
-            self._changes.append((revision, frozenset(map(OwnCode._make, record.changed))))
+            self._changes.append((revision, frozenset(map(PluginCode._make, record.changed))))
             if not record.changed:
                 self._files.clear()
         self._files.update(record.files.items())

@@ -19,7 +19,7 @@ from harness.execution.task import Compute, Parameters, Result, Task
 
 CHECKED_SHARE = 0.01
 # Another processor rounds differently, which flips a few ReLUs. docs/running.md has the gaps that follow.
-WIDEST_GAP, WIDEST_USUAL_GAP, FEWEST_FOR_USUAL = 0.1, 0.01, 5
+WIDEST_GAP, WIDEST_USUAL_GAP, MIN_FOR_USUAL = 0.1, 0.01, 5
 
 
 class Shipped:
@@ -57,7 +57,7 @@ class Shipped:
                 key = digest(parameters)
                 gaps[method_of(parameters)].append(_gap(task, computed[key], found[key]))
         for method, its_gaps in gaps.items():
-            usual = np.median(its_gaps) if len(its_gaps) >= FEWEST_FOR_USUAL else 0
+            usual = np.median(its_gaps) if len(its_gaps) >= MIN_FOR_USUAL else 0
             if not (np.max(its_gaps) <= WIDEST_GAP and usual <= WIDEST_USUAL_GAP):
                 raise HarnessError(
                     f"the shipped results of {method} disagree with this machine's. Of {len(its_gaps)} "
@@ -77,11 +77,11 @@ def _read(path: Path) -> pa.Table:
 
 def _count_checked(tasks: int) -> int:
     """Enough for a median, wherever that is a small share."""
-    return max(math.ceil(CHECKED_SHARE * tasks), min(FEWEST_FOR_USUAL, tasks // 20))
+    return max(math.ceil(CHECKED_SHARE * tasks), min(MIN_FOR_USUAL, tasks // 20))
 
 
 def _gap(task: Task, own: Result, shipped: Result) -> float:
-    if own.status.passing:
+    if own.status.is_transient:
         raise HarnessError(
             f"the shipped results could not be checked ({own.status}: {own.reason}). Try again."
         )

@@ -77,7 +77,7 @@ class Store:
             {"key": digest(parameters), "parameters": json.dumps(parameters, sort_keys=True)}
             | {name: getattr(result, name) for name in RESULT_COLUMNS}
             for parameters, result in results
-            if not result.status.passing
+            if not result.status.is_transient
         ]
         if not rows:
             return

@@ -20,7 +20,7 @@ Parameters = dict[str, Any]
 """All that a result depends on, as JSON values. Its digest is the result's key."""
 
 
-class OwnCode(NamedTuple):
+class PluginCode(NamedTuple):
     """A user's proxy, ranker, space or rule."""
 
     name: str
@@ -28,9 +28,9 @@ class OwnCode(NamedTuple):
     """The digest of its plug-in's source."""
 
 
-def own_code_among(*methods: Any) -> frozenset[OwnCode]:
+def plugin_code_among(*methods: Any) -> frozenset[PluginCode]:
     """Pick out the plug-ins, whose version is a digest where a built-in method's is a number."""
-    return frozenset(OwnCode(m.name, m.version) for m in methods if isinstance(m.version, str))
+    return frozenset(PluginCode(m.name, m.version) for m in methods if isinstance(m.version, str))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -74,9 +74,9 @@ class Task(ABC):
     def run(self, device: str) -> list[Result]:
         """Called in a worker."""
 
-    def own_code(self) -> list[frozenset[OwnCode]]:
+    def plugin_code(self) -> list[frozenset[PluginCode]]:
         """The users' code that each result rests on. It may change in ways that the key does not show."""
-        return [frozenset(part for task in self.rehearsals() for part in task.own_code()[0])]
+        return [frozenset(part for task in self.rehearsals() for part in task.plugin_code()[0])]
 
     def rehearsals(self) -> Sequence["Task"]:
         """Short tasks that show whether its users' code has changed, if it is too dear to repeat itself."""
@@ -113,6 +113,6 @@ class Task(ABC):
         return self
 
 
-Outcome = list[tuple[Parameters, Result]]
+KeyedResults = list[tuple[Parameters, Result]]
 Compute = Callable[[list[Task]], Mapping[str, Result]]
 """From tasks to their results, by key."""

@@ -44,7 +44,7 @@ class Worker:
         try:
             results = pool.submit(_run, task, self._device).result(task.timeout_seconds)
             # An error on a GPU spoils every later call of its process.
-            if self._device.gpus and any(result.status.passing for result in results):
+            if self._device.gpus and any(result.status.is_transient for result in results):
                 self.rest()
             return results
         except TimeoutError:

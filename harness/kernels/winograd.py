@@ -13,14 +13,14 @@ import torch
 from torch import Tensor
 
 TILE, SPAN = 4, 6
-FEWEST_CHANNELS = 64
+MIN_CHANNELS = 64
 # With infinity, six points of interpolation. These round less than the usual 0, ±1, ±2.
 POINTS = (0, 1, -1, 0.5, -2)
 
 
 def pays_off(x: Tensor, weight: Tensor) -> bool:
     """On wide layers whose last tile is whole, or lacks one pixel."""
-    wide = min(weight.shape[:2]) >= FEWEST_CHANNELS
+    wide = min(weight.shape[:2]) >= MIN_CHANNELS
     whole = all(-side % TILE <= 1 for side in x.shape[2:])
     return x.is_cpu and x.dtype.itemsize >= 4 and wide and whole and not _products_lag()
 

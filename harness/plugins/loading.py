@@ -18,26 +18,27 @@ from harness.core.files import read_text, user_path
 from harness.core.hashing import digest
 from harness.core.registry import Registry
 from harness.execution.reads import Files, note_file, noting_files
-from harness.plugins.marks import ATTRIBUTE
-from harness.plugins.own import Own, blamed
+from harness.optimizers import OPTIMIZERS
+from harness.optimizers.sequential import SEQUENTIAL
+from harness.plugins.decorators import ATTRIBUTE
+from harness.plugins.function import PluginFunction, blamed
 from harness.plugins.proxies import as_proxy
 from harness.plugins.rankers import as_ranker
 from harness.plugins.rules import as_searcher
 from harness.plugins.sources import imported_from_search_path, importing_beside, may_be_stale, sources
-from harness.plugins.spaces import OwnSpace
+from harness.plugins.spaces import PluginSpace
 from harness.proxies import PROXIES
-from harness.rankers import RANKERS, SEQUENTIAL
-from harness.searchers import SEARCHERS
+from harness.rankers import RANKERS
 from harness.spaces import SPACES
 
 ENTRY_POINT_GROUP = "nas_harness.plugins"
-MOST_MEGABYTES = 10
+MAX_MEGABYTES = 10
 # Proxies come first, as rankers read them. The last entry is the registries that share its names.
 ADAPTERS: dict[str, tuple[Callable[..., Any], list[Registry[Any]]]] = {
     "proxy": (as_proxy, [PROXIES, RANKERS, SEQUENTIAL]),
     "ranker": (as_ranker, [RANKERS, PROXIES, SEQUENTIAL]),
-    "space": (OwnSpace, [SPACES]),
-    "rule": (as_searcher, [SEARCHERS]),
+    "space": (PluginSpace, [SPACES]),
+    "rule": (as_searcher, [OPTIMIZERS]),
 }
 _loaded: set[Path] = set()
 _set_aside: dict[str, ModuleType] = {}
@@ -77,7 +78,7 @@ def load_file(path: Path) -> None:
     """Its functions travel to the workers by value, so these need no copy of the file."""
     if (path := path.resolve()) in _loaded:
         return
-    source, module = read_text(path, MOST_MEGABYTES), ModuleType(f"nas_harness_plugin_{path.stem}")
+    source, module = read_text(path, MAX_MEGABYTES), ModuleType(f"nas_harness_plugin_{path.stem}")
     module.__file__ = str(path)
     reads: Files = {}
     with importing_beside(module, source, _set_aside) as helpers:
@@ -143,7 +144,7 @@ def _marked(plugin: Any) -> list[Callable[..., Any]]:
 def _register(functions: list[Callable[..., Any]], version: str, reads: Files) -> None:
     for kind, (adapt, registries) in ADAPTERS.items():
         for function in functions:
-            own, mark = Own(function, version, reads), getattr(function, ATTRIBUTE)
+            own, mark = PluginFunction(function, version, reads), getattr(function, ATTRIBUTE)
             if mark.kind == kind:
                 if any(own.name in registry for registry in registries):
                     raise own.error("has a name that is taken. Rename the function.")

@@ -13,7 +13,7 @@ import numpy as np
 
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
-from harness.plugins.own import Own
+from harness.plugins.function import PluginFunction
 from harness.proxies import Need, Nodes, Proxy
 from harness.proxies.base import NotApplicable
 
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
 
 
-def as_proxy(own: Own) -> Proxy:
+def as_proxy(own: PluginFunction) -> Proxy:
     own.require("model", "inputs", "targets")
     return Proxy(own.name, _Compute(own), Need.NOTHING, Nodes.IF_GIVEN, Path(own.file).name, own.version)
 
 
 @dataclass(frozen=True)
 class _Compute:
-    own: Own
+    own: PluginFunction
 
     def __call__(self, probe: Probe) -> np.ndarray:
         import torch
@@ -52,10 +52,10 @@ class _Compute:
         return self._values(list(value) if isinstance(value, Iterator) else value, model)
 
     def _values(self, value: Any, model: nn.Module) -> np.ndarray:
-        from harness.proxies.engine.subject import Subject
+        from harness.proxies.engine.traced_model import TracedModel
 
         if isinstance(value, Mapping):
-            subject = Subject(model, seed=0)
+            subject = TracedModel(model, seed=0)
             node_of = {id(weight): node for node, weight in enumerate(subject.weights)}
             nodes = np.zeros(len(node_of))
             for layer, part in value.items():
@@ -65,7 +65,7 @@ class _Compute:
             return nodes
         if not isinstance(value, list | tuple) and math.prod(getattr(value, "shape", ())) == 1:
             return np.array(self._number(value))
-        if len(value) != (count := len(Subject(model, seed=0).weights)):
+        if len(value) != (count := len(TracedModel(model, seed=0).weights)):
             raise self.own.error(f"returned {len(value)} values for {count} convolutions and linear layers.")
         return np.array([self._number(part) for part in value])
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from harness.core.hashing import derive_seed
-from harness.plugins.own import Own
+from harness.plugins.function import PluginFunction
 from harness.proxies import PROXIES, Proxy
 from harness.rankers import Evidence, Learned, Ranker, TrainingFree
 
 
-def as_ranker(own: Own, proxies: tuple[str, ...]) -> type[Ranker]:
+def as_ranker(own: PluginFunction, proxies: tuple[str, ...]) -> type[Ranker]:
     learns = own.takes("labelled", "accuracies", "queries")
     if not (learns or own.takes("scores")):
         raise own.error("must take the arguments (scores), or (labelled, accuracies, queries).")
@@ -27,7 +27,7 @@ def as_ranker(own: Own, proxies: tuple[str, ...]) -> type[Ranker]:
 
 
 class _Own(Ranker):
-    own: ClassVar[Own]
+    own: ClassVar[PluginFunction]
     read: ClassVar[tuple[Proxy, ...]]
 
     def inputs(self) -> list[Proxy]:

@@ -5,30 +5,30 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, ClassVar
 
 from harness.core.hashing import derive_seed
-from harness.plugins.own import Own
-from harness.searchers import Searcher
-from harness.searchers.differentiable import Darts1
+from harness.optimizers import Optimizer
+from harness.optimizers.one_shot.methods import Darts1
+from harness.plugins.function import PluginFunction
 from harness.training.rehearsals import Rehearsal, RuleRehearsal
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from harness.searchers.bilevel import Problem, Rule, State
+    from harness.optimizers.one_shot.bilevel import Problem, Rule, State
 
 
-def as_searcher(own: Own) -> type[Searcher]:
+def as_searcher(own: PluginFunction) -> type[Optimizer]:
     own.require("train_loss", "valid_loss", "weights", "alpha")
     return _Own.variant(name=own.name, description=own.description, version=own.version, own=own)
 
 
 class _Own(Darts1):
-    own: ClassVar[Own]
+    own: ClassVar[PluginFunction]
 
     def rehearsals(self) -> list[Rehearsal]:
         return [RuleRehearsal(self.own.name, self.own.version, self.own)]
 
     def rule(self) -> Rule:
-        from harness.searchers.darts import FirstOrder
+        from harness.optimizers.one_shot.darts import FirstOrder
 
         return FirstOrder(given=self._hypergradient)
 

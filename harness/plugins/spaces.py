@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from harness.plugins.own import Own, blamed
+from harness.plugins.function import PluginFunction, blamed
 from harness.proxies import PROXIES, Score
 from harness.spaces.base import Layout, Module, Sizes, Space
 
 
-class OwnSpace(Space):
+class PluginSpace(Space):
     ordinary = False
 
-    def __init__(self, own: Own, image_size: int, canonical: Callable[[str], str]) -> None:
+    def __init__(self, own: PluginFunction, image_size: int, canonical: Callable[[str], str]) -> None:
         own.require("arch", "classes")
         if not (isinstance(image_size, int) and 1 <= image_size <= 1024):
             raise own.error(f"needs an image_size from 1 to 1,024, not {image_size!r}.")

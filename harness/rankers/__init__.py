@@ -5,12 +5,10 @@ from harness.rankers.base import Evidence, Features, Learned, Ranker, TrainingFr
 from harness.rankers.curves import LastEpoch, TimeMixer
 from harness.rankers.formula import Formula
 from harness.rankers.gp import Gp
-from harness.rankers.halving import Halving
 from harness.rankers.lookup import Lookup
 from harness.rankers.neighbours import Jdr, Smoothed
 from harness.rankers.parzc import Parzc
 from harness.rankers.parzc_graph import ParzcGraph
-from harness.rankers.sequential import BayesianOptimisation, Evolution, Sequential
 from harness.rankers.training_free import AzNas, ParzcDagger, Random, Raw, VkdnwAggregate
 
 RANKERS: Registry[type[Ranker]] = Registry(
@@ -29,4 +27,3 @@ RANKERS: Registry[type[Ranker]] = Registry(
     LastEpoch,
     TimeMixer,
 )
-SEQUENTIAL: Registry[type[Ranker]] = Registry("method", BayesianOptimisation, Evolution, Halving)

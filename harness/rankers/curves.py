@@ -54,7 +54,7 @@ class TimeMixer(CurveReader, Learned):
     ) -> np.ndarray:
         from scipy.stats import rankdata, zscore
 
-        from harness.rankers.descent import fit_scorer
+        from harness.rankers.fitting import fit_scorer
         from harness.rankers.time_mixer import TimeMixerNetwork
 
         make, targets = partial(TimeMixerNetwork, labelled), zscore(rankdata(accuracies))

@@ -40,8 +40,8 @@ OPERATORS = {
     ast.Div: np.divide,
     ast.Pow: np.power,
 }
-MOST_CHARACTERS = 300
-MOST_CONSTANTS = 10
+MAX_CHARACTERS = 300
+MAX_CONSTANTS = 10
 
 
 class Layers:
@@ -76,8 +76,8 @@ class Expression:
     @classmethod
     def parse(cls, text: str) -> "Expression":
         """A value for each layer is summed, and c0 to c9 are constants that start at 1."""
-        if len(text) > MOST_CHARACTERS:
-            raise HarnessError(f"a formula has at most {MOST_CHARACTERS} characters.")
+        if len(text) > MAX_CHARACTERS:
+            raise HarnessError(f"a formula has at most {MAX_CHARACTERS} characters.")
         plain = re.sub(r"\bc\d\b", "1.0", re.sub(r"\b(np|numpy|math|torch)\.", "", text)).replace("^", "**")
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -87,8 +87,8 @@ class Expression:
         expression = cls(ast.Call(ast.Name("sum"), [tree], []) if _is_by_layer(tree) else tree)
         if not expression.variables:
             raise HarnessError(f"the formula reads none of {', '.join(VARIABLES)}.")
-        if len(expression.constants) > MOST_CONSTANTS:
-            raise HarnessError(f"a formula has at most {MOST_CONSTANTS} constants.")
+        if len(expression.constants) > MAX_CONSTANTS:
+            raise HarnessError(f"a formula has at most {MAX_CONSTANTS} constants.")
         return expression
 
     @property

@@ -11,7 +11,7 @@ from harness.rankers.curves import LastEpoch
 from harness.rankers.features import FLOW_WEIGHT, FeatureReader, Transform, flow_features, ranked, standardise
 
 TREE_SHARE = 0.3
-FEWEST_FOR_GAPS = 20
+MIN_FOR_GAPS = 20
 
 
 class Targets(NamedTuple):
@@ -75,7 +75,7 @@ class Gp(FeatureReader, Learned):
 def gaps_suit(accuracies: np.ndarray) -> bool:
     """Not if the labels are few, a quarter of them have failed, or one is far above the rest."""
     to_median, to_quartile = accuracies.max() - np.quantile(accuracies, [0.5, 0.25])
-    return len(accuracies) >= FEWEST_FOR_GAPS and 0.15 * to_quartile < to_median < 0.9 * to_quartile
+    return len(accuracies) >= MIN_FOR_GAPS and 0.15 * to_quartile < to_median < 0.9 * to_quartile
 
 
 def by_gaps(accuracies: np.ndarray) -> Targets:
@@ -113,7 +113,7 @@ def fit_forecast(
     """It predicts the targets, and `back` maps the ends of its interval to accuracies."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    from harness.rankers.process import fit_process, predict_in_batches
+    from harness.rankers.gaussian_process import fit_process, predict_in_batches
 
     trees = ExtraTreesRegressor(max_features=1 / 3, random_state=derive_seed("gp", seed) % 2**32)
     importances = trees.fit(labelled, targets).feature_importances_

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.rankers.descent import Scorer
+from harness.rankers.fitting import Scorer
 from harness.rankers.mixer import Mixer
 
 WIDTH = 32
 LAYERS = 1
 HEADS = 2
 DROPOUT = 0.1
-MOST_OPERATIONS = 8
+MAX_OPERATIONS = 8
 
 
 class GraphLayer(nn.Module):
@@ -63,8 +63,8 @@ class Hybrid(Scorer):
     def __init__(self, tokens: int, segments: int, inputs: int, mixer: str, bayesian: bool) -> None:
         super().__init__()
         self.tokens = tokens
-        self.operation, self.laplacian = nn.Linear(MOST_OPERATIONS, WIDTH), nn.Linear(tokens, WIDTH)
-        self.graph = GraphLayers(MOST_OPERATIONS)
+        self.operation, self.laplacian = nn.Linear(MAX_OPERATIONS, WIDTH), nn.Linear(tokens, WIDTH)
+        self.graph = GraphLayers(MAX_OPERATIONS)
         self.positions = nn.Parameter(0.2 * torch.randn(tokens, WIDTH))
         self.mixer = Mixer(segments, inputs, mixer, bayesian, tokens * WIDTH) if segments else None
         self.entry = nn.Sequential(nn.Dropout(DROPOUT), nn.LayerNorm(WIDTH))
@@ -73,7 +73,7 @@ class Hybrid(Scorer):
 
     def forward(self, features: Tensor) -> Tensor:
         graph, segments = features[:, : self.tokens], features[:, self.tokens :, 1:]
-        one_hot = functional.one_hot(graph[..., 0].long(), MOST_OPERATIONS).float()
+        one_hot = functional.one_hot(graph[..., 0].long(), MAX_OPERATIONS).float()
         adjacency = graph[..., 1 : 1 + self.tokens]
         laplacian = adjacency.sum(2).diag_embed() - adjacency
         h = self.operation(one_hot) + self.laplacian(laplacian) + self.graph(one_hot, adjacency)

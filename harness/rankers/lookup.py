@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import AfterValidator
 
 from harness.core.errors import HarnessError
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, TrainingFree
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.rankers.descent import Scorer
+from harness.rankers.fitting import Scorer
 
 WIDTH = 32
 BLOCKS = 2

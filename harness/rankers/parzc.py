@@ -16,7 +16,7 @@ from harness.spaces.base import align
 
 if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
-    from harness.rankers.descent import Scorer
+    from harness.rankers.fitting import Scorer
 
 BASE_STEPS = 400
 ABLATIONS = {"loss", "mixer", "bayesian"}
@@ -84,7 +84,7 @@ class Parzc(Learned):
     ) -> np.ndarray:
         from scipy.stats import rankdata, zscore
 
-        from harness.rankers.descent import fit_scorer
+        from harness.rankers.fitting import fit_scorer
 
         targets, make = zscore(rankdata(accuracies)), partial(self.network, labelled[0])
         steps = self.steps or BASE_STEPS + len(labelled)

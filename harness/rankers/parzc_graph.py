@@ -13,7 +13,7 @@ from harness.rankers.parzc import ABLATIONS, Parzc
 from harness.spaces.base import Space, Tokens
 
 if TYPE_CHECKING:
-    from harness.rankers.descent import Scorer
+    from harness.rankers.fitting import Scorer
 
 
 class ParzcGraph(Parzc):

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.rankers.descent import Scorer
+from harness.rankers.fitting import Scorer
 
 WIDTH = 8
-MOST_SCALES = 3
-MOST_PERIODS = 2
+MAX_SCALES = 3
+MAX_PERIODS = 2
 SHORTEST_SCALE = 4
 """Any shorter has only one frequency."""
 
@@ -24,7 +24,7 @@ def amplitudes(series: Tensor) -> Tensor:
 def strongest_frequencies(series: Tensor) -> list[int]:
     """Over the whole batch, and but for the constant. A series of one value has only that."""
     varying = amplitudes(series).mean(0)[1:]
-    return (varying.topk(min(MOST_PERIODS, len(varying))).indices + 1).tolist() or [0]
+    return (varying.topk(min(MAX_PERIODS, len(varying))).indices + 1).tolist() or [0]
 
 
 def fold(series: Tensor, period: int) -> Tensor:
@@ -86,7 +86,7 @@ class TimeMixerNetwork(Scorer):
     def __init__(self, labelled: np.ndarray) -> None:
         super().__init__()
         lengths = [labelled.shape[1]]
-        while len(lengths) < MOST_SCALES and (half := (lengths[-1] + 1) // 2) >= SHORTEST_SCALE:
+        while len(lengths) < MAX_SCALES and (half := (lengths[-1] + 1) // 2) >= SHORTEST_SCALE:
             lengths.append(half)
         self.halvings = nn.ModuleList(_convolution(1, stride=2) for _ in pairwise(lengths))
         self.embedding, self.block = _convolution(WIDTH), MixerBlock()

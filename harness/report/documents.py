@@ -12,7 +12,7 @@ from harness.report.layout import Answer, Section
 from harness.report.pictures import Picture, file_stems, style
 from harness.report.results import NotRun, Results
 
-MOST_UNFOLDED = 6
+MAX_UNFOLDED = 6
 """A report of more tables opens with answers to a few questions, and folds the tables away."""
 GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
@@ -97,7 +97,7 @@ class Page:
         for name in dict.fromkeys(table.subject[1] for table in results.tables):
             checksums = (table.checksum for table in results.tables if table.subject[1] == name)
             provenance[name] = " | ".join(dict.fromkeys(checksums))
-        kinds = [kind for kind in results.kinds if results.of(kind) and len(results.tables) > MOST_UNFOLDED]
+        kinds = [kind for kind in results.kinds if results.of(kind) and len(results.tables) > MAX_UNFOLDED]
         answers = [answer for kind in kinds for answer in kind.answers(results.of(kind))]
         if not (folded := bool(answers)):
             answers = [Answer.of(section) for section, _ in shown if section.finding]

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from harness.core.cells import to_csv
+from harness.core.csv_escaping import to_csv
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
 from harness.core.outputs import head, json_object

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from harness.stats.interval import Interval
 
-MOST_NAMED = 3
+MAX_NAMED = 3
 NO_ENDS = " [?, ?]"
 
 
@@ -103,7 +103,7 @@ def leader_sentence(best: list[str], ties: list[str], quality: str, figure: str)
 
 
 def tie_sentence(names: list[str]) -> str:
-    if len(names) > MOST_NAMED:
+    if len(names) > MAX_NAMED:
         return f" {len(names)} others cannot be told from it{', random among them' * ('random' in names)}."
     return f" It cannot be told from {' or '.join(names)}." if names else ""
 

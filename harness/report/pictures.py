@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from harness.core.cells import printable
+from harness.core.csv_escaping import printable
 
 GRID_COLOUR = "#e3e6ea"
 STYLE = {

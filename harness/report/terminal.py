@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from tabulate import tabulate
 
-from harness.core.cells import printable
+from harness.core.csv_escaping import printable
 from harness.report.documents import Page
 from harness.report.layout import Grid, Section
 

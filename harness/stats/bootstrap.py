@@ -8,7 +8,7 @@ import numpy as np
 from harness.stats.correlation import kendall, spearman
 
 RESAMPLES = 1000
-FEWEST_FOR_INTERVAL = 10  # Resamples of fewer architectures give a false certainty.
+MIN_FOR_INTERVAL = 10  # Resamples of fewer architectures give a false certainty.
 CELLS_AT_ONCE = 200_000  # Architectures × resamples: few enough to stay in the processor's cache.
 Measure = Callable[..., list[np.ndarray]]
 
@@ -50,7 +50,7 @@ def estimate(
         ],
         axis=-1,
     )
-    if min(len(run) for run, _ in runs) < FEWEST_FOR_INTERVAL:
+    if min(len(run) for run, _ in runs) < MIN_FOR_INTERVAL:
         statistics[..., 1:] = np.nan
     shares = _seed_shares(list(scores.shape[:-1]), resamples)[:, None]
     return [Estimate(float(row[0]), row[1:]) for row in np.where(shares > 0, statistics * shares, 0).sum(0)]

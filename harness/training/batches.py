@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from harness.data.splits import Split
+from harness.data.images.splits import Split
 from harness.training.jobs import Job
 
 SHIFT = 4 / 28

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from harness.core.errors import HarnessError
 from harness.core.files import write_files
-from harness.data.inputs import prepared
+from harness.data.images.inputs import prepared
 from harness.spaces import SPACES
 from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201 import depth_and_stride, sized_network

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from harness.core.console import Update
-from harness.data.splits import Split
+from harness.data.images.splits import Split
 from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201.cell import is_cell, is_connected, parse
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from harness.core.errors import is_device_fault
 from harness.core.status import Status
-from harness.execution.task import OwnCode, Parameters, Result, Task
+from harness.execution.task import Parameters, PluginCode, Result, Task
 from harness.proxies import Proxy
 from harness.spaces import SPACES, Space
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, to_text
@@ -34,14 +34,14 @@ class Rehearsal(Task):
 
     @property
     @abstractmethod
-    def code(self) -> OwnCode:
+    def code(self) -> PluginCode:
         """It is named apart from the same code's scores, whose changes say little about a training."""
 
     @abstractmethod
     def numbers(self) -> np.ndarray:
         """Call the code on fixed inputs."""
 
-    def own_code(self) -> list[frozenset[OwnCode]]:
+    def plugin_code(self) -> list[frozenset[PluginCode]]:
         return [frozenset([self.code])]
 
     def parameters(self) -> list[Parameters]:
@@ -74,8 +74,8 @@ class NetworkRehearsal(Rehearsal):
     architecture: str
 
     @property
-    def code(self) -> OwnCode:
-        return OwnCode(f"the trainings in {self.space.name}", str(self.space.version))
+    def code(self) -> PluginCode:
+        return PluginCode(f"the trainings in {self.space.name}", str(self.space.version))
 
     def parameters(self) -> list[Parameters]:
         return [parameters | {"arch": self.architecture} for parameters in super().parameters()]
@@ -99,8 +99,8 @@ class ProxyRehearsal(Rehearsal):
     proxy: Proxy
 
     @property
-    def code(self) -> OwnCode:
-        return OwnCode(f"the searches by {self.proxy.name}", str(self.proxy.version))
+    def code(self) -> PluginCode:
+        return PluginCode(f"the searches by {self.proxy.name}", str(self.proxy.version))
 
     def numbers(self) -> np.ndarray:
         import torch
@@ -111,7 +111,7 @@ class ProxyRehearsal(Rehearsal):
         network = space.build(to_text([CANDIDATES[-1], *CANDIDATES]), CLASSES, seed=0)
         batch = _images(space), torch.arange(BATCH_SIZE)
         (score,) = score_network(network, *batch, [self.proxy], seed=0, ordinary=True).values()
-        if score.status.passing:
+        if score.status.is_transient:
             raise OSError(score.reason)
         return np.array([score.value])
 
@@ -125,8 +125,8 @@ class RuleRehearsal(Rehearsal):
     rule: Callable[..., Tensor]
 
     @property
-    def code(self) -> OwnCode:
-        return OwnCode(f"the searches by {self.name}", self.version)
+    def code(self) -> PluginCode:
+        return PluginCode(f"the searches by {self.name}", self.version)
 
     def numbers(self) -> np.ndarray:
         import torch

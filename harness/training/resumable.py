@@ -11,7 +11,7 @@ from harness.core.console import Update, progress
 from harness.core.errors import is_device_fault, is_out_of_memory
 from harness.core.hashing import digest
 from harness.core.status import Status
-from harness.data.sources import cache_folder
+from harness.data.downloads.sources import cache_folder
 from harness.execution.executor import Executor
 from harness.execution.freshness import kept_fresh
 from harness.execution.machine import Device
@@ -69,7 +69,7 @@ Complete = Callable[[Sequence[Resumable], str], list[Result]]
 def complete_on_workers(
     executor: Executor, title: str, tasks: Sequence[Resumable], stage: str
 ) -> list[Result]:
-    conditions = f"1 thread a search, {executor.crew.load}"
+    conditions = f"1 thread a search, {executor.worker_pool.load}"
     results = executor.complete(
         [replace(task, conditions=conditions) for task in tasks], f"{title} · {stage}"
     )

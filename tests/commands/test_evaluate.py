@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.spaces import SPACES
 
 

@@ -16,12 +16,12 @@ from snapshots import snapshot
 
 import harness
 from harness.commands.report import read_results
-from harness.data.benchmarks import BENCHMARKS
-from harness.data.images import load_pool
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.data.images.image_sets import load_pool
 from harness.execution import machine
 from harness.execution.worker import Worker
-from harness.kinds.ranking.suite import RankingSuite
-from harness.kinds.sample.experiment import draw_architectures
+from harness.experiments.ranking.suite import RankingSuite
+from harness.experiments.sample.experiment import draw_architectures
 
 
 def score_directly(arch, names, size=4, seed=0):
@@ -219,7 +219,7 @@ def test_only_work_imports_torch():
 
 
 def test_a_worker_that_scores_imports_nothing_of_the_report():
-    script = "import sys, harness.kinds.sample.tasks; sys.exit('matplotlib' in sys.modules)"
+    script = "import sys, harness.experiments.sample.tasks; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 

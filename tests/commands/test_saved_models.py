@@ -19,10 +19,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import harness
 from harness.commands import export
-from harness.commands.search import trust
+from harness.commands.search import model_report
 from harness.commands.search.folder import replace_files, search_output
-from harness.data.datasets import load_dataset
-from harness.data.splits import Dataset, Habits, Split
+from harness.data.images.datasets import load_dataset
+from harness.data.images.splits import Dataset, DatasetDefaults, Split
 from harness.spaces.base import Limits
 from harness.spaces.nb201.cell import to_text
 from harness.stats.diagnosis import diagnose
@@ -133,8 +133,8 @@ def verdict(predicted):
     """On 42 malignant and 114 benign cases, as BreastMNIST's test split has."""
     labels = np.repeat([0, 1], [42, 114])
     train, test = (Split(make_split(156, seed=seed).images, labels) for seed in (0, 1))
-    dataset = Dataset("own", "own", train, test, test, Habits(), ("malignant", "benign"))
-    return " ".join(trust.cautions(diagnose(np.eye(2)[predicted], labels), dataset))
+    dataset = Dataset("own", "own", train, test, test, DatasetDefaults(), ("malignant", "benign"))
+    return " ".join(model_report.cautions(diagnose(np.eye(2)[predicted], labels), dataset))
 
 
 def test_a_model_that_does_not_beat_the_baseline_is_called_so():

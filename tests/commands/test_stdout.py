@@ -13,7 +13,7 @@ import pytest
 
 import harness
 from harness.cli import main
-from harness.core.cells import to_csv
+from harness.core.csv_escaping import to_csv
 
 
 def test_any_text_is_one_cell_of_a_csv_file_and_no_formula():

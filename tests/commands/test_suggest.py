@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import kendalltau
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.spaces import SPACES
 
 ANALOG = "nb201/cifar10-analog"

@@ -21,11 +21,11 @@ from architectures import DARTS, job
 from scipy.stats import kendalltau
 
 from harness.core.errors import HarnessError, MissingDataError
-from harness.data.benchmarks import BENCHMARKS, NATS_BENCH
-from harness.data.images import IMAGE_SETS, load_pool
-from harness.data.pickles import load_restricted
-from harness.data.pool import select_pool
-from harness.data.sources import Download, converted
+from harness.data.benchmarks.pickles import load_restricted
+from harness.data.benchmarks.registry import BENCHMARKS, NATS_BENCH
+from harness.data.downloads.sources import Download, converted
+from harness.data.images.image_sets import IMAGE_SETS, load_pool
+from harness.data.images.pool import select_pool
 
 CONTENT = b"accuracies " * 5000
 
@@ -92,7 +92,7 @@ def test_nds_is_downloaded_only_when_asked_for(serve, monkeypatch, command):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr("nds_data/ENAS.json", json.dumps([job(DARTS, 3.5)]))
-    monkeypatch.setattr("harness.data.nds.URL", serve("data.zip", content.getvalue()).url)
+    monkeypatch.setattr("harness.data.benchmarks.nds.URL", serve("data.zip", content.getvalue()).url)
     monkeypatch.setitem(IMAGE_SETS, "cifar10", IMAGE_SETS["digits"])
     with pytest.raises(MissingDataError, match="data fetch nds/enas"):
         BENCHMARKS["nds/enas"].accuracies()

@@ -17,10 +17,10 @@ import harness
 from harness.core.randomness import repeatable_kernels
 from harness.core.status import Status
 from harness.execution import machine
-from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.task import Result, Task
-from harness.kinds.sample.tasks import Fitting
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.sample.tasks import FitTask
 from harness.proxies import PROXIES, Nodes
 from harness.proxies.engine.probe import Probe
 
@@ -44,7 +44,7 @@ def test_workers_are_spread_over_the_visible_gpus(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__))  # noqa: PTH120
     device = machine.choose_device("auto")
     assert [device.share(worker).gpus[0][0] for worker in range(3)] == ["5", "2", "5"]
-    with Executor(LocalCrew(device, machine.count_workers(None, device, 0)), None) as executor:
+    with Executor(LocalPool(device, machine.count_workers(None, device, 0)), None) as executor:
         results = executor.complete([Look(0), Look(1)], "")
     assert {(result.reason, result.hardware.split()[0]) for (result,) in results} == {
         ("5", "Big"),
@@ -53,7 +53,7 @@ def test_workers_are_spread_over_the_visible_gpus(monkeypatch):
 
 
 class Cramped:
-    """A crew of eight, with memory for `room` tasks at a time."""
+    """A pool of eight, with memory for `room` tasks at a time."""
 
     device, size, load = None, 8, ""
 
@@ -80,28 +80,28 @@ class Cramped:
     ("room", "status", "most_rests"), [(8, "ok", 0), (2, "ok", 2), (0, "out of memory", 3)]
 )
 def test_running_out_of_memory_retries_the_same_tasks_on_fewer_workers(room, status, most_rests):
-    with Executor(crew := Cramped(room), None) as executor:
+    with Executor(worker_pool := Cramped(room), None) as executor:
         results = executor.complete([Look(number) for number in range(9)], "")
     assert [(result.value, result.status) for (result,) in results] == [
         (number, status) for number in range(9)
     ]
-    assert bool(most_rests) <= crew.rests <= most_rests
+    assert bool(most_rests) <= worker_pool.rests <= most_rests
 
 
 @pytest.mark.parametrize(("kind", "together"), [("cpu", True), ("cuda", False)])
 def test_timed_tasks_take_turns_on_a_gpu(kind, together):
-    crew = Cramped(room=1)
-    crew.device = machine.Device(kind, "")
-    with Executor(crew, None) as executor:
+    worker_pool = Cramped(room=1)
+    worker_pool.device = machine.Device(kind, "")
+    with Executor(worker_pool, None) as executor:
         executor.complete([Look(number) for number in range(4)], "", timed=True)
-    assert (crew.rests > 0) == together
+    assert (worker_pool.rests > 0) == together
 
 
 def test_work_that_needs_no_gpu_is_spread_over_the_cores(monkeypatch):
     monkeypatch.setattr(Look, "uses_gpu", False)
-    with Executor(Cramped(room=0), None, cpu_crew=Cramped(room=8)) as executor:
+    with Executor(Cramped(room=0), None, cpu_pool=Cramped(room=8)) as executor:
         results = executor.complete([Look(number) for number in range(8)], "")
-    assert ({result.status for (result,) in results}, Fitting.uses_gpu) == ({"ok"}, False)
+    assert ({result.status for (result,) in results}, FitTask.uses_gpu) == ({"ok"}, False)
 
 
 def test_tf32_is_off_within_and_as_it_was_after(request):

@@ -14,7 +14,7 @@ from faulty import faulty_proxy, stored_keys, wait_until
 
 import harness
 from harness.commands.report import read_results
-from harness.kinds.sample.experiment import draw_architectures
+from harness.experiments.sample.experiment import draw_architectures
 from harness.proxies import PROXIES
 
 pytestmark = pytest.mark.processes

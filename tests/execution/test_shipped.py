@@ -16,12 +16,12 @@ from harness.commands import run
 from harness.commands.loading import load_suite
 from harness.core.hashing import digest
 from harness.core.status import Status
-from harness.data.images import IMAGE_SETS, load_pool
-from harness.data.sources import Download
+from harness.data.downloads.sources import Download
+from harness.data.images.image_sets import IMAGE_SETS, load_pool
 from harness.execution.packing import SHIPPED_TIERS, pack, packed_methods, rounded
 from harness.execution.shipped import Shipped
 from harness.execution.task import Result
-from harness.kinds.sample.tasks import Conditions, Fitting, Scoring
+from harness.experiments.sample.tasks import Conditions, FitTask, ScoreTask
 from harness.proxies import PROXIES
 from harness.rankers import RANKERS, Gp
 from harness.rankers.parzc import WEIGHT_COUNTS
@@ -34,13 +34,13 @@ CELLS = 6
 @pytest.fixture
 def scored(monkeypatch):
     """The architecture and the proxies of each scoring task that ran."""
-    calls, original = [], Scoring.run
+    calls, original = [], ScoreTask.run
 
     def spy(task, device):
         calls.append((task.arch, [proxy.name for proxy in task.proxies]))
         return original(task, device)
 
-    monkeypatch.setattr(Scoring, "run", spy)
+    monkeypatch.setattr(ScoreTask, "run", spy)
     return calls
 
 
@@ -67,7 +67,7 @@ def scorings(suite, every=1):
         for (setup, _), conditions in sample.conditions.items():
             proxies = {its: None for m in suite.methods if m.setup == setup for its in m.ranker.inputs()}
             yield from (
-                Scoring(conditions, arch, tuple(proxies), 60) for arch in sample.architectures[::every]
+                ScoreTask(conditions, arch, tuple(proxies), 60) for arch in sample.architectures[::every]
             )
 
 
@@ -105,7 +105,7 @@ def test_the_official_cifar_archive_finds_them(data_folder, monkeypatch):
     (arch, *_) = harness.sample("nb201/cifar10", 3)
     monkeypatch.setenv("NAS_HARNESS_DATA", str(Path.cwd()))
     pool = replace(cifar, archive=Download("cifar.tar", "", "")).pool()
-    task = Scoring(Conditions.draw(SPACES["nb201"], pool, 16, 0), arch, (PROXIES["snip"],), 60)
+    task = ScoreTask(Conditions.draw(SPACES["nb201"], pool, 16, 0), arch, (PROXIES["snip"],), 60)
     (found,) = SHIPPED.load(keys_of([task])).values()
     assert "official archive" in pool.origin
     assert found.value == pytest.approx(task.run("cpu")[0].value, rel=0.02)
@@ -184,7 +184,7 @@ def test_a_damaged_file_is_named(ship):
 
 def test_fits_are_compared_by_their_order():
     task, line = (
-        Fitting(Gp(), np.zeros((4, 1)), np.zeros(4, bool), np.zeros(0), 0),
+        FitTask(Gp(), np.zeros((4, 1)), np.zeros(4, bool), np.zeros(0), 0),
         np.array([1.0, 2, 3, np.nan]),
     )
     gaps = [task.gap(Result(Status.OK, 1, line), Result(Status.OK, 9, other)) for other in (line**2, -line)]

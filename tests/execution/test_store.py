@@ -11,14 +11,14 @@ import pytest
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed, digest
 from harness.core.status import Status
-from harness.data.images import load_pool
+from harness.data.images.image_sets import load_pool
 from harness.execution import machine
-from harness.execution.crew import LocalCrew
 from harness.execution.executor import Executor
 from harness.execution.store import FORMAT_FIELD, Store
 from harness.execution.task import Result
 from harness.execution.worker import Worker
-from harness.kinds.sample.tasks import Conditions, Scoring
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.sample.tasks import Conditions, ScoreTask
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -107,9 +107,9 @@ def test_a_store_of_format_1_still_answers_todays_tasks(monkeypatch):
     """The files in stores/ were written by the code of their time. Never write them again."""
     shutil.copytree(Path(__file__).parents[1] / "stores/format-1", "store")
     conditions = Conditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=4, seed=0)
-    task = Scoring(conditions, cells.CONV_FREE, (PROXIES["params"], PROXIES["synflow"]), timeout_seconds=60)
+    task = ScoreTask(conditions, cells.CONV_FREE, (PROXIES["params"], PROXIES["synflow"]), timeout_seconds=60)
     monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was not found"))
-    with Executor(LocalCrew(machine.choose_device("cpu"), 1), Store(Path("store"))) as executor:
+    with Executor(LocalPool(machine.choose_device("cpu"), 1), Store(Path("store"))) as executor:
         ((params, synflow),) = executor.complete([task], "scores")
     assert params.value == 73_306
     # If the values change, the proxy's or the space's version must too.

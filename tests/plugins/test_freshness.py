@@ -14,9 +14,9 @@ import pytest
 import harness
 from harness.commands.score import score_each
 from harness.core.status import Status
-from harness.data.pool import Batch
+from harness.data.images.pool import Batch
 from harness.execution.store import Store
-from harness.kinds.sample.tasks import Conditions, Scoring, Timing
+from harness.experiments.sample.tasks import Conditions, ScoreTask, TimingTask
 from harness.plugins.loading import plugged_in
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
@@ -194,9 +194,9 @@ def test_a_users_space_is_scored_again_after_the_engine_has_changed(monkeypatch)
     scores("params")
     as_the_first_release_wrote("store")
     assert (scores(), len(calls())) == (WIDTHS, 6)
-    original = Scoring.run
+    original = ScoreTask.run
     monkeypatch.setattr(
-        Scoring, "run", lambda *given: [type(r)(r.status, 2 * r.value) for r in original(*given)]
+        ScoreTask, "run", lambda *given: [type(r)(r.status, 2 * r.value) for r in original(*given)]
     )
     assert scores("params") == [2 * 4 * width for width in WIDTHS]
 
@@ -220,8 +220,8 @@ def test_fits_and_timings_follow_a_changed_proxy_and_a_changed_ranker(write_suit
     pd.DataFrame({"arch": WIDTHS[:10], "accuracy": np.arange(10) + 50}).to_csv("truth.csv", index=False)
     keys = {"benchmarks": [{"file": "truth.csv", "space": "mlp"}], "labels": [4], "timed_architectures": 1}
     suite = write_suite(plugins=["mine.py"], methods=["mine", "learner"], **keys)
-    timed, original = [], Timing.run
-    monkeypatch.setattr(Timing, "run", lambda task, device: timed.append(task) or original(task, device))
+    timed, original = [], TimingTask.run
+    monkeypatch.setattr(TimingTask, "run", lambda task, device: timed.append(task) or original(task, device))
 
     def run():
         timed.clear()

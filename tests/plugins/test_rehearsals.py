@@ -7,15 +7,15 @@ import pytest
 from small_images import make_split, retraining_job, search_job
 
 from harness.core.status import Status
-from harness.execution.crew import LocalCrew
+from harness.evaluators.tasks import AccuracyTask
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device
 from harness.execution.store import Store
 from harness.execution.task import Result
-from harness.kinds.images.tasks import Grading
-from harness.kinds.search.measuring import Searching
+from harness.execution.worker_pool import LocalPool
+from harness.experiments.search.measuring import SearchTask
+from harness.optimizers import OPTIMIZERS
 from harness.plugins.loading import plugged_in
-from harness.searchers import SEARCHERS
 from harness.spaces import SPACES
 from harness.training.jobs import Job
 from harness.training.resumable import complete_here, complete_on_workers
@@ -52,11 +52,11 @@ def space(arch, classes):
 
 def training(folder):
     job = Job(**vars(retraining_job()) | {"space": "space", "own_space": SPACES["space"]})
-    return Grading(folder, "any", job, make_split(4))
+    return AccuracyTask(folder, "any", job, make_split(4))
 
 
 def search(name, folder, **options):
-    return Searching(folder, SEARCHERS[name](**options), search_job())
+    return SearchTask(folder, OPTIMIZERS[name](**options), search_job())
 
 
 @pytest.fixture
@@ -74,14 +74,14 @@ def starts(monkeypatch):
             context.checkpoint.touch()
         return Result(Status.OK, len(begun))
 
-    monkeypatch.setattr(Searching, "work", work)
-    monkeypatch.setattr(Grading, "work", work)
+    monkeypatch.setattr(SearchTask, "work", work)
+    monkeypatch.setattr(AccuracyTask, "work", work)
     return begun
 
 
 def in_a_suite(make):
-    crew = LocalCrew(choose_device("cpu"), 1)
-    with plugged_in("own.py"), Executor(crew, Store(Path("store"))) as executor:
+    worker_pool = LocalPool(choose_device("cpu"), 1)
+    with plugged_in("own.py"), Executor(worker_pool, Store(Path("store"))) as executor:
         return complete_on_workers(executor, "suite", [make(executor.checkpoints)], "stage")[0].value
 
 

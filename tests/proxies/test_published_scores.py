@@ -3,9 +3,9 @@
 import pytest
 
 from harness.commands.score import score_architectures
-from harness.data.images import load_pool
-from harness.kinds.sample.experiment import draw_architectures
-from harness.kinds.sample.tasks import Conditions
+from harness.data.images.image_sets import load_pool
+from harness.experiments.sample.experiment import draw_architectures
+from harness.experiments.sample.tasks import Conditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 

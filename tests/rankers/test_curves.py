@@ -9,7 +9,7 @@ import torch
 from scipy.stats import kendalltau
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.tables.truth import TableFile
 from harness.rankers import TimeMixer
 from harness.rankers.time_mixer import AxisAttention, TimeMixerNetwork, fold, strongest_frequencies

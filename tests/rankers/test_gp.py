@@ -14,12 +14,12 @@ from scipy.stats import kendalltau
 from sklearn.gaussian_process.kernels import Matern
 
 from harness.core.status import Status
-from harness.data.benchmarks import BENCHMARKS
-from harness.kinds.sample.experiment import draw_architectures, draw_labelled
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.experiments.sample.experiment import draw_architectures, draw_labelled
 from harness.proxies import Score
-from harness.rankers import Evidence, process
+from harness.rankers import Evidence, gaussian_process
+from harness.rankers.gaussian_process import QuickMatern
 from harness.rankers.gp import Gp, by_gaps, by_ranks, gaps_suit
-from harness.rankers.process import QuickMatern
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
 from harness.spaces.nb201.flow import amplitudes
@@ -139,10 +139,13 @@ def test_labels_that_gaps_would_squeeze_together_are_ranked(accuracies, suit):
 
 def test_predictions_in_batches_equal_those_made_at_once(monkeypatch):
     random = np.random.default_rng(0)
-    fitted, queries = process.fit_process(random.random((20, 3)), random.random(20)), random.random((50, 3))
-    monkeypatch.setattr(process, "MAX_KERNEL_ENTRIES", 20 * 7)
+    fitted, queries = (
+        gaussian_process.fit_process(random.random((20, 3)), random.random(20)),
+        random.random((50, 3)),
+    )
+    monkeypatch.setattr(gaussian_process, "MAX_KERNEL_ENTRIES", 20 * 7)
     at_once = fitted.predict(queries, return_std=True)
-    np.testing.assert_allclose(process.predict_in_batches(fitted, queries), at_once)
+    np.testing.assert_allclose(gaussian_process.predict_in_batches(fitted, queries), at_once)
 
 
 @pytest.mark.parametrize("truth", [[40, 90, 60], [-2, -0.5, -1], [200, 500, 300]])

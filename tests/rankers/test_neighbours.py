@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.stats import kendalltau
 
 from harness.core.status import Status
-from harness.kinds.sample.experiment import draw_architectures
+from harness.experiments.sample.experiment import draw_architectures
 from harness.proxies import Score
 from harness.rankers import Evidence, Jdr, Smoothed
 from harness.rankers.neighbours import nearest_graph

@@ -2,8 +2,8 @@ import numpy as np
 from architectures import CONV3, POOL, nb101
 from scipy.stats import kendalltau
 
-from harness.data.benchmarks import BENCHMARKS
-from harness.kinds.sample.experiment import draw_architectures
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.experiments.sample.experiment import draw_architectures
 from harness.proxies import Score
 from harness.rankers import Evidence, Parzc, ParzcGraph
 from harness.spaces import SPACES

@@ -8,11 +8,11 @@ from scipy.stats import kendalltau
 from torch.nn.functional import scaled_dot_product_attention
 
 from harness.core.status import Status
-from harness.kinds.ranking.importance import summarise, with_shuffled_copies
-from harness.kinds.sample.tasks import Fitting
+from harness.experiments.ranking.importance import summarise, with_shuffled_copies
+from harness.experiments.sample.tasks import FitTask
 from harness.proxies import Score
 from harness.rankers import Evidence
-from harness.rankers.descent import diff_kendall, pairwise
+from harness.rankers.fitting import diff_kendall, pairwise
 from harness.rankers.mixer import (
     HEADS,
     MIXERS,
@@ -111,7 +111,7 @@ def planted(count):
 
 def fit(features, accuracies, labels, seed=0, steps=150):
     labelled = np.arange(len(features)) < labels
-    (result,) = Fitting(Parzc(members=2, steps=steps), features, labelled, accuracies[labelled], seed).run(
+    (result,) = FitTask(Parzc(members=2, steps=steps), features, labelled, accuracies[labelled], seed).run(
         "cpu"
     )
     return result
@@ -168,7 +168,7 @@ def test_each_ablation_learns_differs_and_is_paired_with_the_whole(option):
 def test_importance_finds_the_one_segment_that_matters():
     features, _ = planted(200)
     labelled, ranker = np.arange(200) < 80, Parzc(members=1, steps=100)
-    tasks = [Fitting(ranker, features, labelled, features[labelled, 2, 0], seed) for seed in (0, 1)]
+    tasks = [FitTask(ranker, features, labelled, features[labelled, 2, 0], seed) for seed in (0, 1)]
     importance = summarise("", 80, 4, [with_shuffled_copies(task).run("cpu")[0] for task in tasks])
     shares = [share.value for share in importance.shares]
     assert (sum(shares), shares[2] > 0.7) == (pytest.approx(1), True)

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from tables import ranking, results_of, row, search, search_row
 
 from harness.commands.report import write_report
-from harness.kinds.ranking.rows import Pair
+from harness.experiments.ranking.rows import Pair
 from harness.report.documents import Page
 from harness.stats.interval import Interval
 

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from tables import ranking, row
 
-from harness.kinds.ranking import scatters
-from harness.kinds.ranking.rows import Pair
+from harness.experiments.ranking import scatters
+from harness.experiments.ranking.rows import Pair
 from harness.report.pictures import Picture, canvas, short_label, style, text_width
 from harness.stats.interval import Interval
 

@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 from tables import picks, ranking, results_of, row, search
 
 from harness.commands.report import read_results, render, write_report
-from harness.kinds.ranking.overview import taus_by_benchmark
-from harness.kinds.ranking.table import RankingTable
-from harness.kinds.sample.table import Failure
+from harness.experiments.ranking.overview import taus_by_benchmark
+from harness.experiments.ranking.table import RankingTable
+from harness.experiments.sample.table import Failure
 from harness.report.documents import Page as Document
 from harness.report.documents import escape_latex, render_latex
 from harness.report.layout import format_interval

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.tables.headers import space_of
 from harness.spaces import SPACES
 

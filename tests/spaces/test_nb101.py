@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.spaces import SPACES
 from harness.spaces.nb101.cell import parse
 from harness.spaces.nb101.listing import enumerate_cells, official_hash, read_order, write_order

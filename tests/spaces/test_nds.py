@@ -26,7 +26,7 @@ from architectures import (
 )
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.proxies import Score
 from harness.rankers import Evidence
 from harness.rankers.parzc import Parzc

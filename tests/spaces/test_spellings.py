@@ -20,12 +20,12 @@ from harness.commands.score import read_architectures
 from harness.data.tables.grid import cell_text
 from harness.data.tables.sheet import sheet_of
 from harness.data.tables.truth import read_truth
+from harness.experiments.suite.includes import read_parts
 from harness.rankers import Evidence
-from harness.rankers.given import Given
+from harness.rankers.score_file import ScoreColumn
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import CANDIDATES, to_text
 from harness.spaces.printed import text_of
-from harness.suite.layers import read_parts
 
 CELL = "|avg_pool_3x3~0|+|skip_connect~0|none~1|+|nor_conv_1x1~0|avg_pool_3x3~1|nor_conv_1x1~2|"
 CODES = np.array([4, 0, 3, 1, 4, 3])
@@ -137,7 +137,7 @@ def test_every_way_in_refuses_six_codes_and_takes_the_remedy():
     def given(frame):
         frame.to_csv("scores.csv")
         return (
-            Given(file="scores.csv", column="accuracy", title="x")
+            ScoreColumn(file="scores.csv", column="accuracy", title="x")
             .rank(Evidence(space, cells, {}), 0)
             .tolist()
         )

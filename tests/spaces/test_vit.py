@@ -8,7 +8,7 @@ from scipy.stats import kendalltau
 from torch import nn
 
 import harness
-from harness.data.benchmarks import BENCHMARKS
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.spaces import SPACES
 
 KEYS = {"autoformer": "hidden_dim", "pit": "base_dim"}

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.kinds.ranking import assessing
+from harness.experiments.ranking import metrics
 from harness.stats.bootstrap import correlate
 from harness.stats.correlation import kendall, spearman, top_kendall
 from harness.stats.paired import holm, mean_interval
@@ -128,14 +128,14 @@ def test_equal_methods_are_told_apart_in_about_one_table_in_twenty_and_the_parti
     monkeypatch,
 ):
     """The true partial Spearman follows from ρ = (6/π)·asin(r/2) for a normal pair."""
-    monkeypatch.setattr(assessing, "RESAMPLES", 200)
+    monkeypatch.setattr(metrics, "RESAMPLES", 200)
     generator, alarms, covered = np.random.default_rng(0), [], []
     xy, xz, yz = (6 / np.pi * np.arcsin(r / 2) for r in (2 / 6**0.5, 1 / 3**0.5, 1 / 2**0.5))
     true = (xy - xz * yz) / np.sqrt((1 - xz**2) * (1 - yz**2))
     for _ in range(200):
         z, own, *noises = generator.normal(size=(5, 80))
-        methods = [assessing.assess("", z + own + noise, z + own, z) for noise in noises]
-        alarms.append(any(pair.p_holm < 0.05 for pair in assessing.compare_pairs(methods)))
+        methods = [metrics.assess("", z + own + noise, z + own, z) for noise in noises]
+        alarms.append(any(pair.p_holm < 0.05 for pair in metrics.compare_pairs(methods)))
         covered += [m.row.partial_spearman.low <= true <= m.row.partial_spearman.high for m in methods]
     assert 0.005 <= np.mean(alarms) <= 0.08
     assert 0.92 < np.mean(covered) < 0.98

@@ -9,9 +9,9 @@ import torch
 import yaml
 from PIL import Image
 
-from harness.data.images import load_pool
-from harness.data.splits import Split
-from harness.searchers.base import SearchJob
+from harness.data.images.image_sets import load_pool
+from harness.data.images.splits import Split
+from harness.optimizers.base import SearchJob
 from harness.training.jobs import Context, Job
 
 

@@ -1,13 +1,13 @@
 """Made-up results, for the tests of what a report does with them."""
 
-from harness.kinds.ranking.rows import Row
-from harness.kinds.ranking.table import RankingTable
-from harness.kinds.registry import table_kinds
-from harness.kinds.search.rows import SearchRow, SearchRun, Spread
-from harness.kinds.search.table import SearchTable
-from harness.kinds.selection.table import Pick, SelectionTable
+from harness.experiments.ranking.rows import Row
+from harness.experiments.ranking.table import RankingTable
+from harness.experiments.registry import table_kinds
+from harness.experiments.search.rows import SearchRow, SearchRun, Spread
+from harness.experiments.search.table import SearchTable
+from harness.experiments.selection.table import Pick, SelectionTable
+from harness.optimizers.base import Found
 from harness.report.results import NotRun, Results
-from harness.searchers.base import Found
 from harness.stats.interval import Interval
 
 SAMPLE = {

@@ -10,7 +10,7 @@ import torch
 from small_images import context, make_split, retraining_job, search_job
 from torch.nn.functional import avg_pool2d, cross_entropy
 
-from harness.searchers import SEARCHERS
+from harness.optimizers import OPTIMIZERS
 from harness.spaces.layers import WindowMean
 from harness.stats.classification import auc
 from harness.training import recipes
@@ -92,4 +92,4 @@ def test_pooling_in_bfloat16_is_torchs():
 
 def test_a_compact_network_on_small_images_keeps_maps_that_meco_can_score():
     job = replace(search_job(), skeleton="compact")
-    assert SEARCHERS["zero-cost"](cells=2).find(job, context()).candidates == 2
+    assert OPTIMIZERS["zero-cost"](cells=2).find(job, context()).candidates == 2

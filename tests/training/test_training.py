@@ -13,10 +13,10 @@ import torch
 from small_images import context, make_split, retraining_job, search_job
 
 from harness.core.errors import HarnessError
-from harness.data.splits import Split
-from harness.searchers import SEARCHERS
-from harness.searchers.bilevel import Rule
-from harness.searchers.search_loop import Search, leading_cell, weight_rate
+from harness.data.images.splits import Split
+from harness.optimizers import OPTIMIZERS
+from harness.optimizers.one_shot.bilevel import Rule
+from harness.optimizers.one_shot.search_loop import Search, leading_cell, weight_rate
 from harness.spaces.nb201.cell import is_connected, live_operations, parse
 from harness.spaces.nb201.network import edge_operation
 from harness.stats.classification import auc
@@ -40,7 +40,7 @@ from harness.training.retraining import Retraining
     ],
 )
 def test_counted_passes(name, options, passes_per_step, epochs):
-    searcher = SEARCHERS[name](**options)
+    searcher = OPTIMIZERS[name](**options)
     found, steps = searcher.find(search_job(epochs=5), context()), 3 * epochs
     assert (found.epochs, found.passes) == (epochs, int(passes_per_step * steps))
     assert found.alpha_steps == (steps // 10 if name.startswith("zo") else steps)
@@ -60,7 +60,7 @@ def test_counted_passes(name, options, passes_per_step, epochs):
 )
 def test_a_resumed_search_equals_an_unbroken_one(name, options):
     """It is killed in its third epoch. The second ended in the middle of a round."""
-    recipe = SEARCHERS[name](**options).recipe(4)
+    recipe = OPTIMIZERS[name](**options).recipe(4)
     with pytest.raises(KeyboardInterrupt):
         Search(recipe, search_job(), context("broken", stop_at=8)).run()
     # A search that started again would pass step 1, and be stopped.
@@ -79,7 +79,7 @@ def test_a_resumed_search_equals_an_unbroken_one(name, options):
     [("darts1", 3e-4), ("darts2", 3e-4), ("milenas", 3e-4), ("zo-darts", 0.015), ("zo-darts+", 0.015)],
 )
 def test_each_method_has_its_papers_optimiser_and_mixing(name, rate):
-    search = Search(SEARCHERS[name]().recipe(5), search_job(epochs=5), context())
+    search = Search(OPTIMIZERS[name]().recipe(5), search_job(epochs=5), context())
     (group,) = search.state.optimiser.param_groups
     assert (group["lr"], group["betas"], group["weight_decay"]) == (rate, (0.5, 0.999), 1e-3)
     last, alpha = search.run().probabilities[-1], search.state.alpha
@@ -111,7 +111,7 @@ def test_the_two_losses_read_the_two_halves():
         return weights[:2].expand(len(images), 2) * probabilities.sum()
 
     job, batches = replace(job, train=train, val=val), []
-    search = Search(replace(SEARCHERS["darts1"]().recipe(8), rule=Reading()), job, context())
+    search = Search(replace(OPTIMIZERS["darts1"]().recipe(8), rule=Reading()), job, context())
     search.supernet = supernet
     search.run()
     assert list(seen.values()) == [set(half.images.ravel().tolist()) for half in job.halves()]
@@ -137,7 +137,7 @@ def test_retraining_steps_equal_the_recipe_written_out(monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_searches_retrains_and_pools_as_the_cpu_does():
     on_gpu = replace(context("gpu"), device="cuda")
-    found = [SEARCHERS["darts1"]().find(search_job(1), where) for where in (context(), on_gpu)]
+    found = [OPTIMIZERS["darts1"]().find(search_job(1), where) for where in (context(), on_gpu)]
     assert np.array(found[1].probabilities) == pytest.approx(np.array(found[0].probabilities), abs=1e-3)
     model, _ = Retraining(
         cells.MIXED, retraining_job(epochs=15), replace(on_gpu, checkpoint=Path("r.pt"))
@@ -164,7 +164,7 @@ def test_a_resumed_retraining_equals_an_unbroken_one():
 
 
 def test_a_damaged_checkpoint_starts_again_and_a_later_one_is_refused(capsys):
-    search = lambda: SEARCHERS["darts1"]().find(search_job(1), context())  # noqa: E731
+    search = lambda: OPTIMIZERS["darts1"]().find(search_job(1), context())  # noqa: E731
     first, data = search(), Path("unbroken.pt").read_bytes()
     middle = len(data) // 2
     for damaged in (data[:middle], data[:middle] + bytes(8) + data[middle + 8 :]):
@@ -178,7 +178,7 @@ def test_a_damaged_checkpoint_starts_again_and_a_later_one_is_refused(capsys):
 
 def test_divergence_is_named():
     with pytest.raises(Diverged, match="epoch 1; lower `learning_rate`"):
-        SEARCHERS["zo-darts+"](round_steps=1).find(search_job(learning_rate=1e30), context())
+        OPTIMIZERS["zo-darts+"](round_steps=1).find(search_job(learning_rate=1e30), context())
     with pytest.raises(Diverged, match="lower `retrain_learning_rate`"):
         Retraining(cells.MIXED, retraining_job(learning_rate=1e30), context()).run()
 
@@ -227,7 +227,9 @@ def test_the_leading_cell_may_be_all_none_and_ties_go_to_the_first():
 
 def test_341_cells_have_no_path_and_random_never_draws_one():
     assert sum(not is_connected(parse(cell)) for cell in cells.ALL) == 341
-    drawn = [SEARCHERS["random"]().find(search_job(seed=seed), context()).architecture for seed in range(150)]
+    drawn = [
+        OPTIMIZERS["random"]().find(search_job(seed=seed), context()).architecture for seed in range(150)
+    ]
     assert all(is_connected(parse(cell)) for cell in drawn)
     assert len(set(drawn)) > 140
 

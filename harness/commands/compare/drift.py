@@ -14,7 +14,7 @@ from harness.commands.compare.findings import Finding, Verdict
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
 from harness.core.transaction import locked
-from harness.kinds.registry import table_kinds
+from harness.experiments.registry import table_kinds
 from harness.report.table import Record, Table, Watched
 
 

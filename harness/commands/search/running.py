@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.commands.search import trust
+from harness.commands.search import model_report
 from harness.commands.search.experiment import OneSearch
 from harness.commands.search.folder import (
     CHECKPOINTS,
@@ -27,15 +27,15 @@ from harness.core.errors import HarnessError
 from harness.core.options import check_arguments
 from harness.core.outputs import json_object
 from harness.core.status import Status
-from harness.data.datasets import locate_dataset
+from harness.data.images.datasets import locate_dataset
 from harness.execution.machine import choose_device, free_megabytes
-from harness.kinds.search.figures import draw_one
-from harness.kinds.search.measuring import Outcome, measure
+from harness.experiments.search.figures import draw_one
+from harness.experiments.search.measuring import TestedRun, measure
+from harness.optimizers import OPTIMIZERS
+from harness.optimizers.base import Found
 from harness.report.documents import Page, render_html
 from harness.report.layout import Answer, listed
 from harness.report.terminal import render_terminal
-from harness.searchers import SEARCHERS
-from harness.searchers.base import Found
 from harness.spaces.base import Limits
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
 from harness.stats.diagnosis import diagnose
@@ -84,7 +84,7 @@ def search_images(
     **budget: Any,
 ) -> SearchResult:
     """`budget` holds keys of a search suite. Those that are None take their defaults."""
-    searcher = check_arguments(SEARCHERS[method], options)
+    searcher = check_arguments(OPTIMIZERS[method], options)
     keys = {key: value for key, value in budget.items() if value is not None}
     located, machine = locate_dataset(images), choose_device(device)
     experiment = OneSearch(located, searcher, seed, keys, limits)
@@ -129,7 +129,7 @@ def search_images(
 
 
 def _with_model(
-    result: SearchResult, experiment: OneSearch, outcome: Outcome, model: Classifier
+    result: SearchResult, experiment: OneSearch, outcome: TestedRun, model: Classifier
 ) -> tuple[SearchResult, dict[str, Any], dict[str, bytes]]:
     """The whole result, and what the model adds to the record and to the files."""
     found, trained, dataset = outcome.run.found, outcome.run.trained, experiment.dataset
@@ -155,8 +155,10 @@ def _with_model(
         "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
         + ("; each class drawn equally often" if job.balanced else ""),
     }
-    curve = trust.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))
-    section = trust.section(diagnosis, dataset, curve, {name: text for name, text in facts.items() if text})
+    curve = model_report.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))
+    section = model_report.section(
+        diagnosis, dataset, curve, {name: text for name, text in facts.items() if text}
+    )
     page = Page(PAGE_TITLE, [(section, [curve.picture()])], answers=[Answer.of(section)])
     result = replace(
         result,
@@ -168,8 +170,8 @@ def _with_model(
         flops=int(sizes.flops),
         latency_ms=latency,
         balanced_accuracy=diagnosis.balanced_accuracy.value,
-        majority=trust.baseline(dataset)[1],
-        warnings=tuple(trust.cautions(diagnosis, dataset)),
+        majority=model_report.baseline(dataset)[1],
+        warnings=tuple(model_report.cautions(diagnosis, dataset)),
         summary=render_terminal(page),
     )
     record = {"retraining": job.parameters(), "latency_on": processor, "test": diagnosis.model_dump()}

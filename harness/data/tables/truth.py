@@ -13,7 +13,7 @@ from harness.core.console import readable
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
-from harness.data.nats import read_nats_folder
+from harness.data.benchmarks.nats import read_nats_folder
 from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy, validation_columns
 from harness.data.tables.curves import curve_columns, read_curves
 from harness.data.tables.formats import SUFFIXES, read_sheet

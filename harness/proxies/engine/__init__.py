@@ -13,7 +13,7 @@ from harness.proxies.base import Degenerate, Need, Nodes, Precision, Proxy, Scor
 from harness.proxies.engine.failures import status_and_reason
 from harness.proxies.engine.objective import Objective
 from harness.proxies.engine.probe import Probe
-from harness.proxies.engine.subject import Subject
+from harness.proxies.engine.traced_model import TracedModel
 
 
 def score_network(
@@ -42,7 +42,7 @@ def score_network(
         torch.autocast(inputs.device.type, enabled=False),
         repeatable_kernels(inputs.device.type),
     ):
-        subject = Subject(model, seed, objective, ordinary, inputs)
+        subject = TracedModel(model, seed, objective, ordinary, inputs)
         probe = Probe(subject, inputs, targets.clone(), needs, precision)
         return {proxy.name: _score(proxy, probe) for proxy in proxies}
 

@@ -14,11 +14,11 @@ from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
 from harness.proxies.engine.activations import Patterns, add_to_each, require_pairs
 from harness.proxies.engine.fast_path import FastPath
 from harness.proxies.engine.interception import channel_axis, watch_layers
-from harness.proxies.engine.precautions import Precautions, require_gradient
+from harness.proxies.engine.model_checks import ModelChecks, require_gradient
 from harness.proxies.engine.rectifiers import watch_rectifiers
+from harness.proxies.engine.replacements import twice_differentiable
 from harness.proxies.engine.second_derivatives import CustomFunctions, require_second_derivatives
-from harness.proxies.engine.stand_ins import twice_differentiable
-from harness.proxies.engine.subject import Subject, channels_last, contiguous
+from harness.proxies.engine.traced_model import TracedModel, channels_last, contiguous
 
 WEIGHT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
 PATTERN_NEEDS = Need.RELU_PATTERNS | Need.UNIT_PATTERNS
@@ -41,8 +41,8 @@ class BatchPass:
 
     def __init__(
         self,
-        subject: Subject,
-        precautions: Precautions,
+        subject: TracedModel,
+        precautions: ModelChecks,
         precision: Precision,
         inputs: Tensor,
         targets: Tensor,

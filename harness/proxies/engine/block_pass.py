@@ -14,7 +14,7 @@ from harness.proxies.base import NotApplicable
 from harness.proxies.engine.fast_path import FastPath
 from harness.proxies.engine.initialisations import kaiming
 from harness.proxies.engine.interception import hooked
-from harness.proxies.engine.subject import Subject, channels_last
+from harness.proxies.engine.traced_model import TracedModel, channels_last
 
 
 class BlockPass:
@@ -23,7 +23,7 @@ class BlockPass:
     As in the authors' code, a transformer keeps its own weights, and its embedding does not count.
     """
 
-    def __init__(self, subject: Subject, like: Tensor, fast: bool) -> None:
+    def __init__(self, subject: TracedModel, like: Tensor, fast: bool) -> None:
         if len(blocks := subject.blocks) < 2:
             raise NotApplicable("the network has no list of two or more blocks in an attribute `blocks`")
         self.entropies: list[Tensor] = []

@@ -16,7 +16,7 @@ from harness.kernels.convolution import Convolution, Demand
 from harness.kernels.geometry import Geometry
 from harness.kernels.pooling import WindowMean, window_mean_by_products
 from harness.proxies.engine.interception import Handler, Intercept, watch
-from harness.proxies.engine.subject import channels_last
+from harness.proxies.engine.traced_model import channels_last
 
 
 class FastPath(Intercept):

@@ -13,9 +13,9 @@ from harness.proxies.base import NotApplicable
 from harness.proxies.engine.fast_path import fast_pooling
 from harness.proxies.engine.initialisations import kaiming
 from harness.proxies.engine.interception import LAYERS, watch
-from harness.proxies.engine.subject import Subject
+from harness.proxies.engine.traced_model import TracedModel
 
-MOST_PARAMETERS = 128
+MAX_PARAMETERS = 128
 SMOOTHING = 0.05
 NORMS = (functional.batch_norm, functional.group_norm, functional.layer_norm)
 CHANNELS_LAST = (functional.linear, functional.layer_norm)
@@ -23,7 +23,7 @@ Affine = Callable[[Tensor | None, Tensor | None], Tensor]
 """A layer's call, as a function of its weight and its bias."""
 
 
-def fisher_information(subject: Subject, like: Tensor, fast: bool) -> np.ndarray:
+def fisher_information(subject: TracedModel, like: Tensor, fast: bool) -> np.ndarray:
     """The mean over images of Jᵀ(diag p − ppᵀ)J, with p the smoothed softmax and J the logits' Jacobian.
 
     That is Σₖ gₖgₖᵀ with gₖ = Jᵀ√pₖ(eₖ − p), so it takes one backward pass a class.
@@ -33,7 +33,7 @@ def fisher_information(subject: Subject, like: Tensor, fast: bool) -> np.ndarray
     gaussian = subject.gaussians("vkdnw", fast)
     state, images = kaiming(subject, gaussian), gaussian(like)
     parameters = [state[id(its)] for its in subject.model.parameters() if its.is_floating_point()]
-    chosen = [its.requires_grad_() for its in parameters[:MOST_PARAMETERS]]
+    chosen = [its.requires_grad_() for its in parameters[:MAX_PARAMETERS]]
     by_image = _GradientsByImage(chosen, images)
     with fast_pooling(subject.is_plain), watch(LAYERS, by_image.layer), watch(NORMS, by_image.norm):
         output = subject.forward(state, images, training=False)

@@ -9,10 +9,10 @@ from torch import Tensor
 from harness.proxies.base import NotApplicable
 from harness.proxies.engine.isolation import State
 from harness.proxies.engine.layers import COMPUTED, biases_by_use, weight_uses
-from harness.proxies.engine.subject import Subject
+from harness.proxies.engine.traced_model import TracedModel
 
 
-def absolute(subject: Subject) -> State:
+def absolute(subject: TracedModel) -> State:
     """The absolute values, in float64. A tensor that is never saved, such as a mask, keeps its sign."""
     saved = {
         id(tensor)
@@ -28,7 +28,7 @@ def absolute(subject: Subject) -> State:
     return state
 
 
-def redrawn(subject: Subject, draw: Callable[[Tensor], Tensor]) -> State:
+def redrawn(subject: TracedModel, draw: Callable[[Tensor], Tensor]) -> State:
     """With draw(W) for each node's weight, no biases, and batch norms as they are when new."""
     state = subject.state()
     for weight in subject.weights:
@@ -54,7 +54,7 @@ def redrawn(subject: Subject, draw: Callable[[Tensor], Tensor]) -> State:
     return state
 
 
-def _require_known_fan_in(subject: Subject) -> None:
+def _require_known_fan_in(subject: TracedModel) -> None:
     """A weight is drawn as (outputs, inputs, ...), which is certain for a module or a layer's call."""
     unknown = {id(weight): node for node, weight in enumerate(subject.weights)}
     for layer in subject.layers:
@@ -71,6 +71,6 @@ def _require_known_fan_in(subject: Subject) -> None:
         )
 
 
-def kaiming(subject: Subject, gaussian: Callable[[Tensor], Tensor]) -> State:
+def kaiming(subject: TracedModel, gaussian: Callable[[Tensor], Tensor]) -> State:
     """Redrawn, with a variance of 2/fan-in."""
     return redrawn(subject, lambda weight: gaussian(weight) * math.sqrt(2 / weight[0].numel()))

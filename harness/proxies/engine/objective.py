@@ -11,7 +11,7 @@ from harness.core.errors import HarnessError
 from harness.proxies.base import NotApplicable
 from harness.proxies.engine.failures import blaming
 
-USUAL_KEYS = ("logits", "out")
+DEFAULT_KEYS = ("logits", "out")
 IGNORED_TARGET = -100
 """torch's cross-entropy leaves out the positions with this target."""
 
@@ -83,7 +83,7 @@ def candidates(output: Any) -> dict[Any, Tensor]:
         return {None: output}
     parts = _parts(output)
     tensors = {key: part for key, part in parts.items() if _may_be_logits(part)}
-    if usual := next((key for key in USUAL_KEYS if key in tensors), None):
+    if usual := next((key for key in DEFAULT_KEYS if key in tensors), None):
         return {usual: tensors[usual]}
     for key, part in parts.items():
         if isinstance(part, tuple | list | Mapping):

@@ -27,12 +27,12 @@ from harness.proxies.engine.information import fisher_information
 from harness.proxies.engine.initialisations import absolute, redrawn
 from harness.proxies.engine.interception import POOLS, ends_in_one_value_a_channel, hooked, watch
 from harness.proxies.engine.isolation import State, wrapped_module
-from harness.proxies.engine.precautions import Precautions, require_flow, require_gradient
+from harness.proxies.engine.model_checks import ModelChecks, require_flow, require_gradient
 from harness.proxies.engine.products import count_products
 from harness.proxies.engine.rectifiers import watch_rectifiers
-from harness.proxies.engine.stand_ins import InFloat64, for_one_image, without_batch_norm
-from harness.proxies.engine.subject import Subject
+from harness.proxies.engine.replacements import InFloat64, for_one_image, without_batch_norm
 from harness.proxies.engine.survey import NO_POOLING
+from harness.proxies.engine.traced_model import TracedModel
 
 Pass = TypeVar("Pass")
 
@@ -45,10 +45,15 @@ class Probe:
     """`needs` is the union of the needs of the proxies that will read it."""
 
     def __init__(
-        self, subject: Subject, inputs: Tensor, targets: Tensor, needs: Need, precision: Precision = "float32"
+        self,
+        subject: TracedModel,
+        inputs: Tensor,
+        targets: Tensor,
+        needs: Need,
+        precision: Precision = "float32",
     ) -> None:
         self.subject, self.inputs, self.targets = subject, inputs.detach(), targets
-        self._needs, self._precautions = needs, Precautions(subject, self.inputs)
+        self._needs, self._precautions = needs, ModelChecks(subject, self.inputs)
         self._batch_pass = partial(BatchPass, subject, self._precautions, precision)
 
     @staticmethod
@@ -76,7 +81,7 @@ class Probe:
         if not (build := getattr(self.subject.model, "lone_cell", None)):
             raise NotApplicable("it is defined on a reduction cell of the space nds")
         with seeded(0):  # Building it draws weights.
-            cell = Subject(build().to(self.inputs), self.subject.seed, ordinary=True)
+            cell = TracedModel(build().to(self.inputs), self.subject.seed, ordinary=True)
         gaussian = cell.gaussians("swap", fast=False)
         for _ in range(draws):
             patterns = Patterns(Need.UNIT_PATTERNS, len(self.inputs))

@@ -10,8 +10,8 @@ from torch.nn import functional
 from harness.proxies.base import NotApplicable
 from harness.proxies.engine.interception import LAYERS, watch, watch_layers
 from harness.proxies.engine.layers import OTHER_PRODUCT_TYPES, is_transposed_convolution, weight_uses
-from harness.proxies.engine.subject import Subject
 from harness.proxies.engine.trace import Step
+from harness.proxies.engine.traced_model import TracedModel
 
 UNCOUNTED = {"_trilinear", "addbmm", "mkldnn_rnn_layer", "_cudnn_rnn", "conv_tbc", "_sparse_addmm"}
 """Products other than convolutions and those of two dense matrices."""
@@ -19,7 +19,7 @@ Product = tuple[int | None, int]
 """The node whose weight it multiplies by, if any, and its multiply-accumulates."""
 
 
-def count_products(subject: Subject, image: Tensor) -> np.ndarray:
+def count_products(subject: TracedModel, image: Tensor) -> np.ndarray:
     """For each node, with the products that belong to no node and follow it. With no nodes, their sum."""
     products = _of_layers(subject, image) if subject.ordinary else _of_traced_steps(subject, image)
     counts, last = np.zeros(len(subject.weights) if subject.has_nodes else 1), 0
@@ -29,7 +29,7 @@ def count_products(subject: Subject, image: Tensor) -> np.ndarray:
     return counts if subject.has_nodes else np.array(counts[0])
 
 
-def _of_layers(subject: Subject, image: Tensor) -> list[Product]:
+def _of_layers(subject: TracedModel, image: Tensor) -> list[Product]:
     """An ordinary network has no products but its layers' and attention's, which are quicker to watch."""
     state, products = subject.state(), list[Product]()
 
@@ -50,7 +50,7 @@ def _of_layers(subject: Subject, image: Tensor) -> list[Product]:
     return products
 
 
-def _of_traced_steps(subject: Subject, image: Tensor) -> Iterator[Product]:
+def _of_traced_steps(subject: TracedModel, image: Tensor) -> Iterator[Product]:
     for module in subject.modules:
         if isinstance(module, OTHER_PRODUCT_TYPES):
             raise NotApplicable(f"the work of {type(module).__name__} is not counted")

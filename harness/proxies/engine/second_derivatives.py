@@ -8,7 +8,7 @@ from torch.autograd.function import BackwardCFunction
 from torch.utils.hooks import RemovableHandle
 
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.stand_ins import tensors_in
+from harness.proxies.engine.replacements import tensors_in
 
 MISSING = ("torch::autograd::Error", "torch::autograd::NotImplemented")
 """What stands in a gradient's graph for `once_differentiable`, and for a derivative that torch lacks."""

@@ -13,10 +13,10 @@ from harness.proxies.base import NotApplicable
 from harness.proxies.engine.allow_list import is_allowed
 from harness.proxies.engine.hand_written import may_be_squashed
 from harness.proxies.engine.interception import LAYERS, POOLS, ends_in_one_value_a_channel
+from harness.proxies.engine.logits import Unsquashing
 from harness.proxies.engine.objective import ambiguous, candidates
 from harness.proxies.engine.rectifiers import RELUS, SMOOTH, SUSPECTS
 from harness.proxies.engine.trace import REARRANGEMENTS, Step, Trace, ancestors
-from harness.proxies.engine.unsquashing import Unsquashing
 
 AVERAGES = {"mean", "sum", "avg_pool2d", "avg_pool3d", "_adaptive_avg_pool2d", "_adaptive_avg_pool3d"}
 NO_POOLING = "the network does not end in one average pooling of (B, channels, positions)"

@@ -16,7 +16,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from harness.proxies.engine.interception import LAYERS, POOLS, EagerDispatchMode, operation_name
-from harness.proxies.engine.stand_ins import tensors_in
+from harness.proxies.engine.replacements import tensors_in
 
 PRODUCTS = {"convolution": 0, "mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
 """For each kind of product, the position of the first of its two factors."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.core.errors import HarnessError
 from harness.spaces.base import Layout, Module, Sizes, Space, Tokens, sizes_of
-from harness.spaces.nb101.cell import KERNEL_SIZES, MOST_VERTICES, OPERATIONS, Graph, parse
+from harness.spaces.nb101.cell import KERNEL_SIZES, MAX_VERTICES, OPERATIONS, Graph, parse
 from harness.spaces.nb101.flow import flow_features
 from harness.spaces.paths import graph_features
 
@@ -30,7 +30,7 @@ class NasBench101(Space):
         while True:
             with suppress(HarnessError):
                 graph = parse(Graph((), ()).shaken(random, edge_chance=0.4, label_chance=1).to_text())
-                if graph.output == MOST_VERTICES - 1:
+                if graph.output == MAX_VERTICES - 1:
                     return graph.to_text()
 
     def vary(self, arch: str, random: np.random.Generator) -> str:
@@ -40,7 +40,7 @@ class NasBench101(Space):
         """Each vertex's operation and inputs, with the output in one place whatever the size."""
         graph = parse(arch)
         inputs = [
-            [str(int(x in graph.padded().sources(y))) for x in range(y)] for y in range(1, MOST_VERTICES)
+            [str(int(x in graph.padded().sources(y))) for x in range(y)] for y in range(1, MAX_VERTICES)
         ]
         return [graph.operations, *inputs]
 
@@ -48,7 +48,7 @@ class NasBench101(Space):
         """A segment a cell. Its slots are for 3 × 3 vertices, 1 × 1 vertices, the projections to vertices,
         and the projection to the output. Each kind fills from the front, as vertex numbers mean little.
         """
-        graph, each = parse(arch), MOST_VERTICES - 2
+        graph, each = parse(arch), MAX_VERTICES - 2
         kinds = [list(KERNEL_SIZES).index(name) for name in graph.operations if name in KERNEL_SIZES]
         kinds += [3 if target == graph.output else 2 for target in graph.targets(0)]
         cell = [kind * each + kinds[:position].count(kind) for position, kind in enumerate(kinds)]
@@ -88,7 +88,7 @@ class NasBench101(Space):
     def token_graph(self, arch: str) -> Tokens:
         """The vertices. The codes after the operations' are the input, an idle vertex and the output."""
         graph, first = parse(arch), len(OPERATIONS)
-        idle = [first + 1] * (MOST_VERTICES - 1 - graph.output)
+        idle = [first + 1] * (MAX_VERTICES - 1 - graph.output)
         return Tokens([first, *graph.labels, *idle, first + 2], graph.padded().edges)
 
     def megabytes(self, arch: str, batch_size: int) -> int:

@@ -17,7 +17,7 @@ from harness.spaces.text import Form, read_form, write_json
 # In the order of the official labels.
 OPERATIONS = ("conv3x3-bn-relu", "conv1x1-bn-relu", "maxpool3x3")
 KERNEL_SIZES = {"conv3x3-bn-relu": 3, "conv1x1-bn-relu": 1}
-MOST_VERTICES, MOST_EDGES = 7, 9
+MAX_VERTICES, MAX_EDGES = 7, 9
 EXAMPLE = '{"matrix": [[0,1],[0,0]], "ops": ["input","output"]}'
 NASLIB_NAMES = ("input", "output", *reversed(OPERATIONS))
 KEYS = {"adjacency": "matrix", "adj": "matrix", "operations": "ops"}
@@ -58,13 +58,13 @@ class Graph(NamedTuple):
 
     def padded(self) -> "Graph":
         """With idle vertices before the output, up to the most that a cell may have."""
-        edges = tuple((x, MOST_VERTICES - 1 if y == self.output else y) for x, y in self.edges)
-        return Graph(edges, (*self.labels, *[0] * MOST_VERTICES)[: MOST_VERTICES - 2])
+        edges = tuple((x, MAX_VERTICES - 1 if y == self.output else y) for x, y in self.edges)
+        return Graph(edges, (*self.labels, *[0] * MAX_VERTICES)[: MAX_VERTICES - 2])
 
     def shaken(self, random: np.random.Generator, edge_chance: float, label_chance: float) -> "Graph":
         """Padded, with each edge flipped and each operation drawn anew at these chances."""
         edges, labels = self.padded()
-        flips = {edge for edge in combinations(range(MOST_VERTICES), 2) if random.random() < edge_chance}
+        flips = {edge for edge in combinations(range(MAX_VERTICES), 2) if random.random() < edge_chance}
         drawn = np.where(
             random.random(len(labels)) < label_chance, random.integers(3, size=len(labels)), labels
         )
@@ -115,7 +115,7 @@ def parse(text: str) -> Graph:
     first, last = names.index("input"), names.index("output")
     edges = _prune([(x, y) for x, y in product(range(size), repeat=2) if written.matrix[x][y]], first, last)
     inner = {vertex for edge in edges for vertex in edge} - {first, last}
-    for kind, count, most in (("vertices", len(inner) + 2, MOST_VERTICES), ("edges", len(edges), MOST_EDGES)):
+    for kind, count, most in (("vertices", len(inner) + 2, MAX_VERTICES), ("edges", len(edges), MAX_EDGES)):
         if count > most:
             raise HarnessError(f"the cell has {count} {kind} on its paths, and NAS-Bench-101 allows {most}.")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.core.files import shipped
-from harness.spaces.nb101.cell import MOST_EDGES, MOST_VERTICES, OPERATIONS, Edges, Graph, bit
+from harness.spaces.nb101.cell import MAX_EDGES, MAX_VERTICES, OPERATIONS, Edges, Graph, bit
 
 ORDER = shipped("baselines") / "nb101-order.parquet"
 """What `write_order` gives. It spares each new machine a minute of hashing."""
@@ -21,7 +21,7 @@ def read_order(path: Path = ORDER) -> list[str]:
 
     @cache
     def wired(code: int) -> tuple[int, str]:
-        edges = tuple(edge for edge in combinations(range(MOST_VERTICES), 2) if code & bit(*edge))
+        edges = tuple(edge for edge in combinations(range(MAX_VERTICES), 2) if code & bit(*edge))
         inner = max(target for _, target in edges) - 1
         return inner, Graph(edges, (0,) * inner).to_text().partition('"ops"')[0]
 
@@ -34,7 +34,7 @@ def read_order(path: Path = ORDER) -> list[str]:
     return [matrix + labelled(inner, number) for (inner, matrix), number in pairs]
 
 
-def write_order(path: Path = ORDER, most_vertices: int = MOST_VERTICES) -> None:
+def write_order(path: Path = ORDER, most_vertices: int = MAX_VERTICES) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -51,7 +51,7 @@ def official_hash(graph: Graph) -> str:
     return _hashes([graph])[0]
 
 
-def enumerate_cells(most_vertices: int = MOST_VERTICES) -> dict[str, Graph]:
+def enumerate_cells(most_vertices: int = MAX_VERTICES) -> dict[str, Graph]:
     """Every cell, by its official hash. All 423,624 take about a minute."""
     cells: dict[str, Graph] = {}
     for size in range(2, most_vertices + 1):
@@ -96,7 +96,7 @@ def _wirings(size: int) -> Iterator[Edges]:
         entering = sum(bit(x, vertex + 1) for x in range(vertex + 1))
         codes = codes[(codes & leaving > 0) & (codes & entering > 0)]
     for code in codes.tolist():
-        if code.bit_count() <= MOST_EDGES:
+        if code.bit_count() <= MAX_EDGES:
             yield tuple(edge for edge in possible if code & bit(*edge))
 
 

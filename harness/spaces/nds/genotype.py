@@ -10,7 +10,7 @@ from harness.core.options import Strict
 from harness.spaces.printed import read_printed, whole
 from harness.spaces.text import Form, read_form, write_json
 
-MOST_NODES = 7
+MAX_NODES = 7
 STEM_MULTIPLIER = 3
 TRAINING_KEYS = ("aux", "drop_prob", "num_nodes")
 """NDS's records have them, and the scored network does not depend on them."""
@@ -64,9 +64,9 @@ class Genotype(Strict):
         # A reduction cell's own inputs are twice the size of its other states, so it cannot pass them on.
         for name, first in (("normal", 0), ("reduce", 2)):
             pairs, concat = getattr(self, name), getattr(self, f"{name}_concat")
-            if len(pairs) % 2 or not 1 <= len(pairs) // 2 <= MOST_NODES:
+            if len(pairs) % 2 or not 1 <= len(pairs) // 2 <= MAX_NODES:
                 raise HarnessError(
-                    f"{name} needs two pairs for each of 1 to {MOST_NODES} nodes, not {len(pairs)}."
+                    f"{name} needs two pairs for each of 1 to {MAX_NODES} nodes, not {len(pairs)}."
                 )
             for position, (_, source) in enumerate(pairs):
                 state = 2 + position // 2

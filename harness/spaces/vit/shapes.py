@@ -11,7 +11,7 @@ from harness.core.errors import HarnessError
 from harness.spaces.printed import AmbiguousSpelling
 from harness.spaces.text import Form
 
-MOST_BLOCKS, MOST_WIDTH = 36, 768
+MAX_BLOCKS, MAX_WIDTH = 36, 768
 HEAD_SIZE = 64
 """AutoFormer's own. ViT-Bench-101 divides the width among the heads."""
 AUTOFORMER_KEYS = {"embed_dim": "hidden_dim", "layer_num": "depth"}
@@ -43,8 +43,8 @@ class Shape(Form):
 
 
 class AutoFormerShape(Shape):
-    hidden_dim: int = Field(ge=2, le=MOST_WIDTH)
-    depth: int = Field(ge=1, le=MOST_BLOCKS)
+    hidden_dim: int = Field(ge=2, le=MAX_WIDTH)
+    depth: int = Field(ge=1, le=MAX_BLOCKS)
     num_heads: list[Heads]
     mlp_ratio: list[Ratio]
     head_dim: int | None = Field(default=None, ge=1, le=128)
@@ -111,9 +111,9 @@ class PitShape(Shape):
     def _check(self) -> Self:
         if {len(self.depth), len(self.num_heads)} != {3}:
             raise HarnessError("depth and num_heads need one entry for each of the 3 stages.")
-        if sum(self.depth) > MOST_BLOCKS or self.base_dim * max(self.num_heads) > MOST_WIDTH:
+        if sum(self.depth) > MAX_BLOCKS or self.base_dim * max(self.num_heads) > MAX_WIDTH:
             raise HarnessError(
-                f"the limits are {MOST_BLOCKS} blocks, and {MOST_WIDTH} for base_dim × num_heads."
+                f"the limits are {MAX_BLOCKS} blocks, and {MAX_WIDTH} for base_dim × num_heads."
             )
         if any(later % earlier for earlier, later in pairwise(self.num_heads)):
             raise HarnessError("each stage's num_heads must divide the next one's, as pooling is depthwise.")

@@ -1,0 +1,1 @@
+"""Ground truth: the published benchmarks, and the readers of their files."""

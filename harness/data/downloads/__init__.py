@@ -1,0 +1,1 @@
+"""Finds, checks and downloads the pinned data files."""

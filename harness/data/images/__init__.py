@@ -1,0 +1,1 @@
+"""Image sets: the built-in ones, and users' own folders and files."""

@@ -1,0 +1,180 @@
+"""The command, with its proposers."""
+
+import http.server
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.commands.discover import endpoint
+from harness.commands.discover.judging import Member
+from harness.commands.discover.plugin import plugin_source
+from harness.rankers.expressions import Expression
+
+KEY = "sk-secret-123"
+SPACE = """
+import harness
+from torch import nn
+
+@harness.space(image_size=4)
+def mlp(arch, classes):
+    width = int(arch.removeprefix("w"))
+    return nn.Sequential(nn.Conv2d(3, width, 1), nn.ReLU(), nn.Flatten(), nn.Linear(16 * width, classes))
+"""
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Gives the (status, body) replies in turn, and then the last for ever."""
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv(endpoint.KEY_VARIABLE, KEY)
+    waited = []
+    monkeypatch.setattr(time, "sleep", waited.append)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            own.seen.append((self.path, self.headers, body))
+            status, text = own.replies[min(len(own.seen), len(own.replies)) - 1]
+            self.send_response(status)
+            self.send_header("Retry-After", "7")
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as own:
+        own.seen, own.waited, own.address = [], waited, f"http://127.0.0.1:{own.server_port}/v1"
+        threading.Thread(target=own.serve_forever, args=(0.01,)).start()
+        yield own
+        own.shutdown()
+
+
+@pytest.fixture
+def discover(command):
+    """On 24 tiny networks of a user's own space."""
+    Path("own.py").write_text(SPACE)
+    accuracies = 60 + np.arange(24) + np.random.default_rng(0).normal(0, 4, 24)
+    pd.DataFrame({"arch": [f"w{n + 2}" for n in range(24)], "accuracy": accuracies}).to_csv(
+        "own.csv", index=False
+    )
+    return lambda *options: command(
+        "discover", "own.csv", "--plugin", "own.py", "--space", "mlp", "--out", "out", *options
+    )
+
+
+def says(content, finish_reason="stop"):
+    return 200, json.dumps({"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]})
+
+
+def test_it_waits_out_a_rate_limit_and_sends_the_examples(server):
+    server.replies = [(429, "slow down"), (503, ""), (429, ""), says("score = sum(snip)")]
+    assert endpoint.Endpoint("big", server.address)([Member("sum(flops)", 0.5)], 2, 0) == ["sum(snip)"] * 2
+    path, headers, body = server.seen[-1]
+    assert (len(server.seen), path, headers["Authorization"]) == (5, "/v1/chat/completions", f"Bearer {KEY}")
+    assert (body["model"], "temperature" in body, set(server.waited)) == ("big", False, {7})
+    assert "sum(flops)  # Kendall 0.500" in body["messages"][0]["content"]
+
+
+def test_an_answer_in_parts_is_read_and_one_that_was_cut_short_is_no_proposal(server):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "score = sum(flops)"}]}
+    parts = [thinking, {"type": "text", "text": "score = sum("}, {"type": "text", "text": "snip)"}]
+    server.replies = [says(parts), says("score = sum(snip)", "length"), says(None, "content_filter")]
+    whole, *cut = endpoint.Endpoint("big", server.address)([], 3, 0)
+    assert (whole, ["cut short" in answer for answer in cut]) == ("sum(snip)", [True, True])
+
+
+@pytest.mark.parametrize("key", [KEY, ""])
+def test_nothing_that_is_meant_for_openai_reaches_another_endpoint(server, monkeypatch, key):
+    monkeypatch.setenv(endpoint.KEY_VARIABLE, key)
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: private")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.address}/private")
+    server.replies = [(429, ""), (429, ""), says("score = sum(snip)")]
+    endpoint.Endpoint("big", server.address)([], 1, 0)
+    for path, headers, _ in server.seen:
+        assert "private" not in f"{path} {headers}"
+        assert headers["Authorization"] == (f"Bearer {key}" if key else None)
+    assert os.environ["OPENAI_API_KEY"] == "private"
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ((401, f"bad key {KEY}"), "401.*NAS_HARNESS_API_KEY"),
+        ((429, "quota"), "429: 'quota'"),
+        ((200, "<html>"), "no chat completion"),
+        ((200, '{"choices": []}'), "no chat completion"),
+    ],
+)
+def test_an_endpoints_faults_are_named_without_the_key(server, reply, message):
+    server.replies = [reply]
+    with pytest.raises(harness.HarnessError, match=message) as raised:
+        endpoint.Endpoint("big", server.address)([], 1, 0)
+    assert KEY not in str(raised.value)
+
+
+def test_a_run_survives_nonsense_and_an_outage_and_stores_no_key(server, discover):
+    nonsense = [says(None), says(f"__import__('os').mkdir('ran') # {KEY}"), says("\ud800")]
+    server.replies = [*nonsense, says("score = log(params) * depth"), (500, "down")]
+    options = "--model", "big", "--endpoint", server.address, "--proposals", 8
+    code, _, errors = discover(*options)
+    assert (code, "answered 500" in errors) == (2, True)
+    server.seen, server.replies = [], [says("no idea")]
+    code, _, errors = discover(*options)
+    assert (code, len(server.seen), "big: 1 of 8 proposals were usable" in errors) == (0, 4, True)
+    methods = set(pd.read_csv("out/tables/ranking.csv").method)
+    assert methods >= {"formula:model", "formula:mutation", "meco"}
+    stored = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert (KEY.encode() in stored, server.address.encode() in stored, Path("ran").exists()) == (False,) * 3
+
+    fitted = set(pd.read_csv("own.csv").arch) - set(pd.read_csv("out/tables/scores.csv").arch)
+    assert len(fitted) == 12
+    Path("mine.yaml").write_text(
+        "{include: out/suite.yaml, plugins: [out/discovered.py], methods: [discovered]}"
+    )
+    own = harness.run("mine.yaml", out=None)["scores"].discovered
+    np.testing.assert_allclose(own, pd.read_csv("out/tables/scores.csv")["formula:model"], rtol=1e-5)
+
+
+def test_a_plug_in_computes_its_formula_with_every_function(write_suite):
+    text = "max(tanh(depth) * log(params)) - min(sqrt(-l2_norm)) + mean(exp(-abs(depth)) ** 2) / sum(flops)"
+    Path("own.py").write_text(plugin_source(Expression.parse(text), 0))
+    suite = write_suite(architectures=3, plugins=["own.py"], methods=["discovered", f"formula:{text}"])
+    scores = harness.run(suite, out=None)["scores"]
+    np.testing.assert_allclose(scores.discovered, scores[f"formula:{text}"], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--architectures", 13), "holds out as many"),
+        (("--endpoint", "http://127.0.0.1"), "needs --model"),
+        (("--model", "big", "--endpoint", "localhost"), "must begin with http"),
+        (("--model", "big", "--endpoint", "http://127.0.0.1"), "needs openai"),
+        (("--model", "small"), "needs transformers"),
+    ],
+)
+def test_mistakes(discover, options, message, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setitem(sys.modules, "openai", None)
+    code, _, errors = discover(*options)
+    assert (code, message in errors, Path("out").exists()) == (2, True, False)
+
+
+@pytest.mark.slow
+def test_a_real_local_model(discover, monkeypatch):
+    pytest.importorskip("transformers", reason="needs the extra llm")
+    monkeypatch.delenv("NAS_HARNESS_OFFLINE")
+    code, _, errors = discover("--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--proposals", 4)
+    assert (code, "of 4 proposals were usable" in errors) == (0, True)

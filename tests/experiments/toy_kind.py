@@ -1,0 +1,74 @@
+"""A whole kind of experiment in one module: the mean of seeded dice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.core.options import Strict
+from harness.core.status import Status
+from harness.execution.task import Result, Task
+from harness.experiments.suite.kind import Experiment, Suite
+from harness.report.layout import Grid, Section, format_interval
+from harness.report.pictures import Picture, canvas
+from harness.report.table import Table, Watched
+from harness.stats.interval import Interval, ends, ends_of, mean_over
+
+
+class DiceSettings(Strict):
+    dice: list[str] = []
+    throws: int = 100
+
+
+@dataclass(frozen=True)
+class Throwing(Task):
+    sides: int
+    throws: int
+    timeout_seconds = None
+
+    def parameters(self):
+        return [{"task": "throw", **vars(self)}]
+
+    def run(self, device):
+        return [
+            Result(Status.OK, values=np.random.default_rng(0).integers(self.sides, size=self.throws) + 1.0)
+        ]
+
+
+class DiceTable(Table):
+    listed_under = "throws"
+    columns = {
+        "dice": dict.fromkeys(("suite", "die", "method"), object) | dict.fromkeys(ends_of("mean"), float)
+    }
+    watched = Watched("die", ("mean",), protocol=("throws",))
+
+    die: str
+    throws: int
+    mean: Interval
+
+    def section(self):
+        grid = Grid("Mean of the throws", ["Die", "Mean"], [[self.die, format_interval(self.mean)]])
+        return Section(f"{self.suite}: {self.die}", {}, [grid], [], "A fair die gives the middle.")
+
+    def records(self):
+        return {"dice": [{"method": "fair", "mean": self.mean}]}
+
+    def figures(self, stem):
+        figure, axes = canvas(self.die, height=1)
+        axes.plot(ends(self.mean), [0, 0])
+        return [Picture.of(figure, f"{stem}-mean", "The mean.")]
+
+
+class DiceSuite(Suite[DiceSettings]):
+    kind, settings_model, table_model = "dice", DiceSettings, DiceTable
+
+    def subjects(self):
+        return self.settings.dice
+
+    def prepare(self, subject):
+        task = Throwing(int(subject.removeprefix("d")), self.settings.throws)
+
+        def run(executor):
+            ((result,),) = executor.complete([task], "throws")
+            return DiceTable(suite=self.name, die=subject, throws=task.throws, mean=mean_over(result.values))
+
+        return Experiment(run)

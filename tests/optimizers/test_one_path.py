@@ -1,0 +1,71 @@
+"""GDAS and the rotation trick."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from small_images import context, search_job
+from torch.nn.functional import cosine_similarity, one_hot
+
+from harness.kernels.mixed_operations import Operation
+from harness.optimizers import OPTIMIZERS
+from harness.optimizers.one_shot.one_path import OnePath, rotate
+from harness.optimizers.one_shot.supernet import Supernet
+
+
+@given(st.integers(0, 1000))
+def test_the_rotation_gives_q_and_keeps_the_gradients_angle(seed):
+    logits, incoming = torch.randn(
+        2, 6, 5, generator=torch.Generator().manual_seed(seed), dtype=torch.float64
+    )
+    e = logits.softmax(1).requires_grad_()
+    q = one_hot(e.argmax(1), 5).double()
+    torch.testing.assert_close(rotate(e, q), q)
+    (gradient,) = torch.autograd.grad(rotate(e, q), e, incoming)
+    torch.testing.assert_close(cosine_similarity(gradient, e), cosine_similarity(incoming, q))
+    torch.testing.assert_close(gradient.norm(dim=1), incoming.norm(dim=1) / e.norm(dim=1))
+
+
+@pytest.mark.parametrize("progress", [0, 1])
+def test_it_draws_by_the_probabilities_at_any_temperature(progress):
+    p = torch.tensor([0.5, 0.25, 0.15, 0.1, 0])
+    drawn = OnePath()(p.expand(20_000, 5), progress, seed=0)
+    assert set(drawn.unique().tolist()) == {0, 1}
+    torch.testing.assert_close(drawn.mean(0), p, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(("progress", "temperature"), [(0, 10), (0.5, 5.05), (1, 0.1)])
+def test_straight_through_is_torchs(progress, temperature):
+    alpha, incoming = torch.randn(6, 5, dtype=torch.float64, requires_grad=True), torch.randn(6, 5).double()
+    torch.manual_seed(7)
+    theirs = torch.nn.functional.gumbel_softmax(alpha, temperature, hard=True)
+    ours = OnePath()(alpha.softmax(1), progress, seed=7)
+    torch.testing.assert_close(*([its, *torch.autograd.grad(its, alpha, incoming)] for its in (ours, theirs)))
+
+
+def test_a_drawn_operation_has_the_whole_supernets_gradient_and_the_others_none():
+    supernet, images = Supernet(1, 2, cells_per_stage=1), torch.rand(4, 1, 8, 8)
+    q = one_hot(torch.tensor([3, 0, 2, 4, 1, 3]), 5).float().requires_grad_()
+    one_path, whole = (
+        torch.autograd.grad(supernet(images, supernet.initial_weights(), q, skips).square().sum(), q)[0]
+        for skips in (True, False)
+    )
+    torch.testing.assert_close(one_path, whole * q.detach(), rtol=1e-3, atol=1e-5)
+
+
+def test_a_search_runs_at_most_one_operation_an_edge_and_the_gradients_differ(monkeypatch):
+    edges, made = [], Operation.__init__
+    monkeypatch.setattr(Operation, "__init__", lambda *its: edges.append(len(its[2])) or made(*its))
+    plain, rotated = (
+        OPTIMIZERS["gdas"](gradient=name).find(search_job(epochs=2), context(name))
+        for name in ("straight-through", "rotation")
+    )
+    assert (plain.passes, rotated.passes) == (12, 12)
+    assert 4 < sum(edges) / (2 * 13 * 9) <= 6  # With the warm-up, and nine cells.
+    assert plain.probabilities != rotated.probabilities
+
+
+def test_a_draw_of_none_on_every_edge_moves_nothing(monkeypatch):
+    nothing = torch.eye(5)[[0] * 6]
+    monkeypatch.setattr(OnePath, "__call__", lambda _, p, *__: nothing + (p - p.detach()))
+    assert OPTIMIZERS["gdas"]().find(search_job(epochs=1), context()).alpha_steps == 3
