@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from harness.experiments.search.table import SearchTable
 
 PERCENTILES = ("percentile", "random_search", "over_random_search", "percentile_over_control")
+UNEQUAL_LOAD = 1.25
+"""The report warns if one search ran beside this many times as many busy cores as another."""
 
 
 def supported_rows(table: SearchTable) -> list[SearchRow]:
@@ -82,3 +84,11 @@ def _beats(row: SearchRow, other: SearchRow) -> bool:
 def _accuracy(row: SearchRow) -> float:
     assert row.accuracy
     return row.accuracy.mean
+
+
+def unequal_load(rows: list[SearchRow]) -> list[float]:
+    """Return the busy cores during each row's search if they differ enough to bias a time ratio, or []."""
+    loads = [row.busy_cores for row in rows if row.time_ratio and row.busy_cores]
+    if loads and max(loads) >= UNEQUAL_LOAD * min(loads):
+        return loads
+    return []

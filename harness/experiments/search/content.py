@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from harness.experiments.images.table import MAJORITY_ROW
 from harness.experiments.search import comparisons, percentiles
+from harness.experiments.search.comparisons import unequal_load as unequal_load
 from harness.experiments.search.rows import MAX_SEEDS_SHOWN, MIN_SEEDS_TO_JUDGE, SearchRow, SearchRun, Spread
 from harness.report.layout import (
     Answer,
@@ -27,8 +28,6 @@ from harness.stats.interval import Interval, direction
 if TYPE_CHECKING:
     from harness.experiments.search.table import SearchTable
 
-UNEQUAL_LOAD = 1.25
-"""The ratio of two searches' busy cores from which the report warns."""
 COLLAPSED = "A cell with no convolution on a path to its output, kept in the means"
 READING_GUIDE = (
     "In a search table, accuracy and AUC are MedMNIST's: on the test split, at the epoch with the best "
@@ -247,12 +246,6 @@ def _stopping_notes(table: SearchTable) -> list[str]:
         f"{table.reference} stops after {stop} of {table.epochs} epochs, so it saves "
         f"{1 - stop / table.epochs:.0%} of its search by construction. Sparsemax itself saves no pass."
     ]
-
-
-def unequal_load(rows: list[SearchRow]) -> list[float]:
-    """Their busy cores, if those differ enough to bias a time ratio."""
-    loads = [row.busy_cores for row in rows if row.time_ratio and row.busy_cores]
-    return loads if loads and max(loads) >= UNEQUAL_LOAD * min(loads) else []
 
 
 def _load_notes(table: SearchTable) -> list[str]:

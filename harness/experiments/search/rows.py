@@ -31,6 +31,7 @@ class SearchRun(BaseModel):
     accuracy: float | None = None
     auc: float | None = None
     percentile: float | None = None
+    cost_trainings: float | None = None
 
 
 class SearchRow(BaseModel):

@@ -71,6 +71,7 @@ class SearchTable(TrainedTable):
     epochs: int
     batch_size: int
     learning_rate: float
+    budget: int | None = None
     reference: str
     """The method that the ratios divide by."""
     timed_on: list[str]

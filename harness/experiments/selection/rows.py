@@ -1,4 +1,4 @@
-"""A row of a selection table."""
+"""The rows of a selection table, and the course of each run behind them."""
 
 from pydantic import BaseModel
 
@@ -6,15 +6,47 @@ from harness.stats.interval import Interval
 
 
 class Pick(BaseModel):
-    """The accuracy, in percent, of what one method picks within one budget. Failed runs are left out."""
+    """A Pick describes the architecture that one method picks within one budget, averaged over its runs.
+
+    Failed runs are counted, and left out of every mean.
+    """
 
     method: str
     budget: int
     seeds: int
+    """This counts the runs, including those that failed."""
     failed: int
     accuracy: Interval | None
+    """The test accuracy is in percent, with a Student interval whose upper end stops at the table's best."""
     shipped: bool = False
     train_seconds: float | None = None
-    """What the benchmark's authors spent on the networks that a run trains."""
+    """The benchmark's authors spent this long on the networks that a run trains."""
     quantities: dict[str, float] = {}
-    """The pick's mean of each that is limited."""
+    """Each quantity that the suite limits, such as `params`, maps to its mean over the picks."""
+    cost_trainings: float | None = None
+    """A run's multiply-accumulates, divided by those of training the space's mean network in full."""
+    percentile: float | None = None
+    """The pick's percentile among the table's architectures runs from 0 to 100."""
+
+
+class Trace(BaseModel):
+    """A Trace is the course of one run. Each of its lists has one entry per query, in order."""
+
+    method: str
+    budget: int
+    seed: int
+    draw: int = 0
+    """This numbers the draw of weights and batch behind the proxy scores that the method read."""
+    architectures: list[str]
+    short: list[bool]
+    """An entry is true if the query was a short training."""
+    val_accuracies: list[float]
+    regrets: list[float | None]
+    """Regret is the table's best test accuracy minus that of the run's current pick.
+
+    It is None before the first full training, because the run has no pick yet.
+    """
+    cost_trainings: list[float | None]
+    """The cost so far is counted in full trainings."""
+    train_seconds: list[float | None]
+    """The cost so far is counted in the seconds that the benchmark recorded."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from harness.experiments.sample.table import PROTOCOL, Sample
 from harness.experiments.selection import content, figures
-from harness.experiments.selection.rows import Pick
+from harness.experiments.selection.rows import Pick, Trace
 from harness.report.table import Record, Watched
 from harness.stats.interval import ends_of
 
@@ -42,6 +42,7 @@ class SelectionTable(Sample):
     best_by_query: float | None = None
     """The accuracy of the architecture that queries like most."""
     rows: list[Pick]
+    traces: list[Trace] = []
 
     def curves(self) -> dict[str, dict[int, Pick]]:
         """By method and budget, with the best at the largest budget first."""
