@@ -152,6 +152,7 @@ def search(
     *,
     options: dict[str, Any] | None = None,
     epochs: int = 50,
+    budget: int | None = None,
     retrain_epochs: int | None = None,
     batch_size: int | None = None,
     retrain_batch_size: int | None = None,
@@ -170,7 +171,8 @@ def search(
     """`nas-harness search`. A search that fails gets a status and a reason, and raises nothing."""
     from harness.commands.search.running import search_images
 
-    budget = {
+    suite_keys = {
+        "budget": budget,
         "epochs": epochs,
         "batch_size": batch_size,
         "train_images": train_images,
@@ -178,12 +180,12 @@ def search(
         "recipe": recipe,
         "skeleton": skeleton,
     }
-    budget |= {"retrain_epochs": retrain_epochs, "retrain_batch_size": retrain_batch_size}
+    suite_keys |= {"retrain_epochs": retrain_epochs, "retrain_batch_size": retrain_batch_size}
     folder = None if out is None else user_path(out)
     limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
     with plugged_in(plugins):
         return search_images(
-            str(images), method, options or {}, seed, folder, device, limits, overwrite, **budget
+            str(images), method, options or {}, seed, folder, device, limits, overwrite, **suite_keys
         )
 
 

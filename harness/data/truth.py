@@ -37,6 +37,11 @@ class Truth:
     """Further figures by architecture, each read when asked for. `validation` is an accuracy in percent, and
     `seconds` is what its training took. `validation_12` and `seconds_12` are of a training of 12 epochs.
     `curve` is an array of each epoch's validation accuracy."""
+    training_images: int | None = None
+    """The number of images that one full training sees (images an epoch times epochs), where it is known.
+
+    It describes the training that a query pays for, which is the one that gives the validation accuracy.
+    """
 
     def second_for(self, architectures: Sequence[str]) -> np.ndarray | None:
         return None if self.second is None else self.second.reindex(architectures).to_numpy()

@@ -25,16 +25,17 @@ class NatsTask(NamedTuple):
     title: str
     images: str
     """For the proxies."""
+    images_per_epoch: int
     classes: int | None = None
     """Where the images have others."""
     counted: tuple[str, ...] = Sizes._fields
 
 
 TASKS = {
-    "cifar10": NatsTask("CIFAR-10", "cifar10"),
-    "cifar100": NatsTask("CIFAR-100", "cifar100"),
+    "cifar10": NatsTask("CIFAR-10", "cifar10", 25_000),
+    "cifar100": NatsTask("CIFAR-100", "cifar100", 50_000),
     # It has no open download, and ParZC's authors reuse CIFAR-10's features too. At 16 pixels, FLOPs differ.
-    "imagenet16": NatsTask("ImageNet16-120", "cifar10", 120, ("params",)),
+    "imagenet16": NatsTask("ImageNet16-120", "cifar10", 151_700, 120, ("params",)),
 }
 CHOICES = {"task": tuple(TASKS), "split": ("test", "validation"), "schedule": ("200", "12")}
 """The first of each is the default."""
@@ -70,7 +71,7 @@ def read_nats_folder(folder: Path, name: str, space: str | None, column: str | N
     columns |= {
         measure.replace("validation", "seconds"): f"{its}/seconds" for measure, its in columns.items()
     }
-    title, images, classes, counted = TASKS[task]
+    title, images, images_per_epoch, classes, counted = TASKS[task]
     about = f"NATS-Bench's {title} {split} accuracy after {epochs} epochs, mean of its runs (Dong et al.)"
     return Truth(
         name=name,
@@ -84,6 +85,7 @@ def read_nats_folder(folder: Path, name: str, space: str | None, column: str | N
         column=chosen,
         classes=classes,
         counted=counted,
+        training_images=images_per_epoch * int(epochs),
         measures={measure: table[its].dropna for measure, its in columns.items() if its in table},
     )
 

@@ -51,7 +51,15 @@ def load_arrays(data: bytes) -> list[np.ndarray]:
         arrays.append(np.empty(0))  # The pickle then fills it in.
         return arrays[-1]
 
-    allowed = {"numpy.core.multiarray._reconstruct": new_array, "numpy.dtype": np.dtype}
+    def array_from_buffer(buffer: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+        arrays.append(np.frombuffer(buffer, dtype).reshape(shape, order=order))
+        return arrays[-1]
+
+    allowed = {
+        "numpy.core.multiarray._reconstruct": new_array,
+        "numpy.core.numeric._frombuffer": array_from_buffer,
+        "numpy.dtype": np.dtype,
+    }
     _load(io.BytesIO(data), lambda name: allowed.get(name, _Absorbing))
     return arrays
 

@@ -39,6 +39,22 @@ def read_nb201_short_training(path: Path) -> pd.DataFrame:
     return pd.DataFrame(load_numbers(path.read_bytes()), columns=list(names)).rename(columns=names)
 
 
+def read_nb201_short_validation(path: Path) -> pd.DataFrame:
+    """Read NAS-Bench-201's validation accuracy after 12 epochs, as columns such as `cifar100/validation_12`.
+
+    The file also has test accuracies after 12 epochs. They are dropped here, so that no method can see them.
+    """
+    arrays = load_arrays(path.read_bytes())
+    (cells,) = (array for array in arrays if array.dtype == object and array.ndim == 2)
+    (accuracies,) = (array for array in arrays if array.dtype == np.float64)
+    # Each task has a row of test accuracies, and then a row of validation accuracies.
+    validation_rows = accuracies[1::2]
+    table = pd.DataFrame({"arch": cells.ravel()})
+    for task, row in zip(("cifar10", "cifar100", "imagenet16"), validation_rows, strict=True):
+        table[f"{task}/validation_12"] = row
+    return table
+
+
 def read_hw_nas_bench(path: Path) -> pd.DataFrame:
     """A figure of zero or less was not measured."""
     table = pd.read_csv(path, engine="pyarrow")
