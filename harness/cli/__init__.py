@@ -1,42 +1,50 @@
-"""The `nas-harness` command. Subcommands import what they need when they run, to keep start-up quick."""
+"""This package defines the `nas-harness` command line.
+
+Each subcommand imports what it needs only when it runs, so that `--help` starts quickly. A subcommand's
+docstring is its help text. Its first sentence is kept short, to fit the list of commands.
+"""
 
 import sys
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from harness.cli import compare, data, discover, evaluate, listing, models, score, search, suggest, suites
-from harness.cli.options import Command
+from harness.cli.options import StrictCommand
 from harness.cli.stdout import checked_stdout
 from harness.core.errors import HarnessError
 from harness.core.version import __version__
 
+SUBCOMMANDS = {
+    "run": suites.run,
+    "score": score.score,
+    "evaluate": evaluate.evaluate,
+    "suggest": suggest.suggest,
+    "discover": discover.discover,
+    "search": search.search,
+    "predict": models.predict,
+    "export": models.export,
+    "compare": compare.compare,
+    "report": suites.report,
+    "list": listing.list_components,
+    "validate": suites.validate,
+}
+
 app = typer.Typer(
-    help="Benchmarks for efficient neural architecture search, with error bars.",
+    help="Benchmark methods of efficient neural architecture search, with error bars.\n\n"
+    "To see a first table, run `nas-harness run quickstart`. It needs no download.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-command = partial(app.command, cls=Command)
-command()(suites.run)
-command()(score.score)
-command()(evaluate.evaluate)
-command()(suggest.suggest)
-command()(discover.discover)
-command()(search.search)
-command()(models.predict)
-command()(models.export)
-command()(compare.compare)
-command()(suites.report)
-command("list")(listing.list_components)
-command()(suites.validate)
+for name, function in SUBCOMMANDS.items():
+    app.command(name, cls=StrictCommand)(function)
 app.add_typer(data.app, name="data")
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         typer.echo(f"nas-harness {__version__}")
         raise typer.Exit
 
@@ -44,13 +52,14 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _global_options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the release, and exit.")
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    """Declare the options that come before a subcommand. Their callbacks do the work."""
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A `HarnessError` is printed without a traceback, and exits with 2."""
     try:
         with checked_stdout():
             app(prog_name="nas-harness")

@@ -1,4 +1,4 @@
-"""`compare`."""
+"""This module defines the `compare` subcommand."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,27 +9,48 @@ from harness.core import defaults
 
 
 def compare(
-    base: Annotated[Path, typer.Argument(help="The report folder to compare against.")],
-    new: Annotated[Path, typer.Argument(help="The report folder to judge.")],
+    base: Annotated[
+        Path, typer.Argument(metavar="BASE", help="Use the report in this folder as the reference.")
+    ],
+    new: Annotated[
+        Path, typer.Argument(metavar="NEW", help="Check the report in this folder against the reference.")
+    ],
     asv: Annotated[
-        tuple[Path, Path] | None, typer.Option(metavar="BASE NEW", help="Two of asv's result files.")
+        tuple[Path, Path] | None,
+        typer.Option(
+            metavar="BASE NEW",
+            help="Also compare speed and memory, from two result files of the benchmarking tool asv.",
+        ),
     ] = None,
     tolerance: Annotated[
-        float, typer.Option(min=0, max=1, help="A smaller change is none.")
+        float,
+        typer.Option(
+            min=0, max=1, metavar="X", help="Ignore changes up to this size in a correlation or accuracy."
+        ),
     ] = defaults.TOLERANCE,
     strict: Annotated[
-        bool, typer.Option("--strict", help="A change counts even within the base's interval.")
+        bool,
+        typer.Option(
+            "--strict", help="Count a change as a regression even if it stays inside the base's 95% interval."
+        ),
     ] = False,
-    out: Annotated[Path, typer.Option(help="The folder for the comparison.")] = defaults.COMPARISON,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Write the comparison to this folder.")
+    ] = defaults.COMPARISON,
 ) -> None:
-    """Report drift between two runs. Exits 0 for no regression, 1 for one, and 2 if it cannot compare."""
+    """Show what changed between two reports.
+
+    The exit code is 0 if there is no regression, 1 if there is one, and 2 if the reports cannot be compared.
+    """
     from harness.commands.compare import drift, speed
     from harness.commands.compare.findings import write_comparison
 
-    parts = {"Results": (drift.compare_results(base, new, tolerance, strict), drift.rule(tolerance, strict))}
+    result_findings = drift.compare_results(base, new, tolerance, strict)
+    parts = {"Results": (result_findings, drift.rule(tolerance, strict))}
     if asv:
-        parts["Speed"] = speed.compare_speed(*asv, tolerance), speed.rule(tolerance)
-    code, markdown = write_comparison(parts, out)
+        speed_findings = speed.compare_speed(*asv, tolerance)
+        parts["Speed"] = (speed_findings, speed.rule(tolerance))
+    exit_code, markdown = write_comparison(parts, out)
     typer.echo(markdown, nl=False)
     typer.echo(f"\nComparison: {out / 'comparison.html'}", err=True)
-    raise typer.Exit(code)
+    raise typer.Exit(exit_code)

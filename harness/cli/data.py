@@ -1,61 +1,89 @@
-"""`data status` and `data fetch`."""
+"""This module defines the subcommands `data status` and `data fetch`."""
 
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import Command, Format, FormatOption, print_records
+from harness.cli.options import FormatOption, StrictCommand
+from harness.cli.printing import Format, print_records
 from harness.core.errors import HarnessError, unknown
 
-app = typer.Typer(help="Check and download data.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Check and download benchmarks and image sets.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
-@app.command(cls=Command)
-def status(style: FormatOption = Format.TABLE) -> None:
-    """Show which data is on this machine, and check it. Exits 2 if a file is damaged."""
+@app.command(cls=StrictCommand)
+def status(output_format: FormatOption = Format.TABLE) -> None:
+    """Show which data is on this machine, and check its files.
+
+    The exit code is 2 if a file is damaged.
+    """
     from harness.data.benchmarks.registry import BENCHMARKS
     from harness.data.images.image_sets import IMAGE_SETS
 
     finders = {name: benchmark.find for name, benchmark in BENCHMARKS.items()}
-    records, damage = [], {}
-    for name, find in (finders | {name: images.find for name, images in IMAGE_SETS.items()}).items():
+    finders |= {name: images.find for name, images in IMAGE_SETS.items()}
+    records = []
+    damage_messages = []
+    for name, find in finders.items():
         try:
-            found = find()
-            state, detail = ("ready", str(found)) if found else ("missing", f"nas-harness data fetch {name}")
+            location = find()
         except HarnessError as error:
-            state, detail = "damaged", "see below"
-            damage[str(error)] = name
-        records.append({"name": name, "status": state, "detail": detail})
-    print_records(records, style)
-    if damage:
-        raise HarnessError("\n".join(damage))
+            records.append({"name": name, "status": "damaged", "detail": "see below"})
+            if str(error) not in damage_messages:  # Several benchmarks may share one file.
+                damage_messages.append(str(error))
+            continue
+        if location:
+            records.append({"name": name, "status": "ready", "detail": str(location)})
+        else:
+            records.append({"name": name, "status": "missing", "detail": f"nas-harness data fetch {name}"})
+    print_records(records, output_format)
+    if damage_messages:
+        raise HarnessError("\n".join(damage_messages))
 
 
-@app.command(cls=Command)
+@app.command(cls=StrictCommand)
 def fetch(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME...]", help="Benchmarks or image sets. [default: all but NDS, MedMNIST and curves]"
+            metavar="NAME",
+            help="Download these benchmarks or image sets. `nas-harness data status` lists the names. "
+            "[default: all except NDS, MedMNIST and the learning curves]",
         ),
     ] = None,
 ) -> None:
-    """Download, check and convert data. A benchmark brings its proxy images with it."""
+    """Download data, check it and convert it.
+
+    Fetching a benchmark also fetches the images on which its proxies are scored.
+    """
+    from harness.data.benchmarks.registry import BENCHMARKS
+    from harness.data.images.image_sets import IMAGE_SETS
+
+    valid_names = [*BENCHMARKS, *IMAGE_SETS]
+    for name in names or []:
+        if name not in valid_names:
+            raise unknown("benchmark or image set", name, valid_names)
+    for name in names or _default_downloads():
+        if name in BENCHMARKS:
+            BENCHMARKS[name].fetch()
+            image_set = IMAGE_SETS[BENCHMARKS[name].images]
+        else:
+            image_set = IMAGE_SETS[name]
+        image_set.pool()  # Loading the images downloads them if they are missing.
+        typer.echo(f"{name}: ready")
+
+
+def _default_downloads() -> list[str]:
+    """Return the names of all data, except for MedMNIST and the files that are fetched only on request."""
     from harness.data.benchmarks.registry import BENCHMARKS
     from harness.data.images.image_sets import IMAGE_SETS
     from harness.data.images.medmnist import MEDMNIST
 
-    valid = [*BENCHMARKS, *IMAGE_SETS]
-    for name in names or []:
-        if name not in valid:
-            raise unknown("benchmark or image set", name, valid)
-    usual = [
-        name
-        for name, benchmark in BENCHMARKS.items()
-        if not (any(its.on_request for its in benchmark.sources) or IMAGE_SETS[benchmark.images] in MEDMNIST)
-    ]
-    for name in names or [*usual, *(name for name, images in IMAGE_SETS.items() if images not in MEDMNIST)]:
-        if name in BENCHMARKS:
-            BENCHMARKS[name].fetch()
-        IMAGE_SETS[BENCHMARKS[name].images if name in BENCHMARKS else name].pool()
-        typer.echo(f"{name}: ready")
+    names = []
+    for name, benchmark in BENCHMARKS.items():
+        is_on_request = any(source.on_request for source in benchmark.sources)
+        if not is_on_request and IMAGE_SETS[benchmark.images] not in MEDMNIST:
+            names.append(name)
+    return names + [name for name, images in IMAGE_SETS.items() if images not in MEDMNIST]

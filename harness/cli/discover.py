@@ -1,4 +1,4 @@
-"""`discover`."""
+"""This module defines the `discover` subcommand."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import (
+    EXIT_INTERRUPTED,
     MAX_COUNT,
     ColumnOption,
     DeviceOption,
@@ -15,66 +16,83 @@ from harness.cli.options import (
     WorkersOption,
     check_seed,
 )
+from harness.cli.printing import print_table
 from harness.core import defaults
 
 
 def discover(
     benchmark: Annotated[
-        str, typer.Argument(help="A benchmark or your own table, to fit on.")
+        str,
+        typer.Argument(
+            metavar="BENCHMARK", help="Fit the formula on this benchmark, or on your own table of accuracies."
+        ),
     ] = "nb201/cifar10-analog",
     also: Annotated[
-        list[str] | None, typer.Option(metavar="BENCHMARK", help="Judge the formula on this too.")
+        list[str] | None,
+        typer.Option(metavar="BENCHMARK", help="Also test the formula on this benchmark. You can repeat it."),
     ] = None,
-    proposals: Annotated[int, typer.Option(min=1, max=MAX_COUNT, help="Formulas to try.")] = 400,
+    proposals: Annotated[
+        int, typer.Option(min=1, max=MAX_COUNT, metavar="N", help="Try this many formulas.")
+    ] = 400,
     architectures: Annotated[
-        int | None, typer.Option(min=1, help="To fit on, and as many to judge on. [default: 300, or half]")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Fit on this many architectures, and test on as many others. "
+            "[default: 300, or half of a smaller table]",
+        ),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="A language model's name or folder. [default: random mutation]")
+        str | None,
+        typer.Option(
+            metavar="NAME|DIR",
+            help="Let this language model propose the formulas. Without it, they come from random mutation.",
+        ),
     ] = None,
     endpoint: Annotated[
         str | None,
         typer.Option(
-            metavar="URL", help="An OpenAI-compatible server for --model. NAS_HARNESS_API_KEY holds its key."
+            metavar="URL",
+            help="Reach --model through this OpenAI-compatible server. Put its key in NAS_HARNESS_API_KEY.",
         ),
     ] = None,
     images: Annotated[
-        str | None, typer.Option(help="For the proxy batch. [default: the benchmark's]")
+        str | None,
+        typer.Option(
+            metavar="NAME|PATH", help="Score the networks on these images. [default: the benchmark's images]"
+        ),
     ] = None,
     space: SpaceOption = None,
     column: ColumnOption = None,
-    plugin: PluginOption = None,
-    seed: Annotated[int, typer.Option(callback=check_seed, help="The seed of the proposals.")] = 0,
+    plugins: PluginOption = None,
+    seed: Annotated[
+        int, typer.Option(callback=check_seed, metavar="N", help="Draw the proposals with this seed.")
+    ] = 0,
     out: Annotated[
-        Path, typer.Option(help="The folder for the plug-in and the report.")
+        Path, typer.Option(metavar="DIR", help="Write the plug-in and the report to this folder.")
     ] = defaults.DISCOVERY,
-    store: Annotated[Path, typer.Option(help="The folder that keeps scores between runs.")] = defaults.STORE,
+    store: Annotated[
+        Path, typer.Option(metavar="DIR", help="Keep scores in this folder, so that later runs reuse them.")
+    ] = defaults.STORE,
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Find a zero-cost proxy, judge it on other architectures, and write it as a plug-in file."""
-    from harness.commands.discover import command
-    from harness.commands.report import render_table
+    """Evolve a formula for a new zero-cost proxy.
+
+    The best formula is tested on architectures that it was not fitted on, and is saved as a plug-in file.
+    To resume after a stop, run the same command again.
+    """
+    from harness.commands.discover.command import Discovery, choose_proposers
     from harness.commands.run import run_suites
 
     try:
-        proposers = command.choose_proposers(model, endpoint, device)
-        task = command.Discovery(
-            [benchmark, *(also or ())], space, column, images, plugin or [], architectures
-        )
-        suite = task.run(proposers, proposals, seed, out, store, workers, device, overwrite)
-        run_suites(
-            [suite],
-            None,
-            out,
-            store,
-            workers,
-            device,
-            show=lambda table: typer.echo(render_table(table) + "\n"),
-            overwrite=overwrite,
-        )
+        proposers = choose_proposers(model, endpoint, device)
+        discovery = Discovery([benchmark, *(also or ())], space, column, images, plugins or [], architectures)
+        suite_file = discovery.run(proposers, proposals, seed, out, store, workers, device, overwrite)
+        run_suites([suite_file], None, out, store, workers, device, show=print_table, overwrite=overwrite)
     except KeyboardInterrupt:
-        typer.echo("\nStopped. The same command resumes.", err=True)
-        raise typer.Exit(130) from None
+        typer.echo("\nStopped. Run the same command again to resume.", err=True)
+        raise typer.Exit(EXIT_INTERRUPTED) from None
     typer.echo(f"Plug-in: {out / 'discovered.py'}\nReport: {out / 'report.html'}", err=True)

@@ -1,38 +1,55 @@
-"""`evaluate`."""
+"""This module defines the `evaluate` subcommand."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import ColumnOption, Format, FormatOption, PluginOption, SpaceOption, print_frame
+from harness.cli.options import ColumnOption, FormatOption, PluginOption, SpaceOption
+from harness.cli.printing import Format, print_frame
 
 
 def evaluate(
-    scores: Annotated[Path, typer.Argument(help="A table with a column `arch`, and one for each method.")],
+    scores: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SCORES",
+            help="Read your scores from this table. It needs a column `arch`, and one for each method.",
+        ),
+    ],
     truth: Annotated[
         list[str],
         typer.Option(
             metavar="BENCHMARK|FILE",
-            help="Such as nb201/cifar10, a table, or NATS-Bench's folder. May be repeated.",
+            help="Take the trained accuracies from a benchmark such as nb201/cifar10, from your own table, "
+            "or from NATS-Bench's folder. You can repeat it.",
         ),
     ],
     space: SpaceOption = None,
     column: ColumnOption = None,
-    pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of every pair of methods.")] = False,
-    out: Annotated[Path | None, typer.Option(help="Also write a report to this folder.")] = None,
-    plugin: PluginOption = None,
-    style: FormatOption = Format.TABLE,
+    pairs: Annotated[
+        bool, typer.Option("--pairs", help="Print the significance test of every pair of methods instead.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write a report to this folder.")
+    ] = None,
+    plugins: PluginOption = None,
+    output_format: FormatOption = Format.TABLE,
 ) -> None:
-    """Rank correlations of your own scores with trained accuracy, with intervals and paired tests."""
+    """Measure how well your own scores rank architectures.
+
+    The command prints the rank correlation of each method's scores with trained accuracy, with 95% intervals
+    and paired tests.
+    """
     from harness.commands.evaluate import evaluate_scores, render_pairs
     from harness.commands.report import frames, render
     from harness.plugins.loading import plugged_in
 
-    with plugged_in(plugin or ()):
+    with plugged_in(plugins or ()):
         results = evaluate_scores(scores, truth, space, column, out)
-    frame = frames(results)["pairs" if pairs else "ranking"]
-    if style is Format.TABLE:
-        typer.echo(render_pairs(results) if pairs else render(results))
+    if output_format is not Format.TABLE:
+        print_frame(frames(results)["pairs" if pairs else "ranking"], output_format)
+    elif pairs:
+        typer.echo(render_pairs(results))
     else:
-        print_frame(frame, style)
+        typer.echo(render(results))

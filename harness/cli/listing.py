@@ -1,56 +1,78 @@
-"""`list`."""
+"""This module defines the `list` subcommand."""
 
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import Format, FormatOption, PluginOption, print_records
+from harness.cli.options import FormatOption, PluginOption
+from harness.cli.printing import Format, print_records
 from harness.core.errors import unknown
 
 
 def list_components(
-    context: typer.Context,
     kind: Annotated[
         str | None,
         typer.Argument(
-            help="suites, spaces, benchmarks, images, datasets, methods or searches. [default: all]"
+            metavar="KIND",
+            help="List only one kind: suites, spaces, benchmarks, images (to score proxies on), datasets "
+            "(to train on), methods (proxies, rankers and sequential optimizers) or searches "
+            "(all optimizers).",
         ),
     ] = None,
-    plugin: PluginOption = None,
-    style: FormatOption = Format.TABLE,
+    plugins: PluginOption = None,
+    output_format: FormatOption = Format.TABLE,
 ) -> None:
-    """Show the names that suites and commands accept."""
+    """List the names that suites and commands accept."""
+    from harness.plugins.loading import plugged_in
+
+    with plugged_in(plugins or ()):
+        descriptions = _describe_components()
+    if kind is not None:
+        if kind not in descriptions:
+            raise unknown("kind", kind, descriptions)
+        descriptions = {kind: descriptions[kind]}
+    records = [
+        {"kind": listed_kind, "name": name, "description": description}
+        for listed_kind, components in descriptions.items()
+        for name, description in components.items()
+    ]
+    print_records(records, output_format)
+
+
+def _describe_components() -> dict[str, dict[str, str]]:
+    """Return the description of everything that has a name, by kind and then by name."""
     from harness.data.benchmarks.registry import BENCHMARKS
     from harness.data.images.datasets import DATASETS
     from harness.data.images.image_sets import IMAGE_SETS
     from harness.experiments.suite.includes import read_parts, shipped_suites
     from harness.optimizers import OPTIMIZERS
-    from harness.optimizers.sequential import SEQUENTIAL
-    from harness.plugins.loading import plugged_in
-    from harness.proxies import PROXIES, Nodes
-    from harness.rankers import RANKERS
     from harness.spaces import SPACES
 
-    context.with_resource(plugged_in(plugin or ()))
-    kinds = {Nodes.NONE: "Whole-network", Nodes.IF_GIVEN: "Your own"}
-    proxies = {
-        proxy.name: f"{kinds.get(proxy.nodes, 'Node-wise')} proxy ({proxy.source})"
-        for proxy in PROXIES.values()
-    }
-    descriptions = {
+    return {
         "suites": {name: read_parts(file)[0].header.description for name, file in shipped_suites().items()},
         "spaces": {name: space.description for name, space in SPACES.items()},
         "benchmarks": {name: benchmark.description for name, benchmark in BENCHMARKS.items()},
         "images": {name: images.description for name, images in IMAGE_SETS.items()},
         "datasets": {name: dataset.description for name, dataset in DATASETS.items()},
-        "methods": proxies | {name: ranker.description for name, ranker in (RANKERS | SEQUENTIAL).items()},
-        "searches": {name: searcher.description for name, searcher in OPTIMIZERS.items()},
+        "methods": _describe_methods(),
+        "searches": {name: optimizer.description for name, optimizer in OPTIMIZERS.items()},
     }
-    if kind is not None and kind not in descriptions:
-        raise unknown("kind", kind, descriptions)
-    records = [
-        {"kind": group, "name": name, "description": description}
-        for group in ([kind] if kind else descriptions)
-        for name, description in descriptions[group].items()
-    ]
-    print_records(records, style)
+
+
+def _describe_methods() -> dict[str, str]:
+    """Return the description of each proxy, ranker and sequential optimizer, by name."""
+    from harness.optimizers import OPTIMIZERS
+    from harness.proxies import PROXIES, Nodes
+    from harness.rankers import RANKERS
+
+    proxy_types = {Nodes.NONE: "Whole-network", Nodes.IF_GIVEN: "Plug-in"}
+    descriptions = {}
+    for proxy in PROXIES.values():
+        proxy_type = proxy_types.get(proxy.nodes, "Node-wise")
+        descriptions[proxy.name] = f"{proxy_type} proxy ({proxy.source})"
+    for name, ranker in RANKERS.items():
+        descriptions[name] = ranker.description
+    for name, optimizer in OPTIMIZERS.items():
+        if getattr(optimizer, "is_sequential", False):
+            descriptions[name] = optimizer.description
+    return descriptions

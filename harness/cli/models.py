@@ -1,40 +1,57 @@
-"""`predict` and `export`."""
+"""This module defines the subcommands that use a trained model: `predict` and `export`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import Format, FormatOption, OverwriteOption, print_frame
+from harness.cli.options import FormatOption, OverwriteOption
+from harness.cli.printing import Format, print_frame
 
-ModelArgument = Annotated[Path, typer.Argument(help="The model that `search` saved, or its folder.")]
+ModelArgument = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL", help="Load this model that `search` saved. Give its file or its folder."),
+]
 
 
 def predict(
-    model: ModelArgument,
-    images: Annotated[list[Path], typer.Argument(help="Image files of any size, or a folder of them.")],
-    style: FormatOption = Format.TABLE,
+    model_path: ModelArgument,
+    images: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="IMAGES", help="Classify these image files or folders. The images may have any size."
+        ),
+    ],
+    output_format: FormatOption = Format.TABLE,
 ) -> None:
-    """Print each image's class, and the probability of every class."""
+    """Classify images with a trained model.
+
+    The command prints each image's predicted class, and the probability of every class.
+    """
     from harness import api
     from harness.commands.predict import predict_files
 
-    print_frame(predict_files(api.load_model(model), images), style, digits=".3f")
+    predictions = predict_files(api.load_model(model_path), images)
+    print_frame(predictions, output_format, float_format=".3f")
 
 
 def export(
-    model: ModelArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    model_path: ModelArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="Write the model to this file.")],
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Write a trained model as ONNX, after checking it against torch with onnxruntime."""
+    """Convert a trained model to ONNX.
+
+    The file is written only if onnxruntime computes the same logits from it as torch does from the model.
+    """
     from harness import api
     from harness.commands.export import export_onnx
     from harness.core.console import readable
 
-    loaded = api.load_model(model)
-    gap, (height, width, channels) = export_onnx(loaded, out, overwrite), loaded.shape
-    typer.echo(f"Wrote {readable(str(out))}. Its logits are within {gap:.1e} of torch's.")
+    model = api.load_model(model_path)
+    max_difference = export_onnx(model, out, overwrite)
+    height, width, channels = model.shape
+    typer.echo(f"Wrote {readable(str(out))}. Its logits are within {max_difference:.1e} of torch's.")
     typer.echo(f"Input   images: float32 (N, {channels}, {height}, {width}), in [0, 1]")
-    typer.echo("        Resize bilinearly with antialiasing. The metadata `preprocessing` has every step.")
-    typer.echo(f"Output  logits: (N, {loaded.classes}), for {'; '.join(loaded.class_names)}")
+    typer.echo("        Resize bilinearly with antialiasing. The metadata `preprocessing` lists every step.")
+    typer.echo(f"Output  logits: (N, {model.classes}), for {'; '.join(model.class_names)}")

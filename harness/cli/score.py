@@ -1,81 +1,115 @@
-"""`score`."""
+"""This module defines the `score` subcommand."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import (
-    DeviceOption,
-    Format,
-    FormatOption,
-    PluginOption,
-    WorkersOption,
-    check_seed,
-    print_frame,
-)
+from harness.cli.options import DeviceOption, FormatOption, PluginOption, WorkersOption, check_seed
+from harness.cli.printing import Format, print_frame
 from harness.core.errors import HarnessError
 
 
 def score(
     context: typer.Context,
-    space: Annotated[str, typer.Argument(help="nb201, nb101, macro, nds, autoformer or pit.")],
-    architectures: Annotated[list[str] | None, typer.Argument(metavar="[ARCH...]")] = None,
+    space_name: Annotated[
+        str,
+        typer.Argument(
+            metavar="SPACE",
+            help="Name the search space: nb201, nb101, macro, nds, autoformer, pit, or one from a plug-in.",
+        ),
+    ],
+    arch_texts: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="ARCH", help="Score these architectures. Put each one in quotes."),
+    ] = None,
     *,
-    proxies: Annotated[list[str], typer.Option(metavar="A,B", help="Proxy names, separated by commas.")],
-    files: Annotated[
-        list[Path] | None, typer.Option("--from", help="A file with one architecture a line.")
+    proxy_lists: Annotated[
+        list[str],
+        typer.Option(
+            "--proxies",
+            metavar="A,B",
+            help="Compute these proxies, separated by commas. `nas-harness list methods` shows the names.",
+        ),
+    ],
+    arch_files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="Read architectures from this file, one per line. You can repeat it.",
+        ),
     ] = None,
     images: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="An image set, an .npz file or a folder.")
+        str,
+        typer.Option(metavar="NAME|PATH", help="Draw the batch from this image set, .npz file or folder."),
     ] = "digits",
-    batch_size: Annotated[int, typer.Option(min=2, help="Part of a proxy's definition.")] = 16,
-    seed: Annotated[int, typer.Option(callback=check_seed, help="Fixes the weights and the batch.")] = 0,
+    batch_size: Annotated[
+        int,
+        typer.Option(
+            min=2, metavar="N", help="Use a batch of this many images. Most scores depend on the batch size."
+        ),
+    ] = 16,
+    seed: Annotated[
+        int,
+        typer.Option(callback=check_seed, metavar="N", help="Draw the weights and the batch with this seed."),
+    ] = 0,
     batch_seed: Annotated[
-        int | None, typer.Option(callback=check_seed, help="Fixes the batch alone. [default: --seed]")
+        int | None,
+        typer.Option(
+            callback=check_seed, metavar="N", help="Draw the batch with another seed. [default: --seed]"
+        ),
     ] = None,
-    init: Annotated[str, typer.Option(help="How the weights are drawn, such as kaiming_normal.")] = "default",
-    precision: Annotated[str, typer.Option(help="float32, or bf16: cheaper, and not exact.")] = "float32",
-    skeleton: Annotated[str, typer.Option(help="paper, or compact: cheaper, and not exact.")] = "paper",
+    init: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="Initialise the weights by this scheme, such as kaiming_normal."),
+    ] = "default",
+    precision: Annotated[
+        str,
+        typer.Option(
+            metavar="float32|bf16", help="Compute in this precision. bf16 can be faster, but is not exact."
+        ),
+    ] = "float32",
+    skeleton: Annotated[
+        str,
+        typer.Option(
+            metavar="paper|compact",
+            help="Score the paper's network, or a compact one whose first layer has a stride of 2. "
+            "The compact one is faster, but its scores are not exact.",
+        ),
+    ] = "paper",
     workers: WorkersOption = None,
     device: DeviceOption = "auto",
-    plugin: PluginOption = None,
-    style: FormatOption = Format.TABLE,
+    plugins: PluginOption = None,
+    output_format: FormatOption = Format.TABLE,
 ) -> None:
-    """Print zero-cost scores of architectures: a column `arch`, then one column a proxy."""
-    from harness.commands.score import read_architectures, score_architectures
+    """Compute zero-cost proxy scores of architectures.
+
+    The command prints a table with a column `arch`, and one column for each proxy.
+    """
+    from harness.commands.score import find_proxies, read_architectures, score_architectures
     from harness.core.options import check_arguments
     from harness.data.images.image_sets import load_pool
     from harness.experiments.sample.settings import SampleSettings, Shortcuts
     from harness.experiments.sample.tasks import Conditions
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES
-    from harness.rankers import RANKERS
     from harness.spaces import SPACES
     from harness.spaces.base import check_init
 
-    context.with_resource(plugged_in(plugin or ()))
-    chosen_space = SPACES[space]
-    names = dict.fromkeys(" ".join(proxies).replace(",", " ").split())
-    if rankers := [name for name in names if name.partition(":")[0] in RANKERS]:
+    context.with_resource(plugged_in(plugins or ()))  # They stay loaded until the command ends.
+    space = SPACES[space_name]
+    proxies = find_proxies(" ".join(proxy_lists).replace(",", " ").split())
+    architectures = read_architectures(space, arch_texts or [], arch_files or [])
+    if not architectures:
         raise HarnessError(
-            f"{rankers[0]} is a ranker, not a proxy. List it in a suite, for `run`, "
-            "or score the proxies that it reads (`nas-harness list methods`)."
+            "there is no architecture to score. Give some as arguments, or list one per line in --from FILE."
         )
-    chosen = [PROXIES[name] for name in names]
-    texts = read_architectures(chosen_space, architectures or [], files or [])
-    if not texts:
-        raise HarnessError("no architecture to score. Give some as arguments, or one a line in --from FILE.")
-    if not chosen:
-        raise HarnessError(f"--proxies is empty. Valid: {', '.join(PROXIES)}.")
-    keys = check_arguments(SampleSettings, {"precision": precision, "skeleton": skeleton})
-    conditions = Conditions.draw(
-        chosen_space,
-        pool := load_pool(images),
-        batch_size,
-        seed,
-        batch_seed,
-        check_init(init),
-        Shortcuts(keys.precision, keys.skeleton),
-    )
-    print_frame(score_architectures(conditions, pool.origin, texts, chosen, workers, device), style)
+    if not proxies:
+        raise HarnessError(f"--proxies is empty. Choose from {', '.join(PROXIES)}.")
+    settings = check_arguments(SampleSettings, {"precision": precision, "skeleton": skeleton})
+    shortcuts = Shortcuts(settings.precision, settings.skeleton)
+    pool = load_pool(images)
+    conditions = Conditions.draw(space, pool, batch_size, seed, batch_seed, check_init(init), shortcuts)
+    scores = score_architectures(conditions, pool.origin, architectures, proxies, workers, device)
+    print_frame(scores, output_format)

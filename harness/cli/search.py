@@ -1,76 +1,176 @@
-"""`search`."""
+"""This module defines the `search` subcommand."""
 
+import json
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from harness.cli.options import DeviceOption, MaxFlopsOption, MaxParamsOption, PluginOption, check_seed
+from harness.cli.options import (
+    EXIT_INTERRUPTED,
+    DeviceOption,
+    MaxFlopsOption,
+    MaxParamsOption,
+    PluginOption,
+    check_seed,
+)
 from harness.core.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness.commands.search.running import SearchResult
 
 
 def search(
     context: typer.Context,
     images: Annotated[
-        str, typer.Argument(help="digits, a MedMNIST set such as breastmnist, an .npz file, or a folder.")
+        str,
+        typer.Argument(
+            metavar="IMAGES",
+            help="Search on these images: digits, a MedMNIST set such as breastmnist, an .npz file "
+            "or a folder.",
+        ),
     ],
-    method: Annotated[str, typer.Option(help="`nas-harness list searches` shows them.")] = "zo-darts+",
-    option: Annotated[
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="Search with any optimizer (see `nas-harness list searches`), or with a proxy or ranker, "
+            "whose favourite cells are then trained.",
+        ),
+    ] = "zo-darts+",
+    options: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="An option of the method, such as twin=authors."),
+        typer.Option(
+            "--option",
+            metavar="KEY=VALUE",
+            help="Set an option of the method, such as twin=authors. You can repeat it.",
+        ),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, help="Number of search epochs.")] = 50,
+    epochs: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Let a one-shot method search for this many epochs.")
+    ] = 50,
+    budget: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Let a sequential method, such as evolution, spend this many trainings."
+        ),
+    ] = None,
     retrain_epochs: Annotated[
-        int | None, typer.Option(min=1, help="[default: 6 × --epochs, and at most 60 under the fast recipe]")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Train the network that is found for this many epochs. "
+            "[default: 6 × --epochs, but at most 60 with the fast recipe]",
+        ),
     ] = None,
     batch_size: Annotated[
-        int | None, typer.Option(min=2, help="Batch size of the search. [default: the set's]")
+        int | None,
+        typer.Option(
+            min=2, metavar="N", help="Search with this batch size. [default: depends on the images]"
+        ),
     ] = None,
-    retrain_batch_size: Annotated[int | None, typer.Option(min=2, help="[default: the set's]")] = None,
+    retrain_batch_size: Annotated[
+        int | None,
+        typer.Option(
+            min=2,
+            metavar="N",
+            help="Train the network that is found with this batch size. [default: depends on the images]",
+        ),
+    ] = None,
     train_images: Annotated[
-        int | None, typer.Option(min=1, help="Use at most so many. [default: all]")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Use at most this many training images. [default: all]"),
     ] = None,
     image_size: Annotated[
         int | None,
-        typer.Option(help="Resize to this side. [default: 32 for a folder of large or mixed images]"),
+        typer.Option(
+            metavar="N",
+            help="Resize the images to N × N pixels. [default: 32 for a folder of large or mixed sizes]",
+        ),
     ] = None,
     recipe: Annotated[
-        str | None, typer.Option(help="fast, for small budgets, or paper, for 300 epochs. [default: fast]")
+        str | None,
+        typer.Option(
+            metavar="fast|paper",
+            help="Train with these settings. The fast recipe suits a few epochs, and the paper recipe suits "
+            "300. [default: fast]",
+        ),
     ] = None,
     skeleton: Annotated[
         str | None,
-        typer.Option(help="compact, with one cell a stage, or paper, with three. [default: compact]"),
+        typer.Option(
+            metavar="compact|paper",
+            help="Build the network with one cell in each stage (compact) or with three (paper). "
+            "[default: compact]",
+        ),
     ] = None,
     max_params: MaxParamsOption = None,
     max_flops: MaxFlopsOption = None,
     overwrite: Annotated[
         bool,
-        typer.Option("--overwrite", help="Replace another search's model in --out, in place of keeping it."),
+        typer.Option(
+            "--overwrite",
+            help="Replace an earlier search's model in --out, instead of moving it to a subfolder.",
+        ),
     ] = False,
     seed: Annotated[
-        int, typer.Option(callback=check_seed, help="The seed of the search and the retraining.")
+        int, typer.Option(callback=check_seed, metavar="N", help="Search and train with this seed.")
     ] = 1,
-    out: Annotated[Path | None, typer.Option(help="[default: reports/search/IMAGES-METHOD-SEED]")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Write the model and its report to this folder. "
+            "[default: reports/search/IMAGES-METHOD-SEED]",
+        ),
+    ] = None,
     device: DeviceOption = "auto",
-    plugin: PluginOption = None,
+    plugins: PluginOption = None,
 ) -> None:
-    """Search for a cell, retrain it, test it once and save its weights. The same command resumes."""
+    """Find and train a network for a set of images.
+
+    The command searches for a cell, trains its network from scratch, tests it once and saves the weights.
+    To resume after a stop, run the same command again.
+    """
     # On a busy machine, torch's threads would spin for each other and run many times slower than one.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     from harness import api
+
+    # This function's parameters have the names of `api.search`'s, so Typer's record of them is passed on.
+    arguments = {name: value for name, value in context.params.items() if value is not None}
+    arguments["options"] = _parse_options(options or [])
+    try:
+        result = api.search(**arguments)
+    except KeyboardInterrupt:
+        typer.echo("\nStopped. Running the same command resumes from the last whole epoch.", err=True)
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+    _print_result(result)
+
+
+def _parse_options(assignments: list[str]) -> dict[str, Any]:
+    """Turn texts of the form KEY=VALUE into a dictionary. A value that is not valid JSON stays text."""
+    options = {}
+    for assignment in assignments:
+        key, equals_sign, value = assignment.partition("=")
+        if not equals_sign:
+            raise HarnessError(f"--option takes KEY=VALUE, such as skip_zeros=true, not {assignment!r}.")
+        if key in options:
+            raise HarnessError(f"--option gives two values for the key {key!r}. Keep one.")
+        try:
+            options[key] = json.loads(value)
+        except ValueError:
+            options[key] = value
+    return options
+
+
+def _print_result(result: "SearchResult") -> None:
+    """Print the cell that was found and its model's figures. Exit with 1 if no model was trained."""
     from harness.core.console import readable
     from harness.experiments.search.drawing import draw_in_text
 
-    arguments = {name: value for name, value in context.params.items() if name not in ("option", "plugin")}
-    if len(options := dict(map(_parse, option or []))) < len(option or []):
-        raise HarnessError("--option gives one key two values. Keep one.")
-    try:
-        result = api.search(**arguments, options=options, plugins=plugin or ())
-    except KeyboardInterrupt:
-        typer.echo("\nStopped. The same command resumes from the last whole epoch.", err=True)
-        raise typer.Exit(130) from None
     if result.cell:
         typer.echo(f"{result.cell}\n\n{draw_in_text(result.cell)}".rstrip() + "\n")
         passes = f", {result.passes:,} passes" if result.passes else ""
@@ -80,18 +180,7 @@ def search(
         raise typer.Exit(1)
     typer.echo(f"Parameters      {result.parameters:,}")
     typer.echo(f"Validation AUC  {result.val_auc:.3f}, at epoch {result.best_epoch}")
-    typer.echo(f"Test accuracy   {result.accuracy:.3f}\nTest AUC        {result.auc:.3f}")
+    typer.echo(f"Test accuracy   {result.accuracy:.3f}")
+    typer.echo(f"Test AUC        {result.auc:.3f}")
     typer.echo(f"Weights         {readable(str(result.weights))}\n\n{result.summary}")
     typer.echo(f"\nReport: {result.folder / 'report.html'}", err=True)
-
-
-def _parse(option: str) -> tuple[str, Any]:
-    import json
-
-    key, equals, value = option.partition("=")
-    if not equals:
-        raise HarnessError(f"--option takes KEY=VALUE, such as skip_zeros=true, not {option!r}.")
-    try:
-        return key, json.loads(value)
-    except ValueError:
-        return key, value

@@ -1,4 +1,4 @@
-"""Standard output, which may be a file on a full disk or a pipe that nothing reads any more."""
+"""This module guards standard output, which may be a file on a full disk or a pipe that nothing reads."""
 
 import io
 import sys
@@ -10,7 +10,7 @@ from harness.core.errors import HarnessError
 
 
 class GuardedStream:
-    """Keeps a stream's error for later, so that a command still writes its files."""
+    """A GuardedStream keeps a write error for later, so that the command can still save its files."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
@@ -35,19 +35,21 @@ class GuardedStream:
 
 @contextmanager
 def checked_stdout() -> Iterator[None]:
-    """Sends UTF-8 to a file or pipe, and raises a `HarnessError` at the end if any output was lost."""
+    """Guard standard output while a command runs, and raise a `HarnessError` at its end if output was lost.
+
+    A file or a pipe gets UTF-8. A terminal keeps its encoding, and shows other characters as escapes.
+    """
     stream = sys.stdout
     if stream is None:
         raise HarnessError("standard output is closed, so no result could be printed. Send it to a file.")
     if isinstance(stream, io.TextIOWrapper):
-        # Only a terminal knows its own encoding. It shows what it lacks as escapes.
         encoding = stream.encoding if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")
     guarded = GuardedStream(stream)
     try:
         with redirect_stdout(guarded):
             yield
-    except SystemExit:
+    except SystemExit:  # Typer ends every command in this way, even a successful one.
         guarded.flush()
         if guarded.error is None:
             raise

@@ -1,4 +1,4 @@
-"""`suggest`."""
+"""This module defines the `suggest` subcommand."""
 
 from typing import Annotated
 
@@ -7,39 +7,56 @@ import typer
 from harness.cli.options import (
     MAX_COUNT,
     ColumnOption,
-    Format,
     FormatOption,
     MaxFlopsOption,
     MaxParamsOption,
     PluginOption,
     SpaceOption,
-    print_frame,
 )
+from harness.cli.printing import Format, print_frame
 
 
 def suggest(
     truth: Annotated[
-        str, typer.Argument(help="A table of the architectures that you trained, with accuracies.")
+        str,
+        typer.Argument(
+            metavar="TRUTH",
+            help="Learn from this table of the architectures you trained and their accuracies.",
+        ),
     ],
     method: Annotated[
-        str, typer.Option(help="A ranker that learns: gp, parzc, parzc-graph or your own.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="Choose with a ranker that learns (gp, parzc, parzc-graph), a sequential optimizer "
+            "(bayes-opt, evolution, local-search, random-search), or one from a plug-in.",
+        ),
     ] = "gp",
-    count: Annotated[int, typer.Option(min=1, max=MAX_COUNT, help="How many to suggest.")] = 10,
+    count: Annotated[
+        int, typer.Option(min=1, max=MAX_COUNT, metavar="N", help="Suggest this many architectures.")
+    ] = 10,
     max_params: MaxParamsOption = None,
     max_flops: MaxFlopsOption = None,
     space: SpaceOption = None,
     column: ColumnOption = None,
     images: Annotated[
-        str | None, typer.Option(help="For a method that reads proxies. [default: digits]")
+        str | None,
+        typer.Option(
+            metavar="NAME|PATH",
+            help="Score proxies on these images, if the method uses any. [default: digits]",
+        ),
     ] = None,
-    plugin: PluginOption = None,
-    style: FormatOption = Format.TABLE,
+    plugins: PluginOption = None,
+    output_format: FormatOption = Format.TABLE,
 ) -> None:
-    """Print the untrained architectures to train next, best first."""
+    """Suggest which architectures to train next.
+
+    The command prints architectures that are not in your table yet, with the most promising first.
+    """
     from harness import api
     from harness.core.options import check_arguments
     from harness.spaces.base import Limits
 
     limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
-    ranker = api.fit(truth, method, space=space, column=column, images=images, plugins=plugin or ())
-    print_frame(ranker.suggest(count, limits), style)
+    fitted = api.fit(truth, method, space=space, column=column, images=images, plugins=plugins or ())
+    print_frame(fitted.suggest(count, limits), output_format)

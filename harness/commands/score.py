@@ -1,6 +1,6 @@
-"""Proxy scores for a list of architectures, outside any suite."""
+"""This module computes proxy scores for a list of architectures, outside any suite."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -16,21 +16,39 @@ from harness.execution.task import Result
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.sample.settings import SampleSettings
 from harness.experiments.sample.tasks import Conditions, ScoreTask
-from harness.proxies import Proxy
+from harness.proxies import PROXIES, Proxy
+from harness.rankers import RANKERS
 from harness.spaces import Space
 
 
+def find_proxies(names: Iterable[str]) -> list[Proxy]:
+    """Look up proxies by name, dropping repeats. A ranker's name gets an error that says what to do."""
+    distinct_names = list(dict.fromkeys(names))
+    for name in distinct_names:
+        name_without_argument = name.partition(":")[0]  # A ranker may be written as parzc-dagger:snip.
+        if name_without_argument in RANKERS:
+            raise HarnessError(
+                f"{name} is a ranker, not a proxy. List it in a suite and use `run`, "
+                "or score the proxies that it reads (see `nas-harness list methods`)."
+            )
+    return [PROXIES[name] for name in distinct_names]
+
+
 def read_architectures(space: Space, texts: Sequence[str], files: Sequence[Path]) -> list[str]:
-    """Return the canonical architectures of the arguments, and then those of the files."""
-    architectures, written = list(map(space.canonical, texts)), list(texts)
+    """Return the canonical form of the architectures in `texts`, followed by those listed in `files`.
+
+    A warning names anything that had to be assumed in order to read them.
+    """
+    architectures = [space.canonical(text) for text in texts]
+    texts_as_written = list(texts)
     for path in files:
-        for place, text in read_listing(path, space):
+        for place_in_file, text in read_listing(path, space):
             try:
                 architectures.append(space.canonical(text))
             except HarnessError as error:
-                raise HarnessError(f"{place}: {error}") from None
-            written.append(text)
-    for assumption in space.assumptions(written):
+                raise HarnessError(f"{place_in_file}: {error}") from None
+            texts_as_written.append(text)
+    for assumption in space.assumptions(texts_as_written):
         warn(assumption)
     return architectures
 
@@ -43,11 +61,17 @@ def score_each(
     device: str,
     store: Store | None = None,
 ) -> list[list[Result]]:
-    """For each architecture, one result a proxy."""
-    machine, timeout = choose_device(device), SampleSettings().timeout_seconds
-    megabytes = max(conditions.space.megabytes(arch, len(conditions.batch.inputs)) for arch in architectures)
-    tasks = [ScoreTask(conditions, arch, tuple(proxies), timeout) for arch in architectures]
-    with Executor(LocalPool(machine, count_workers(workers, machine, megabytes)), store) as executor:
+    """Score architectures on local workers, and return the results by architecture and then by proxy.
+
+    With a `store`, results that it holds are reused and new ones are added to it.
+    """
+    machine = choose_device(device)
+    batch_size = len(conditions.batch.inputs)
+    task_megabytes = max(conditions.space.megabytes(arch, batch_size) for arch in architectures)
+    worker_pool = LocalPool(machine, count_workers(workers, machine, task_megabytes))
+    timeout_seconds = SampleSettings().timeout_seconds
+    tasks = [ScoreTask(conditions, arch, tuple(proxies), timeout_seconds) for arch in architectures]
+    with Executor(worker_pool, store) as executor:
         return executor.complete(tasks, "scores")
 
 
@@ -59,15 +83,28 @@ def score_architectures(
     workers: int | None,
     device: str,
 ) -> pd.DataFrame:
-    """A column `arch`, then one a proxy. A failed score is NaN, and a warning gives its reason."""
+    """Compute the table that the `score` command prints.
+
+    Args:
+        conditions: The search space, the batch, and the seed of the weights.
+        images: A description of where the batch comes from. It is only printed.
+        architectures: The canonical architectures to score.
+        proxies: The proxies to compute for each of them.
+        workers: The number of worker processes, or None for as many as fit.
+        device: "auto", "cpu" or "cuda".
+
+    Returns:
+        A column `arch`, then one for each proxy. A failed score is NaN, and a warning gives its reason.
+    """
     batch = conditions.batch
     console.print(
         f"Proxy batch: {images}; {batch.classes} classes; size {len(batch.inputs)}; seed {conditions.seed}"
     )
     if conditions.shortcuts.taken:
-        console.print(f"Cheaper scores, not the exact ones: {conditions.shortcuts.label}")
-    all_results, rows = score_each(conditions, architectures, proxies, workers, device), []
-    for arch, results in zip(architectures, all_results, strict=True):
+        console.print(f"These are cheaper scores, not the exact ones: {conditions.shortcuts.label}")
+    results_by_arch = score_each(conditions, architectures, proxies, workers, device)
+    rows = []
+    for arch, results in zip(architectures, results_by_arch, strict=True):
         rows.append([arch, *(result.value for result in results)])
         for proxy, result in zip(proxies, results, strict=True):
             if result.status is not Status.OK:
