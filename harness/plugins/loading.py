@@ -1,4 +1,4 @@
-"""Finds marked functions in users' files and installed packages, and registers them for one command."""
+"""Finds the plug-ins in users' files and installed packages, and registers them for one command."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from inspect import isfunction
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -19,12 +19,11 @@ from harness.core.hashing import digest
 from harness.core.registry import Registry
 from harness.execution.reads import Files, note_file, noting_files
 from harness.optimizers import OPTIMIZERS
-from harness.optimizers.sequential import SEQUENTIAL
 from harness.plugins.decorators import ATTRIBUTE
 from harness.plugins.function import PluginFunction, blamed
 from harness.plugins.proxies import as_proxy
 from harness.plugins.rankers import as_ranker
-from harness.plugins.rules import as_searcher
+from harness.plugins.rules import as_one_shot_method
 from harness.plugins.sources import imported_from_search_path, importing_beside, may_be_stale, sources
 from harness.plugins.spaces import PluginSpace
 from harness.proxies import PROXIES
@@ -33,119 +32,183 @@ from harness.spaces import SPACES
 
 ENTRY_POINT_GROUP = "nas_harness.plugins"
 MAX_MEGABYTES = 10
-# Proxies come first, as rankers read them. The last entry is the registries that share its names.
-ADAPTERS: dict[str, tuple[Callable[..., Any], list[Registry[Any]]]] = {
-    "proxy": (as_proxy, [PROXIES, RANKERS, SEQUENTIAL]),
-    "ranker": (as_ranker, [RANKERS, PROXIES, SEQUENTIAL]),
-    "space": (PluginSpace, [SPACES]),
-    "rule": (as_searcher, [OPTIMIZERS]),
+
+
+class PluginKind(NamedTuple):
+    """A PluginKind says how the functions under one decorator are registered."""
+
+    adapt: Callable[..., Any]
+    """This turns a PluginFunction and the decorator's arguments into an entry of the registry."""
+    registry: Registry[Any]
+    is_taken: Callable[[str], bool]
+    """This tells whether a name already means something where a suite could list this kind of plug-in."""
+
+
+class InstalledPlugin(NamedTuple):
+    """An InstalledPlugin is what an installed package's entry point leads to."""
+
+    target: Any
+    """The target is a module, or one of its functions."""
+    version: str | None
+    """The version is a digest of its code. It is None if its files may differ from what Python imported."""
+    files_read: Files
+
+
+def _is_taken_for_ranking(name: str) -> bool:
+    """A suite lists proxies and rankers beside sequential optimizers, so these share their names."""
+    is_sequential = name in OPTIMIZERS and not hasattr(OPTIMIZERS[name], "fixed")
+    return name in PROXIES or name in RANKERS or is_sequential
+
+
+# Proxies are registered first, because a ranker names the proxies that it reads.
+PLUGIN_KINDS = {
+    "proxy": PluginKind(as_proxy, PROXIES, _is_taken_for_ranking),
+    "ranker": PluginKind(as_ranker, RANKERS, _is_taken_for_ranking),
+    "space": PluginKind(PluginSpace, SPACES, SPACES.__contains__),
+    "rule": PluginKind(as_one_shot_method, OPTIMIZERS, OPTIMIZERS.__contains__),
 }
-_loaded: set[Path] = set()
-_set_aside: dict[str, ModuleType] = {}
-_depth = 0
+
+_loaded_files: set[Path] = set()
+_stale_modules: dict[str, ModuleType] = {}
+"""These modules were taken out of `sys.modules` so that a plug-in imports them afresh. They go back later."""
+_nesting_depth = 0
 
 
 @contextmanager
 def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
-    """With the installed plug-ins and `files` registered. They go at the end, with any loaded meanwhile.
+    """Register the installed plug-ins and those in `files`, for the length of a `with` block.
 
-    It nests, as when a plug-in calls `harness.build`.
+    At the end, every registry is as it was before, so plug-ins that `load_file` added meanwhile go too.
+    The blocks may nest, as when a plug-in calls `harness.build`.
+
+    Args:
+        files: The paths of Python files that hold decorated functions.
+
+    Example:
+        >>> _ = Path("mine.py").write_text("import harness\\n@harness.proxy\\ndef one(model, x, y): return 1")
+        >>> with plugged_in(["mine.py"]):
+        ...     "one" in PROXIES
+        True
+        >>> "one" in PROXIES
+        False
     """
-    global _depth
-    _depth, loaded_outside = _depth + 1, set(_loaded) if _depth else set()
-    before = [(registry, dict(registry)) for _, (registry, *_) in ADAPTERS.values()]
+    global _nesting_depth
+    is_outermost = _nesting_depth == 0
+    loaded_before = set() if is_outermost else set(_loaded_files)
+    entries_before = [(kind.registry, dict(kind.registry)) for kind in PLUGIN_KINDS.values()]
+    if isinstance(files, str | Path):
+        files = [files]
+    _nesting_depth += 1
     try:
-        for name, (plugin, version, reads) in _installed().items() if _depth == 1 else ():
-            try:
-                _register_installed(plugin, version, reads)
-            except HarnessError as error:
-                warn(f"the plug-in {name} is left out: {error}")
-        for file in [files] if isinstance(files, str | Path) else files:
+        if is_outermost:
+            _register_installed_plugins()
+        for file in files:
             load_file(user_path(file))
         yield
     finally:
-        _depth -= 1
-        _loaded.intersection_update(loaded_outside)
-        if not _depth:
-            sys.modules.update(_set_aside)
-            _set_aside.clear()
-        for registry, entries in before:
+        _nesting_depth -= 1
+        _loaded_files.intersection_update(loaded_before)
+        if is_outermost:
+            sys.modules.update(_stale_modules)
+            _stale_modules.clear()
+        for registry, entries in entries_before:
             registry.clear()
             registry.update(entries)
 
 
 def load_file(path: Path) -> None:
-    """Its functions travel to the workers by value, so these need no copy of the file."""
-    if (path := path.resolve()) in _loaded:
+    """Run a user's file and register its decorated functions, unless the file is loaded already.
+
+    The functions are pickled by value, so a worker needs no copy of the file.
+    """
+    path = path.resolve()
+    if path in _loaded_files:
         return
-    source, module = read_text(path, MAX_MEGABYTES), ModuleType(f"nas_harness_plugin_{path.stem}")
+    source = read_text(path, MAX_MEGABYTES)
+    module = ModuleType(f"nas_harness_plugin_{path.stem}")
     module.__file__ = str(path)
-    reads: Files = {}
-    with importing_beside(module, source, _set_aside) as helpers:
-        with blamed(str(path)), noting_files(reads):
+    files_read: Files = {}
+    with importing_beside(module, source, _stale_modules) as helper_modules:
+        with blamed(str(path)), noting_files(files_read):
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         # A module that was imported before, or that a function imports later, was not opened just now.
         for file in imported_from_search_path(source):
-            note_file(reads, file)
-    if not (functions := _marked(module)):
-        raise HarnessError(f"{path} has no function under @harness.proxy, .ranker(), .space() or .rule.")
+            note_file(files_read, file)
+
+    functions = _decorated_functions(module)
+    if not functions:
+        raise HarnessError(
+            f"{path} has no function under @harness.proxy, .ranker(), .space(), .rule or .optimizer."
+        )
     try:
         cloudpickle.dumps(functions)
     except Exception as error:
         raise HarnessError(
             f"{path} cannot be sent to a worker ({error}). Make that object inside the function."
         ) from None
-    _register(functions, digest(source, sources(helpers)), reads)
-    _loaded.add(path)
+    _register(functions, digest(source, sources(helper_modules)), files_read)
+    _loaded_files.add(path)
+
+
+def _register_installed_plugins() -> None:
+    """Register each installed plug-in. A faulty one gives only a warning, so that it blocks no command."""
+    for name, plugin in _installed_plugins().items():
+        try:
+            _register_installed(plugin)
+        except HarnessError as error:
+            warn(f"the plug-in {name} is left out: {error}")
 
 
 @cache
-def _installed() -> dict[str, tuple[Any, str | None, Files]]:
-    """Import the installed plug-ins.
-
-    Each comes with a digest of its code, or None if that cannot be known, and with the files that it read.
-    """
-    plugins, imported = {}, list(sys.modules.values())
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        reads: Files = {}
+def _installed_plugins() -> dict[str, InstalledPlugin]:
+    """Import the installed plug-ins, once in each process, and return them by their entry points' names."""
+    plugins = {}
+    imported_before = list(sys.modules.values())
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        files_read: Files = {}
         try:
-            with noting_files(reads):
-                plugin = entry.load()
-            modules = _packages_of(plugin)
+            with noting_files(files_read):
+                target = entry_point.load()
+            modules = _package_modules(target)
         except Exception as error:
-            warn(f"the plug-in {entry.name} cannot be imported: {type(error).__name__}: {error}")
+            warn(f"the plug-in {entry_point.name} cannot be imported: {type(error).__name__}: {error}")
             continue
-        stale = may_be_stale(module for module in modules if module in imported)
-        plugins[entry.name] = plugin, None if stale else digest(sources(modules)), reads
+        is_stale = may_be_stale(module for module in modules if module in imported_before)
+        version = None if is_stale else digest(sources(modules))
+        plugins[entry_point.name] = InstalledPlugin(target, version, files_read)
     return plugins
 
 
-def _register_installed(plugin: Any, version: str | None, reads: Files) -> None:
-    """`plugin` is a module, or one of its functions."""
-    if not (functions := _marked(plugin)):
+def _register_installed(plugin: InstalledPlugin) -> None:
+    functions = _decorated_functions(plugin.target)
+    if not functions:
         raise HarnessError("it has no function under one of harness's decorators.")
-    if version is None or (
-        may_be_stale(modules := _packages_of(plugin)) and digest(sources(modules)) != version
-    ):
+    modules = _package_modules(plugin.target)
+    if plugin.version is None or (may_be_stale(modules) and digest(sources(modules)) != plugin.version):
         raise HarnessError("its files have changed since Python began. Restart Python.")
-    _register(functions, version, reads)
+    _register(functions, plugin.version, plugin.files_read)
 
 
-def _packages_of(plugin: Any) -> list[ModuleType]:
-    packages = {function.__module__.partition(".")[0] for function in _marked(plugin)}
+def _package_modules(target: Any) -> list[ModuleType]:
+    """Return all imported modules of the top-level packages that define the target's decorated functions."""
+    packages = {function.__module__.partition(".")[0] for function in _decorated_functions(target)}
     return [module for name, module in sorted(sys.modules.items()) if name.partition(".")[0] in packages]
 
 
-def _marked(plugin: Any) -> list[Callable[..., Any]]:
-    values = vars(plugin).values() if isinstance(plugin, ModuleType) else [plugin]
+def _decorated_functions(target: Any) -> list[Callable[..., Any]]:
+    """Return the decorated functions of a module, each once. The target may also be a single function."""
+    values = vars(target).values() if isinstance(target, ModuleType) else [target]
     return list(dict.fromkeys(value for value in values if isfunction(value) and hasattr(value, ATTRIBUTE)))
 
 
-def _register(functions: list[Callable[..., Any]], version: str, reads: Files) -> None:
-    for kind, (adapt, registries) in ADAPTERS.items():
+def _register(functions: list[Callable[..., Any]], version: str, files_read: Files) -> None:
+    """Add each decorated function to the registry of its kind, or raise if its name is taken."""
+    for kind_name, kind in PLUGIN_KINDS.items():
         for function in functions:
-            own, mark = PluginFunction(function, version, reads), getattr(function, ATTRIBUTE)
-            if mark.kind == kind:
-                if any(own.name in registry for registry in registries):
-                    raise own.error("has a name that is taken. Rename the function.")
-                registries[0][own.name] = adapt(own, **mark.options)
+            mark = getattr(function, ATTRIBUTE)
+            if mark.kind != kind_name:
+                continue
+            plugin = PluginFunction(function, version, files_read)
+            if kind.is_taken(plugin.name):
+                raise plugin.error("has a name that is taken. Rename the function.")
+            kind.registry[plugin.name] = kind.adapt(plugin, **mark.arguments)

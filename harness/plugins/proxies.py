@@ -1,36 +1,85 @@
-"""A user's function as a proxy."""
+"""Adapts a user's function to the `Proxy` contract."""
 
 from __future__ import annotations
 
 import copy
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from pydantic import InstanceOf
 
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
+from harness.core.options import Configurable
 from harness.plugins.function import PluginFunction
+from harness.plugins.rankers import SUITE_KEYS
 from harness.proxies import Need, Nodes, Proxy
 from harness.proxies.base import NotApplicable
+from harness.rankers import Raw
 
 if TYPE_CHECKING:
     from torch import nn
 
     from harness.proxies.engine.probe import Probe
 
+ARGUMENTS = ("model", "inputs", "targets")
+OPTIONAL_ARGUMENTS = ("seed",)
 
-def as_proxy(own: PluginFunction) -> Proxy:
-    own.require("model", "inputs", "targets")
-    return Proxy(own.name, _Compute(own), Need.NOTHING, Nodes.IF_GIVEN, Path(own.file).name, own.version)
+
+def as_proxy(function: PluginFunction) -> Proxy:
+    """Return the proxy that calls a user's function. Its name shows any options that are set."""
+    function.require(*ARGUMENTS, optional=OPTIONAL_ARGUMENTS)
+    source = Path(function.file).name
+    compute = _PluginCompute(function)
+    return Proxy(function.display_name, compute, Need.NOTHING, Nodes.IF_GIVEN, source, function.version)
+
+
+class ProxyOptions(Configurable):
+    """A ProxyOptions holds the options that a suite's entry gives to one proxy."""
+
+    default_proxy: ClassVar[Proxy]
+
+    def ranker(self) -> Raw:
+        """Return the ranker that orders architectures by the proxy's score under these options."""
+        proxy = self.default_proxy
+        if not (isinstance(proxy.compute, _PluginCompute) and self.parameters()):
+            return Raw(proxy=proxy.name)
+        # A score's key holds its proxy's name, so each setting of the options has its own stored scores.
+        function = proxy.compute.function.configured_by(self)
+        configured = replace(proxy, name=function.display_name, compute=_PluginCompute(function))
+        return _ConfiguredRaw(proxy=configured.name, configured=configured)
+
+
+def proxy_options(proxy: Proxy) -> type[ProxyOptions]:
+    """Return the model that validates a proxy's options. A built-in proxy has none."""
+    if not isinstance(proxy.compute, _PluginCompute):
+        return ProxyOptions.variant(default_proxy=proxy)
+    function = proxy.compute.function
+    options = function.declared_options(len(ARGUMENTS), OPTIONAL_ARGUMENTS)
+    return function.method_class(ProxyOptions, options, SUITE_KEYS, default_proxy=proxy)
+
+
+class _ConfiguredRaw(Raw):
+    """This ranker carries its proxy along, because the registry holds a proxy only at its default options."""
+
+    configured: InstanceOf[Proxy]
+
+    def inputs(self) -> list[Proxy]:
+        return [self.configured]
+
+    def parameters(self) -> dict[str, Any]:
+        return {"proxy": self.proxy}
 
 
 @dataclass(frozen=True)
-class _Compute:
-    own: PluginFunction
+class _PluginCompute:
+    """This is the `compute` of a plug-in's proxy. It calls the function on a copy of the network."""
+
+    function: PluginFunction
 
     def __call__(self, probe: Probe) -> np.ndarray:
         import torch
@@ -39,41 +88,59 @@ class _Compute:
 
         model = copy.deepcopy(probe.subject.model).train()
         for parameter in model.parameters():
-            if parameter.is_floating_point():  # A layer on a dead branch would keep a gradient of None.
-                parameter.requires_grad_().grad = torch.zeros_like(parameter)
-        seed = derive_seed("own proxy", probe.subject.seed)
+            if parameter.is_floating_point():
+                parameter.requires_grad_()
+                # Without this, a layer on a dead branch would keep a gradient of None.
+                parameter.grad = torch.zeros_like(parameter)
+        seed = probe.subject.seed
         try:
-            with seeded_everywhere(seed, probe.inputs.device):
-                value = self.own(model, probe.inputs.clone(), probe.targets.clone(), seed=probe.subject.seed)
+            with seeded_everywhere(derive_seed("own proxy", seed), probe.inputs.device):
+                returned = self.function(model, probe.inputs.clone(), probe.targets.clone(), seed=seed)
         except HarnessError as error:
             if isinstance(error.__cause__, NotImplementedError):
                 raise NotApplicable(str(error.__cause__)) from None
             raise
-        return self._values(list(value) if isinstance(value, Iterator) else value, model)
+        if isinstance(returned, Iterator):
+            returned = list(returned)
+        return self._as_array(returned, model)
 
-    def _values(self, value: Any, model: nn.Module) -> np.ndarray:
+    def _as_array(self, returned: Any, model: nn.Module) -> np.ndarray:
+        """Convert what the function returned to one number, or to one number for each node of the model."""
         from harness.proxies.engine.traced_model import TracedModel
 
-        if isinstance(value, Mapping):
-            subject = TracedModel(model, seed=0)
-            node_of = {id(weight): node for node, weight in enumerate(subject.weights)}
-            nodes = np.zeros(len(node_of))
-            for layer, part in value.items():
-                if layer not in subject.layers:
-                    raise self.own.error("must key its values by the model's convolutions and linear layers.")
-                nodes[node_of[id(layer.weight)]] += self._number(part)
-            return nodes
-        if not isinstance(value, list | tuple) and math.prod(getattr(value, "shape", ())) == 1:
-            return np.array(self._number(value))
-        if len(value) != (count := len(TracedModel(model, seed=0).weights)):
-            raise self.own.error(f"returned {len(value)} values for {count} convolutions and linear layers.")
-        return np.array([self._number(part) for part in value])
+        if isinstance(returned, Mapping):
+            return self._node_values(returned, model)
+        is_sequence = isinstance(returned, list | tuple) or math.prod(getattr(returned, "shape", ())) != 1
+        if not is_sequence:
+            return np.array(self._as_number(returned))
+        node_count = len(TracedModel(model, seed=0).weights)
+        if len(returned) != node_count:
+            raise self.function.error(
+                f"returned {len(returned)} values for {node_count} convolutions and linear layers."
+            )
+        return np.array([self._as_number(value) for value in returned])
 
-    def _number(self, value: Any) -> float:
+    def _node_values(self, value_of_layer: Mapping[Any, Any], model: nn.Module) -> np.ndarray:
+        """Put each layer's value at its node's position. Layers that share a weight share a node."""
+        from harness.proxies.engine.traced_model import TracedModel
+
+        traced = TracedModel(model, seed=0)
+        node_of_weight = {id(weight): node for node, weight in enumerate(traced.weights)}
+        node_values = np.zeros(len(node_of_weight))
+        for layer, value in value_of_layer.items():
+            if layer not in traced.layers:
+                raise self.function.error(
+                    "must key its values by the model's convolutions and linear layers."
+                )
+            node_values[node_of_weight[id(layer.weight)]] += self._as_number(value)
+        return node_values
+
+    def _as_number(self, value: Any) -> float:
         try:
             return float(value.item() if hasattr(value, "item") else value)
         except (TypeError, ValueError, RuntimeError):
-            shape = tuple(getattr(value, "shape", ())) or ""
-            raise self.own.error(
-                f"returned {type(value).__name__}{shape} where one number belongs."
-            ) from None
+            found = type(value).__name__
+            shape = tuple(getattr(value, "shape", ()))
+            if shape:
+                found += str(shape)
+            raise self.function.error(f"returned {found} where one number belongs.") from None

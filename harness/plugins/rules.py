@@ -16,16 +16,17 @@ if TYPE_CHECKING:
     from harness.optimizers.one_shot.bilevel import Problem, Rule, State
 
 
-def as_searcher(own: PluginFunction) -> type[Optimizer]:
-    own.require("train_loss", "valid_loss", "weights", "alpha")
-    return _Own.variant(name=own.name, description=own.description, version=own.version, own=own)
+def as_one_shot_method(own: PluginFunction, mixing: None, discretize: None) -> type[Optimizer]:
+    own.require("train_loss", "valid_loss", "weights", "alpha", optional=["rate"])
+    return own.method_class(_Own, own.declared_options(4, ["rate"]), own=own)
 
 
 class _Own(Darts1):
     own: ClassVar[PluginFunction]
 
     def rehearsals(self) -> list[Rehearsal]:
-        return [RuleRehearsal(self.own.name, self.own.version, self.own)]
+        rule = self.own.configured_by(self)
+        return [RuleRehearsal(rule.display_name, rule.version, rule)]
 
     def rule(self) -> Rule:
         from harness.optimizers.one_shot.darts import FirstOrder
@@ -40,7 +41,9 @@ class _Own(Darts1):
         weights, alpha = (x.detach().clone().requires_grad_() for x in (state.weights.values, state.alpha))
         # Seeded for each step, so that a resumed search equals an unbroken one.
         with seeded_everywhere(derive_seed("own rule", state.seed, state.steps), alpha.device):
-            gradient = self.own(problem.train, problem.valid, weights, alpha, rate=problem.sgd.rate)
+            gradient = self.own.configured_by(self)(
+                problem.train, problem.valid, weights, alpha, rate=problem.sgd.rate
+            )
         if not (isinstance(gradient, torch.Tensor) and gradient.shape == alpha.shape):
             raise self.own.error(f"must return a tensor of alpha's shape, {tuple(alpha.shape)}.")
         return gradient.detach().to(alpha)

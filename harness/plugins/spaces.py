@@ -1,4 +1,4 @@
-"""A user's function as a search space. What the built-in spaces work out, it reads off the network."""
+"""Adapts a user's function to the `Space` contract."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,47 +8,65 @@ from harness.plugins.function import PluginFunction, blamed
 from harness.proxies import PROXIES, Score
 from harness.spaces.base import Layout, Module, Sizes, Space
 
+MAX_IMAGE_SIZE = 1024
+
 
 class PluginSpace(Space):
+    """A PluginSpace builds networks with a user's function, and measures their sizes and layers on them.
+
+    It cannot draw or mutate an architecture, because it knows nothing of the text's grammar.
+    """
+
     ordinary = False
 
-    def __init__(self, own: PluginFunction, image_size: int, canonical: Callable[[str], str]) -> None:
-        own.require("arch", "classes")
-        if not (isinstance(image_size, int) and 1 <= image_size <= 1024):
-            raise own.error(f"needs an image_size from 1 to 1,024, not {image_size!r}.")
-        self.name, self.description, self.version = own.name, own.description, own.version
-        self.image_size, self._own, self._canonical = image_size, own, canonical
+    def __init__(self, function: PluginFunction, image_size: int, canonical: Callable[[str], str]) -> None:
+        function.require("arch", "classes")
+        if not (isinstance(image_size, int) and 1 <= image_size <= MAX_IMAGE_SIZE):
+            raise function.error(f"needs an image_size from 1 to {MAX_IMAGE_SIZE:,}, not {image_size!r}.")
+        self.name = function.name
+        self.description = function.description
+        self.version = function.version
+        self.image_size = image_size
+        self._function = function
+        self._canonical = canonical
 
     def canonical(self, text: str) -> str:
-        with blamed(self._own.file):
+        with blamed(self._function.file):
             return str(self._canonical(text))
 
-    def sample(self, random: np.random.Generator) -> str:
-        raise self._own.error("only builds networks. List its architectures, or give a table of them.")
+    def sample(self, rng: np.random.Generator) -> str:
+        raise self._function.error("only builds networks. List its architectures, or give a table of them.")
 
-    def vary(self, arch: str, random: np.random.Generator) -> str:
-        return self.sample(random)
+    def vary(self, arch: str, rng: np.random.Generator) -> str:
+        return self.sample(rng)
 
     def recognises(self, text: str) -> bool:
         return False
 
     def layout(self, arch: str) -> Layout:
-        """A segment a layer, with the last in a stage of its own, so that the heads line up."""
-        (params,) = self._score(arch, 2, ["params"])  # Only a pass shows weights that are used functionally.
-        nodes = 1 if params.nodes is None else len(params.nodes)
-        return Layout.of([[[0]] * (nodes - 1), [[0]]], slots=1)
+        """Give each node a segment. The last gets a stage to itself, so that all networks' heads align."""
+        # Only a forward pass reveals weights that the network uses through torch.nn.functional.
+        (params,) = self._score(arch, classes=2, proxy_names=["params"])
+        node_count = 1 if params.nodes is None else len(params.nodes)
+        segment = [0]
+        body = [segment] * (node_count - 1)
+        return Layout.of([body, [segment]], slots=1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
-        return Sizes(*(score.value for score in self._score(arch, classes, Sizes._fields)))
+        params, flops = self._score(arch, classes, ["params", "flops"])
+        return Sizes(params.value, flops.value)
 
-    def _score(self, arch: str, classes: int, names: Sequence[str]) -> list[Score]:
+    def _score(self, arch: str, classes: int, proxy_names: Sequence[str]) -> list[Score]:
+        """Return the named proxies' scores of the architecture's network on one blank image."""
         import torch
 
         from harness.proxies.engine import score_network
 
-        batch = torch.zeros(1, 3, self.image_size, self.image_size), torch.zeros(1, dtype=torch.long)
-        proxies = [PROXIES[name] for name in names]
-        return list(score_network(self.build(arch, classes, seed=0), *batch, proxies, seed=0).values())
+        inputs = torch.zeros(1, 3, self.image_size, self.image_size)
+        targets = torch.zeros(1, dtype=torch.long)
+        proxies = [PROXIES[name] for name in proxy_names]
+        network = self.build(arch, classes, seed=0)
+        return list(score_network(network, inputs, targets, proxies, seed=0).values())
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 1000 + 40 * batch_size
@@ -58,8 +76,9 @@ class PluginSpace(Space):
 
         from harness.core.randomness import seeded_everywhere
 
-        with seeded_everywhere(torch.initial_seed()):  # `build` seeds torch alone.
-            model = self._own(arch, classes)
+        # `build` seeds only torch, and the user's function may draw from NumPy or Python too.
+        with seeded_everywhere(torch.initial_seed()):
+            model = self._function(arch, classes)
         if not isinstance(model, torch.nn.Module):
-            raise self._own.error(f"must return a torch.nn.Module, not a {type(model).__name__}.")
+            raise self._function.error(f"must return a torch.nn.Module, not a {type(model).__name__}.")
         return model

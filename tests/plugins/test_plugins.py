@@ -133,8 +133,8 @@ def test_an_installed_plugin_that_was_edited_asks_for_a_restart(monkeypatch, tmp
     monkeypatch.syspath_prepend(tmp_path)
     entry = EntryPoint("edited", "edited", loading.ENTRY_POINT_GROUP)
     monkeypatch.setattr(loading, "entry_points", lambda group: [entry])
-    loading._installed.cache_clear()
-    request.addfinalizer(loading._installed.cache_clear)
+    loading._installed_plugins.cache_clear()
+    request.addfinalizer(loading._installed_plugins.cache_clear)
     with loading.plugged_in():
         assert "count" in PROXIES
     plugin(COUNT.replace("return", "return -"), "edited.py")
@@ -217,8 +217,8 @@ def test_an_entry_point_registers_for_every_command_and_a_broken_one_only_warns(
     )
     plugin(COUNT, "site/installed.py")
     monkeypatch.syspath_prepend(Path("site").resolve())
-    loading._installed.cache_clear()
-    request.addfinalizer(loading._installed.cache_clear)
+    loading._installed_plugins.cache_clear()
+    request.addfinalizer(loading._installed_plugins.cache_clear)
     _, printed, errors = command(
         "score", "nb201", cells.MIXED, "--proxies", "count,params", "--format", "csv"
     )
