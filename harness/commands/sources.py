@@ -1,4 +1,4 @@
-"""Tables and truths, as commands and Python callers give them."""
+"""This module loads the scores and ground truths that a command line or a Python caller names."""
 
 from collections.abc import Sequence
 from os.path import isdir
@@ -9,6 +9,7 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
+from harness.data.benchmarks.benchmark import Benchmark
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.tables.formats import read_sheet
 from harness.data.tables.sheet import Sheet, sheet_of
@@ -19,8 +20,15 @@ Source: TypeAlias = str | Path | pd.DataFrame | pd.Series
 
 
 def load_sheet(source: Source, role: str) -> Sheet:
+    """Read a table from a file or from memory.
+
+    Args:
+        source: A path, a DataFrame, or a Series that is indexed by architecture.
+        role: "scores" or "truth". It names a table that has no file, in messages and reports.
+    """
     if isinstance(source, pd.Series):
-        source = source.to_frame(source.name or ("score" if role == "scores" else "accuracy"))
+        default_header = "score" if role == "scores" else "accuracy"
+        source = source.to_frame(source.name or default_header)
     if isinstance(source, pd.DataFrame):
         return sheet_of(source, role)
     if not isinstance(source, str | Path):
@@ -29,32 +37,53 @@ def load_sheet(source: Source, role: str) -> Sheet:
 
 
 def load_truths(sources: Sequence[Source], space: str | None, column: str | None) -> list[Truth]:
-    """`space` and `column` are for those that are no benchmark."""
+    """Load the ground truth of each source.
+
+    Args:
+        sources: Names of built-in benchmarks, paths of tables or of NATS-Bench folders, or DataFrames.
+        space: The space of the users' tables. By default it is recognised from their architectures.
+        column: The column of accuracies in the users' tables. By default it is recognised from its name.
+
+    Returns:
+        One truth for each source. Their names differ.
+
+    Example:
+        >>> table = pd.DataFrame({"arch": ["a", "b"], "test_acc": [0.5, 0.75]})
+        >>> [truth.name for truth in load_truths(["nb201/organamnist", table], None, None)]
+        ['nb201/organamnist', 'truth 2']
+    """
     if not sources:
         raise HarnessError("give at least one truth.")
-    named = [
-        BENCHMARKS[its]
-        if isinstance(its, str) and (its in BENCHMARKS or not is_table_file(user_path(its)))
-        else None
-        for its in sources
-    ]
-    for benchmark in filter(None, named) if all(named) else ():
-        if column or space not in (None, benchmark.space):
-            raise HarnessError(
-                f"{benchmark.name} has its own space and column. Leave out --space and --column."
-            )
-    roles = ["truth"] if len(sources) == 1 else [f"truth {number + 1}" for number in range(len(sources))]
-
-    def own(source: Source, role: str) -> Truth:
-        if isinstance(source, str | Path) and isdir(folder := user_path(source)):
-            return TableFile(file=str(folder), space=space, column=column).truth()
-        return read_truth(load_sheet(source, role), space, column)
-
-    truths = [
-        benchmark.truth() if benchmark else own(source, role)
-        for benchmark, source, role in zip(named, sources, roles, strict=True)
-    ]
+    benchmarks = [_built_in_benchmark(source) for source in sources]
+    if all(benchmarks):  # No table is there for `space` and `column` to apply to.
+        for benchmark in filter(None, benchmarks):
+            if column or space not in (None, benchmark.space):
+                raise HarnessError(
+                    f"{benchmark.name} has its own space and column. Leave out --space and --column."
+                )
+    truths = []
+    for number, (source, benchmark) in enumerate(zip(sources, benchmarks, strict=True), start=1):
+        if benchmark:
+            truths.append(benchmark.truth())
+        else:
+            role = "truth" if len(sources) == 1 else f"truth {number}"
+            truths.append(_load_users_truth(source, role, space, column))
     names = [truth.name for truth in truths]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise HarnessError(f"two truths are called {twice[0]}. Leave one out, or rename its file.")
+    for name in names:
+        if names.count(name) > 1:
+            raise HarnessError(f"two truths are called {name}. Leave one out, or rename its file.")
     return truths
+
+
+def _built_in_benchmark(source: Source) -> Benchmark | None:
+    """Return the benchmark that `source` names, or None for a table. A misspelt name raises a HarnessError."""
+    if isinstance(source, str) and (source in BENCHMARKS or not is_table_file(user_path(source))):
+        return BENCHMARKS[source]
+    return None
+
+
+def _load_users_truth(source: Source, role: str, space: str | None, column: str | None) -> Truth:
+    """Read a NATS-Bench folder if `source` is a folder, and a table otherwise."""
+    if isinstance(source, str | Path) and isdir(user_path(source)):
+        return TableFile(file=str(user_path(source)), space=space, column=column).truth()
+    return read_truth(load_sheet(source, role), space, column)

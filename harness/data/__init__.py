@@ -1,1 +1,1 @@
-"""Pinned data files, and the ground truth and images read from them."""
+"""This package reads the data that experiments need: benchmarks, images and users' tables."""

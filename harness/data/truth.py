@@ -1,4 +1,4 @@
-"""Ground truth in hand, whether a benchmark's or a user's."""
+"""Ground truth is a set of architectures with their trained accuracies, from a benchmark or a user's table."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,39 +9,53 @@ import pandas as pd
 from harness.spaces import Space
 from harness.spaces.base import Sizes
 
+MeasureReader = Callable[[], pd.Series]
+"""A measure reader loads one further figure, indexed by architecture. It may have to download a file."""
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
+    """A Truth holds a benchmark's accuracies in memory, with what is known about the trainings behind them."""
+
     name: str
     description: str
     checksum: str
+    """The checksum identifies the data that the accuracies were read from."""
     space: Space | None
-    """None if the architectures are only names."""
+    """The space is None if the architectures are only names."""
     accuracies: pd.Series
-    """In percent, indexed by architecture."""
+    """The accuracies are in percent, and are indexed by architecture."""
     images: str = "digits"
-    """The image set that proxy batches come from, unless a suite says otherwise."""
+    """Proxy batches come from the image set of this name, unless a suite says otherwise."""
     second: pd.Series | None = None
-    """The accuracies of another training of the same architectures, which `second_training` describes."""
+    """These accuracies come from a second training of the same architectures. They give the noise ceiling."""
     second_training: str = ""
+    """This phrase tells a report's reader where the second training comes from."""
     params: pd.Series | None = None
-    """Parameter counts, where no space gives them."""
+    """These parameter counts are recorded in the data. They are set only if there is no space to count them."""
     notes: tuple[str, ...] = ()
+    """Each note is a sentence for the user on how the data was read, such as which rows were left out."""
     column: str = ""
-    """Of a user's table, with a minus in front if it is negated."""
+    """This column of a user's table holds the accuracies. A minus in front means that it was negated."""
     classes: int | None = None
-    """Of the trained networks, if the proxy images have another number."""
+    """The trained networks had this many classes. It is set only if the proxy images have another number."""
     counted: tuple[str, ...] = Sizes._fields
-    """The sizes that the space gives rightly for the trained networks."""
-    measures: Mapping[str, Callable[[], pd.Series]] = field(default_factory=dict)
-    """Further figures by architecture, each read when asked for. `validation` is an accuracy in percent, and
-    `seconds` is what its training took. `validation_12` and `seconds_12` are of a training of 12 epochs.
-    `curve` is an array of each epoch's validation accuracy."""
+    """`space.sizes` gives these sizes (`params`, `flops`) correctly for the networks that were trained."""
+    measures: Mapping[str, MeasureReader] = field(default_factory=dict)
+    """This maps the name of each further figure to the function that reads it.
+
+    `validation` is an accuracy in percent, and `seconds` is the time that its training took. `validation_12`
+    and `seconds_12` are the same for a short training of 12 epochs. `curve` is an array of each epoch's
+    validation accuracy. Other names are device costs, or the other columns of a user's table.
+    """
     training_images: int | None = None
-    """The number of images that one full training sees (images an epoch times epochs), where it is known.
+    """One full training sees this many images (images an epoch times epochs). It is None if unknown.
 
     It describes the training that a query pays for, which is the one that gives the validation accuracy.
     """
 
     def second_for(self, architectures: Sequence[str]) -> np.ndarray | None:
-        return None if self.second is None else self.second.reindex(architectures).to_numpy()
+        """Return the second training's accuracy of each architecture, or None without a second training."""
+        if self.second is None:
+            return None
+        return self.second.reindex(architectures).to_numpy()

@@ -1,1 +1,1 @@
-"""Ground truth: the published benchmarks, and the readers of their files."""
+"""This package defines the built-in benchmarks, and reads their files."""

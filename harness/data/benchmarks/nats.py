@@ -1,44 +1,30 @@
-"""The official NATS-Bench folder as ground truth, whole or in part."""
+"""This module reads the official NATS-Bench folder, or a part of it, as ground truth.
+
+The folder has one record for each NAS-Bench-201 cell. A record is a pickle that holds every run of that cell,
+on each task and under both training schedules.
+"""
 
 import bz2
 import re
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from harness.core.console import progress
 from harness.core.errors import HarnessError, unknown
 from harness.core.hashing import digest
+from harness.data.benchmarks.nb201_tasks import CELL_COUNT, NB201_TASKS
 from harness.data.benchmarks.pickles import load_numbers
 from harness.data.downloads.sources import converted
-from harness.data.truth import Truth
+from harness.data.truth import MeasureReader, Truth
 from harness.spaces import SPACES
-from harness.spaces.base import Sizes
 
-RECORD = re.compile(r"\d{6}\.pickle(\.pbz2)?")
-MAX_BYTES = 2**27
-
-
-class NatsTask(NamedTuple):
-    title: str
-    images: str
-    """For the proxies."""
-    images_per_epoch: int
-    classes: int | None = None
-    """Where the images have others."""
-    counted: tuple[str, ...] = Sizes._fields
-
-
-TASKS = {
-    "cifar10": NatsTask("CIFAR-10", "cifar10", 25_000),
-    "cifar100": NatsTask("CIFAR-100", "cifar100", 50_000),
-    # It has no open download, and ParZC's authors reuse CIFAR-10's features too. At 16 pixels, FLOPs differ.
-    "imagenet16": NatsTask("ImageNet16-120", "cifar10", 151_700, 120, ("params",)),
-}
-CHOICES = {"task": tuple(TASKS), "split": ("test", "validation"), "schedule": ("200", "12")}
-"""The first of each is the default."""
+RECORD_FILENAME = re.compile(r"\d{6}\.pickle(\.pbz2)?")
+MAX_RECORD_BYTES = 2**27
+COLUMN_CHOICES = {"task": tuple(NB201_TASKS), "split": ("test", "validation"), "schedule": ("200", "12")}
+"""A user's `column` picks one word from each of these lists. The first word of each is the default."""
 SYNONYMS = {
     "imagenet16-120": "imagenet16",
     "cifar-10": "cifar10",
@@ -46,7 +32,7 @@ SYNONYMS = {
     "valid": "validation",
     "val": "validation",
 }
-EVALUATIONS = {
+NAMES_IN_RECORDS = {
     # CIFAR-10's validation images are half of its training set, so that figure is from other trainings.
     "cifar10/validation": ("cifar10-valid", "x-valid"),
     "cifar10/test": ("cifar10", "ori-test"),
@@ -55,57 +41,85 @@ EVALUATIONS = {
     "imagenet16/validation": ("ImageNet16-120", "x-valid"),
     "imagenet16/test": ("ImageNet16-120", "x-test"),
 }
+"""This maps our `task/split` to the names that a record has for the data set and the split."""
 
 
 def read_nats_folder(folder: Path, name: str, space: str | None, column: str | None) -> Truth:
-    """`column` names any of a task, a split and a schedule, as in cifar100/validation/12."""
+    """Read a folder of NATS-Bench records as ground truth.
+
+    Args:
+        folder: The unpacked NATS-tss-v1_0-3ffb9-simple, or a folder with some of its records.
+        name: The name that the truth gets.
+        space: The space that the user named, which can only be nb201.
+        column: Any of a task, a split and a schedule, as in `cifar100/validation/12`.
+
+    Returns:
+        The chosen accuracy of each cell that has it, as a mean over the cell's runs.
+    """
     if space not in (None, "nb201"):
         raise HarnessError(f"{folder} is read as NATS-Bench, whose space is nb201. Leave out the space.")
-    task, split, epochs = _choose(column or "")
-    table, chosen = _read_all(folder), f"{task}/{split}/{epochs}"
-    accuracies = table.reindex(columns=[chosen])[chosen].dropna()
+    task_name, split, epochs = _parse_column(column or "")
+    table = _read_records(folder)
+    full_column = f"{task_name}/{split}/{epochs}"
+    accuracies = table.reindex(columns=[full_column])[full_column].dropna()
     if accuracies.empty:
-        raise HarnessError(f"no record in {folder} has {chosen}. Choose another column.")
-    others = {"validation": epochs, "validation_12": "12"}
-    columns = {measure: f"{task}/validation/{its}" for measure, its in others.items()}
-    columns |= {
-        measure.replace("validation", "seconds"): f"{its}/seconds" for measure, its in columns.items()
-    }
-    title, images, images_per_epoch, classes, counted = TASKS[task]
-    about = f"NATS-Bench's {title} {split} accuracy after {epochs} epochs, mean of its runs (Dong et al.)"
+        raise HarnessError(f"no record in {folder} has {full_column}. Choose another column.")
+    notes = []
+    if len(accuracies) < CELL_COUNT:
+        notes.append(f"The folder has this figure for {len(accuracies):,} of the {CELL_COUNT:,} cells.")
+    task = NB201_TASKS[task_name]
     return Truth(
         name=name,
-        description=f"{about}, from {folder.resolve().name}",
+        description=(
+            f"NATS-Bench's {task.title} {split} accuracy after {epochs} epochs, mean of its runs "
+            f"(Dong et al.), from {folder.resolve().name}"
+        ),
         checksum=digest(list(accuracies.index), accuracies.to_numpy()),
         space=SPACES["nb201"],
         accuracies=accuracies,
-        images=images,
-        notes=(f"The folder has this figure for {len(accuracies):,} of the 15,625 cells.",)
-        * (len(accuracies) < 15_625),
-        column=chosen,
-        classes=classes,
-        counted=counted,
-        training_images=images_per_epoch * int(epochs),
-        measures={measure: table[its].dropna for measure, its in columns.items() if its in table},
+        images=task.proxy_images,
+        notes=tuple(notes),
+        column=full_column,
+        classes=task.classes,
+        counted=task.counted,
+        measures=_measure_readers(table, task_name, epochs),
+        training_images=int(epochs) * task.images_per_epoch,
     )
 
 
-def _choose(column: str) -> list[str]:
+def _measure_readers(table: pd.DataFrame, task_name: str, epochs: str) -> dict[str, MeasureReader]:
+    """Offer the task's validation accuracies and training times, as far as the records have them."""
+    columns = {
+        "validation": f"{task_name}/validation/{epochs}",
+        "validation_12": f"{task_name}/validation/12",
+        "seconds": f"{task_name}/validation/{epochs}/seconds",
+        "seconds_12": f"{task_name}/validation/12/seconds",
+    }
+    return {measure: table[column].dropna for measure, column in columns.items() if column in table}
+
+
+def _parse_column(column: str) -> list[str]:
+    """Return the task, split and schedule that `column` names in any order, with defaults for the rest."""
     words = [SYNONYMS.get(word, word) for word in re.findall(r"[^\s/,:_]+", column.lower())]
+    valid_words = [choice for choices in COLUMN_CHOICES.values() for choice in choices]
     for word in words:
-        if word not in (valid := [its for choices in CHOICES.values() for its in choices]):
-            raise unknown("task, split or schedule", word, valid)
-    chosen: list[str] = []
-    for kind, choices in CHOICES.items():
-        if len(named := [its for its in choices if its in words] or choices[:1]) > 1:
+        if word not in valid_words:
+            raise unknown("task, split or schedule", word, valid_words)
+    chosen = []
+    for kind, choices in COLUMN_CHOICES.items():
+        named = [choice for choice in choices if choice in words]
+        if len(named) > 1:
             raise HarnessError(f"the column {column} names more than one {kind}. Keep one.")
-        chosen += named
+        chosen.append(named[0] if named else choices[0])
     return chosen
 
 
-def _read_all(folder: Path) -> pd.DataFrame:
-    """By architecture. The whole folder takes minutes, so the table is kept until a file changes."""
-    paths = sorted(path for path in folder.glob("*.pickle*") if RECORD.fullmatch(path.name))
+def _read_records(folder: Path) -> pd.DataFrame:
+    """Return a row for each record in the folder, indexed by architecture.
+
+    The whole folder takes minutes to read, so the table is cached until a file changes.
+    """
+    paths = sorted(path for path in folder.glob("*.pickle*") if RECORD_FILENAME.fullmatch(path.name))
     if not paths:
         raise HarnessError(
             f"{folder} has no NATS-Bench record, such as 000000.pickle.pbz2. "
@@ -120,27 +134,51 @@ def _read_all(folder: Path) -> pd.DataFrame:
                 update(len(rows), len(paths))
         return pd.DataFrame(rows).drop_duplicates("arch")
 
-    state = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    return converted("nats", digest(state), convert).set_index("arch").sort_index()
+    file_states = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    return converted("nats", digest(file_states), convert).set_index("arch").sort_index()
 
 
 def _read_record(path: Path) -> dict[str, Any]:
+    """Return one cell's row: its `arch`, and its mean accuracies and seconds under each schedule."""
+    open_file = bz2.open if path.suffix == ".pbz2" else open
     try:
-        with bz2.open(path) if path.suffix == ".pbz2" else path.open("rb") as file:
-            record = load_numbers(file.read(MAX_BYTES))
+        with open_file(path, "rb") as file:
+            record = load_numbers(file.read(MAX_RECORD_BYTES))
         row: dict[str, Any] = {}
         for epochs, schedule in record.items():
             row["arch"] = SPACES["nb201"].canonical(schedule["arch_str"])
-            for figure, (images, split) in EVALUATIONS.items():
-                last = f"{split}@{int(epochs) - 1}"
-                runs = [run for (its, _), run in schedule["all_results"].items() if its == images]
-                if runs := [run for run in runs if last in run["eval_acc1es"]]:
-                    row[f"{figure}/{epochs}"] = fmean(run["eval_acc1es"][last] for run in runs)
-                if times := [sum(run["train_times"].values()) for run in runs if run["train_times"]]:
-                    row[f"{figure}/{epochs}/seconds"] = fmean(times)
-        return {"arch": row["arch"], **row}
+            row |= _average_runs(schedule["all_results"], epochs)
+        if not row:
+            raise ValueError("it is empty")
+        return row
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise HarnessError(
-            f"{path} is damaged, or is no record of NATS-Bench's topology space ({type(error).__name__}: "
+            f"{path} is damaged, or is not a record of NATS-Bench's topology space ({type(error).__name__}: "
             f"{error!s:.200}). Take it from NATS-tss-v1_0-3ffb9-simple again, or remove it."
         ) from None
+
+
+def _average_runs(runs: dict[tuple[str, int], Any], epochs: str) -> dict[str, float]:
+    """Average the final accuracy and the training time over seeds, for each task and split.
+
+    Args:
+        runs: One cell's runs under one schedule, by data set and seed.
+        epochs: The length of that schedule.
+
+    Returns:
+        The means, under names such as `cifar10/test/200` and `cifar10/test/200/seconds`.
+    """
+    means = {}
+    for task_and_split, (dataset, split) in NAMES_IN_RECORDS.items():
+        last_epoch = f"{split}@{int(epochs) - 1}"
+        finished = [
+            run
+            for (run_dataset, _seed), run in runs.items()
+            if run_dataset == dataset and last_epoch in run["eval_acc1es"]
+        ]
+        if finished:
+            means[f"{task_and_split}/{epochs}"] = fmean(run["eval_acc1es"][last_epoch] for run in finished)
+        seconds = [sum(run["train_times"].values()) for run in finished if run["train_times"]]
+        if seconds:
+            means[f"{task_and_split}/{epochs}/seconds"] = fmean(seconds)
+    return means

@@ -1,4 +1,4 @@
-"""NDS's training records, from its official archive or from the JSON files inside it."""
+"""This module reads the training records of Network Design Spaces (NDS), from its archive or unpacked."""
 
 import hashlib
 import json
@@ -17,64 +17,83 @@ from harness.data.downloads.sources import Download, find_file
 from harness.spaces.nds.genotype import Architecture
 
 URL = "https://dl.fbaipublicfiles.com/nds/data.zip"
-CLASSES = 10
-DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
+CIFAR10_CLASSES = 10
+DAMAGED_FILE_ERRORS = (
+    OSError,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @dataclass(frozen=True)
 class NdsFile:
-    """No checksum is published. So each record is checked, and the report gives the hash of what was read."""
+    """An NdsFile is the JSON file of one family of cells. It has the methods of a `Download`.
+
+    NDS publishes no checksum. So each record is checked as it is read, and a report gives the file's hash.
+    """
 
     family: str
+    """The family is spelt as in the file's name, such as DARTS or ENAS_fix-w-d."""
 
     @property
-    def benchmark(self) -> str:
+    def benchmark_name(self) -> str:
         return f"nds/{self.family.lower().replace('_', '-')}"
 
     @property
     def on_request(self) -> str:
-        return self.benchmark
+        """Return the name that `data fetch` must be given. Without it, the large archive is left out."""
+        return self.benchmark_name
 
     @property
     def checksum(self) -> str:
+        """Hash the family's JSON, so that the archive and the unpacked file have the same checksum."""
         with self._open(self.obtain()) as file:
             return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[call-overload]
 
     def find(self) -> Path | None:
-        names = (f"nds_data/{self.family}.json", f"{self.family}.json", "nds.zip", "data.zip")
-        for path in filter(None, map(find_file, names)):
-            if path.name != "data.zip" or _is_nds_archive(path):
-                with self._open(path):
-                    return path
+        """Return the family's JSON file or the archive, or None if neither is on this machine."""
+        for filename in (f"nds_data/{self.family}.json", f"{self.family}.json", "nds.zip", "data.zip"):
+            path = find_file(filename)
+            if path is None or (filename == "data.zip" and not _is_nds_archive(path)):
+                continue
+            with self._open(path):  # This raises if the archive is damaged or lacks the family.
+                return path
         return None
 
     def obtain(self) -> Path:
-        """The archive is large and cannot be checked beforehand, so a run never downloads it unasked."""
+        """Return the file if it is here. The archive is large and unchecked, so only `fetch` downloads it."""
         if path := self.find():
             return path
         raise MissingDataError(
-            f"NDS's {self.family}.json is missing. Run `nas-harness data fetch {self.benchmark}`, "
+            f"NDS's {self.family}.json is missing. Run `nas-harness data fetch {self.benchmark_name}`, "
             f"or put {URL} in a folder that NAS_HARNESS_DATA names"
         )
 
     def fetch(self) -> Path:
+        """Return the file, and download the archive first if it is not on this machine."""
         return self.find() or Download("nds.zip", URL, "", self.on_request).obtain()
 
     def read(self, path: Path) -> pd.DataFrame:
-        """An architecture that was trained more than once gets its mean accuracy."""
+        """Return the columns `arch` and `cifar10`. An architecture with several records gets their mean."""
         rows = []
         with self._open(path) as file:
             # Streaming parsers refuse the NaN that these files hold, so the curves are dropped as they come.
-            jobs = json.load(file, object_hook=_without_curves)
-            jobs = [*jobs.get("top", []), *jobs.get("mid", [])] if isinstance(jobs, dict) else jobs
-            for number, job in enumerate(jobs, 1):
+            records = json.load(file, object_hook=_keep_last_epoch)
+            if isinstance(records, dict):
+                records = [*records.get("top", []), *records.get("mid", [])]
+            for number, record in enumerate(records, start=1):
                 try:
-                    rows.append(_read_job(job))
+                    rows.append(_read_record(record))
                 except (LookupError, TypeError, ValueError) as error:
                     cause = f"it lacks {error}." if isinstance(error, KeyError) else error
                     raise HarnessError(
-                        f"{path}, {self.family} record {number}: {cause} Get a whole copy of {URL}, "
-                        "and report this if yours is one."
+                        f"{path}, {self.family} record {number}: {cause} Get a complete copy of {URL}. "
+                        "If yours is complete, please report this."
                     ) from None
             if not rows:
                 raise ValueError("it has no records")
@@ -82,6 +101,7 @@ class NdsFile:
 
     @contextmanager
     def _open(self, path: Path) -> Iterator[IO[bytes]]:
+        """Open the family's JSON, in an archive or not. A failure to parse it is reported as damage."""
         try:
             with ExitStack() as stack:
                 if path.suffix == ".zip":
@@ -92,7 +112,7 @@ class NdsFile:
                     yield stack.enter_context(path.open("rb"))
         except HarnessError:
             raise
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise HarnessError(
                 f"{path} is truncated, or does not hold NDS's {self.family}.json ({error}). "
                 f"Replace it with {URL}"
@@ -100,7 +120,10 @@ class NdsFile:
 
 
 def _is_nds_archive(path: Path) -> bool:
-    """Its name is a common one. A zip that does not open is taken for it, so that the damage is reported."""
+    """Tell whether a file with the common name data.zip is NDS's.
+
+    A zip that does not open is taken to be NDS's, so that its damage is reported.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             return any(Path(name).name.startswith("DARTS") for name in archive.namelist())
@@ -108,24 +131,35 @@ def _is_nds_archive(path: Path) -> bool:
         return True
 
 
-def _without_curves(record: dict[str, Any]) -> dict[str, Any]:
-    if "net" not in record:
-        return record
-    return {key: value[-1:] if isinstance(value, list) else value for key, value in record.items()}
+def _keep_last_epoch(json_object: dict[str, Any]) -> dict[str, Any]:
+    """Cut each per-epoch list of a training record to its last value, to save memory.
+
+    Only a record has the key `net`. Any other JSON object is returned as it is.
+    """
+    if "net" not in json_object:
+        return json_object
+    return {key: value[-1:] if isinstance(value, list) else value for key, value in json_object.items()}
 
 
-def _read_job(job: Any) -> tuple[str, float]:
-    architecture = Architecture.parse(json.dumps({key: job["net"][key] for key in Architecture.model_fields}))
-    count = architecture.count_parameters(CLASSES)
-    # Whether NDS counts the auxiliary head is not documented, so either count will do.
-    if job["params"] not in (count, count + _auxiliary_parameters(architecture)):
-        raise ValueError(f"it lists {job['params']} parameters, but its network has {count} here.")
-    error = job["test_ep_top1"][-1]
-    if not 0 <= error <= 100:
-        raise ValueError(f"its last test error is {error}, which is no percentage.")
-    return architecture.to_text(), 100 - error
+def _read_record(record: Any) -> tuple[str, float]:
+    """Return a training's architecture and final test accuracy, after checking its parameter count."""
+    definition = {key: record["net"][key] for key in Architecture.model_fields}
+    architecture = Architecture.parse(json.dumps(definition))
+    params = architecture.count_parameters(CIFAR10_CLASSES)
+    # NDS does not document whether it counts the auxiliary head, so either count will do.
+    if record["params"] not in (params, params + _count_auxiliary_parameters(architecture)):
+        raise ValueError(f"it lists {record['params']} parameters, but its network has {params} here.")
+    test_error = record["test_ep_top1"][-1]
+    if not 0 <= test_error <= 100:
+        raise ValueError(f"its last test error is {test_error}, which is no percentage.")
+    return architecture.to_text(), 100 - test_error
 
 
-def _auxiliary_parameters(architecture: Architecture) -> int:
-    width = list(architecture.cells())[2 * architecture.depth // 3].output_width
-    return (width + 2) * 128 + (128 * 4 + 2) * 768 + (768 + 1) * CLASSES
+def _count_auxiliary_parameters(architecture: Architecture) -> int:
+    """Count the parameters of DARTS's auxiliary head, which reads the cell at two thirds of the depth."""
+    input_width = list(architecture.cells())[2 * architecture.depth // 3].output_width
+    # Each convolution is followed by a batch norm, which has two parameters a channel.
+    convolution_1x1 = (input_width + 2) * 128
+    convolution_2x2 = (128 * 4 + 2) * 768
+    classifier = (768 + 1) * CIFAR10_CLASSES
+    return convolution_1x1 + convolution_2x2 + classifier

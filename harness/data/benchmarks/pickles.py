@@ -1,4 +1,8 @@
-"""Reading other people's pickles without running their code."""
+"""This module reads other people's pickles without running their code.
+
+A pickle names the classes and functions that rebuild its objects. Each loader here replaces those names with
+harmless substitutes, and never imports what the pickle asks for.
+"""
 
 import io
 import pickle
@@ -9,42 +13,50 @@ from typing import IO, Any
 import numpy as np
 
 
-class Inert:
-    """Takes the place of a pickled object's class, and only holds its attributes."""
+class AttributeHolder:
+    """An AttributeHolder replaces a pickled object. It keeps the object's attributes, and has no methods."""
 
 
-class _Absorbing:
-    """Takes the place of any class or function, and keeps nothing."""
+class _Discarded:
+    """This replaces any class or function. It accepts whatever the pickle passes, and keeps none of it."""
 
     def __init__(self, *_: object) -> None:
         pass
 
-    def __call__(self, *_: object) -> "_Absorbing":
+    def __call__(self, *_: object) -> "_Discarded":
         return self
 
     def __setstate__(self, _: object) -> None:
         pass
 
 
-def load_restricted(file: IO[bytes], inert: Collection[str]) -> Any:
-    """Plain values load as they are, the classes named in `inert` as `Inert`, and nothing else at all."""
-    return _load(file, dict.fromkeys(inert, Inert).get)
+def load_restricted(file: IO[bytes], attribute_classes: Collection[str] = ()) -> Any:
+    """Load a pickle of plain values, such as lists, dictionaries, strings and numbers.
+
+    Args:
+        file: The open pickle.
+        attribute_classes: The full names of classes whose objects are loaded as `AttributeHolder`s. Any other
+            class or function raises an UnpicklingError.
+    """
+    substitutes = dict.fromkeys(attribute_classes, AttributeHolder)
+    return _load(file, substitutes.get)
 
 
 def load_numbers(data: bytes) -> Any:
-    """Plain values, ordered dictionaries, and NumPy's numbers and arrays."""
-    allowed = {
+    """Load a pickle that holds only plain values, ordered dictionaries, and NumPy's scalars and arrays."""
+    substitutes = {
         "collections.OrderedDict": OrderedDict,
         "numpy.dtype": np.dtype,
-        "numpy.ndarray": Inert,
-        "numpy.core.multiarray.scalar": lambda dtype, data: np.frombuffer(data, dtype).item(),
+        "numpy.ndarray": AttributeHolder,
+        "numpy.core.multiarray.scalar": lambda dtype, buffer: np.frombuffer(buffer, dtype).item(),
         "numpy.core.multiarray._reconstruct": lambda *_: np.empty(0),  # The pickle then fills it in.
     }
-    return _load(io.BytesIO(data), lambda name: allowed.get(name.replace("numpy._core.", "numpy.core.")))
+    # NumPy 2 writes numpy._core where NumPy 1 wrote numpy.core.
+    return _load(io.BytesIO(data), lambda name: substitutes.get(name.replace("numpy._core.", "numpy.core.")))
 
 
 def load_arrays(data: bytes) -> list[np.ndarray]:
-    """The NumPy arrays in a pickle, without whatever holds them, such as a frame from an old pandas."""
+    """Return the NumPy arrays in a pickle, and discard what holds them, such as a frame of an old pandas."""
     arrays: list[np.ndarray] = []
 
     def new_array(*_: object) -> np.ndarray:
@@ -55,20 +67,23 @@ def load_arrays(data: bytes) -> list[np.ndarray]:
         arrays.append(np.frombuffer(buffer, dtype).reshape(shape, order=order))
         return arrays[-1]
 
-    allowed = {
+    substitutes = {
         "numpy.core.multiarray._reconstruct": new_array,
-        "numpy.core.numeric._frombuffer": array_from_buffer,
+        "numpy.core.numeric._frombuffer": array_from_buffer,  # Pickle protocol 5 stores numbers this way.
         "numpy.dtype": np.dtype,
     }
-    _load(io.BytesIO(data), lambda name: allowed.get(name, _Absorbing))
+    _load(io.BytesIO(data), lambda name: substitutes.get(name, _Discarded))
     return arrays
 
 
-def _load(file: IO[bytes], stand_in: Callable[[str], Any]) -> Any:
+def _load(file: IO[bytes], substitute_for: Callable[[str], Any]) -> Any:
+    """Unpickle `file`. `substitute_for` maps each class or function name to its substitute, or to None."""
+
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:
-            if found := stand_in(f"{module}.{name}"):
-                return found
-            raise pickle.UnpicklingError(f"the pickle asks for {module}.{name}, which is not allowed")
+            substitute = substitute_for(f"{module}.{name}")
+            if substitute is None:
+                raise pickle.UnpicklingError(f"the pickle asks for {module}.{name}, which is not allowed")
+            return substitute
 
     return Unpickler(file).load()

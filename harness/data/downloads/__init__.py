@@ -1,1 +1,1 @@
-"""Finds, checks and downloads the pinned data files."""
+"""This package finds, checks and downloads the pinned data files."""

@@ -1,4 +1,8 @@
-"""Pinned files: where they are looked for, and how they are checked, downloaded and converted."""
+"""This module says where pinned data files are looked for, and checks, downloads and converts them.
+
+A pinned file has a known checksum. Each class here is a source of one file, and has the same two methods:
+`find` returns the file if it is on this machine, and `obtain` returns it or raises a MissingDataError.
+"""
 
 import importlib.metadata
 import os
@@ -20,16 +24,17 @@ from harness.core.hashing import digest
 from harness.data.downloads.transfer import retrieve
 
 CONVERSION_VERSION = 4
+"""Raise this when a reader's output changes, so that tables in the cache are converted again."""
 
 
 def data_folders() -> list[Path]:
-    """The read-only folders that NAS_HARNESS_DATA lists, separated as in PATH."""
-    return _listed_folders(os.environ.get("NAS_HARNESS_DATA", ""))
+    """Return the read-only folders that NAS_HARNESS_DATA lists, separated as in PATH."""
+    return _parse_folder_list(os.environ.get("NAS_HARNESS_DATA", ""))
 
 
 @cache
-def _listed_folders(setting: str) -> list[Path]:
-    """Cached, so that each warning is given once."""
+def _parse_folder_list(setting: str) -> list[Path]:
+    """Split the setting into folders. The result is cached, so that each absent folder is reported once."""
     folders = [user_path(name) for name in setting.split(os.pathsep) if name]
     for folder in folders:
         if not folder.is_dir():
@@ -38,6 +43,7 @@ def _listed_folders(setting: str) -> list[Path]:
 
 
 def cache_folder() -> Path:
+    """Return the folder that downloads and converted tables are written to."""
     return user_path(os.environ.get("NAS_HARNESS_CACHE") or platformdirs.user_cache_dir("nas-harness"))
 
 
@@ -46,65 +52,81 @@ def is_offline() -> bool:
 
 
 def find_file(filename: str) -> Path | None:
-    candidates = (folder / filename for folder in [*data_folders(), cache_folder()])
-    return next((path for path in candidates if path.is_file()), None)
+    """Look for a file in the data folders and then in the cache. Return None if it is in neither."""
+    for folder in [*data_folders(), cache_folder()]:
+        if (folder / filename).is_file():
+            return folder / filename
+    return None
 
 
 @dataclass(frozen=True)
 class Download:
-    """A file at a fixed address."""
+    """A Download is a file at a fixed address, which is fetched into the cache when it is first needed.
+
+    Example:
+        >>> Download("absent.csv", "https://example.org/absent.csv", "md5:0123").find() is None
+        True
+    """
 
     filename: str
     url: str
     checksum: str
-    """As "sha256:<hex>" or "md5:<hex>", or empty if none is published."""
+    """The checksum is "sha256:<hex>" or "md5:<hex>", or empty if none is published."""
     on_request: str = ""
-    """The name that `data fetch` needs, for a file that it otherwise leaves out."""
+    """If this is set, `data fetch` gets the file only when it is given this name."""
 
     @property
     def fetch_command(self) -> str:
-        return f"`nas-harness data fetch {self.on_request}".strip() + "`"
+        """Return the command that downloads this file, in backticks for a message."""
+        if self.on_request:
+            return f"`nas-harness data fetch {self.on_request}`"
+        return "`nas-harness data fetch`"
 
     def find(self) -> Path | None:
-        """The checked file, or None if it is not on this machine."""
+        """Return the file after verifying its checksum, or None if it is not on this machine."""
         path = find_file(self.filename)
         if path and self.checksum:
-            _check(path, self.checksum, f"Delete it and run {self.fetch_command}, or get it from {self.url}")
+            remedy = f"Delete it and run {self.fetch_command}, or get it from {self.url}"
+            _verify_checksum(path, self.checksum, remedy)
         return path
 
     def obtain(self) -> Path:
-        """The checked file, downloaded if need be."""
+        """Return the verified file, and download it first if it is not on this machine."""
         return self.find() or self._download()
 
     def _download(self) -> Path:
-        by_hand = f"put {self.url} in a folder that NAS_HARNESS_DATA names"
+        """Download the file into the cache, from NAS_HARNESS_MIRROR if that is set."""
+        manual_remedy = f"put {self.url} in a folder that NAS_HARNESS_DATA names"
         if is_offline():
             raise MissingDataError(
                 f"{self.filename} is missing and NAS_HARNESS_OFFLINE is set. "
-                f"Unset it and run {self.fetch_command}, or {by_hand}"
+                f"Unset it and run {self.fetch_command}, or {manual_remedy}"
             )
         make_folder(cache_folder())
+        destination = cache_folder() / self.filename
         mirror = os.environ.get("NAS_HARNESS_MIRROR", "").rstrip("/")
-        # A mirror's address may hold a password, and this message goes into reports.
-        url, host = (f"{mirror}/{self.filename}", "NAS_HARNESS_MIRROR") if mirror else (self.url, self.url)
+        url = f"{mirror}/{self.filename}" if mirror else self.url
+        # A mirror's address may hold a password and these messages go into reports, so they never show it.
         try:
-            retrieve(url, self.checksum, cache_folder() / self.filename)
+            retrieve(url, self.checksum, destination)
         except OSError as error:
+            origin = " from NAS_HARNESS_MIRROR" if mirror else ""
             raise MissingDataError(
-                f"{self.filename} could not be downloaded{f' from {host}' * bool(mirror)} ({error}). Run "
-                f"{self.fetch_command} later, name another host in NAS_HARNESS_MIRROR, or {by_hand}"
+                f"{self.filename} could not be downloaded{origin} ({error}). Run "
+                f"{self.fetch_command} later, name another host in NAS_HARNESS_MIRROR, or {manual_remedy}"
             ) from None
         except ValueError:
+            host = "NAS_HARNESS_MIRROR" if mirror else self.url
             raise HarnessError(
                 f"{host} served a file that is not the pinned {self.filename} ({self.checksum}), "
-                "so it was discarded. Try again, or put a true copy in a NAS_HARNESS_DATA folder."
+                "so it was discarded. Try again, or put a correct copy in a NAS_HARNESS_DATA folder."
             ) from None
-        return cache_folder() / self.filename
+        return destination
 
 
 @dataclass(frozen=True)
 class PackageFile:
-    """A file inside an installed distribution, found without importing it."""
+    """A PackageFile is a file that pip installed with a distribution. It is found without any import."""
 
     distribution: str
     version: str
@@ -113,26 +135,29 @@ class PackageFile:
     on_request = ""
 
     @property
-    def _remedy(self) -> str:
+    def _reinstall_advice(self) -> str:
         return f"Run `pip install --force-reinstall --no-deps {self.distribution}=={self.version}`"
 
     def find(self) -> Path | None:
+        """Return the file after verifying its checksum, or None if the distribution is not installed."""
         try:
-            path = Path(str(importlib.metadata.distribution(self.distribution).locate_file(self.filename)))
+            distribution = importlib.metadata.distribution(self.distribution)
         except importlib.metadata.PackageNotFoundError:
             return None
-        _check(path, self.checksum, self._remedy)
+        path = Path(str(distribution.locate_file(self.filename)))
+        _verify_checksum(path, self.checksum, self._reinstall_advice)
         return path
 
     def obtain(self) -> Path:
+        """Return the verified file, or raise a MissingDataError that says how to install it."""
         if path := self.find():
             return path
-        raise MissingDataError(f"{self.distribution} is not installed. {self._remedy}")
+        raise MissingDataError(f"{self.distribution} is not installed. {self._reinstall_advice}")
 
 
 @dataclass(frozen=True)
-class Shipped:
-    """A file of our own, in baselines/."""
+class ShippedFile:
+    """A ShippedFile is part of this project's baselines/ folder, so it is always there."""
 
     filename: str
     on_request = ""
@@ -147,7 +172,8 @@ class Shipped:
     find = obtain
 
 
-def _check(path: Path, checksum: str, remedy: str) -> None:
+def _verify_checksum(path: Path, checksum: str, remedy: str) -> None:
+    """Raise a HarnessError that ends with `remedy`, unless the file has the checksum "algorithm:hex"."""
     algorithm, _, expected = checksum.partition(":")
     try:
         actual = pooch.file_hash(str(path), algorithm)
@@ -161,14 +187,23 @@ def _check(path: Path, checksum: str, remedy: str) -> None:
 
 
 def converted(name: str, checksum: str, convert: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    """Once, and then from the cache. It can always be made again, so a bad copy is replaced."""
+    """Compute a table once, and read it from a Parquet file in the cache afterwards.
+
+    Args:
+        name: The start of the cached file's name.
+        checksum: Identifies the data that the table is made from. Another checksum gets another file.
+        convert: Computes the table. It is called again if the cached file is damaged.
+
+    Returns:
+        The table. If the cache cannot be written, there is a warning and the table is still returned.
+    """
     path = cache_folder() / "converted" / f"{name}-{digest(checksum, CONVERSION_VERSION)[:12]}.parquet"
     with suppress(OSError, pa.ArrowException):
         return pd.read_parquet(path, page_checksum_verification=True)
     table = convert()
     try:
-        with atomic(path) as partial:
-            table.to_parquet(partial, write_page_checksum=True)
+        with atomic(path) as temporary_path:
+            table.to_parquet(temporary_path, write_page_checksum=True)
     except HarnessError as error:
-        warn(f"{error} NAS_HARNESS_CACHE sets it. Going on without the cache.")
+        warn(f"{error} NAS_HARNESS_CACHE sets the cache folder. Going on without the cache.")
     return table

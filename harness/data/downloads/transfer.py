@@ -1,4 +1,4 @@
-"""One file over HTTP, from a host that may refuse, limit or break off."""
+"""This module downloads one file over HTTP, from a host that may refuse, be busy or break off."""
 
 import logging
 from importlib.metadata import version
@@ -19,20 +19,21 @@ MAX_WAIT_SECONDS = 120
 CHUNK_BYTES = 2**20
 
 
-class _Retry(Retry):
-    """Announces a wait that the host asks for, and gives up at once if that is long."""
+class _AnnouncedRetry(Retry):
+    """This retry policy tells the user of a wait that the host asks for, and gives up if the wait is long."""
 
     def increment(self, *arguments: Any, **options: Any) -> Self:
-        retry = super().increment(*arguments, **options)
+        """Count one failed attempt, as urllib3 does before each retry, and check the Retry-After header."""
+        next_retry = super().increment(*arguments, **options)
         response = options.get("response")
-        if response and (wait := self.get_retry_after(response)):
-            if wait > MAX_WAIT_SECONDS:
+        if response and (wait_seconds := self.get_retry_after(response)):
+            if wait_seconds > MAX_WAIT_SECONDS:
                 raise MaxRetryError(options["_pool"], "")
-            warn(f"the host is busy (HTTP {response.status}). Trying again in {wait:.0f} s.")
-        return retry
+            warn(f"the host is busy (HTTP {response.status}). Trying again in {wait_seconds:.0f} s.")
+        return next_retry
 
 
-RETRY = _Retry(
+RETRY_POLICY = _AnnouncedRetry(
     connect=0,
     status=RETRIES,
     read=RETRIES,
@@ -50,17 +51,24 @@ def retrieve(url: str, checksum: str, path: Path) -> None:
     again if the body breaks off, which is past the reach of urllib3's retries.
     """
     pooch.get_logger().setLevel(logging.WARNING)
-    registry, urls = {path.name: checksum or None}, {path.name: url}
+    fetcher = pooch.Pooch(
+        path.parent,
+        base_url="",
+        registry={path.name: checksum or None},
+        urls={path.name: url},
+        retry_if_failed=RETRIES,
+    )
     try:
-        pooch.Pooch(path.parent, "", registry, urls, RETRIES).fetch(path.name, downloader=_download)
+        fetcher.fetch(path.name, downloader=_stream_to_file)
     except requests.RequestException:
         raise OSError("the transfer broke off") from None
 
 
-def _download(url: str, output: str, _: object) -> None:
+def _stream_to_file(url: str, output_file: str, _fetcher: object) -> None:
+    """Write the body at `url` to a file, with a progress bar. pooch calls this as its downloader."""
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(max_retries=RETRY))
+            session.mount(scheme, HTTPAdapter(max_retries=RETRY_POLICY))
         # Zenodo turns away the User-Agent that `requests` sends by default.
         session.headers["User-Agent"] = f"nas-harness/{version('nas-harness')}"
         try:
@@ -68,11 +76,12 @@ def _download(url: str, output: str, _: object) -> None:
         except requests.RequestException as error:  # Its text would show a mirror's password.
             raise OSError(f"the host cannot be reached: {type(error).__name__}") from None
         if not response.ok:
-            wait = response.headers.get("Retry-After")
-            asked = f", with Retry-After: {wait}" if wait else ""
-            raise OSError(f"HTTP {response.status_code} {response.reason}{asked}")
-        size = int(response.headers.get("Content-Length", 0))
-        with Path(output).open("wb") as file, progress("megabytes downloaded") as update:
+            cause = f"HTTP {response.status_code} {response.reason}"
+            if retry_after := response.headers.get("Retry-After"):
+                cause += f", with Retry-After: {retry_after}"
+            raise OSError(cause)
+        total_bytes = int(response.headers.get("Content-Length", 0))
+        with Path(output_file).open("wb") as file, progress("megabytes downloaded") as update:
             for chunk in response.iter_content(CHUNK_BYTES):
                 file.write(chunk)
-                update(file.tell() // CHUNK_BYTES, max(size, file.tell()) // CHUNK_BYTES)
+                update(file.tell() // CHUNK_BYTES, max(total_bytes, file.tell()) // CHUNK_BYTES)
