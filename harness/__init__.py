@@ -1,4 +1,4 @@
-"""Benchmarks for efficient neural architecture search. docs/interface.md lists what is public."""
+"""nas-harness benchmarks methods of neural architecture search. docs/interface.md lists what is public."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,14 +7,14 @@ from harness.core.version import __version__
 from harness.plugins.decorators import proxy, ranker, rule, space
 
 if TYPE_CHECKING:
-    from harness.api import build, evaluate, fit, load_model, run, sample, score_model, search
+    from harness.api import benchmark, build, evaluate, fit, load_model, run, sample, score_model, search
 
 __all__ = ["HarnessError", "proxy", "ranker", "rule", "space"]
-__all__ += ["build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]
+__all__ += ["benchmark", "build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that the command starts at once and workers load only what they need.
+    """Import a public function on first use, so that the command and its workers start quickly."""
     if name in __all__:
         from harness import api
 

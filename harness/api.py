@@ -1,4 +1,7 @@
-"""The public functions."""
+"""This module holds the public functions, which users call as `harness.build`, `harness.run` and so on.
+
+Each function imports its implementation when it is called, so that a caller waits only for what it uses.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor, nn
 
+    from harness.commands.benchmark import BenchmarkLookup
     from harness.commands.search.running import SearchResult
     from harness.commands.suggest import Fitted
     from harness.training.classifier import Classifier
@@ -31,15 +35,32 @@ MAX_CLASSES = 1_000_000
 
 
 def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: str = "default") -> nn.Module:
-    """The untrained network, which maps images to logits. Its weights are those scored under `seed`."""
+    """Build the untrained network of an architecture.
+
+    Args:
+        space: The name of a search space, such as "nb201".
+        arch: The architecture, in any spelling that the space accepts.
+        classes: The number of outputs.
+        seed: The seed of the weights. They are the weights that a suite scores under the same seed.
+        init: "default" draws the weights in the space's way. Others are torch's, such as "kaiming_normal".
+
+    Returns:
+        A plain torch module that maps (B, 3, H, W) images to (B, classes) logits.
+
+    Example:
+        >>> import torch
+        >>> model = build("nb201", "|none~0|+|none~0|none~1|+|nor_conv_1x1~0|none~1|none~2|")
+        >>> model(torch.zeros(2, 3, 32, 32)).shape
+        torch.Size([2, 10])
+    """
     if not 1 <= classes <= MAX_CLASSES:
         raise HarnessError(f"classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
     with plugged_in():
-        chosen = SPACES[space]
+        search_space = SPACES[space]
     text = text_of(arch)
-    for assumption in chosen.assumptions([text]):
+    for assumption in search_space.assumptions([text]):
         warn(assumption)
-    return chosen.build(chosen.canonical(text), classes, seed, check_init(init))
+    return search_space.build(search_space.canonical(text), classes, seed, check_init(init))
 
 
 def score_model(
@@ -52,18 +73,69 @@ def score_model(
     loss: Callable[[Any, Tensor], Tensor] | None = None,
     output: int | str | Callable[[Any], Any] | None = None,
 ) -> dict[str, Score]:
-    """Zero-cost scores of any module, by proxy name. The module is left as it was.
+    """Compute zero-cost proxies of any torch module on one batch. The module is left as it was.
 
-    `inputs` is (B, ...) and `targets` (B,) class numbers, or whatever loss(output, targets) takes. `output`
-    picks a part of what the module returns. `seed` fixes dropout and zen's draws. A proxy is a name or a
-    function. One that fails gets a status and a reason, and raises nothing.
+    Args:
+        model: The network to score.
+        inputs: A batch of shape (B, ...).
+        targets: The (B,) class numbers, or whatever `loss` takes.
+        proxies: One proxy or a list of them. A proxy is a name or a function.
+        seed: The seed of dropout, and of the random draws of a proxy such as zen.
+        loss: A function of the output and the targets. The default is cross-entropy.
+        output: The index, key or function that picks the logits, if the module returns several things.
+
+    Returns:
+        A score for each proxy, by name. A proxy that fails gets a status and a reason, and raises nothing.
+
+    Example:
+        >>> import torch
+        >>> model = torch.nn.Linear(4, 3)
+        >>> scores = score_model(model, torch.randn(8, 4), torch.randint(3, (8,)), ["params", "snip"])
+        >>> int(scores["params"].value), scores["snip"].status == "ok"
+        (15, True)
     """
     from harness.proxies.engine.arguments import check_and_score
 
-    listed = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
+    entries = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
     with plugged_in():
-        chosen = [as_proxy(PluginFunction(entry)) if callable(entry) else PROXIES[entry] for entry in listed]
-    return check_and_score(model, inputs, targets, chosen, seed, loss, output)
+        resolved = [
+            as_proxy(PluginFunction(entry)) if callable(entry) else PROXIES[entry] for entry in entries
+        ]
+    return check_and_score(model, inputs, targets, resolved, seed, loss, output)
+
+
+def benchmark(
+    name: str | Path | pd.DataFrame,
+    *,
+    space: str | None = None,
+    column: str | None = None,
+    measures: str | Sequence[str] = (),
+    plugins: Sequence[str | Path] = (),
+) -> BenchmarkLookup:
+    """Open a benchmark, to look up the accuracy, cost and size of its architectures.
+
+    Args:
+        name: A built-in benchmark such as "nb201/cifar10", or a table of your own as a path or a DataFrame.
+        space: The space of your table. By default it is recognised from the architectures.
+        column: The column of accuracies in your table. By default it is recognised from its name.
+        measures: Further recorded figures to add as columns, such as "raspi4_latency" or "curve".
+        plugins: Python files to load first, if one of them defines the space.
+
+    Returns:
+        An object whose `table()` is a DataFrame indexed by architecture, and whose `query(arch)` is one row.
+
+    Example:
+        >>> organamnist = benchmark("nb201/organamnist")
+        >>> best = organamnist.table()["val_accuracy"].idxmax()
+        >>> list(organamnist.query(best).index)
+        ['accuracy', 'val_accuracy', 'seconds', 'params']
+    """
+    from harness.commands.benchmark import BenchmarkLookup
+    from harness.commands.sources import load_truths
+
+    with plugged_in(plugins):
+        (truth,) = load_truths([name], space, column)
+    return BenchmarkLookup(truth, [measures] if isinstance(measures, str) else measures)
 
 
 def evaluate(
@@ -76,27 +148,62 @@ def evaluate(
     out: str | Path | None = None,
     plugins: Sequence[str | Path] = (),
 ) -> pd.DataFrame:
-    """`nas-harness evaluate`: the ranking table or, with `pairs`, the test of every pair of methods."""
+    """Measure how well scores that you already have rank architectures, as `nas-harness evaluate` does.
+
+    Args:
+        scores: A table or its path, with a column `arch` and one column for each method. Higher is better.
+        truth: A benchmark's name or a table of accuracies, or a list of these.
+        space: The space of your table of accuracies. By default it is recognised from the architectures.
+        column: The column of accuracies in that table. By default it is recognised from its name.
+        pairs: If true, return the test of every pair of methods in place of the ranking table.
+        out: The folder for a full report. By default none is written.
+        plugins: Python files to load first, if one of them defines the space.
+
+    Returns:
+        The ranking table, with a row for each method and truth, or the table of pairs.
+
+    Example:
+        >>> import pandas as pd
+        >>> scores = pd.DataFrame({"arch": ["a", "b", "c"], "mine": [0.1, 0.7, 0.4]})
+        >>> truth = pd.DataFrame({"arch": ["a", "b", "c"], "accuracy": [80.0, 93.0, 91.0]})
+        >>> float(evaluate(scores, truth).set_index("method").loc["mine", "kendall"])
+        1.0
+    """
     from harness.commands.evaluate import evaluate_scores
     from harness.commands.report import frames
 
     truths = truth if isinstance(truth, list | tuple) else [truth]
+    folder = None if out is None else user_path(out)
     with plugged_in(plugins):
-        results = evaluate_scores(scores, truths, space, column, None if out is None else user_path(out))
+        results = evaluate_scores(scores, truths, space, column, folder)
     return frames(results)["pairs" if pairs else "ranking"]
 
 
 def sample(benchmark: str | Path, architectures: int | str = "all", *, sample_seed: int = 0) -> list[str]:
-    """The architectures that a suite with these keys draws from a benchmark."""
+    """List the architectures that a suite draws from a benchmark, so that you can score the same ones.
+
+    Args:
+        benchmark: A benchmark's name, or the path of a table of accuracies.
+        architectures: The suite's key of this name, which is a count or "all".
+        sample_seed: The suite's key of this name, which seeds the draw.
+
+    Returns:
+        The canonical text of each architecture.
+
+    Example:
+        >>> len(sample("nb201/organamnist", 5))
+        5
+    """
     from harness.commands.sources import load_truths
     from harness.experiments.sample.experiment import draw_architectures
     from harness.experiments.sample.settings import SampleRequest
 
-    arguments = {"architectures": architectures, "sample_seed": sample_seed}
-    wanted = check_arguments(SampleRequest, arguments).architectures
+    request = check_arguments(SampleRequest, {"architectures": architectures, "sample_seed": sample_seed})
     with plugged_in():
-        population = load_truths([benchmark], None, None)[0].accuracies.index
-    if (count := len(population) if wanted == "all" else wanted) > len(population):
+        (truth,) = load_truths([benchmark], None, None)
+    population = truth.accuracies.index
+    count = len(population) if request.architectures == "all" else request.architectures
+    if count > len(population):
         raise HarnessError(f"{benchmark} has only {len(population):,} architectures.")
     return draw_architectures(population, count, sample_seed, development=False)
 
@@ -110,16 +217,31 @@ def fit(
     images: str | Path | None = None,
     plugins: Sequence[str | Path] = (),
 ) -> Fitted:
-    """Fit a learned ranker to the accuracies in `truth`.
+    """Fit a learned ranker to known accuracies, so that it can predict the order of other architectures.
 
-    `method` is a name, or a dictionary of `name` and options, as in a suite. The result's `predict(archs)`
-    gives an array of scores, higher for better.
+    Args:
+        truth: A table of architectures and accuracies, its path, or a benchmark's name.
+        method: The ranker's name, or a dictionary of `name` and options, as in a suite.
+        space: The space of the table. By default it is recognised from the architectures.
+        column: The column of accuracies in the table. By default it is recognised from its name.
+        images: The images on which proxies are computed, if the ranker reads any.
+        plugins: Python files to load first, if they define the ranker or the space.
+
+    Returns:
+        An object whose `predict(archs)` gives an array of scores. Higher is better.
+
+    Example:
+        >>> table = benchmark("nb201/organamnist").table()
+        >>> ranker = fit(table[:20])
+        >>> ranker.predict(table.index[20:23]).shape
+        (3,)
     """
     from harness.commands.sources import load_truths
     from harness.commands.suggest import Fitted
 
     with plugged_in(plugins):
-        return Fitted(load_truths([truth], space, column)[0], method, None if images is None else str(images))
+        (labels,) = load_truths([truth], space, column)
+        return Fitted(labels, method, None if images is None else str(images))
 
 
 def run(
@@ -134,9 +256,27 @@ def run(
     keep: bool = False,
     reuse: bool = False,
 ) -> dict[str, pd.DataFrame]:
-    """`nas-harness run`, for one suite or several. With `out` None it writes no report.
+    """Run suites and write their report, as `nas-harness run` does.
 
-    Returns the tables of the report's CSV files, by name.
+    Args:
+        suite: A shipped suite's name or a YAML file, or a list of these.
+        tier: The size at which to run, such as "quick", "cpu" or "full". By default the suite chooses.
+        out: The folder for the report. With None, no report is written.
+        store: The folder that keeps every result, so that a later run computes only what is missing.
+        workers: The number of worker processes. By default it follows the machine's cores and memory.
+        device: "auto", "cpu", or a GPU such as "cuda".
+        scheduler: The address of a Dask scheduler, to run on its cluster.
+        keep: If true, the report keeps the tables of other suites that are already in `out`.
+        reuse: If true, results that ship with the package are used in place of computing them.
+
+    Returns:
+        The tables of the report's CSV files, by name, such as "ranking" and "scores".
+
+    Example:
+        >>> suite = Path("sizes.yaml")
+        >>> _ = suite.write_text("{benchmarks: [nb201/cifar10-analog], architectures: 5, methods: [params]}")
+        >>> sorted(run(suite, out=None, workers=1)["ranking"]["method"])
+        ['flops', 'params', 'random']
     """
     from harness.commands.report import frames
     from harness.commands.run import run_suites
@@ -168,7 +308,40 @@ def search(
     device: str = "auto",
     plugins: Sequence[str | Path] = (),
 ) -> SearchResult:
-    """`nas-harness search`. A search that fails gets a status and a reason, and raises nothing."""
+    """Search for a cell on an image set, then train and test its network, as `nas-harness search` does.
+
+    An argument that is None takes the command's default.
+
+    Args:
+        images: "digits", a MedMNIST set such as "breastmnist", an .npz file, or a folder of images.
+        method: The optimizer's name. `nas-harness list searches` shows them.
+        options: The optimizer's options, by name.
+        epochs: The number of epochs for which a one-shot method searches.
+        budget: The number of trainings that a sequential method may spend.
+        retrain_epochs: The number of epochs for which the network that is found is trained.
+        batch_size: The batch size of the search.
+        retrain_batch_size: The batch size of the final training.
+        train_images: At most this many training images are used.
+        image_size: The images are resized to this side, in pixels.
+        recipe: The training recipe: "fast" for small budgets, or "paper" for 300 epochs.
+        skeleton: "compact" has one cell a stage, and "paper" has three.
+        max_params: The network may have at most this many parameters.
+        max_flops: The network may take at most this many multiply-accumulates for one image.
+        overwrite: If true, another search's model in `out` is replaced. Otherwise it is kept.
+        seed: The seed of the search and of the final training.
+        out: The folder for the model and its report. The default is under reports/search.
+        device: "auto", "cpu", or a GPU such as "cuda".
+        plugins: Python files to load first, if one of them defines the method.
+
+    Returns:
+        The cell, its test accuracy, the costs, and the path of the weights. A search that fails gets a status
+        and a reason, and raises nothing.
+
+    Example:
+        >>> result = search("digits", "random", retrain_epochs=1, train_images=64, out="found")
+        >>> result.status == "ok", result.weights.name
+        (True, 'model.safetensors')
+    """
     from harness.commands.search.running import search_images
 
     suite_keys = {
@@ -179,8 +352,9 @@ def search(
         "image_size": image_size,
         "recipe": recipe,
         "skeleton": skeleton,
+        "retrain_epochs": retrain_epochs,
+        "retrain_batch_size": retrain_batch_size,
     }
-    suite_keys |= {"retrain_epochs": retrain_epochs, "retrain_batch_size": retrain_batch_size}
     folder = None if out is None else user_path(out)
     limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
     with plugged_in(plugins):
@@ -190,8 +364,22 @@ def search(
 
 
 def load_model(path: str | Path) -> Classifier:
-    """The network that `search` trained, in evaluation mode on the CPU. `path` is its file or its folder."""
+    """Load the network that `search` trained.
+
+    Args:
+        path: The model's file, or the search's folder.
+
+    Returns:
+        A torch module in evaluation mode on the CPU. It maps (N, C, H, W) images in [0, 1] to logits, and its
+        `predict(images)` maps paths or images to probabilities.
+
+    Example:
+        >>> import torch
+        >>> _ = search("digits", "random", retrain_epochs=1, train_images=64, out="found")
+        >>> load_model("found")(torch.zeros(1, 1, 8, 8)).shape
+        torch.Size([1, 10])
+    """
     from harness.training.classifier import load_classifier
 
-    file = user_path(path)
-    return load_classifier(file / defaults.MODEL_FILE if file.is_dir() else file)
+    path = user_path(path)
+    return load_classifier(path / defaults.MODEL_FILE if path.is_dir() else path)

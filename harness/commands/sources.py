@@ -76,7 +76,7 @@ def load_truths(sources: Sequence[Source], space: str | None, column: str | None
 
 
 def _built_in_benchmark(source: Source) -> Benchmark | None:
-    """Return the benchmark that `source` names, or None for a table. A misspelt name raises a HarnessError."""
+    """Return the benchmark that `source` names, or None for a table. A misspelt name is an error."""
     if isinstance(source, str) and (source in BENCHMARKS or not is_table_file(user_path(source))):
         return BENCHMARKS[source]
     return None

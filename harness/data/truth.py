@@ -1,4 +1,4 @@
-"""Ground truth is a set of architectures with their trained accuracies, from a benchmark or a user's table."""
+"""Ground truth is architectures with their trained accuracies, from a benchmark or a user's table."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ MeasureReader = Callable[[], pd.Series]
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """A Truth holds a benchmark's accuracies in memory, with what is known about the trainings behind them."""
+    """A Truth holds a benchmark's accuracies in memory, with what is known about their trainings."""
 
     name: str
     description: str
@@ -32,7 +32,7 @@ class Truth:
     second_training: str = ""
     """This phrase tells a report's reader where the second training comes from."""
     params: pd.Series | None = None
-    """These parameter counts are recorded in the data. They are set only if there is no space to count them."""
+    """These parameter counts are recorded in the data. They are set only if no space can count them."""
     notes: tuple[str, ...] = ()
     """Each note is a sentence for the user on how the data was read, such as which rows were left out."""
     column: str = ""

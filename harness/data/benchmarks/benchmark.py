@@ -134,9 +134,11 @@ class Benchmark:
         for group in self.measures:
             for name in group.names:
                 readers[name] = partial(_load_column, group.source, group.read, group.prefix + name)
-        # A mean of validation and test accuracy would leak the latter, so only its validation half is offered.
+        # A mean of validation and test accuracy would leak the latter, so only its validation half is kept.
         if read_halves_mean := readers.pop(nb201_validation.HALVES_MEAN, None):
-            readers["validation"] = partial(nb201_validation.validation_half, read_halves_mean, test_accuracies)
+            readers["validation"] = partial(
+                nb201_validation.validation_half, read_halves_mean, test_accuracies
+            )
         return readers
 
     def _load_second_training(self) -> tuple[pd.Series | None, str]:

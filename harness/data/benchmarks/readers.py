@@ -78,7 +78,9 @@ def read_nas_bench_macro(path: Path) -> pd.DataFrame:
 def read_shipped_truth(path: Path) -> pd.DataFrame:
     """Read the truth.csv that a `truth` suite wrote for one image set. Its accuracies are fractions."""
     table = pd.read_csv(path, engine="pyarrow")
-    fractions = table[["accuracy", "accuracy_2", "val_accuracy"]].rename(columns={"val_accuracy": "validation"})
+    fractions = table[["accuracy", "accuracy_2", "val_accuracy"]].rename(
+        columns={"val_accuracy": "validation"}
+    )
     return (100 * fractions).assign(arch=table["arch"], seconds=table["seconds"], params=table["params"])
 
 

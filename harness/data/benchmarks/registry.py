@@ -1,4 +1,4 @@
-"""This module lists the built-in benchmarks. To add one, pin its file, write its reader and define it here."""
+"""This module lists the built-in benchmarks. A new one needs a pinned file, a reader and an entry."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -151,7 +151,9 @@ def _metaqnn() -> Benchmark:
 def _nb101() -> Benchmark:
     return Benchmark(
         name="nb101/cifar10",
-        description="NAS-Bench-101's CIFAR-10 test accuracy after 108 epochs, mean of three runs (Ying et al.)",
+        description=(
+            "NAS-Bench-101's CIFAR-10 test accuracy after 108 epochs, mean of three runs (Ying et al.)"
+        ),
         space="nb101",
         images="cifar10",
         source=files.NAS_BENCH_101,

@@ -1,4 +1,4 @@
-"""The official NATS-Bench folder as ground truth."""
+"""These tests read the official NATS-Bench folder as ground truth."""
 
 import bz2
 import os
@@ -16,6 +16,7 @@ from harness.data.benchmarks.registry import BENCHMARKS
 
 
 def write_record(index, accuracy):
+    """Write a cell's record with two CIFAR-10 runs, whose mean test accuracy is `accuracy` + 0.5."""
     runs = {
         ("cifar10", seed): {"eval_acc1es": {"ori-test@199": np.float64(accuracy + seed)}, "train_times": None}
         for seed in (0, 1)
@@ -35,18 +36,27 @@ def official(data_file):
 
 
 @pytest.mark.parametrize("task", ["cifar10", "cifar100", "imagenet16"])
-def test_the_real_records_equal_the_export(official, data_folder, task):
-    own = read(None if task == "cifar10" else task, official).accuracies
-    assert len(own) == 2
-    np.testing.assert_allclose(own, BENCHMARKS[f"nb201/{task}"].accuracies()[own.index], atol=1e-6)
+def test_the_real_records_equal_the_exports(official, data_file, task):
+    for name in ("nats_bench.csv", "metric_vals.pkl", "nb2_cf10_hp12_info.p", "mini-bench-arch-cell-accs.pd"):
+        data_file(name)
+    records = read(None if task == "cifar10" else task, official)
+    exported = BENCHMARKS[f"nb201/{task}"].truth()
+    architectures = records.accuracies.index
+    assert len(architectures) == 2
+    np.testing.assert_allclose(records.accuracies, exported.accuracies[architectures], atol=1e-6)
+    assert records.training_images == exported.training_images
+    assert ("seconds_12" in exported.measures) == (task == "cifar10")
+    for name in records.measures.keys() & exported.measures.keys():
+        # The other tasks' validation accuracy is derived from a mean, and rounded to four decimals.
+        rounding = 1e-4 if name == "validation" and task != "cifar10" else 0
+        from_export = exported.measures[name]()[architectures]
+        np.testing.assert_allclose(records.measures[name](), from_export, 1e-6, rounding, err_msg=name)
 
 
-def test_their_validation_and_seconds_equal_the_other_exports(official, data_folder, data_file):
-    data_file("metric_vals.pkl"), data_file("nb2_cf10_hp12_info.p")
-    own, exported = read(folder=official).measures, BENCHMARKS["nb201/cifar10"].truth().measures
-    for name in ("validation", "validation_12", "seconds", "seconds_12"):
-        np.testing.assert_allclose(own[name](), exported[name]()[own[name]().index], rtol=1e-6, err_msg=name)
-    assert read("12, Valid", official).accuracies.equals(own["validation_12"]())
+def test_the_column_chooses_the_split_and_the_schedule(official):
+    short = read("12, Valid", official)
+    assert short.accuracies.equals(read(folder=official).measures["validation_12"]())
+    assert short.training_images == 12 * 25_000
 
 
 def test_a_part_of_the_folder_serves_evaluate_and_a_changed_record_is_read_again():
@@ -60,7 +70,7 @@ def test_a_part_of_the_folder_serves_evaluate_and_a_changed_record_is_read_again
     assert "4 of the 15,625" in read().notes[0]
 
 
-def test_a_suite_takes_it(write_suite, data_folder):
+def test_a_suite_takes_the_folder_as_a_benchmark(write_suite, data_folder):
     for index in range(3):
         write_record(index, 80 + index)
     suite = write_suite(benchmarks=["nats"], architectures="all", methods=["random"], timed_architectures=1)
@@ -75,7 +85,7 @@ def test_a_suite_takes_it(write_suite, data_folder):
         ("12/200", "more than one schedule"),
     ],
 )
-def test_a_wrong_choice(column, message):
+def test_a_column_that_the_records_lack_or_that_is_unclear_is_refused(column, message):
     write_record(0, 80)
     with pytest.raises(harness.HarnessError, match=message):
         read(column)
@@ -88,7 +98,7 @@ class MakesAFolder:
 
 @pytest.mark.parametrize(
     "data",
-    [b"", b"BZh9", *(bz2.compress(pickle.dumps(its)) for its in ({}, [1], MakesAFolder()))],
+    [b"", b"BZh9", *(bz2.compress(pickle.dumps(record)) for record in ({}, [1], MakesAFolder()))],
     ids=range(5),
 )
 def test_a_bad_record_is_named_and_never_run(data):

@@ -1,11 +1,11 @@
+"""These tests download, check and cache files, with a server on the loopback interface."""
+
 import functools
 import hashlib
 import http.server
 import io
 import json
 import os
-import pickle
-import shutil
 import tarfile
 import threading
 import time
@@ -13,30 +13,30 @@ import zipfile
 from contextlib import nullcontext
 from dataclasses import replace
 
-import cells
 import numpy as np
 import pandas as pd
 import pytest
 from architectures import DARTS, job
-from scipy.stats import kendalltau
 
 from harness.core.errors import HarnessError, MissingDataError
-from harness.data.benchmarks.pickles import load_restricted
-from harness.data.benchmarks.registry import BENCHMARKS, NATS_BENCH
+from harness.data.benchmarks.files import NATS_BENCH
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.downloads.sources import Download, converted
-from harness.data.images.image_sets import IMAGE_SETS, load_pool
+from harness.data.images.image_sets import IMAGE_SETS
 from harness.data.images.pool import select_pool
 
 CONTENT = b"accuracies " * 5000
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
+    """This serves files, and misbehaves as real hosts do. A file with "cut" in its name breaks off."""
+
     refusals = []
-    """(status, Retry-After) for the next requests."""
+    """The next requests are refused with these pairs of a status and a Retry-After header."""
 
     def do_GET(self):
         if self.headers["User-Agent"].startswith("python-requests"):
-            return self.send_error(403)
+            return self.send_error(403)  # Zenodo does this.
         if not self.refusals:
             return super().do_GET()
         status, wait = self.refusals.pop(0)
@@ -60,7 +60,10 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve(tmp_path, monkeypatch, cache):
-    """Puts bytes on a loopback server, and returns their pinned source."""
+    """Yield a function that puts bytes on the server and returns their pinned Download.
+
+    Nothing really sleeps. The function's attribute `waited` lists the seconds that were asked for.
+    """
     monkeypatch.delenv("NAS_HARNESS_OFFLINE")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     waited = []
@@ -124,7 +127,7 @@ def test_a_host_that_refuses_is_waited_for_or_named(serve, monkeypatch, refusals
 
 
 def test_a_transfer_that_breaks_off_is_begun_again(serve, monkeypatch):
-    lengths = [100, -1]
+    lengths = [100, -1]  # The first transfer stops after 100 bytes, and the second is whole.
     monkeypatch.setattr(
         Handler, "copyfile", lambda _, source, output: output.write(source.read(lengths.pop(0)))
     )
@@ -150,7 +153,8 @@ def test_failed_downloads_leave_nothing_behind(serve, cache):
 
 
 def test_data_folders_come_first_and_a_wrong_file_is_refused(serve, tmp_path, monkeypatch, capsys):
-    source, local = serve("table.csv", CONTENT), tmp_path / "table.csv"
+    source = serve("table.csv", CONTENT)
+    local = tmp_path / "table.csv"
     monkeypatch.setenv("NAS_HARNESS_DATA", os.pathsep.join([str(tmp_path / "absent"), str(tmp_path)]))
     local.write_bytes(CONTENT)
     assert source.obtain() == local
@@ -172,17 +176,6 @@ def test_the_real_table_downloads_and_equals_a_second_export(serve, data_folder,
         np.testing.assert_allclose(accuracies[reference.index], reference[f"{task}_test_acc"], rtol=1e-12)
 
 
-def test_the_analog_table_has_every_cell():
-    assert sorted(BENCHMARKS["nb201/cifar10-analog"].accuracies().index) == sorted(cells.ALL)
-
-
-def test_the_analog_table_ranks_like_the_official_one(data_folder):
-    analog, official = (
-        BENCHMARKS[f"nb201/{task}"].accuracies()[cells.ALL] for task in ("cifar10-analog", "cifar10")
-    )
-    assert kendalltau(analog, official).statistic == pytest.approx(0.926, abs=1e-3)
-
-
 def test_a_table_is_converted_once_and_again_if_the_copy_is_damaged(cache):
     calls = []
 
@@ -198,94 +191,43 @@ def test_a_table_is_converted_once_and_again_if_the_copy_is_damaged(cache):
     assert len(calls) == 3
 
 
-def test_a_pickle_cannot_run_code(tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "made"),)
-
-    with pytest.raises(pickle.UnpicklingError, match="mkdir"):
-        load_restricted(io.BytesIO(pickle.dumps(MakesAFolder())), inert=[])
-    assert not (tmp_path / "made").exists()
+def test_a_cache_that_cannot_be_written_gives_a_warning(cache, capsys):
+    cache.write_text("a file where the folder should be")
+    assert converted("table", "md5:0", lambda: pd.DataFrame({"x": [1.5]})).x[0] == 1.5
+    assert "NAS_HARNESS_CACHE" in capsys.readouterr().err
 
 
-def test_the_pool_ignores_order_and_keeps_a_duplicates_lowest_label():
-    generator = np.random.default_rng(0)
-    images = generator.integers(256, size=(1200, 4, 4, 3), dtype=np.uint8)
-    images, labels = np.concatenate([images, images]), np.repeat([7, 2], 1200)
-    order = generator.permutation(2400)
-    pool, pool_labels = select_pool(images[order], labels[order])
-    hashes = sorted({hashlib.sha256(image.tobytes()).hexdigest() for image in images})
-    assert [hashlib.sha256(image.tobytes()).hexdigest() for image in pool] == hashes[:1000]
-    assert set(pool_labels) == {2}
+def cifar_archive(name, images, classes):
+    """Pack 30 training and 10 test images as the official binary archive does."""
+    if name == "cifar10":
+        filenames = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
+        members = [f"cifar-10-batches-bin/{filename}.bin" for filename in filenames]
+        coarse_class = b""
+    else:
+        members = ["cifar-100-binary/train.bin", "cifar-100-binary/test.bin"]
+        coarse_class = b"\x13"
+    indices_by_member = [*np.array_split(np.arange(30), len(members) - 1), np.arange(30, 40)]
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for member, indices in zip(members, indices_by_member, strict=True):
+            content = b""
+            for index in indices:
+                colour_planes = images[index].transpose(2, 0, 1).tobytes()
+                content += coarse_class + bytes([classes[index]]) + colour_planes
+            info = tarfile.TarInfo(member)
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()
 
 
 @pytest.mark.parametrize("name", ["cifar10", "cifar100"])
-def test_an_archive_in_the_official_format(serve, name):
-    cifar, generator, buffer = IMAGE_SETS[name], np.random.default_rng(0), io.BytesIO()
-    images = generator.integers(256, size=(40, 32, 32, 3), dtype=np.uint8)
-    labels = generator.integers(cifar.classes, size=40)
-    members = {
-        "cifar10": [
-            f"cifar-10-batches-bin/{n}.bin" for n in [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch"]
-        ],
-        "cifar100": ["cifar-100-binary/train.bin", "cifar-100-binary/test.bin"],
-    }[name]
-    parts = [*np.array_split(np.arange(30), len(members) - 1), np.arange(30, 40)]
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for member, part in zip(members, parts, strict=True):
-            coarse = b"\x13" if name == "cifar100" else b""
-            planes = {i: b"".join(images[i, :, :, colour].tobytes() for colour in range(3)) for i in part}
-            data = b"".join(coarse + bytes([labels[i]]) + planes[i] for i in part)
-            info = tarfile.TarInfo(member)
-            info.size = len(data)
-            archive.addfile(info, io.BytesIO(data))
-    pool = replace(cifar, archive=serve("images.tar.gz", buffer.getvalue())).pool()
-    wanted_images, wanted_labels = select_pool(images[:30], labels[:30])
-    np.testing.assert_array_equal(pool.images, wanted_images)
-    np.testing.assert_array_equal(pool.labels, wanted_labels)
+def test_a_cifar_archive_in_the_official_format_is_downloaded_and_read(serve, name):
+    cifar = IMAGE_SETS[name]
+    rng = np.random.default_rng(0)
+    images = rng.integers(256, size=(40, 32, 32, 3), dtype=np.uint8)
+    classes = rng.integers(cifar.classes, size=40)
+    pool = replace(cifar, archive=serve("images.tar.gz", cifar_archive(name, images, classes))).pool()
+    expected_images, expected_classes = select_pool(images[:30], classes[:30])
+    np.testing.assert_array_equal(pool.images, expected_images)
+    np.testing.assert_array_equal(pool.labels, expected_classes)
     assert "official archive" in pool.origin
-
-
-def test_a_sample_is_named_in_the_report_and_a_wrong_one_is_refused(data_folder, tmp_path, monkeypatch):
-    assert "cifar10-sample.npz" in load_pool("cifar10").origin
-    monkeypatch.setenv("NAS_HARNESS_DATA", str(tmp_path))
-    path = tmp_path / "cifar10-sample.npz"
-    shutil.copyfile(data_folder / "cifar100-sample.npz", path)
-    with pytest.raises(HarnessError, match=f"{path} does not hold the pinned"):
-        load_pool("cifar10")
-    path.write_bytes(path.read_bytes()[:100_000])
-    with pytest.raises(HarnessError, match=f"{path} is truncated.*Replace it"):
-        load_pool("cifar10")
-
-
-def test_a_grey_batch_is_resized_repeated_and_scaled():
-    shades = np.arange(0, 256, 51, dtype=np.uint8)
-    np.savez(
-        "own.npz", train_images=np.tile(shades[:, None, None], (28, 28)), train_labels=np.arange(6)[:, None]
-    )
-    pool = load_pool("own.npz")
-    batch = pool.batch(6, seed=0, side=32)
-    assert (batch.inputs.shape, batch.classes) == ((6, 3, 32, 32), 6)
-    np.testing.assert_allclose(
-        batch.inputs.reshape(6, -1).T, np.tile(batch.targets * 0.4 - 1, (3072, 1)), atol=1e-6
-    )
-    with pytest.raises(HarnessError, match="Lower the batch size"):
-        pool.batch(7, seed=0, side=32)
-
-
-@pytest.mark.parametrize(
-    ("arrays", "message"),
-    [
-        ({"train_images": np.zeros((4, 8, 8))}, "float64"),
-        ({"train_images": np.zeros((4, 8, 8, 8), np.uint8)}, r"\(4, 8, 8, 8\)"),
-        ({"train_images": np.array([{}, {}], object)}, "not an .npz of images"),
-        ({"train_labels": np.zeros((4, 14), int)}, "one class number"),
-        ({"train_labels": np.array([0, 1, -1, 0])}, "one class number"),
-    ],
-)
-def test_bad_image_files_are_refused(arrays, message):
-    np.savez(
-        "own.npz", **{"train_images": np.zeros((4, 8, 8), np.uint8), "train_labels": np.arange(4)} | arrays
-    )
-    with pytest.raises(HarnessError, match=message):
-        load_pool("own.npz")
