@@ -1,1 +1,1 @@
-"""Which of the papers' claims the results bear out."""
+"""This package judges the claims of published papers against a report's results."""

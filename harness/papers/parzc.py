@@ -1,200 +1,278 @@
-"""The claims of NAS-Bench-Suite-Zero and of ParZC."""
+"""This module judges the claims of NAS-Bench-Suite-Zero and of ParZC."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from harness.experiments.ranking.content import published_name
-from harness.experiments.ranking.rows import Row
+from harness.experiments.ranking.rows import Importance, Row
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.sample.table import Sample
 from harness.experiments.selection.table import SelectionTable
-from harness.papers.verdicts import NO_FIGURE, Claim, Verdict, VerdictKind, beats, matches
+from harness.papers.verdicts import NO_FIGURE, Claim, Decision, Verdict, decide_figure, decide_gain
 from harness.report.layout import format_interval, listed, signed
 from harness.report.published import Published, figures_from, source
 from harness.report.results import Results
 from harness.stats.interval import Interval, direction
 
+SUITE_ZERO_TOPIC = "Suite-Zero's correlations"
+PARZC_TOPIC = "ParZC"
 MIN_ARCHITECTURES = 1000
 """A smaller sample's interval would hold almost any figure."""
-SYMBOLS = {"kendall": "τ", "spearman": "ρ"}
+METRIC_SYMBOLS = {"kendall": "τ", "spearman": "ρ"}
 DAGGER_PROXIES = {"fisher", "grad_norm", "grasp", "l2_norm", "plain", "snip", "synflow", "synflow_bn"}
-ABLATED_ON = "nb201/cifar10"
-ABLATIONS = {
-    "loss=mse": "DiffKendall beats the squared error",
-    "loss=pairwise": "DiffKendall beats the pairwise loss",
-    "bayesian=False": "The Bayesian layers help",
-    "mixer=none": "The mixer helps",
+"""The claim that ParZC† improves any proxy is tested on these proxies."""
+ABLATION_BENCHMARK = "nb201/cifar10"
+ABLATION_CLAIMS = {
+    "parzc[loss=mse]": "DiffKendall beats the squared error",
+    "parzc[loss=pairwise]": "DiffKendall beats the pairwise loss",
+    "parzc[bayesian=False]": "The Bayesian layers help",
+    "parzc[mixer=none]": "The mixer helps",
 }
+"""Each variant of ParZC, which lacks one of its parts, maps to the claim that it tests."""
 AnySample = TypeVar("AnySample", bound=Sample)
 
 
 def judge_rankings(results: Results) -> Iterator[Verdict]:
-    # A user's own scores have no batch, and their own ground truth is named after its file, or has a column.
-    tables = [
-        its
-        for its in results.of(RankingTable)
-        if its.batch_size and "/" in its.benchmark and not (its.development or its.truth_column)
-    ]
-    yield from (_correlation("Suite-Zero's correlations", its, tables) for its in figures_from("suite-zero"))
-    for figure in (*figures_from("parzc"), *figures_from("parzc-logs")):
-        yield _correlation("ParZC", figure, tables)
-    yield _dagger(tables)
-    yield from (_ablation(option, text, tables) for option, text in ABLATIONS.items())
-    yield _deep_nodes(tables)
-    yield _uncertain_nodes(tables)
-    yield from (_pick(figure, results.of(SelectionTable)) for figure in figures_from("parzc-search"))
+    """Yield a verdict on each claim of NAS-Bench-Suite-Zero and of ParZC."""
+    tables = [table for table in results.of(RankingTable) if _is_admissible(table)]
+    for figure in figures_from("suite-zero"):
+        yield _judge_correlation(SUITE_ZERO_TOPIC, figure, tables, second_hand=False)
+    for figure in figures_from("parzc"):
+        yield _judge_correlation(PARZC_TOPIC, figure, tables, second_hand=True)
+    for figure in figures_from("parzc-logs"):
+        yield _judge_correlation(PARZC_TOPIC, figure, tables, second_hand=False)
+    yield _judge_dagger(tables)
+    for variant, claim_text in ABLATION_CLAIMS.items():
+        yield _judge_ablation(variant, claim_text, tables)
+    yield _judge_deep_nodes(tables)
+    yield _judge_uncertain_nodes(tables)
+    for figure in figures_from("parzc-search"):
+        yield _judge_picked_accuracy(figure, results.of(SelectionTable))
 
 
-def _correlation(topic: str, figure: Published, tables: list[RankingTable]) -> Verdict:
-    text = f"The {SYMBOLS[figure.metric]} of {figure.method} on {figure.benchmark}"
-    text += f" with {figure.labels} labels" * bool(figure.labels)
-    suite = "rankers" if figure.labels else figure.benchmark.partition("/")[0]
-    # What a finished cpu tier lacks, only the full one has.
-    tier = "full" if any((table.suite, table.tier) == (suite, "cpu") for table in tables) else "cpu"
-    claim = Claim(topic, text, figure.source, f"{figure.value:g}", f"{suite} --tier {tier}")
-
-    def rows(table: RankingTable) -> list[Row]:
-        wanted = (figure.method, figure.labels)
-        return [row for row in table.rows if (published_name(table, row), row.labels) == wanted]
-
-    if not (table := _largest(tables, figure.benchmark, rows)):
-        return claim.not_run()
-    row = rows(table)[0]
-    if not (ours := getattr(row, figure.metric)):
-        return claim.judge(
-            "undefined", (None, "Our scores failed, or are all the same."), _protocol(table, row)
-        )
-    measured = format_interval(ours) + f"; {row.failed} failed, and rank last" * bool(row.failed)
-    return claim.judge(measured, matches(ours, figure.value), _protocol(table, row), _too_small(table))
+def _is_admissible(table: RankingTable) -> bool:
+    """Say whether the table may decide a claim: it needs our scores, a benchmark and a reported sample."""
+    has_users_scores = not table.batch_size
+    # A benchmark is named SPACE/TASK. A user's ground truth is named after its file, or names a column.
+    has_users_truth = "/" not in table.benchmark or bool(table.truth_column)
+    return not (has_users_scores or has_users_truth or table.development)
 
 
-def _dagger(tables: list[RankingTable]) -> Verdict:
-    claim = _parzc_claim("ParZC† improves any proxy", "nb201")
-    cases = {
-        (table.benchmark, row.control): (table, row.kendall_change)
-        for table in sorted(tables, key=lambda table: table.architectures)
-        for row in table.rows
-        if row.control in DAGGER_PROXIES
-        and row.method == f"parzc-dagger:{row.control}"
-        and row.kendall_change
-    }
-    if not cases:
-        return claim.not_run()
-    large = {case: its for case, its in cases.items() if not _too_small(its[0])}
-    changes = {case: change for case, (_, change) in (large or cases).items()}
-    counts = Counter(map(direction, changes.values()))
-    extremes = (choose(changes, key=lambda case: changes[case].value) for choose in (min, max))
-    measured = "Δτ from " + " to ".join(
-        f"{signed(changes[case])} for {case[1]} on {case[0]}" for case in extremes
-    )
-    reason = f"Of {len(changes)} cases, it is better in {counts['better']} and worse in {counts['worse']}."
-    protocol = (
-        f"Paired, at frequency 0.25, on {listed(dict.fromkeys(benchmark for benchmark, _ in changes))}."
-    )
-    obstacle = "" if large else "Every sample is too small."
-    holds = counts["better"] == len(changes)
-    if holds and (untried := DAGGER_PROXIES - {proxy for _, proxy in changes}):
-        obstacle = obstacle or f"{reason} It was not tried on {listed(sorted(untried))}."
-    return claim.judge(measured, (holds, reason), protocol, obstacle)
+def _judge_correlation(
+    topic: str, figure: Published, tables: list[RankingTable], second_hand: bool
+) -> Verdict:
+    """Hold a published τ or ρ against our row with the same method, label count and split."""
+    text = f"The {METRIC_SYMBOLS[figure.metric]} of {figure.method} on {figure.benchmark}"
+    if figure.labels:
+        text += f" with {figure.labels} labels"
+    command = _command_for_correlation(figure, tables)
+    claim = Claim(topic, text, figure.source, f"{figure.value:g}", command, second_hand)
 
+    def matching_rows(table: RankingTable) -> list[Row]:
+        return [
+            row
+            for row in table.rows
+            if table.published_name(row) == figure.method and row.labels == figure.labels
+        ]
 
-def _ablation(option: str, text: str, tables: list[RankingTable]) -> Verdict:
-    claim = _parzc_claim(text, "ablations")
-
-    def rows(table: RankingTable) -> list[Row]:
-        return [row for row in table.rows if row.method == f"parzc[{option}]" and row.kendall_change]
-
-    if not (table := _largest(tables, ABLATED_ON, rows)):
-        return claim.not_run()
-    gains = {row.labels: -row.kendall_change for row in rows(table) if row.kendall_change}
-    measured = "; ".join(f"Δτ {signed(gain)} with {labels} labels" for labels, gain in gains.items())
-    weakest = min(map(beats, gains.values()), key=lambda test: bool(test[0]))
-    protocol = (
-        f"{_protocol(table, rows(table)[0])} The whole ParZC's settings were not tuned again for a variant."
-    )
-    return claim.judge(measured, weakest, protocol, _too_small(table))
-
-
-def _deep_nodes(tables: list[RankingTable]) -> Verdict:
-    claim = _parzc_claim("Deep nodes matter more", "ablations")
-    table = _largest(
-        tables, ABLATED_ON, lambda table: any(its.method == "parzc" for its in table.importances)
-    )
+    table = _largest_table(tables, figure.benchmark, matching_rows)
     if not table:
         return claim.not_run()
-    importance = next(its for its in table.importances if its.method == "parzc")
-    measured = f"the deeper half's share less the other's: {signed(importance.deep_less_shallow)}"
-    protocol = (
-        f"{_protocol(table)} Importance is how far ParZC's ranks move, with {importance.labels} labels, when "
-        "one depth segment is shuffled between architectures."
-    )
-    return claim.judge(measured, beats(importance.deep_less_shallow), protocol, _too_small(table))
+    row = matching_rows(table)[0]
+    protocol = _describe_protocol(table, row)
+    ours = getattr(row, figure.metric)
+    if not ours:
+        reason = "Our correlation is undefined, because our scores failed or are all equal."
+        return claim.not_comparable("undefined", reason, protocol)
+    measured = format_interval(ours)
+    if row.failed:
+        measured += f"; {row.failed} scores failed, and rank last"
+    return claim.judge(measured, decide_figure(ours, figure.value), protocol, _small_sample_obstacle(table))
 
 
-def _uncertain_nodes(tables: list[RankingTable]) -> Verdict:
-    claim = _parzc_claim("Node statistics are uncertain", "ablations")
-    if not (table := _largest(tables, ABLATED_ON, lambda table: table.node_spreads)):
+def _command_for_correlation(figure: Published, tables: list[RankingTable]) -> str:
+    """Return the arguments of `nas-harness run` that measure a published correlation."""
+    space, _, _ = figure.benchmark.partition("/")
+    suite = "rankers" if figure.labels else space
+    # If the suite's cpu tier has run and still lacks the figure, only the full tier has it.
+    cpu_tier_has_run = any(table.suite == suite and table.tier == "cpu" for table in tables)
+    return f"{suite} --tier {'full' if cpu_tier_has_run else 'cpu'}"
+
+
+def _judge_dagger(tables: list[RankingTable]) -> Verdict:
+    """Test whether ParZC† raises τ in every case, where a case is one proxy on one benchmark."""
+    claim = _qualitative_claim("ParZC† improves any proxy", suite="nb201")
+    changes = _dagger_changes(tables)
+    if not changes:
         return claim.not_run()
-    measured = "; ".join(f"{its.proxy} {format_interval(its.overall)}" for its in table.node_spreads)
-    protocol = (
-        f"{_protocol(table)} A node's standard deviation over {len(table.draws)} draws of weights and "
-        "batch, as a share of its mean size. A figure gives it by depth."
+    obstacle = ""
+    large_sample_changes = {case: change for case, (change, is_large) in changes.items() if is_large}
+    if large_sample_changes:
+        by_case = large_sample_changes
+    else:
+        by_case = {case: change for case, (change, _) in changes.items()}
+        obstacle = f"Every sample is too small: a verdict needs {MIN_ARCHITECTURES:,} architectures."
+
+    def describe(case: tuple[str, str]) -> str:
+        benchmark, proxy = case
+        return f"{signed(by_case[case])} for {proxy} on {benchmark}"
+
+    lowest = min(by_case, key=lambda case: by_case[case].value)
+    highest = max(by_case, key=lambda case: by_case[case].value)
+    measured = f"Δτ from {describe(lowest)} to {describe(highest)}"
+    counts = Counter(direction(change) for change in by_case.values())
+    reason = (
+        f"ParZC† raises τ in {counts['better']} and lowers it in {counts['worse']} of {len(by_case)} "
+        "combinations of proxy and benchmark."
     )
-    reason = "Any spread would fit the claim, and no figure of the paper's is known."
-    return Verdict(claim, measured, VerdictKind.NOT_COMPARABLE, reason, protocol)
+    holds = counts["better"] == len(by_case)
+    untried_proxies = DAGGER_PROXIES - {proxy for _, proxy in by_case}
+    if holds and untried_proxies and not obstacle:
+        obstacle = f"{reason} It was not tried on {listed(sorted(untried_proxies))}."
+    benchmarks = listed(dict.fromkeys(benchmark for benchmark, _ in by_case))
+    protocol = f"We take paired differences from the raw proxy, at frequency 0.25, on {benchmarks}."
+    return claim.judge(measured, Decision(holds, reason), protocol, obstacle)
 
 
-def _pick(figure: Published, tables: list[SelectionTable]) -> Verdict:
+def _dagger_changes(tables: list[RankingTable]) -> dict[tuple[str, str], tuple[Interval, bool]]:
+    """Map (benchmark, proxy) to ParZC†'s change in τ, and to whether its sample is large enough to judge."""
+    changes = {}
+    # A larger sample comes later, and so replaces a smaller one.
+    for table in sorted(tables, key=lambda table: table.architectures):
+        for row in table.rows:
+            proxy = row.control or ""
+            if proxy in DAGGER_PROXIES and row.method == f"parzc-dagger:{proxy}" and row.kendall_change:
+                changes[table.benchmark, proxy] = row.kendall_change, _is_large_enough(table)
+    return changes
+
+
+def _judge_ablation(variant: str, claim_text: str, tables: list[RankingTable]) -> Verdict:
+    """Test whether the complete ParZC beats `variant` at every label count."""
+    claim = _qualitative_claim(claim_text, suite="ablations")
+
+    def variant_rows(table: RankingTable) -> list[Row]:
+        return [row for row in table.rows if row.method == variant and row.kendall_change]
+
+    table = _largest_table(tables, ABLATION_BENCHMARK, variant_rows)
+    if not table:
+        return claim.not_run()
+    rows = variant_rows(table)
+    # A row holds the variant's change from the complete ParZC, which is minus the missing part's gain.
+    gains = {row.labels: -row.kendall_change for row in rows if row.kendall_change}
+    measured = "; ".join(f"Δτ {signed(gain)} with {labels} labels" for labels, gain in gains.items())
+    decisions = [decide_gain(gain) for gain in gains.values()]
+    weakest = next((decision for decision in decisions if not decision.holds), decisions[0])
+    protocol = (
+        f"{_describe_protocol(table, rows[0])} We ablate ParZC without its graph encoder, and do not tune "
+        "its settings again for a variant."
+    )
+    return claim.judge(measured, weakest, protocol, _small_sample_obstacle(table))
+
+
+def _judge_deep_nodes(tables: list[RankingTable]) -> Verdict:
+    """Test whether ParZC depends more on the deeper half of a network than on the shallower half."""
+    claim = _qualitative_claim("Deep nodes matter more", suite="ablations")
+
+    def parzc_importances(table: RankingTable) -> list[Importance]:
+        return [importance for importance in table.importances if importance.method == "parzc"]
+
+    table = _largest_table(tables, ABLATION_BENCHMARK, parzc_importances)
+    if not table:
+        return claim.not_run()
+    importance = parzc_importances(table)[0]
+    difference = importance.deep_less_shallow
+    measured = f"share of importance in the deeper half, minus the shallower half: {signed(difference)}"
+    protocol = (
+        f"{_describe_protocol(table)} A depth segment's importance is how far the ranks of ParZC, with "
+        f"{importance.labels} labels, move when that segment is shuffled between architectures."
+    )
+    return claim.judge(measured, decide_gain(difference), protocol, _small_sample_obstacle(table))
+
+
+def _judge_uncertain_nodes(tables: list[RankingTable]) -> Verdict:
+    """Report how much node values vary between draws. The claim is too vague to be confirmed or refuted."""
+    claim = _qualitative_claim("Node statistics are uncertain", suite="ablations")
+    table = _largest_table(tables, ABLATION_BENCHMARK, lambda table: table.node_spreads)
+    if not table:
+        return claim.not_run()
+    measured = "; ".join(f"{spread.proxy} {format_interval(spread.overall)}" for spread in table.node_spreads)
+    protocol = (
+        f"{_describe_protocol(table)} We give the standard deviation of a node's value over "
+        f"{len(table.draws)} draws of weights and batch, as a share of its mean magnitude. The table's "
+        "section plots it by depth."
+    )
+    reason = "Any amount of variation would fit the claim, and we know of no figure for it in the paper."
+    return claim.not_comparable(measured, reason, protocol)
+
+
+def _judge_picked_accuracy(figure: Published, tables: list[SelectionTable]) -> Verdict:
+    """Hold the published accuracy of ParZC's pick against ours at the largest budget."""
     text = f"The accuracy of ParZC's pick on {figure.benchmark}"
-    claim = Claim("ParZC", text, figure.source, f"{figure.value:g}%", "selection --tier full")
+    command = "selection --tier full"
+    claim = Claim(PARZC_TOPIC, text, figure.source, f"{figure.value:g}%", command, second_hand=True)
 
-    def picks(table: SelectionTable) -> dict[int, Interval]:
+    def accuracies_by_budget(table: SelectionTable) -> dict[int, Interval]:
         return {row.budget: row.accuracy for row in table.rows if row.method == "parzc" and row.accuracy}
 
-    if not (
-        table := _largest(
-            [its for its in tables if not (its.development or its.limits)], figure.benchmark, picks
-        )
-    ):
+    admissible = [table for table in tables if not (table.development or table.limits)]
+    table = _largest_table(admissible, figure.benchmark, accuracies_by_budget)
+    if not table:
         return claim.not_run()
-    budget, ours = max(picks(table).items())
-    measured = f"{format_interval(ours, decimals=2)} after training {budget}"
-    obstacle = (
-        f"It chose among {table.architectures:,} cells, whose best has {table.best:.2f}%, and not among all."
+    accuracies = accuracies_by_budget(table)
+    budget = max(accuracies)
+    measured = f"{format_interval(accuracies[budget], decimals=2)} after {budget} trainings"
+    obstacle = ""
+    if table.architectures != table.population:
+        obstacle = (
+            f"The paper searches the whole space. Our ParZC chose among {table.architectures:,} "
+            f"architectures, of which the best has {table.best:.2f}%."
+        )
+    protocol = (
+        f"{_describe_protocol(table)} ParZC picks by {table.query} accuracy. The tolerance is in "
+        "percentage points."
     )
-    protocol = f"{_protocol(table)} It picks by {table.query} accuracy. The tolerance is in points."
-    whole = table.architectures == table.population
-    return claim.judge(measured, matches(ours, figure.value), protocol, "" if whole else obstacle)
+    return claim.judge(measured, decide_figure(accuracies[budget], figure.value), protocol, obstacle)
 
 
-def _parzc_claim(text: str, suite: str) -> Claim:
-    return Claim("ParZC", text, source("parzc-claims"), NO_FIGURE, f"{suite} --tier cpu")
+def _qualitative_claim(text: str, suite: str) -> Claim:
+    """Return a claim of ParZC's for which we know no published figure."""
+    command = f"{suite} --tier cpu"
+    return Claim(PARZC_TOPIC, text, source("parzc-claims"), NO_FIGURE, command, second_hand=True)
 
 
-def _largest(
-    tables: Iterable[AnySample], benchmark: str, has: Callable[[AnySample], object]
+def _largest_table(
+    tables: Iterable[AnySample], benchmark: str, evidence_in: Callable[[AnySample], object]
 ) -> AnySample | None:
-    """Of the benchmark's tables that have what a claim needs."""
-    suitable = (table for table in tables if table.benchmark == benchmark and has(table))
+    """Return the benchmark's table with the most architectures, of those where `evidence_in` finds any."""
+    suitable = [table for table in tables if table.benchmark == benchmark and evidence_in(table)]
     return max(suitable, key=lambda table: table.architectures, default=None)
 
 
-def _too_small(table: Sample) -> str:
-    enough = table.architectures >= min(MIN_ARCHITECTURES, table.population)
-    reason = f"{table.architectures} architectures are too few; it takes {MIN_ARCHITECTURES:,}."
-    return "" if enough else reason
+def _is_large_enough(table: Sample) -> bool:
+    """Say whether the sample has enough architectures for a verdict, or is the whole benchmark."""
+    return table.architectures >= min(MIN_ARCHITECTURES, table.population)
 
 
-def _protocol(table: Sample, row: Row | None = None) -> str:
-    held_out = ""
-    if row and row.labels:
-        held_out = " Held out." if row.competes else " Scored on every unlabelled cell, as in the paper."
-        if row.method.startswith("parzc["):
-            held_out += " No graph encoder."
+def _small_sample_obstacle(table: Sample) -> str:
+    """Return a sentence saying that the sample is too small for a verdict, or "" if it is large enough."""
+    if _is_large_enough(table):
+        return ""
+    return f"Our sample has {table.architectures} architectures, and a verdict needs {MIN_ARCHITECTURES:,}."
+
+
+def _describe_protocol(table: Sample, row: Row | None = None) -> str:
+    """Describe how a table, or one of its rows, was measured."""
     batch_size = row.batch_size if row else table.batch_size
-    shipped = " From shipped results." * table.shipped
-    return (
-        f"{table.architectures:,} of {table.population:,} architectures of {table.benchmark}, against test "
-        f"accuracy. Batches of {batch_size}: {table.images}.{held_out}{shipped}"
-    )
+    sentences = [
+        f"We rank {table.architectures:,} of the {table.population:,} architectures of {table.benchmark} "
+        "against their test accuracy.",
+        f"Proxies read batches of {batch_size} ({table.images}).",
+    ]
+    if row and row.labels:
+        if row.competes:
+            sentences.append("The ranker is scored on held-out architectures.")
+        else:
+            sentences.append("The ranker is scored on every unlabelled architecture, as in the paper.")
+    if table.shipped:
+        sentences.append("The figures rest on results that came with the package.")
+    return " ".join(sentences)

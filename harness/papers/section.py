@@ -1,8 +1,8 @@
-"""The verdicts as a report's section, and as the rows of verdicts.csv."""
+"""This module presents the verdicts as a section of the report, and as the rows of verdicts.csv."""
 
 from collections import Counter, defaultdict
 
-from harness.papers.parzc import judge_rankings
+from harness.papers.parzc import SUITE_ZERO_TOPIC, judge_rankings
 from harness.papers.verdicts import TIME_TOLERANCE, TOLERANCE, Verdict, VerdictKind
 from harness.papers.zo_darts_plus import judge_searches
 from harness.report.layout import MAX_NAMED, Citations, Grid, Section, listed
@@ -12,72 +12,121 @@ VERDICT_COLUMNS = dict.fromkeys(
     ("claim", "source", "published", "measured", "verdict", "reason", "protocol", "topic"), object
 )
 RULES = (
-    f"A published figure is reproduced if it lies in our 95% interval, or within {TOLERANCE} of ours "
-    f"({TIME_TOLERANCE:.0%} for a time ratio). That one method beats another takes a paired interval above "
-    "zero. A claim that differs may do so because the protocols do: the numbered notes give both."
+    f"A published figure counts as reproduced if it lies in our 95% interval, or within {TOLERANCE} of our "
+    f"figure ({TIME_TOLERANCE:.0%} for a time ratio). A claim that one method beats another needs a paired "
+    "interval above zero. A claim may differ because our protocol differs from the paper's; the numbered "
+    "notes describe both."
 )
 
 
 def judge(results: Results) -> list[Verdict]:
-    """Every claim, whatever was run."""
+    """Judge every claim that the harness knows.
+
+    Args:
+        results: The tables of a report. They may be of any kind, and there may be none.
+
+    Returns:
+        One verdict for each claim. A claim that no table bears on is "not run".
+
+    Example:
+        >>> verdicts = judge(Results(kinds=[], tables=[]))
+        >>> {verdict.outcome.value for verdict in verdicts}
+        {'not run'}
+    """
     return [*judge_rankings(results), *judge_searches(results)]
 
 
 def record(verdict: Verdict) -> dict[str, str]:
-    claim = verdict.claim
-    return {**vars(claim), **vars(verdict), "claim": claim.text, "verdict": verdict.outcome.value}
+    """Return the verdict's row of verdicts.csv."""
+    return {
+        "claim": verdict.claim.text,
+        "source": verdict.claim.source,
+        "published": verdict.claim.published,
+        "measured": verdict.measured,
+        "verdict": verdict.outcome.value,
+        "reason": verdict.reason,
+        "protocol": verdict.protocol,
+        "topic": verdict.claim.topic,
+    }
 
 
 def section(verdicts: list[Verdict]) -> Section | None:
-    """None if the results decide no claim, as those of a quick tier never do."""
+    """Return the section on the papers' claims, or None if no claim is decided, as in a quick tier."""
     if not any(verdict.outcome in (VerdictKind.REPRODUCED, VerdictKind.DIFFERS) for verdict in verdicts):
         return None
-    topics, citations = defaultdict(list), Citations()
-    for verdict in sorted(verdicts, key=lambda verdict: verdict.claim.topic.startswith("Suite-Zero")):
-        topics[verdict.claim.topic].append(verdict)
-    grids = [_tally(topics), *(_details(topic, its, citations) for topic, its in topics.items())]
+    by_topic = defaultdict(list)
+    # Suite-Zero has dozens of claims, so it comes last.
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.claim.topic == SUITE_ZERO_TOPIC):
+        by_topic[verdict.claim.topic].append(verdict)
+    citations = Citations()
+    grids = [_counts_grid(by_topic)]
+    summaries = []
+    for topic, topic_verdicts in by_topic.items():
+        grids.append(_verdicts_grid(topic, topic_verdicts, citations))
+        summaries.append(_summarise_topic(topic, topic_verdicts))
     notes = [RULES, *_not_run_notes(verdicts), *citations.numbered()]
-    finding = " ".join(_summary(topic, its) for topic, its in topics.items())
-    return Section("The papers' claims", {}, [grid for grid in grids if grid.rows], notes, "", finding)
+    filled_grids = [grid for grid in grids if grid.rows]
+    return Section("The papers' claims", {}, filled_grids, notes, "", " ".join(summaries))
 
 
-def _summary(topic: str, verdicts: list[Verdict]) -> str:
-    """It names the claims that hold, if they are few."""
-    held = [f"“{its.claim.text}”" for its in verdicts if its.outcome is VerdictKind.REPRODUCED]
-    differing = [its for its in verdicts if its.outcome is VerdictKind.DIFFERS]
-    higher = sum(its.reason.endswith("higher.") for its in differing)
-    parts = {
-        "reproduced" + f" ({listed(held)})" * (0 < len(held) <= MAX_NAMED): len(held),
-        "found to differ" + f" (ours is higher in {higher})" * bool(higher): len(differing),
-        "undecided": len(verdicts) - len(held) - len(differing),
-    }
-    return f"{topic}: {listed(f'{count} {words}' for words, count in parts.items() if count)}."
+def _summarise_topic(topic: str, verdicts: list[Verdict]) -> str:
+    """Count a topic's claims by outcome in one sentence, which quotes the reproduced ones if they are few."""
+    reproduced = [verdict for verdict in verdicts if verdict.outcome is VerdictKind.REPRODUCED]
+    differing = [verdict for verdict in verdicts if verdict.outcome is VerdictKind.DIFFERS]
+    undecided_count = len(verdicts) - len(reproduced) - len(differing)
+    clauses = []
+    if reproduced:
+        clause = f"we reproduce {len(reproduced)}"
+        if len(reproduced) <= MAX_NAMED:
+            quotations = listed(f"“{verdict.claim.text}”" for verdict in reproduced)
+            clause += f" ({quotations})"
+        clauses.append(clause)
+    if differing:
+        clause = f"our results differ on {len(differing)}"
+        higher_count = sum(verdict.ours_is_higher for verdict in differing)
+        if higher_count:
+            clause += f" (our figure is the higher one in {higher_count})"
+        clauses.append(clause)
+    if undecided_count:
+        clauses.append(f"we cannot decide {undecided_count}")
+    if len(clauses) > 1:
+        clauses[-1] = f"and {clauses[-1]}"
+    return f"Of the {len(verdicts)} claims on {topic}, {listed(clauses)}."
 
 
-def _tally(topics: dict[str, list[Verdict]]) -> Grid:
-    counts = {topic: Counter(verdict.outcome for verdict in its) for topic, its in topics.items()}
-    rows = [[topic, *(str(its[outcome]) for outcome in VerdictKind)] for topic, its in counts.items()]
-    return Grid("Claims by verdict", ["Paper", *(outcome.capitalize() for outcome in VerdictKind)], rows)
+def _counts_grid(by_topic: dict[str, list[Verdict]]) -> Grid:
+    lines = []
+    for topic, verdicts in by_topic.items():
+        counts = Counter(verdict.outcome for verdict in verdicts)
+        lines.append([topic, *(str(counts[outcome]) for outcome in VerdictKind)])
+    return Grid("Claims by verdict", ["Paper", *(outcome.capitalize() for outcome in VerdictKind)], lines)
 
 
-def _details(topic: str, verdicts: list[Verdict], citations: Citations) -> Grid:
-    rows = [
-        [
-            verdict.claim.text,
-            f"{verdict.claim.published} {citations.cite(verdict.claim.source)}",
-            f"{verdict.measured} {citations.cite(f'Ours: {verdict.protocol}')}",
-            verdict.outcome.value,
-            verdict.reason + " The claim is second-hand." * verdict.claim.second_hand,
-        ]
-        for verdict in verdicts
-        if verdict.outcome is not VerdictKind.NOT_RUN
-    ]
-    marks = {(position, 3): row[3].replace(" ", "-") for position, row in enumerate(rows)}
-    return Grid(topic, ["Claim", "Published", "Ours", "Verdict", "Why"], rows, marks, prose=True)
+def _verdicts_grid(topic: str, verdicts: list[Verdict], citations: Citations) -> Grid:
+    """Return a line for each claim that was run, with the sources and our protocols cited by number."""
+    headers = ["Claim", "Published", "Ours", "Verdict", "Why"]
+    judged = [verdict for verdict in verdicts if verdict.outcome is not VerdictKind.NOT_RUN]
+    lines = []
+    marks = {}
+    for line, verdict in enumerate(judged):
+        claim = verdict.claim
+        published = f"{claim.published} {citations.cite(claim.source)}"
+        measured = f"{verdict.measured} {citations.cite(f'Our protocol: {verdict.protocol}')}"
+        reason = verdict.reason
+        if claim.second_hand:
+            reason += " We know the claim only second-hand."
+        lines.append([claim.text, published, measured, verdict.outcome.value, reason])
+        marks[line, headers.index("Verdict")] = verdict.outcome.value.replace(" ", "-")  # A CSS class.
+    return Grid(topic, headers, lines, marks, prose=True)
 
 
 def _not_run_notes(verdicts: list[Verdict]) -> list[str]:
+    """Say which commands would test the claims that were not run, and how many each would test."""
     counts = Counter(verdict.claim.command for verdict in verdicts if verdict.outcome is VerdictKind.NOT_RUN)
+    if not counts:
+        return []
     commands = "; ".join(f"{command} ({count})" for command, count in counts.items())
-    note = f"Claims not run are in tables/verdicts.csv. They need nas-harness run with: {commands}."
-    return [note] * bool(counts)
+    return [
+        "The claims that were not run are listed in tables/verdicts.csv. To test them, use nas-harness run "
+        f"with these arguments (the number of claims is in brackets): {commands}."
+    ]

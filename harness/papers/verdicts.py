@@ -1,17 +1,18 @@
-"""What a verdict is, and when a figure or a comparison counts as reproduced."""
+"""This module defines claims and verdicts, and the tests that decide whether a claim is reproduced."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
+from harness.report.layout import listed
 from harness.stats.interval import Interval, direction, ends
 
 TOLERANCE = 0.03
+"""A correlation or an accuracy may differ from the published figure by this much."""
 TIME_TOLERANCE = 0.1
-"""As a share of the published ratio."""
+"""A time ratio may differ by this share of the published ratio."""
 NO_FIGURE = "no figure known"
-ONE_SEED = "One seed decides nothing."
-Test = tuple[bool | None, str]
-"""Whether a claim holds, or None if that cannot be told; and why."""
+ONE_SEED = "A single seed gives no interval, so it cannot decide the claim."
 
 
 class VerdictKind(StrEnum):
@@ -21,73 +22,118 @@ class VerdictKind(StrEnum):
     NOT_RUN = "not run"
 
 
+class Decision(NamedTuple):
+    """A Decision is the outcome of testing one claim against our numbers."""
+
+    holds: bool | None
+    """This is None if our numbers can neither confirm nor refute the claim."""
+    reason: str
+    ours_is_higher: bool = False
+    """This is true if the claim fails because our figure is above the published one."""
+
+
 @dataclass(frozen=True)
 class Claim:
+    """A Claim is one statement of a paper that our results can be held against."""
+
     topic: str
+    """The report groups claims by topic, which is usually the paper's name."""
     text: str
     source: str
     published: str
+    """This is the paper's figure, formatted for the report."""
     command: str
-    """The arguments of `nas-harness run` that test it."""
-
-    @property
-    def second_hand(self) -> bool:
-        return "Second-hand" in self.source
+    """These arguments of `nas-harness run` produce the results that test the claim."""
+    second_hand: bool = False
+    """This is true if we know the claim only from someone else's account of the paper."""
 
     def not_run(self) -> "Verdict":
         return Verdict(self, "", VerdictKind.NOT_RUN, f"Run `nas-harness run {self.command}`.")
 
-    def judge(self, measured: str, test: Test, protocol: str, obstacle: str = "") -> "Verdict":
-        """An `obstacle` is a reason to set the test aside."""
-        holds, reason = test
-        if obstacle or holds is None:
-            return Verdict(self, measured, VerdictKind.NOT_COMPARABLE, obstacle or reason, protocol)
-        return Verdict(
-            self, measured, VerdictKind.REPRODUCED if holds else VerdictKind.DIFFERS, reason, protocol
-        )
+    def not_comparable(self, measured: str, reason: str, protocol: str) -> "Verdict":
+        return Verdict(self, measured, VerdictKind.NOT_COMPARABLE, reason, protocol)
+
+    def judge(self, measured: str, decision: Decision, protocol: str, obstacle: str = "") -> "Verdict":
+        """Turn the decision on this claim into a verdict.
+
+        Args:
+            measured: Our figure, formatted for the report.
+            decision: The outcome of testing the claim against our numbers.
+            protocol: A description of how our figure was measured.
+            obstacle: A reason why our results cannot decide the claim, such as a small sample. If one is
+                given, the verdict is "not comparable" whatever the decision.
+        """
+        if obstacle or decision.holds is None:
+            return self.not_comparable(measured, obstacle or decision.reason, protocol)
+        outcome = VerdictKind.REPRODUCED if decision.holds else VerdictKind.DIFFERS
+        return Verdict(self, measured, outcome, decision.reason, protocol, decision.ours_is_higher)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A Verdict says how our results bear on one claim, and why."""
+
     claim: Claim
     measured: str
     outcome: VerdictKind
     reason: str
     protocol: str = ""
-    """How ours was measured."""
+    """This describes how our figure was measured."""
+    ours_is_higher: bool = False
+    """This is true if the claim differs because our figure is above the published one."""
 
 
-def matches(ours: Interval, figure: float, tolerance: float = TOLERANCE) -> Test:
+def decide_figure(ours: Interval, published: float, tolerance: float = TOLERANCE) -> Decision:
+    """Decide whether a published figure lies in our interval, or within `tolerance` of our estimate.
+
+    Example:
+        >>> decide_figure(Interval(value=0.70, low=0.69, high=0.71), published=0.58)
+        Decision(holds=False, reason='Our figure is 0.120 above the published one.', ours_is_higher=True)
+    """
     if ours.low is None or ours.high is None:
-        return None, ONE_SEED
-    if ours.low <= figure <= ours.high:
-        return True, "In our interval."
-    if round(abs(ours.value - figure), 9) <= tolerance:
-        return True, f"Within {tolerance:.2g}."
-    return False, f"Ours is {abs(ours.value - figure):.3f} {'higher' if ours.value > figure else 'lower'}."
+        return Decision(None, ONE_SEED)
+    if ours.low <= published <= ours.high:
+        return Decision(True, "The published figure lies in our 95% interval.")
+    distance = abs(ours.value - published)
+    if round(distance, 9) <= tolerance:  # Rounding keeps a distance of exactly the tolerance inside.
+        return Decision(True, f"Our figure is within {tolerance:.2g} of the published one.")
+    ours_is_higher = ours.value > published
+    side = "above" if ours_is_higher else "below"
+    return Decision(False, f"Our figure is {distance:.3f} {side} the published one.", ours_is_higher)
 
 
-def is_level(gaps: dict[str, Interval]) -> Test:
-    """That a method matches its rivals: its paired interval from each lies within the margin."""
-    if any(gap.low is None for gap in gaps.values()):
-        return None, ONE_SEED
+def decide_equivalence(method: str, differences: dict[str, Interval]) -> Decision:
+    """Decide whether `method` matches its rivals, given its paired difference from each, by the rival's name.
+
+    The claim holds if every interval lies within ±TOLERANCE, and fails if one lies wholly outside.
+    """
+    if any(difference.low is None for difference in differences.values()):
+        return Decision(None, ONE_SEED)
     margin = f"the margin of ±{TOLERANCE}"
-    for side, sign in (("behind", -1), ("ahead of", 1)):
-        if beyond := [
-            rival for rival, gap in gaps.items() if min(sign * end for end in ends(gap)) > TOLERANCE
-        ]:
-            return False, f"It is {side} {', '.join(beyond)} by more than {margin}."
-    if unclear := [rival for rival, gap in gaps.items() if max(map(abs, ends(gap))) > TOLERANCE]:
-        return None, f"Too little power: the interval from {', '.join(unclear)} reaches past {margin}."
-    return True, f"Each interval lies within {margin}."
+    bounds = {rival: ends(difference) for rival, difference in differences.items()}
+    better_rivals = [rival for rival, (_, high) in bounds.items() if high < -TOLERANCE]
+    if better_rivals:
+        return Decision(False, f"{method} is behind {listed(better_rivals)} by more than {margin}.")
+    worse_rivals = [rival for rival, (low, _) in bounds.items() if low > TOLERANCE]
+    if worse_rivals:
+        return Decision(False, f"{method} is ahead of {listed(worse_rivals)} by more than {margin}.")
+    unclear_rivals = [rival for rival, (low, high) in bounds.items() if low < -TOLERANCE or high > TOLERANCE]
+    if unclear_rivals:
+        reason = (
+            f"The test has too little power: the interval of the difference from {listed(unclear_rivals)} "
+            f"reaches past {margin}."
+        )
+        return Decision(None, reason)
+    return Decision(True, f"The interval of every difference lies within {margin}.")
 
 
-def beats(difference: Interval) -> Test:
+def decide_gain(difference: Interval) -> Decision:
+    """Decide whether the whole interval of a paired difference is above zero."""
     if difference.low is None:
-        return None, ONE_SEED
-    reasons = {
-        "better": "The interval is above zero.",
-        "unclear": "No gain is shown: the interval includes zero.",
-        "worse": "The reverse holds: the interval is below zero.",
-    }
-    return direction(difference) == "better", reasons[direction(difference)]
+        return Decision(None, ONE_SEED)
+    match direction(difference):
+        case "better":
+            return Decision(True, "The 95% interval of the difference is above zero.")
+        case "worse":
+            return Decision(False, "The reverse holds: the 95% interval of the difference is below zero.")
+    return Decision(False, "No gain is shown: the 95% interval of the difference includes zero.")

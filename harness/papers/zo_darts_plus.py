@@ -1,11 +1,10 @@
-"""The claims of ZO-DARTS+."""
+"""This module judges the claims of ZO-DARTS+."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from harness.experiments.search.comparisons import share_enough_seeds
-from harness.experiments.search.content import unequal_load
+from harness.experiments.search.comparisons import share_enough_seeds, unequal_load
 from harness.experiments.search.rows import SearchRow
 from harness.experiments.search.table import SearchTable
 from harness.papers.verdicts import (
@@ -13,220 +12,335 @@ from harness.papers.verdicts import (
     ONE_SEED,
     TIME_TOLERANCE,
     Claim,
-    Test,
+    Decision,
     Verdict,
-    is_level,
-    matches,
+    decide_equivalence,
+    decide_figure,
 )
 from harness.report.layout import format_interval, listed, signed
 from harness.report.published import Published, figures_from, published, source
 from harness.report.results import Results
 from harness.stats.interval import mean_over
 
-TOPIC, METHOD = "ZO-DARTS+", "zo-darts+"
+TOPIC = "ZO-DARTS+"
+METHOD = "zo-darts+"
 DATASETS = ("breastmnist", "pneumoniamnist", "organamnist", "organsmnist", "octmnist")
 RIVALS = ("darts2", "milenas", "zo-darts")
-PAPER_EPOCHS, PAPER_RETRAIN_EPOCHS = 50, 300
-RESNETS = ("ResNet-18 at 28 px", "ResNet-18 at 224 px")
-"""Which of them the paper means is not known."""
+PAPER_SEARCH_EPOCHS = 50
+PAPER_RETRAIN_EPOCHS = 300
+RESNET_IMAGE_SIDES = (28, 224)
+"""MedMNIST publishes ResNet-18's accuracy at both sizes, and we do not know which the paper means."""
 AUTOML_WINS = 3
-"""Of its five sets. Which three is not known."""
-SPARSE_SHARE = 0.5
-AUTHORS_TWIN = "zo-darts+[twin=authors]"
-SMALLER = "The search was shorter or smaller than the paper's."
+"""The paper claims to beat each AutoML tool on this many of its five data sets. We do not know on which."""
+MIN_SPARSE_SHARE = 0.5
+"""We call the operation probabilities sparse if at least this share of them ends at zero."""
+AUTHORS_TWIN_VARIANT = "zo-darts+[twin=authors]"
+SMALLER_SEARCH = "Our search was shorter or smaller than the paper's."
 
 
 def judge_searches(results: Results) -> Iterator[Verdict]:
-    tables = [its for its in results.of(SearchTable) if its.dataset in DATASETS and METHOD in _rows(its)]
-    up_to, on_average = figures_from("zo-darts-abstract")[0], figures_from("zo-darts-translation")[0]
-    yield _time(up_to, "Second-order DARTS takes up to 3 times as long", tables, highest=True)
-    yield _time(on_average, "It saves 17.2% of ZO-DARTS's time, a ratio of 1.21", tables, highest=False)
-    yield _sparsity(tables)
-    yield from (_matches_rivals(dataset, tables) for dataset in DATASETS)
-    yield from (_beats_resnet(dataset, tables) for dataset in DATASETS)
-    yield from (_beats_automl(rival, tables) for rival in ("AutoKeras", "Google AutoML Vision"))
+    """Yield a verdict on each claim of ZO-DARTS+."""
+    tables = [
+        table
+        for table in results.of(SearchTable)
+        if table.dataset in DATASETS and METHOD in _rows_by_method(table)
+    ]
+    yield _judge_time_ratio(
+        "Second-order DARTS takes up to 3 times as long as ZO-DARTS+",
+        figures_from("zo-darts-abstract")[0],
+        tables,
+        is_maximum=True,
+        second_hand=False,
+    )
+    yield _judge_time_ratio(
+        "ZO-DARTS+ saves 17.2% of ZO-DARTS's time, a ratio of 1.21",
+        figures_from("zo-darts-translation")[0],
+        tables,
+        is_maximum=False,
+        second_hand=True,
+    )
+    yield _judge_sparsity(tables)
+    for dataset in DATASETS:
+        yield _judge_matching_rivals(dataset, tables)
+    for dataset in DATASETS:
+        yield _judge_beating_resnet(dataset, tables)
+    for tool in ("AutoKeras", "Google AutoML Vision"):
+        yield _judge_beating_automl(tool, tables)
 
 
-def _time(figure: Published, text: str, tables: list[SearchTable], highest: bool) -> Verdict:
-    """The ratio on the set where it is highest, or over all sets."""
-    claim = Claim(TOPIC, text, figure.source, f"{figure.value:.2f}", "breastmnist --tier cpu")
+def _judge_time_ratio(
+    text: str, figure: Published, tables: list[SearchTable], is_maximum: bool, second_hand: bool
+) -> Verdict:
+    """Hold a published ratio of a rival's search time to ZO-DARTS+'s against ours.
+
+    If the figure `is_maximum`, ours is that of the data set with the highest ratio. Otherwise it is the mean
+    over all data sets.
+    """
+    claim = Claim(TOPIC, text, figure.source, f"{figure.value:.2f}", "breastmnist --tier cpu", second_hand)
     rival = figure.method
-    chosen, obstacle = _fully_searched(_fullest(tables, lambda table: len(_time_ratios(table, rival))))
-    ratios = [_time_ratios(table, rival) for table in chosen]
-    if not (ours := ratios and mean_over(max(ratios, key=np.mean) if highest else np.concatenate(ratios))):
+    timed_tables = _largest_budget_tables(tables, lambda table: len(_time_ratios(table, rival)) > 0)
+    chosen, obstacle = _prefer_papers_search(timed_tables)
+    if not chosen:
         return claim.not_run()
-    if any(unequal_load([_rows(table)[name] for name in (rival, METHOD)]) for table in chosen):
-        obstacle = obstacle or "The machine's load differed between the searches."
-    holds, reason = matches(ours, figure.value, TIME_TOLERANCE * figure.value)
-    if len(chosen) < len(DATASETS) and holds is not None:
-        holds = holds or None
-        reason += f" That is on {len(chosen)} of the paper's {len(DATASETS)} sets."
-    passes = listed(dict.fromkeys(f"{_rows(table)[rival].pass_ratio:.2f}" for table in chosen))
-    protocol = f"{_protocol(chosen)} Stopping at 80% of the epochs gives a ratio of 1.25 by construction."
-    measured = f"{format_interval(ours, decimals=2)}; in passes, {passes}"
-    return claim.judge(measured, (holds, reason), protocol, obstacle)
-
-
-def _sparsity(tables: list[SearchTable]) -> Verdict:
-    claim = _claim("Its operation probabilities turn sparse", "breastmnist")
-    chosen, obstacle = _fully_searched(_fullest(tables, lambda table: _rows(table)[METHOD].zeros))
-    if not (shares := {table.dataset: its for table in chosen if (its := _rows(table)[METHOD].zeros)}):
+    ratios_by_table = [_time_ratios(table, rival) for table in chosen]
+    ratios = max(ratios_by_table, key=np.mean) if is_maximum else np.concatenate(ratios_by_table)
+    ours = mean_over(ratios)
+    if not ours:
         return claim.not_run()
-    measured = "; ".join(f"{format_interval(share, decimals=2)} on {name}" for name, share in shares.items())
-    for table in _fullest(tables, lambda its: AUTHORS_TWIN in _rows(its)).values():
-        variants = [row for row in table.rows if row.method.startswith(METHOD) and row.zeros]
-        each = listed(f"{row.method} {format_interval(row.zeros, decimals=2)}" for row in variants)
-        measured += f". Beside its variants on {table.dataset}, after {table.epochs} epochs: {each}"
-    sparse = all(share.value >= SPARSE_SHARE for share in shares.values())
-    reason = f"We call them sparse from a share of {SPARSE_SHARE}; one operation an edge would give 0.8."
-    obstacle = obstacle or ONE_SEED * any(share.low is None for share in shares.values())
-    return claim.judge(f"share that ends at zero: {measured}", (sparse, reason), _protocol(chosen), obstacle)
+    if not obstacle and any(unequal_load([_row(table, rival), _row(table)]) for table in chosen):
+        obstacle = "The machine's load differed between the searches, which can bias a time ratio."
+
+    decision = decide_figure(ours, figure.value, TIME_TOLERANCE * figure.value)
+    if len(chosen) < len(DATASETS) and decision.holds is not None:
+        reason = f"{decision.reason} We measured {len(chosen)} of the paper's {len(DATASETS)} data sets."
+        # The missing data sets could make up for a shortfall, so a part of them cannot refute the claim.
+        decision = Decision(True if decision.holds else None, reason)
+    pass_ratios = listed(dict.fromkeys(f"{_row(table, rival).pass_ratio:.2f}" for table in chosen))
+    measured = f"{format_interval(ours, decimals=2)}; the ratio of network passes is {pass_ratios}"
+    protocol = (
+        f"{_describe_protocol(chosen)} ZO-DARTS+ stops after 80% of the epochs, which alone gives a ratio "
+        "of 1.25."
+    )
+    return claim.judge(measured, decision, protocol, obstacle)
 
 
-def _matches_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
-    claim = _claim(f"It matches DARTS, MiLeNAS and ZO-DARTS in accuracy on {dataset}", dataset)
+def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
+    """Test whether enough of the operation probabilities end at zero on every data set."""
+    claim = _qualitative_claim("The operation probabilities of ZO-DARTS+ become sparse", suite="breastmnist")
+    chosen, obstacle = _prefer_papers_search(_largest_budget_tables(tables, lambda table: _row(table).zeros))
+    zero_shares = {table.dataset: share for table in chosen if (share := _row(table).zeros)}
+    if not zero_shares:
+        return claim.not_run()
+    measured = "share that ends at zero: " + "; ".join(
+        f"{format_interval(share, decimals=2)} on {dataset}" for dataset, share in zero_shares.items()
+    )
+    with_variants = _largest_budget_tables(
+        tables, lambda table: AUTHORS_TWIN_VARIANT in _rows_by_method(table)
+    )
+    for table in with_variants.values():
+        measured += f". {_describe_variants_sparsity(table)}"
+    if not obstacle and any(share.low is None for share in zero_shares.values()):
+        obstacle = ONE_SEED
+    is_sparse = all(share.value >= MIN_SPARSE_SHARE for share in zero_shares.values())
+    reason = (
+        f"We call the probabilities sparse if a share of at least {MIN_SPARSE_SHARE} ends at zero. Keeping "
+        "one operation on each edge would give 0.8."
+    )
+    return claim.judge(measured, Decision(is_sparse, reason), _describe_protocol(chosen), obstacle)
 
-    def has_all(table: SearchTable) -> bool:
+
+def _describe_variants_sparsity(table: SearchTable) -> str:
+    """List the shares of zeros of ZO-DARTS+, of its variant with the authors' twin, and of its control."""
+    variants = {METHOD, AUTHORS_TWIN_VARIANT, _row(table).control}
+    shares = listed(
+        f"{row.method} {format_interval(row.zeros, decimals=2)}"
+        for row in table.rows
+        if row.method in variants and row.zeros
+    )
+    return f"On {table.dataset}, after {table.epochs} epochs, its variants have these shares: {shares}"
+
+
+def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
+    """Test whether the accuracy of ZO-DARTS+ is within the margin of each rival's on one data set."""
+    text = f"ZO-DARTS+ matches DARTS, MiLeNAS and ZO-DARTS in accuracy on {dataset}"
+    claim = _qualitative_claim(text, suite=dataset)
+
+    def has_all_accuracies(table: SearchTable) -> bool:
         return {row.method for row in table.rows if row.accuracy} >= {METHOD, *RIVALS}
 
-    if not (table := _fullest(tables, has_all).get(dataset)):
+    table = _largest_budget_tables(tables, has_all_accuracies).get(dataset)
+    if not table:
         return claim.not_run()
-    if obstacle := _at_baseline(table, METHOD, *RIVALS):
-        accuracy = format_interval(_rows(table)[METHOD].accuracy_interval)
-        return claim.judge(accuracy, (None, obstacle), _protocol([table]))
-    if not _rows(table)[METHOD].over.keys() >= set(RIVALS):
+    row = _row(table)
+    protocol = _describe_protocol([table])
+    if obstacle := _majority_baseline_obstacle(table, METHOD, *RIVALS):
+        return claim.not_comparable(format_interval(row.accuracy_interval), obstacle, protocol)
+    if any(rival not in row.over for rival in RIVALS):
         return claim.not_run()
-    gaps = {rival: _rows(table)[METHOD].over[rival] for rival in RIVALS}
-    test = is_level(gaps)
-    measured = "; ".join(f"{signed(gap)} over {rival}" for rival, gap in gaps.items())
-    if own := _rows(table)[METHOD].percentile:
-        measured += f"; percentile {format_interval(own, decimals=0)} among random cells"
-    obstacle = _too_few_seeds(table, METHOD, *RIVALS)
-    if not (obstacle or _has_papers_search(table)):
-        obstacle = f"{SMALLER} At our budget: {test[1][0].lower()}{test[1][1:]}"
-    return claim.judge(measured, test, _protocol([table]), obstacle)
+
+    differences = {rival: row.over[rival] for rival in RIVALS}
+    decision = decide_equivalence(TOPIC, differences)
+    measured = "; ".join(f"{signed(difference)} over {rival}" for rival, difference in differences.items())
+    if row.percentile:
+        measured += f"; percentile {format_interval(row.percentile, decimals=0)} among random cells"
+    if not _has_enough_seeds(table, METHOD, *RIVALS):
+        obstacle = ONE_SEED
+    elif not _has_papers_search(table):
+        obstacle = f"{SMALLER_SEARCH} The following holds only for our budget. {decision.reason}"
+    return claim.judge(measured, decision, protocol, obstacle)
 
 
-def _beats_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:
-    figures = [_accuracy_of(name, dataset) for name in RESNETS]
+def _judge_beating_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:
+    """Test whether ZO-DARTS+ beats the published ResNet-18 on one data set, at both of its image sizes."""
+    figures = {side: _published_accuracy(f"ResNet-18 at {side} px", dataset) for side in RESNET_IMAGE_SIDES}
     claim = Claim(
         TOPIC,
-        f"It beats ResNet-18's accuracy on {dataset}",
-        f"{source('zo-darts-claims')} {figures[0].source}",
-        "; ".join(f"{figure.value:g}{figure.method.removeprefix('ResNet-18')}" for figure in figures),
-        f"{dataset} --tier cpu",
+        f"ZO-DARTS+ beats ResNet-18's accuracy on {dataset}",
+        source=f"{source('zo-darts-claims')} {source('medmnist')}",
+        published="; ".join(f"{figure.value:g} at {side} px" for side, figure in figures.items()),
+        command=f"{dataset} --tier cpu",
+        second_hand=True,
     )
-    if not (table := _fullest(tables, lambda its: _rows(its)[METHOD].accuracy).get(dataset)):
+    table = _largest_budget_tables(tables, lambda table: _row(table).accuracy).get(dataset)
+    if not table:
         return claim.not_run()
-    row = _rows(table)[METHOD]
+    row = _row(table)
     measured = format_interval(row.accuracy_interval)
     if "resnet18" in row.over:
         measured += f"; {signed(row.over['resnet18'])} over resnet18 under our recipe"
-    small, large = (_wins(table, figure) for figure in figures)
-    test = small if small[0] == large[0] else (None, "It beats one, and which the paper means is not known.")
-    return claim.judge(measured, test, _protocol([table]))
+    decision, at_other_size = (_decide_win(table, figure) for figure in figures.values())
+    if decision.holds != at_other_size.holds:
+        reason = "ZO-DARTS+ beats ResNet-18 at only one image size, and we do not know which the paper means."
+        decision = Decision(None, reason)
+    return claim.judge(measured, decision, _describe_protocol([table]))
 
 
-def _beats_automl(rival: str, tables: list[SearchTable]) -> Verdict:
-    figures = {dataset: _accuracy_of(rival, dataset) for dataset in DATASETS}
+def _judge_beating_automl(tool: str, tables: list[SearchTable]) -> Verdict:
+    """Test whether ZO-DARTS+ beats an AutoML tool's published accuracy on enough of the data sets."""
+    figures = {dataset: _published_accuracy(tool, dataset) for dataset in DATASETS}
     claim = Claim(
         TOPIC,
-        f"It beats {rival}'s accuracy on {AUTOML_WINS} of {len(DATASETS)} sets",
-        f"{source('zo-darts-claims')} {figures[DATASETS[0]].source}",
-        "; ".join(f"{figure.value:g} on {dataset}" for dataset, figure in figures.items()),
-        f"{' '.join(DATASETS)} --tier full",
+        f"ZO-DARTS+ beats {tool}'s accuracy on {AUTOML_WINS} of {len(DATASETS)} data sets",
+        source=f"{source('zo-darts-claims')} {source('medmnist')}",
+        published="; ".join(f"{figure.value:g} on {dataset}" for dataset, figure in figures.items()),
+        command=f"{' '.join(DATASETS)} --tier full",
+        second_hand=True,
     )
-    if not (chosen := list(_fullest(tables, lambda table: _rows(table)[METHOD].accuracy).values())):
+    chosen = list(_largest_budget_tables(tables, lambda table: _row(table).accuracy).values())
+    if not chosen:
         return claim.not_run()
-    outcomes = [_wins(table, figures[table.dataset])[0] for table in chosen]
-    wins, losses = outcomes.count(True), outcomes.count(False)
-    holds = True if wins >= AUTOML_WINS else False if losses > len(DATASETS) - AUTOML_WINS else None
-    reason = f"It wins on {wins} sets, and fails to win on {losses} at the paper's budget."
-    if holds is None:
-        reason += " The others had a smaller budget, did not beat the majority baseline, or were not run."
-    measured = "; ".join(
-        f"{format_interval(_rows(table)[METHOD].accuracy_interval)} on {table.dataset}" for table in chosen
+    outcomes = [_decide_win(table, figures[table.dataset]).holds for table in chosen]
+    wins = outcomes.count(True)
+    losses = outcomes.count(False)
+    reason = (
+        f"Of the {len(DATASETS)} data sets, ZO-DARTS+ wins on {wins}, and fails to win at the paper's budget "
+        f"on {losses}."
     )
-    return claim.judge(measured, (holds, reason), _protocol(chosen))
+    if wins >= AUTOML_WINS:
+        decision = Decision(True, reason)
+    elif losses > len(DATASETS) - AUTOML_WINS:
+        decision = Decision(False, reason)
+    else:
+        reason += (
+            " The others are undecided: they were not run, had a smaller budget or test split, or did not "
+            "beat the majority baseline."
+        )
+        decision = Decision(None, reason)
+    measured = "; ".join(
+        f"{format_interval(_row(table).accuracy_interval)} on {table.dataset}" for table in chosen
+    )
+    return claim.judge(measured, decision, _describe_protocol(chosen))
 
 
-def _wins(table: SearchTable, figure: Published) -> Test:
-    """Against a published accuracy, which allows no pairing."""
-    ours = _rows(table)[METHOD].accuracy_interval
+def _decide_win(table: SearchTable, figure: Published) -> Decision:
+    """Decide whether ZO-DARTS+ beats a published accuracy.
+
+    A published figure allows no paired test, so our whole interval must be above it. A failure to win counts
+    against the claim only at the paper's full budget.
+    """
     if table.images["test"] < table.whole_splits["test"]:
-        return None, "We scored only a part of the test split."
-    if obstacle := _at_baseline(table, METHOD) or _too_few_seeds(table, METHOD):
-        return None, obstacle
+        return Decision(None, "We scored only a part of the test split, and the published figure covers all.")
+    if obstacle := _majority_baseline_obstacle(table, METHOD):
+        return Decision(None, obstacle)
+    if not _has_enough_seeds(table, METHOD):
+        return Decision(None, ONE_SEED)
+    ours = _row(table).accuracy_interval
     if ours and ours.low and ours.low > figure.value:
-        return True, "Our interval is above the published accuracy."
+        return Decision(True, "Our whole 95% interval is above the published accuracy.")
     if not _has_papers_search(table) or table.retrain_epochs < PAPER_RETRAIN_EPOCHS:
-        return None, "No win is shown, but our budget is below the paper's."
-    return False, "Our interval is not above the published accuracy."
+        return Decision(None, "We show no win, but our budget is below the paper's.")
+    return Decision(False, "Our 95% interval is not wholly above the published accuracy.")
 
 
-def _fullest(tables: list[SearchTable], has: Callable[[SearchTable], object]) -> dict[str, SearchTable]:
-    """By image set: of the tables that have what a claim needs, the one with the largest budget."""
+def _largest_budget_tables(
+    tables: list[SearchTable], has_evidence: Callable[[SearchTable], object]
+) -> dict[str, SearchTable]:
+    """Map each data set to its table with the largest budget, among the tables that have the evidence."""
 
     def budget(table: SearchTable) -> tuple[int, ...]:
-        enough = not _too_few_seeds(table, METHOD)
-        return _has_papers_search(table), enough, table.retrain_epochs, len(table.seeds), table.epochs
+        has_seeds = _has_enough_seeds(table, METHOD)
+        return _has_papers_search(table), has_seeds, table.retrain_epochs, len(table.seeds), table.epochs
 
-    return {table.dataset: table for table in sorted(filter(has, tables), key=budget)}
+    # A larger budget comes later, and so replaces a smaller one.
+    return {table.dataset: table for table in sorted(filter(has_evidence, tables), key=budget)}
 
 
-def _fully_searched(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
-    """Those at the paper's search budget; or else all, and why they decide nothing."""
-    full = list(filter(_has_papers_search, tables.values()))
-    return (full, "") if full else (list(tables.values()), SMALLER)
+def _prefer_papers_search(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
+    """Return the tables with the paper's search budget and "", or else all tables and the obstacle."""
+    at_papers_budget = [table for table in tables.values() if _has_papers_search(table)]
+    if at_papers_budget:
+        return at_papers_budget, ""
+    return list(tables.values()), SMALLER_SEARCH
 
 
 def _has_papers_search(table: SearchTable) -> bool:
-    whole = all(table.images[split] == table.whole_splits[split] for split in ("train", "val"))
-    return whole and table.epochs >= PAPER_EPOCHS and table.recipe == table.skeleton == "paper"
+    """Say whether the table's searches had the paper's images, epochs, recipe and skeleton."""
+    has_whole_splits = all(table.images[split] == table.whole_splits[split] for split in ("train", "val"))
+    has_papers_setup = table.recipe == "paper" and table.skeleton == "paper"
+    return has_whole_splits and has_papers_setup and table.epochs >= PAPER_SEARCH_EPOCHS
 
 
-def _too_few_seeds(table: SearchTable, *methods: str) -> str:
-    return "" if share_enough_seeds(*(_rows(table)[name] for name in methods)) else ONE_SEED
+def _has_enough_seeds(table: SearchTable, *methods: str) -> bool:
+    """Say whether enough seeds gave all of these methods a network for a verdict between them."""
+    return share_enough_seeds(*(_row(table, method) for method in methods))
 
 
-def _at_baseline(table: SearchTable, *methods: str) -> str:
-    """Return why these methods' accuracies decide nothing, if some are at the majority baseline."""
-    if names := [name for name in methods if _rows(table)[name].is_at_baseline]:
-        return f"Not shown to beat the majority baseline of {table.baseline_text}: {listed(names)}."
-    return ""
+def _majority_baseline_obstacle(table: SearchTable, *methods: str) -> str:
+    """Name those methods whose networks do not beat the majority baseline, or return "" if all of them do."""
+    at_baseline = [method for method in methods if _row(table, method).is_at_baseline]
+    if not at_baseline:
+        return ""
+    return (
+        f"The networks of {listed(at_baseline)} are not shown to beat the majority baseline of "
+        f"{table.baseline_text}, so their accuracy says nothing about the search."
+    )
 
 
 def _time_ratios(table: SearchTable, rival: str) -> np.ndarray:
-    """One for each seed under which both searches ended, if they were timed under the same conditions."""
-    rows = _rows(table)
-    if rival not in rows or not rows[rival].time_ratio:
+    """Return the rival's search seconds over those of ZO-DARTS+, for each seed under which both ended.
+
+    There are none if the rival was not run, or was not timed under the same conditions.
+    """
+    rival_row = _rows_by_method(table).get(rival)
+    if rival_row is None or not rival_row.time_ratio:
         return np.empty(0)
-    pairs = zip(rows[rival].runs, rows[METHOD].runs, strict=True)
-    return np.array([its.found.seconds / own.found.seconds for its, own in pairs if its.found and own.found])
+    ratios = []
+    for rival_run, run in zip(rival_row.runs, _row(table).runs, strict=True):
+        if rival_run.found and run.found:
+            ratios.append(rival_run.found.seconds / run.found.seconds)
+    return np.array(ratios)
 
 
-def _claim(text: str, suite: str) -> Claim:
-    return Claim(TOPIC, text, source("zo-darts-claims"), NO_FIGURE, f"{suite} --tier cpu")
+def _qualitative_claim(text: str, suite: str) -> Claim:
+    """Return a claim of ZO-DARTS+ for which we know no published figure."""
+    return Claim(TOPIC, text, source("zo-darts-claims"), NO_FIGURE, f"{suite} --tier cpu", second_hand=True)
 
 
-def _rows(table: SearchTable) -> dict[str, SearchRow]:
+def _rows_by_method(table: SearchTable) -> dict[str, SearchRow]:
     return {row.method: row for row in table.rows}
 
 
-def _accuracy_of(method: str, dataset: str) -> Published:
+def _row(table: SearchTable, method: str = METHOD) -> SearchRow:
+    """Return the table's row of `method`, which is ZO-DARTS+ by default."""
+    return _rows_by_method(table)[method]
+
+
+def _published_accuracy(method: str, dataset: str) -> Published:
     figure = published(dataset, method, "accuracy")
     assert figure
     return figure
 
 
-def _protocol(tables: list[SearchTable]) -> str:
-    budgets = "; ".join(
-        f"{table.dataset}, {table.epochs} + {table.retrain_epochs} epochs on {table.images['train']:,} "
-        f"training images, recipe {table.recipe}, skeleton {table.skeleton}, "
-        f"{len(table.seeds)} runs of which {_rows(table)[METHOD].failed} failed"
+def _describe_protocol(tables: list[SearchTable]) -> str:
+    """Describe each table's budget, and how it differs from the authors'."""
+    sentences = [
+        f"On {table.dataset}, we search for {table.epochs} epochs and retrain for {table.retrain_epochs}, on "
+        f"{table.images['train']:,} training images (recipe {table.recipe}, skeleton {table.skeleton}); "
+        f"{_row(table).failed} of {len(table.seeds)} runs failed."
         for table in tables
+    ]
+    sentences.append(
+        f"The authors retrain for {PAPER_RETRAIN_EPOCHS} epochs and keep the epoch that is best on the test "
+        "split; we choose it on the validation split."
     )
-    return (
-        f"{budgets}. The authors retrain for {PAPER_RETRAIN_EPOCHS} epochs and keep the best on test; "
-        "we choose on validation."
-    )
+    return " ".join(sentences)

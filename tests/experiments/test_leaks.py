@@ -90,15 +90,16 @@ def learned_row(method, n, tau, **fields):
 
 def test_the_papers_split_stands_beside_their_figure_and_is_never_the_best():
     table = nb201_table(
-        learned_row("parzc-graph", 1200, 0.7, split="function"),
+        learned_row("parzc-graph", 1200, 0.7, split="function", p_against_best=1),
         learned_row("parzc-graph[split=architecture]", 1844, 0.8, split="architecture"),
+        learned_row("gp", 1200, 0.5, split="function", p_against_best=0.001),
     )
-    assert [row.get("published_kendall") for row in table.records()["ranking"]] == [None, 0.706]
+    assert [row.get("published_kendall") for row in table.records()["ranking"]] == [None, 0.706, None]
     assert "parzc-graph with 156 labels has the highest τ: 0.700" in section(table).finding
 
 
 def test_a_stored_table_that_has_the_leak_says_so():
-    assert any("flatters" in note for note in section(nb201_table(learned_row("gp", 1844, 0.8))).notes)
+    assert any("inflates" in note for note in section(nb201_table(learned_row("gp", 1844, 0.8))).notes)
 
 
 def test_darts_cells_that_differ_only_in_their_order_are_one_function():

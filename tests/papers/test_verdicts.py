@@ -1,8 +1,10 @@
+"""The papers' claims are judged by fixed rules, on made-up results whose verdicts are known."""
+
 import pandas as pd
 import pytest
 from tables import picks, ranking, results_of, row, search, search_row
 
-from harness.commands.report import write_report
+from harness.commands.report import frames, render, write_report
 from harness.experiments.ranking.rows import Importance, NodeSpread
 from harness.papers.parzc import DAGGER_PROXIES
 from harness.papers.section import judge, section
@@ -10,27 +12,39 @@ from harness.papers.zo_darts_plus import DATASETS
 from harness.rankers.parzc import Parzc
 from harness.stats.interval import Interval
 
+SNIP_CLAIM = "ρ of snip on nb201/cifar10 "
+"""The published figure is 0.58. The last space keeps nb201/cifar100 from matching."""
+TIME_CLAIM = "times as long"
+
 
 def around(value, margin=0.01):
     return Interval(value=value, low=value - margin, high=value + margin)
 
 
-def verdict(words, *tables):
-    (found,) = [its for its in judge(results_of(*tables)) if words in f"{its.claim.text} "]
-    return found
+def verdict_on(words, *tables):
+    """Return the verdict on the one claim whose text contains `words`."""
+    (match,) = [verdict for verdict in judge(results_of(*tables)) if words in f"{verdict.claim.text} "]
+    return match
 
 
 def test_with_no_results_every_claim_names_a_command_and_a_source(command):
     verdicts = judge(results_of())
-    assert {its.outcome for its in verdicts} == {"not run"}
-    assert len({its.claim.text for its in verdicts}) == len(verdicts)
-    assert all("(" in its.claim.source and its.claim.published for its in verdicts)
-    suites = {suite for its in verdicts for suite in its.claim.command.partition(" --")[0].split()}
-    assert command("validate", *suites)[0] == 0
+    claims = [verdict.claim for verdict in verdicts]
+    assert {verdict.outcome for verdict in verdicts} == {"not run"}
+    assert len({claim.text for claim in claims}) == len(claims)
+    assert all("(" in claim.source and claim.published for claim in claims)
+    suites = {suite for claim in claims for suite in claim.command.partition(" --")[0].split()}
+    exit_code, _, _ = command("validate", *suites)
+    assert exit_code == 0
+
+
+def test_a_claim_is_second_hand_exactly_if_its_citation_says_so():
+    for verdict in judge(results_of()):
+        assert verdict.claim.second_hand == ("Second-hand" in verdict.claim.source), verdict.claim.text
 
 
 @pytest.mark.parametrize(
-    ("rho", "margin", "cells", "outcome"),
+    ("rho", "margin", "architectures", "outcome"),
     [
         (0.66, 0.09, 2000, "reproduced"),
         (0.61, 0.01, 2000, "reproduced"),
@@ -40,34 +54,44 @@ def test_with_no_results_every_claim_names_a_command_and_a_source(command):
         (0.58, 0.01, 999, "not comparable"),
     ],
 )
-def test_a_figure_holds_in_the_interval_or_within_three_hundredths(rho, margin, cells, outcome):
-    table = ranking([row("snip", rho, margin=margin)], architectures=cells)
-    found = verdict("ρ of snip on nb201/cifar10 ", table)
-    assert (found.outcome, found.claim.published) == (outcome, "0.58")
-    assert found.measured.startswith(f"{rho:.3f} [")
+def test_a_figure_holds_in_the_interval_or_within_three_hundredths(rho, margin, architectures, outcome):
+    table = ranking([row("snip", rho, margin=margin)], architectures=architectures)
+    verdict = verdict_on(SNIP_CLAIM, table)
+    assert (verdict.outcome, verdict.claim.published) == (outcome, "0.58")
+    assert verdict.measured.startswith(f"{rho:.3f} [")
 
 
-def test_the_largest_sample_decides_and_not_the_kindest():
-    near, far = (
-        ranking([row("snip", rho, margin=0.01)], architectures=n) for rho, n in [(0.58, 1000), (0.7, 2000)]
-    )
-    assert {verdict("ρ of snip on nb201/cifar10 ", *its).outcome for its in [(near, far), (far, near)]} == {
-        "differs"
-    }
+@pytest.mark.parametrize(("rho", "is_higher"), [(0.8, True), (0.3, False)])
+def test_the_summary_counts_the_figures_on_which_ours_is_higher(rho, is_higher):
+    table = ranking([row("snip", rho, margin=0.01)], architectures=2000)
+    assert verdict_on(SNIP_CLAIM, table).ours_is_higher == is_higher
+    finding = section(judge(results_of(table))).finding
+    assert "differ on 1" in finding
+    assert ("higher one in 1" in finding) == is_higher
+
+
+def test_the_largest_sample_decides_and_not_the_nearest():
+    near = ranking([row("snip", 0.58, margin=0.01)], architectures=1000)
+    far = ranking([row("snip", 0.7, margin=0.01)], architectures=2000)
+    assert verdict_on(SNIP_CLAIM, near, far).outcome == "differs"
+    assert verdict_on(SNIP_CLAIM, far, near).outcome == "differs"
 
 
 @pytest.mark.parametrize("fields", [{"batch_size": None}, {"development": True}])
-def test_users_scores_and_development_cells_decide_nothing(fields):
+def test_users_scores_and_development_architectures_decide_nothing(fields):
     table = ranking([row("snip", 0.58)], architectures=2000, **fields)
-    assert verdict("ρ of snip on nb201/cifar10 ", table).outcome == "not run"
+    assert verdict_on(SNIP_CLAIM, table).outcome == "not run"
 
 
 def test_parzcs_figure_is_judged_at_one_label_count_even_if_another_is_nearer():
-    papers = {"method": "parzc-graph[split=architecture]", "split": "architecture", "margin": 0.01}
-    rows = [row(tau=tau, labels=count, n=2000 - count, **papers) for count, tau in [(78, 0.706), (156, 0.8)]]
-    rows.insert(0, row("parzc-graph", 0.706, labels=156, n=1200, split="function"))
-    found = verdict("τ of parzc-graph on nb201/cifar10 with 156", ranking(rows, architectures=2000))
-    assert (found.outcome, found.measured) == ("differs", "0.800 [0.790, 0.810]")
+    papers_split = {"method": "parzc-graph[split=architecture]", "split": "architecture", "margin": 0.01}
+    rows = [
+        row("parzc-graph", 0.706, labels=156, n=1200, split="function"),
+        row(tau=0.706, labels=78, n=2000 - 78, **papers_split),
+        row(tau=0.8, labels=156, n=2000 - 156, **papers_split),
+    ]
+    verdict = verdict_on("τ of parzc-graph on nb201/cifar10 with 156", ranking(rows, architectures=2000))
+    assert (verdict.outcome, verdict.measured) == ("differs", "0.800 [0.790, 0.810]")
 
 
 @pytest.mark.parametrize(
@@ -83,43 +107,49 @@ def test_parzcs_figure_is_judged_at_one_label_count_even_if_another_is_nearer():
     ],
 )
 def test_a_part_helps_if_its_removal_clearly_harms(option, words, change, outcome):
-    without = row(Parzc(**option).label, 0.6, labels=78, control="parzc", kendall_change=around(change))
-    found = verdict(words, ranking([without], architectures=2000))
-    assert (found.outcome, found.measured[:9]) == (outcome, f"Δτ {-change:+.3f}")
+    variant = row(Parzc(**option).label, 0.6, labels=78, control="parzc", kendall_change=around(change))
+    verdict = verdict_on(words, ranking([variant], architectures=2000))
+    assert verdict.outcome == outcome
+    assert verdict.measured.startswith(f"Δτ {-change:+.3f}")
 
 
-@pytest.mark.parametrize(("least", "outcome"), [(0.02, "reproduced"), (0.005, "differs"), (-0.1, "differs")])
-def test_the_dagger_must_improve_every_proxy(least, outcome):
-    rows = [
-        row(f"parzc-dagger:{proxy}", 0.5, control=proxy, kendall_change=around(change))
-        for proxy, change in (dict.fromkeys(DAGGER_PROXIES, 0.2) | {"grasp": least, "own": -0.3}).items()
-    ]
-    found = verdict("ParZC†", ranking(rows, architectures=2000))
-    assert (found.outcome, f"from {least:+.3f}" in found.measured) == (outcome, True)
-    one = [its for its in rows if its.control == "snip"]
-    assert verdict("ParZC†", ranking(one, architectures=2000)).outcome == "not comparable"
-    assert verdict("ParZC†", ranking(rows, architectures=2000, benchmark="own.csv")).outcome == "not run"
+@pytest.mark.parametrize(
+    ("smallest_change", "outcome"), [(0.02, "reproduced"), (0.005, "differs"), (-0.1, "differs")]
+)
+def test_the_dagger_must_improve_every_proxy(smallest_change, outcome):
+    changes = dict.fromkeys(DAGGER_PROXIES, 0.2) | {"grasp": smallest_change, "a_plugin": -0.3}
+    rows = {
+        proxy: row(f"parzc-dagger:{proxy}", 0.5, control=proxy, kendall_change=around(change))
+        for proxy, change in changes.items()
+    }
+    all_rows = list(rows.values())
+    verdict = verdict_on("ParZC†", ranking(all_rows, architectures=2000))
+    assert verdict.outcome == outcome
+    assert f"from {smallest_change:+.3f}" in verdict.measured
+    assert verdict_on("ParZC†", ranking([rows["snip"]], architectures=2000)).outcome == "not comparable"
+    assert "too small" in verdict_on("ParZC†", ranking(all_rows, architectures=200)).reason
+    assert verdict_on("ParZC†", ranking(all_rows, architectures=2000, benchmark="a.csv")).outcome == "not run"
 
 
-@pytest.mark.parametrize(("lead", "outcome"), [(0.2, "reproduced"), (-0.2, "differs")])
-def test_deep_nodes(lead, outcome):
-    importance = Importance(method="parzc", labels=78, shares=[], deep_less_shallow=around(lead))
-    assert verdict("Deep", ranking([], architectures=2000, importances=[importance])).outcome == outcome
+@pytest.mark.parametrize(("difference", "outcome"), [(0.2, "reproduced"), (-0.2, "differs")])
+def test_deep_nodes_matter_more_if_their_share_is_clearly_larger(difference, outcome):
+    importance = Importance(method="parzc", labels=78, shares=[], deep_less_shallow=around(difference))
+    assert verdict_on("Deep", ranking([], architectures=2000, importances=[importance])).outcome == outcome
 
 
 def test_a_claim_that_no_figure_could_refute_is_measured_and_not_judged():
     spread = NodeSpread(proxy="snip", by_depth=[], overall=around(0.3))
-    found = verdict("uncertain", ranking([], node_spreads=[spread]))
-    assert (found.outcome, found.measured) == ("not comparable", "snip 0.300 [0.290, 0.310]")
+    verdict = verdict_on("uncertain", ranking([], node_spreads=[spread]))
+    assert (verdict.outcome, verdict.measured) == ("not comparable", "snip 0.300 [0.290, 0.310]")
 
 
 @pytest.mark.parametrize(
-    ("cells", "accuracy", "outcome"),
+    ("architectures", "accuracy", "outcome"),
     [(15_625, 94.34, "reproduced"), (15_625, 94.2, "differs"), (2000, 94.36, "not comparable")],
 )
-def test_parzcs_pick_is_judged_on_the_whole_space(cells, accuracy, outcome):
-    table = picks({"parzc": around(accuracy)}, architectures=cells)
-    assert verdict("pick on nb201/cifar10 ", table).outcome == outcome
+def test_parzcs_pick_is_judged_on_the_whole_space(architectures, accuracy, outcome):
+    table = picks({"parzc": around(accuracy)}, architectures=architectures)
+    assert verdict_on("pick on nb201/cifar10 ", table).outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -128,41 +158,62 @@ def test_parzcs_pick_is_judged_on_the_whole_space(cells, accuracy, outcome):
 )
 def test_a_time_ratio_holds_within_a_tenth(ratio, epochs, outcome):
     rows = [search_row("zo-darts+", 0.8), search_row("darts2", 0.8, seconds=100 * ratio)]
-    found = verdict("times as long", search(rows, epochs=epochs))
-    assert (found.outcome, found.measured[:4]) == (outcome, f"{ratio:.2f}")
+    verdict = verdict_on(TIME_CLAIM, search(rows, epochs=epochs))
+    assert verdict.outcome == outcome
+    assert verdict.measured.startswith(f"{ratio:.2f}")
 
 
-def test_only_all_five_sets_refute_a_time_ratio():
+def test_only_all_five_data_sets_refute_a_time_ratio():
     rows = [search_row("zo-darts+", 0.8), search_row("darts2", 0.8, seconds=260)]
-    assert verdict("times as long", *(search(rows, dataset=name) for name in DATASETS)).outcome == "differs"
+    tables = [search(rows, dataset=dataset) for dataset in DATASETS]
+    assert verdict_on(TIME_CLAIM, *tables).outcome == "differs"
 
 
 def test_a_time_ratio_needs_shared_seeds_and_equal_load_but_not_the_longest_retraining():
-    own, rival = search_row("zo-darts+", 0.8), search_row("darts2", 0.8, seconds=300)
-    tables = search([own, rival]), search([own], retrain_epochs=600)
-    assert verdict("times as long", *tables).outcome == "reproduced"
-    own.runs[0].found.busy_core_seconds, rival.runs[0].found.busy_core_seconds = 100, 600
-    assert "load differed" in verdict("times as long", *tables).reason
-    own.runs[0].found.busy_core_seconds = 200
-    rival.runs[1].found = rival.runs[2].found = None
-    assert verdict("times as long", *tables).reason == "One seed decides nothing."
-    own.runs[0].found = None
-    assert verdict("times as long", *tables).outcome == "not run"
+    zo_darts = search_row("zo-darts+", 0.8)
+    darts = search_row("darts2", 0.8, seconds=300)
+    tables = search([zo_darts, darts]), search([zo_darts], retrain_epochs=600)
+    assert verdict_on(TIME_CLAIM, *tables).outcome == "reproduced"
+
+    zo_darts.runs[0].found.busy_core_seconds = 100
+    darts.runs[0].found.busy_core_seconds = 600
+    assert "load differed" in verdict_on(TIME_CLAIM, *tables).reason
+
+    zo_darts.runs[0].found.busy_core_seconds = 200
+    darts.runs[1].found = darts.runs[2].found = None
+    assert "single seed" in verdict_on(TIME_CLAIM, *tables).reason
+
+    zo_darts.runs[0].found = None
+    assert verdict_on(TIME_CLAIM, *tables).outcome == "not run"
 
 
 def test_a_correlation_that_failed_is_not_called_not_run():
-    found = verdict("ρ of snip on nb201/cifar10 ", ranking([row("snip", None)], architectures=2000))
-    assert (found.outcome, found.measured) == ("not comparable", "undefined")
+    verdict = verdict_on(SNIP_CLAIM, ranking([row("snip", None)], architectures=2000))
+    assert (verdict.outcome, verdict.measured) == ("not comparable", "undefined")
 
 
 def test_seconds_from_different_machines_give_no_verdict():
     rows = [search_row("zo-darts+", 0.8), search_row("darts2", 0.8, seconds=300, time_ratio=None)]
-    assert verdict("times as long", search(rows)).outcome == "not run"
+    assert verdict_on(TIME_CLAIM, search(rows)).outcome == "not run"
 
 
-@pytest.mark.parametrize(("zeros", "outcome"), [(0.7, "reproduced"), (0.03, "differs")])
-def test_sparsity(zeros, outcome):
-    assert verdict("sparse", search([search_row("zo-darts+", 0.8, zeros=around(zeros))])).outcome == outcome
+@pytest.mark.parametrize(("zero_share", "outcome"), [(0.7, "reproduced"), (0.03, "differs")])
+def test_probabilities_are_sparse_if_half_of_them_end_at_zero(zero_share, outcome):
+    table = search([search_row("zo-darts+", 0.8, zeros=around(zero_share))])
+    assert verdict_on("sparse", table).outcome == outcome
+
+
+def test_sparsity_is_shown_beside_the_authors_variant_and_the_control():
+    rows = [
+        search_row("zo-darts+", 0.8, zeros=around(0.1), control="zo-darts+[random_sign]"),
+        search_row("zo-darts+[twin=authors]", 0.8, zeros=around(0.2)),
+        search_row("zo-darts+[random_sign]", 0.8, zeros=around(0.3)),
+        search_row("zo-darts", 0.8, zeros=around(0.4)),
+    ]
+    measured = verdict_on("sparse", search(rows)).measured
+    assert "[twin=authors] 0.20" in measured
+    assert "[random_sign] 0.30" in measured
+    assert "0.40" not in measured
 
 
 @pytest.mark.parametrize(
@@ -178,15 +229,11 @@ def test_sparsity(zeros, outcome):
         (0, 0.01, 1, "not comparable"),
     ],
 )
-def test_matching_the_other_searches(gap, margin, seeds, outcome):
-    over = {"darts2": around(0), "milenas": around(gap, margin), "zo-darts": around(0)}
-    table = search(
-        [
-            search_row("zo-darts+", 0.8, seeds=seeds, over=over),
-            *(search_row(name, 0.8, seeds=seeds) for name in over),
-        ]
-    )
-    assert verdict("in accuracy on breastmnist", table).outcome == outcome
+def test_matching_a_rival_needs_an_interval_inside_the_margin(gap, margin, seeds, outcome):
+    differences = {"darts2": around(0), "milenas": around(gap, margin), "zo-darts": around(0)}
+    rivals = [search_row(name, 0.8, seeds=seeds) for name in differences]
+    table = search([search_row("zo-darts+", 0.8, seeds=seeds, over=differences), *rivals])
+    assert verdict_on("in accuracy on breastmnist", table).outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -201,34 +248,41 @@ def test_matching_the_other_searches(gap, margin, seeds, outcome):
 )
 def test_a_loss_to_a_published_network_counts_only_at_the_papers_budget(accuracy, retrain_epochs, outcome):
     table = search([search_row("zo-darts+", accuracy)], retrain_epochs=retrain_epochs)
-    found = verdict("ResNet-18's accuracy on breastmnist", table)
-    assert (found.outcome, found.claim.published) == (outcome, "0.863 at 28 px; 0.833 at 224 px")
+    verdict = verdict_on("ResNet-18's accuracy on breastmnist", table)
+    assert (verdict.outcome, verdict.claim.published) == (outcome, "0.863 at 28 px; 0.833 at 224 px")
 
 
 @pytest.mark.parametrize(
     ("accuracies", "outcome"),
     [([0.97] * 3, "reproduced"), ([0.6] * 3, "differs"), ([0.97, 0.97, 0.5], "not comparable")],
 )
-def test_three_of_five_sets_decide_the_automl_claim(accuracies, outcome):
-    names = ["breastmnist", "pneumoniamnist", "organamnist"]
+def test_three_of_five_data_sets_decide_the_automl_claim(accuracies, outcome):
     tables = [
-        search([search_row("zo-darts+", a)], dataset=name) for name, a in zip(names, accuracies, strict=True)
+        search([search_row("zo-darts+", accuracy)], dataset=dataset)
+        for dataset, accuracy in zip(DATASETS[:3], accuracies, strict=True)
     ]
-    assert verdict("AutoKeras", *tables).outcome == outcome
+    assert verdict_on("AutoKeras", *tables).outcome == outcome
 
 
 def test_a_second_hand_figure_says_so_beside_its_verdict():
     rows = [row("parzc-graph", 0.7, labels=156, n=2000 - 156), row("snip", 0.58)]
-    grids = section(judge(results_of(ranking(rows, architectures=2000)))).grids[1:]
-    said = {line[0].split()[3]: "second-hand" in line[-1] for grid in grids for line in grid.rows}
-    assert said == {"parzc-graph": True, "snip": False}
+    _, *topic_grids = section(judge(results_of(ranking(rows, architectures=2000)))).grids
+    lines = [line for grid in topic_grids for line in grid.rows]
+    assert len(lines) == 3
+    for claim_text, *_, reason in lines:
+        assert ("second-hand" in reason) == ("parzc-graph" in claim_text)
 
 
-@pytest.mark.parametrize(("cells", "shown"), [(2000, True), (60, False)])
-def test_a_report_opens_with_the_verdicts_once_there_are_any(tmp_path, cells, shown):
-    write_report(results_of(ranking([row("snip", 0.58)], architectures=cells)), tmp_path)
+def test_a_report_opens_with_the_verdicts_once_a_claim_is_decided(tmp_path):
+    write_report(results_of(ranking([row("snip", 0.58)], architectures=2000)), tmp_path)
     table = pd.read_csv(tmp_path / "tables/verdicts.csv")
     assert list(table)[:6] == ["claim", "source", "published", "measured", "verdict", "reason"]
-    assert (table.verdict == "reproduced").sum() == shown
-    pages = [(tmp_path / name).read_text(encoding="utf-8") for name in ("report.md", "report.html")]
-    assert ["correlations: 1 reproduced" in page for page in pages] == [shown, shown]
+    assert (table.verdict == "reproduced").sum() == 1
+    for page in ("report.md", "report.html"):
+        assert "correlations, we reproduce 1" in (tmp_path / page).read_text(encoding="utf-8")
+
+
+def test_a_report_that_decides_no_claim_has_verdicts_only_in_its_csv_file():
+    results = results_of(ranking([row("snip", 0.58)], architectures=60))
+    assert set(frames(results)["verdicts"].verdict) == {"not comparable", "not run"}
+    assert "claims" not in render(results)

@@ -1,1 +1,1 @@
-"""Ranking suites: proxies and rankers against a benchmark's trained accuracies."""
+"""A ranking suite measures how well proxies and rankers order architectures by their trained accuracy."""

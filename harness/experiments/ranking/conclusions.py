@@ -1,114 +1,168 @@
-"""What many ranking tables say together. "Beats" always means by a table's paired test."""
+"""This module answers the questions that open a long report, from all of its ranking tables together.
 
-from __future__ import annotations
+"Beats" always means that a table's corrected paired test shows a higher τ.
+"""
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from harness.experiments.ranking import overview
 from harness.experiments.ranking.content import title
-from harness.experiments.ranking.main_tables import (
-    beats,
-    by_space,
-    is_baseline,
-    is_medical,
-    space_of,
-    training_free,
-    with_fewest_labels,
-)
+from harness.experiments.ranking.data import RankingData
+from harness.experiments.ranking.main_tables import is_baseline, is_medical, one_per_space, space_of
 from harness.experiments.ranking.rows import Row
 from harness.experiments.sample.table import starred
 from harness.report.layout import Answer, format_interval, listed
 from harness.stats.interval import direction, ends
 
-if TYPE_CHECKING:
-    from harness.experiments.ranking.table import RankingTable
+
+def answers(tables: Sequence[RankingData]) -> list[Answer]:
+    """Return an answer to each opening question that the main tables have evidence on."""
+    main_tables = [table for table in one_per_space(tables) if _has_intervals(table)]
+    if not main_tables:
+        return []
+    natural_tables = [table for table in main_tables if not is_medical(table)]
+    medical_tables = [table for table in main_tables if is_medical(table)]
+    candidates = [
+        _answer_proxy_for_cost(main_tables[0]),
+        _answer_best_in_every_space(natural_tables),
+        _answer_labels_help(main_tables),
+        *(_answer_medical_transfer(table, natural_tables) for table in medical_tables),
+    ]
+    return [answer for answer in candidates if answer]
 
 
-def answers(tables: Sequence[RankingTable]) -> list[Answer]:
-    main = [table for table in by_space(tables) if _has_intervals(table)]
-    natural = [table for table in main if not is_medical(table)]
-    found = [*map(_at_which_cost, main[:1]), _elsewhere(natural), _labels(main)]
-    found += [_medical(table, natural) for table in main if is_medical(table)]
-    return list(filter(None, found))
+def _has_intervals(table: RankingData) -> bool:
+    return any(row.kendall and row.kendall.low is not None for row in table.training_free_rows())
 
 
-def _has_intervals(table: RankingTable) -> bool:
-    return any(row.kendall and row.kendall.low is not None for row in training_free(table))
+def _answer_proxy_for_cost(table: RankingData) -> Answer | None:
+    """Recommend a proxy, and list the cheaper ones that are worth their cost.
 
-
-def _at_which_cost(table: RankingTable) -> Answer | None:
-    """From the cheapest that is better than chance, each that beats the last one taken."""
-    steps: list[Row] = []
-    rows = [row for row in training_free(table) if direction(row.kendall) == "better"]
-    for row in sorted((row for row in rows if row.seconds_per_arch), key=attrgetter("seconds_per_arch")):
-        if not steps or beats(table, row, steps[-1]):
-            steps.append(row)
-    if not steps:
+    The walk starts at the cheapest proxy whose τ is above zero, and takes each slower one that beats the
+    last one taken. The last proxy taken is recommended.
+    """
+    above_zero = [row for row in table.training_free_rows() if direction(row.kendall) == "better"]
+    timed = [row for row in above_zero if row.seconds_per_arch]
+    taken: list[Row] = []
+    for row in sorted(timed, key=attrgetter("seconds_per_arch")):
+        if not taken or table.beats(row, taken[-1]):
+            taken.append(row)
+    if not taken:
         return None
-    *cheaper, best = steps
-    text = (
-        f"On {table.benchmark}, {_name(best)} has τ = {_tau(best)} for {best.seconds_per_arch:.2g} s a "
-        "network, and nothing slower is shown to beat it."
-    )
-    rest = "; ".join(f"{_name(row)}, {_tau(row)} for {row.seconds_per_arch:.2g} s" for row in cheaper[::-1])
-    untimed = listed(_name(row) for row in rows if not row.seconds_per_arch and beats(table, row, best))
-    text += f" For less: {rest}." * bool(rest) + f" Better, at an unknown cost: {untimed}." * bool(untimed)
-    return Answer("Which proxy, at which cost?", text, title(table))
+    *cheaper, recommended = taken
+    sentences = [
+        f"On {table.benchmark}, {_name(recommended)} reaches τ = {_tau(recommended)} at "
+        f"{recommended.seconds_per_arch:.2g} s per network, and no slower proxy is shown to beat it."
+    ]
+    if cheaper:
+        options = "; ".join(
+            f"{_name(row)} reaches {_tau(row)} at {row.seconds_per_arch:.2g} s" for row in reversed(cheaper)
+        )
+        sentences.append(f"At a lower cost, {options}.")
+    untimed_winners = [
+        _name(row) for row in above_zero if not row.seconds_per_arch and table.beats(row, recommended)
+    ]
+    if untimed_winners:
+        sentences.append(
+            f"{_name(recommended)} is beaten by {listed(untimed_winners)}, whose cost is not known."
+        )
+    return Answer("Which proxy, at which cost?", " ".join(sentences), title(table))
 
 
-def _elsewhere(tables: Sequence[RankingTable]) -> Answer | None:
+def _answer_best_in_every_space(tables: Sequence[RankingData]) -> Answer | None:
+    """Say whether some proxy is never beaten, and name the highest in each space. It needs two spaces."""
     if len(tables) < 2:
         return None
-    leaders, unbeaten, contenders = [], [], []
+    unbeaten_by_table = []
+    winners = []
+    benchmarks_without_winner = []
     for table in tables:
-        best, *_ = rows = training_free(table)
-        contenders.append({row.method for row in rows if not beats(table, best, row)})
-        baselines = list(filter(is_baseline, rows))
-        if baselines and all(beats(table, best, row) for row in baselines):
-            leaders.append(f"{_name(best)} on {table.benchmark}")
+        rows = table.training_free_rows()
+        highest = rows[0]
+        unbeaten_by_table.append({row.method for row in rows if not table.beats(highest, row)})
+        baselines = [row for row in rows if is_baseline(row)]
+        if baselines and all(table.beats(highest, baseline) for baseline in baselines):
+            winners.append(f"{_name(highest)} on {table.benchmark}")
         else:
-            unbeaten.append(table.benchmark)
-    shipped = {row.method for table in tables for row in table.rows if row.shipped}
-    always = listed(starred(method, method in shipped) for method in sorted(set.intersection(*contenders)))
-    text = f"Never shown to be beaten: {always}." if always else "No, among those run in every space."
-    if always and not leaders:
-        text = "These samples cannot tell."
-    text += f" The highest is {listed(leaders)}." * bool(leaders)
-    text += f" On {listed(unbeaten)}, the highest is not shown to beat size and chance." * bool(unbeaten)
-    return Answer("Is one proxy best in every space?", text, overview.TITLE)
+            benchmarks_without_winner.append(table.benchmark)
+
+    never_beaten = sorted(set.intersection(*unbeaten_by_table))
+    if not never_beaten:
+        sentences = ["No. Each proxy that was run in every space is beaten in at least one of them."]
+    elif not winners:
+        sentences = ["These samples cannot tell."]
+    else:
+        shipped = {row.method for table in tables for row in table.rows if row.shipped}
+        names = listed(starred(method, method in shipped) for method in never_beaten)
+        sentences = [f"In no space is the highest proxy shown to beat {names}."]
+    if winners:
+        sentences.append(f"The highest τ belongs to {listed(winners)}.")
+    if benchmarks_without_winner:
+        sentences.append(
+            f"On {listed(benchmarks_without_winner)}, the highest proxy is not shown to beat all of the "
+            "baselines (params, flops and a random order)."
+        )
+    return Answer("Is one proxy best in every space?", " ".join(sentences), overview.TITLE)
 
 
-def _labels(tables: Sequence[RankingTable]) -> Answer | None:
-    contests = [(its, rows[0], training_free(its)[0]) for its in tables if (rows := with_fewest_labels(its))]
+def _answer_labels_help(tables: Sequence[RankingData]) -> Answer | None:
+    """Compare the best learned ranker, at its fewest labels, with the best proxy of each table."""
+    question = "Do a few trained networks help?"
+    contests = []
+    for table in tables:
+        if learned_rows := table.fewest_label_rows():
+            contests.append((table, learned_rows[0], table.training_free_rows()[0]))
     if not contests:
         return None
-    table, learned, free = contests[0]
+    first_table, first_ranker, first_proxy = contests[0]
     text = (
-        f"With {learned.labels} trained, {_name(learned)} has τ = {_tau(learned)} on {table.benchmark}, "
-        f"against {_name(free)}'s {_tau(free)}."
+        f"With {first_ranker.labels} trained networks as labels, {_name(first_ranker)} reaches τ = "
+        f"{_tau(first_ranker)} on {first_table.benchmark}, where the best proxy, {_name(first_proxy)}, "
+        f"reaches {_tau(first_proxy)}."
     )
     if len(contests) == 1:
-        return Answer("Do a few trained networks help?", text, title(table))
-    wins, most = sum(beats(*its) for its in contests), max(row.labels for _, row, _ in contests)
-    text += f" With up to {most}, a ranker beats the best proxy on {wins} of {len(contests)} main benchmarks."
-    return Answer("Do a few trained networks help?", text, overview.TITLE)
+        return Answer(question, text, title(first_table))
+    wins = sum(table.beats(ranker, proxy) for table, ranker, proxy in contests)
+    max_labels = max(ranker.labels for _, ranker, _ in contests)
+    text += (
+        f" With at most {max_labels} labels, a learned ranker beats the best proxy on {wins} of "
+        f"{len(contests)} main benchmarks."
+    )
+    return Answer(question, text, overview.TITLE)
 
 
-def _medical(table: RankingTable, natural: Sequence[RankingTable]) -> Answer:
-    rows = training_free(table)
-    text = f"On {table.benchmark}, the highest τ with no labels is {_name(rows[0])}'s {_tau(rows[0])}."
-    verdict = "Not shown. " * (is_baseline(rows[0]) or direction(rows[0].kendall) != "better")
-    for other in (its for its in natural if space_of(its) == space_of(table)):
-        there = training_free(other)[0]
-        assert there.kendall and rows[0].kendall
-        verdict = verdict or "Weakly. " * (ends(rows[0].kendall)[1] < there.kendall.value / 2)
-        for here in (row for row in rows if row.method == there.method):
-            text += f" {_name(here)}, the best on {other.benchmark}, has {_tau(here)}."
+def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[RankingData]) -> Answer:
+    """Compare the proxies on a medical benchmark with those on natural images in the same space."""
+    rows = table.training_free_rows()
+    highest = rows[0]
+    assert highest.kendall
+    sentences = [
+        f"On {table.benchmark}, the best training-free method is {_name(highest)}, with τ = {_tau(highest)}."
+    ]
+    is_weak = False
+    for natural_table in natural_tables:
+        if space_of(natural_table) != space_of(table):
+            continue
+        natural_best = natural_table.training_free_rows()[0]
+        assert natural_best.kendall
+        _, upper_end = ends(highest.kendall)
+        if upper_end < natural_best.kendall.value / 2:
+            is_weak = True
+        for row in rows:
+            if row.method == natural_best.method:
+                sentences.append(
+                    f"The best on {natural_table.benchmark}, {_name(row)}, reaches {_tau(row)} here."
+                )
     if table.ceiling:
-        text += f" A second training agrees with that truth at {format_interval(table.ceiling, decimals=2)}."
-    return Answer("Do proxies carry over to medical images?", verdict + text, title(table))
+        ceiling = format_interval(table.ceiling, decimals=2)
+        sentences.append(f"A second training of these networks agrees with the first at τ = {ceiling}.")
+
+    if is_baseline(highest) or direction(highest.kendall) != "better":
+        sentences.insert(0, "They are not shown to.")
+    elif is_weak:
+        sentences.insert(0, "Only weakly.")
+    return Answer("Do proxies carry over to medical images?", " ".join(sentences), title(table))
 
 
 def _name(row: Row) -> str:

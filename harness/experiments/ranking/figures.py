@@ -1,12 +1,9 @@
-"""The figures of one ranking table."""
-
-from __future__ import annotations
+"""This module draws the figures of one ranking table."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from harness.experiments.ranking import scatters
-from harness.experiments.ranking.content import best_first, plain_name, published_name, row_name
+from harness.experiments.ranking.content import plain_name, starred_name
+from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Importance, Row
 from harness.report.pictures import (
     MARKERS,
@@ -29,83 +27,93 @@ from harness.report.pictures import (
 from harness.report.published import published
 from harness.stats.interval import Interval, ends
 
-if TYPE_CHECKING:
-    from harness.experiments.ranking.table import RankingTable
-
 COLOURS = dict(zip(("training-free", "learned", "reweighted", "partly trained"), PALETTE, strict=False))
-Line = dict[int, Interval]
+TauCurve = dict[int, Interval]
+"""A TauCurve maps a count of labels, or of epochs, to the τ that a method reaches with it."""
 
 
-def draw(table: RankingTable, stem: str) -> list[Picture]:
-    pictures = [
-        Picture.of(_intervals(table), f"{stem}-intervals", "Kendall τ with its 95% interval, best first.")
-    ]
-    by_labels, by_epochs = defaultdict[str, Line](dict), defaultdict[str, Line](dict)
-    for row in sorted(table.rows, key=lambda row: (row.epochs, row.labels)):
-        if row.kendall and row.epochs:
-            by_epochs[re.sub(r"(, )?epochs=\d+(, )?", "", plain_name(row)).replace("[]", "")][row.epochs] = (
-                row.kendall
-            )
-        elif row.kendall and row.labels:
-            by_labels[row.method][row.labels] = row.kendall
-    if by_labels:
+def draw(table: RankingData, stem: str) -> list[Picture]:
+    """Draw every figure that the table has data for. Their file names begin with `stem`."""
+    pictures = []
+
+    def add(figure: Figure, suffix: str, caption: str) -> None:
+        pictures.append(Picture.of(figure, f"{stem}-{suffix}", caption))
+
+    add(_plot_intervals(table), "intervals", "Kendall τ of each method with its 95% interval, best first.")
+    label_curves, epoch_curves = _tau_curves(table)
+    if label_curves:
         caption = "Held-out Kendall τ against the number of trained architectures, with 95% intervals."
-        pictures.append(Picture.of(_lines(table, by_labels, "Labels"), f"{stem}-labels", caption))
-    if by_epochs:
-        caption = f"Kendall τ against the epochs seen, of {table.epochs}, with 95% intervals."
-        pictures.append(Picture.of(_lines(table, by_epochs, "Epochs seen"), f"{stem}-epochs", caption))
+        add(_plot_tau_curves(table, label_curves, "Labels"), "labels", caption)
+    if epoch_curves:
+        caption = f"Kendall τ against the number of epochs seen, out of {table.epochs}, with 95% intervals."
+        add(_plot_tau_curves(table, epoch_curves, "Epochs seen"), "epochs", caption)
     if any(row.precision != "float32" or row.skeleton != "paper" for row in table.rows):
+        caption = "Kendall τ against the seconds per architecture. A line joins the settings of one method."
+        add(_plot_costs(table), "cost", caption)
+    pictures.extend(scatters.draw(table, stem))
+    for number, importance in enumerate(table.importances, start=1):
         caption = (
-            "Kendall τ against the seconds for one architecture. A line joins the settings of one method."
+            f"The importance of each depth segment to {importance.method} with {importance.labels} labels: "
+            "how far its ranks move when that segment is shuffled between architectures. The 95% intervals "
+            "are over seeds, and the dashed line marks equal shares."
         )
-        pictures.append(Picture.of(_costs(table), f"{stem}-cost", caption))
-    pictures += scatters.draw(table, stem)
-    for position, importance in enumerate(table.importances, start=1):
-        caption = (
-            f"How far the ranks of {importance.method}, with {importance.labels} labels, move when one "
-            "segment is shuffled between architectures. 95% intervals over seeds; dashed: equal shares."
-        )
-        pictures.append(Picture.of(_importance(table, importance), f"{stem}-importance-{position}", caption))
+        add(_plot_importance(table, importance), f"importance-{number}", caption)
     if table.node_spreads:
         caption = (
-            f"A node value's standard deviation over {len(table.draws)} initialisations and "
-            "batches, as a share of its mean size. 95% intervals over architectures."
+            f"The standard deviation of a node's value over {len(table.draws)} draws of weights and batch, "
+            "as a share of its mean magnitude. The 95% intervals are over architectures."
         )
-        pictures.append(Picture.of(_node_spreads(table), f"{stem}-node-spread", caption))
+        add(_plot_node_spreads(table), "node-spread", caption)
     return pictures
 
 
-def _intervals(table: RankingTable) -> Figure:
-    """Draw each kind of row with one line and one set of markers, which keeps the files small."""
-    rows = best_first(table)
-    names = [short_label(row_name(row)) for row in rows]
-    figure, axes = _canvas(table, height=1.3 + 0.2 * len(rows), width=max(5.6, 2.9 + label_inches(names)))
-    by_kind, published_points = defaultdict(list), []
+def _tau_curves(table: RankingData) -> tuple[dict[str, TauCurve], dict[str, TauCurve]]:
+    """Return each learned ranker's τ by label count, and each curve reader's τ by the epochs that it saw."""
+    label_curves: dict[str, TauCurve] = defaultdict(dict)
+    epoch_curves: dict[str, TauCurve] = defaultdict(dict)
+    for row in sorted(table.rows, key=lambda row: (row.epochs, row.labels)):
+        if row.kendall and row.epochs:
+            name_without_epochs = re.sub(r"(, )?epochs=\d+(, )?", "", plain_name(row)).replace("[]", "")
+            epoch_curves[name_without_epochs][row.epochs] = row.kendall
+        elif row.kendall and row.labels:
+            label_curves[row.method][row.labels] = row.kendall
+    return label_curves, epoch_curves
+
+
+def _plot_intervals(table: RankingData) -> Figure:
+    """Plot each row's τ as a dot on a horizontal bar, with a cross at any published figure."""
+    rows = table.best_first()
+    names = [short_label(starred_name(row)) for row in rows]
+    figure, axes = _new_figure(table, height=1.3 + 0.2 * len(rows), width=max(5.6, 2.9 + label_inches(names)))
+    taus_by_kind: dict[str, dict[int, Interval]] = defaultdict(dict)
+    published_points = []
     for y, row in enumerate(rows):
         if row.kendall is None:
-            axes.text(
-                0, y, " not applicable" if row.not_applicable else " undefined", va="center", color="grey"
-            )
+            reason = " not applicable" if row.not_applicable else " undefined"
+            axes.text(0, y, reason, va="center", color="grey")
             continue
-        by_kind[_kind(row)].append((y, row.kendall.value, *ends(row.kendall)))
-        if other := published(table.benchmark, published_name(table, row) or "", "kendall", row.labels):
-            published_points.append((other.value, y))
-    for kind, points in by_kind.items():
-        ys, values, *_ = zip(*points, strict=True)
-        bars = joined([(low, y), (high, y)] for y, _, low, high in points)
+        taus_by_kind[_kind_of_method(row)][y] = row.kendall
+        published_tau = published(table.benchmark, table.published_name(row) or "", "kendall", row.labels)
+        if published_tau:
+            published_points.append((published_tau.value, y))
+    # All rows of one kind share one line and one set of markers, which keeps the files small.
+    for kind, taus in taus_by_kind.items():
+        bars = joined([(end, y) for end in ends(tau)] for y, tau in taus.items())
         axes.plot(*bars, color=COLOURS[kind], linewidth=1.5)
-        axes.plot(values, ys, "o", color=COLOURS[kind], markersize=4.5, label=kind)
+        values = [tau.value for tau in taus.values()]
+        axes.plot(values, list(taus), "o", color=COLOURS[kind], markersize=4.5, label=kind)
     if published_points:
         axes.plot(*np.transpose(published_points), "x", color="black", markersize=4.5, label="published")
     label_rows(axes, names)
     axes.set_xlabel("Kendall τ")
     axes.axvline(0, color="grey", linewidth=0.8, zorder=1)
-    if by_kind:
+    if taus_by_kind:
         figure.legend(loc="outside lower center", ncols=4, handletextpad=0)
     return figure
 
 
-def _kind(row: Row) -> str:
+def _kind_of_method(row: Row) -> str:
+    """Return the key of COLOURS under which the legend lists the row."""
     if row.labels:
         return "learned"
     if row.epochs:
@@ -113,48 +121,46 @@ def _kind(row: Row) -> str:
     return "reweighted" if row.control else "training-free"
 
 
-def _lines(table: RankingTable, curves: Mapping[str, Line], quantity: str) -> Figure:
-    figure, axes = _canvas(table, height=3.4 + 0.1 * len(curves))
-    for position, (method, points) in enumerate(curves.items()):
-        colour, marker = PALETTE[1 + position % (len(PALETTE) - 1)], MARKERS[position % len(MARKERS)]
-        x = [labels * 1.02 ** (position - (len(curves) - 1) / 2) for labels in points]  # Side by side.
-        axes.plot(
-            x, [tau.value for tau in points.values()], marker=marker, markersize=4, color=colour, label=method
-        )
-        axes.vlines(x, *zip(*map(ends, points.values()), strict=True), color=colour, linewidth=1)
-    best = next((row for row in best_first(table) if row.training_free), None)
+def _plot_tau_curves(table: RankingData, curves: Mapping[str, TauCurve], x_title: str) -> Figure:
+    """Plot each method's τ against a count on a log axis, over a band for the best training-free method."""
+    figure, axes = _new_figure(table, height=3.4 + 0.1 * len(curves))
+    for position, (method, curve) in enumerate(curves.items()):
+        colour = PALETTE[1 + position % (len(PALETTE) - 1)]  # The first colour is that of the band.
+        marker = MARKERS[position % len(MARKERS)]
+        # Each curve is shifted a little, so that intervals at the same count do not hide each other.
+        shift = 1.02 ** (position - (len(curves) - 1) / 2)
+        x = [count * shift for count in curve]
+        values = [tau.value for tau in curve.values()]
+        axes.plot(x, values, marker=marker, markersize=4, color=colour, label=method)
+        axes.vlines(x, *_lows_and_highs(curve.values()), color=colour, linewidth=1)
+    best = next((row for row in table.best_first() if row.training_free), None)
     if best and best.kendall:
         colour = COLOURS["training-free"]
-        axes.axhline(
-            best.kendall.value, color=colour, linestyle="--", label=f"best training-free: {best.method}"
-        )
+        legend_entry = f"best training-free: {best.method}"
+        axes.axhline(best.kendall.value, color=colour, linestyle="--", label=legend_entry)
         axes.axhspan(*ends(best.kendall), color=colour, alpha=0.1, linewidth=0)
-    counts = sorted({count for points in curves.values() for count in points})
-    axes.set(xscale="log", xlim=(counts[0] / 1.3, counts[-1] * 1.3), xlabel=quantity, ylabel="Kendall τ")
+    counts = sorted({count for curve in curves.values() for count in curve})
+    axes.set(xscale="log", xlim=(counts[0] / 1.3, counts[-1] * 1.3), xlabel=x_title, ylabel="Kendall τ")
     axes.set_xticks(counts, map(str, counts))
     axes.set_xticks([], minor=True)
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
-def _costs(table: RankingTable) -> Figure:
-    points: dict[str, list[Row]] = defaultdict(list)
-    for row in sorted(table.rows, key=lambda row: row.seconds_per_arch or 0):
-        if row.kendall and row.seconds_per_arch:
-            points[re.sub(r"\[(precision|skeleton)=[^]]*]", "", plain_name(row))].append(row)
-    varied = {name: rows for name, rows in points.items() if len(rows) > 1} or points
-    figure, axes = _canvas(table, height=4.4)
+def _plot_costs(table: RankingData) -> Figure:
+    """Plot τ against seconds, with a colour for each method and a marker for each precision and skeleton."""
+    figure, axes = _new_figure(table, height=4.4)
     settings = list(dict.fromkeys((row.precision, row.skeleton) for row in table.rows))
-    for (name, rows), colour in zip(varied.items(), cycle(PALETTE)):
-        line = [(row.seconds_per_arch, row.kendall.value, *ends(row.kendall)) for row in rows if row.kendall]
-        seconds, taus, lows, highs = zip(*line, strict=True)
-        axes.plot(seconds, taus, color=colour, linewidth=1, label=name)
-        axes.vlines(seconds, lows, highs, color=colour, linewidth=1, alpha=0.3)
-        for row, x, y in zip(rows, seconds, taus, strict=True):
-            axes.plot(
-                x, y, MARKERS[settings.index((row.precision, row.skeleton))], color=colour, markersize=4.5
-            )
-    for marker, setting in zip(MARKERS, settings, strict=False):
+    for (name, rows), colour in zip(_timed_rows_by_method(table).items(), cycle(PALETTE)):
+        seconds = [row.seconds_per_arch or 0 for row in rows]
+        taus = [row.kendall for row in rows if row.kendall]
+        values = [tau.value for tau in taus]
+        axes.plot(seconds, values, color=colour, linewidth=1, label=name)
+        axes.vlines(seconds, *_lows_and_highs(taus), color=colour, linewidth=1, alpha=0.3)
+        for row, x, y in zip(rows, seconds, values, strict=True):
+            marker = MARKERS[settings.index((row.precision, row.skeleton))]
+            axes.plot(x, y, marker, color=colour, markersize=4.5)
+    for marker, setting in zip(MARKERS, settings, strict=False):  # Empty plots add the markers to the legend.
         axes.plot([], [], marker, color="grey", label=", ".join(setting))
     axes.set(xscale="log", xlabel="Seconds for one architecture", ylabel="Kendall τ")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -164,32 +170,54 @@ def _costs(table: RankingTable) -> Figure:
     return figure
 
 
-def _importance(table: RankingTable, importance: Importance) -> Figure:
-    figure, axes = _canvas(table, height=3)
+def _timed_rows_by_method(table: RankingData) -> dict[str, list[Row]]:
+    """Group the timed rows that differ only in precision or skeleton, cheapest first.
+
+    Methods with a single setting are left out, unless no method has more.
+    """
+    rows_by_method = defaultdict(list)
+    for row in sorted(table.rows, key=lambda row: row.seconds_per_arch or 0):
+        if row.kendall and row.seconds_per_arch:
+            name_without_setting = re.sub(r"\[(precision|skeleton)=[^]]*]", "", plain_name(row))
+            rows_by_method[name_without_setting].append(row)
+    with_several_settings = {name: rows for name, rows in rows_by_method.items() if len(rows) > 1}
+    return with_several_settings or rows_by_method
+
+
+def _plot_importance(table: RankingData, importance: Importance) -> Figure:
+    figure, axes = _new_figure(table, height=3)
     depths = range(len(importance.shares))
     axes.bar(depths, [share.value for share in importance.shares], color=COLOURS["learned"], alpha=0.6)
-    axes.vlines(depths, *zip(*map(ends, importance.shares), strict=True), color="black", linewidth=1)
+    axes.vlines(depths, *_lows_and_highs(importance.shares), color="black", linewidth=1)
     axes.axhline(1 / len(depths), color="grey", linestyle="--", linewidth=0.8)
-    _label_depths(axes, len(depths), "Share of importance")
+    _set_depth_axes(axes, len(depths), "Share of importance")
     return figure
 
 
-def _node_spreads(table: RankingTable) -> Figure:
-    figure, axes = _canvas(table, height=3.3)
+def _plot_node_spreads(table: RankingData) -> Figure:
+    figure, axes = _new_figure(table, height=3.3)
     for spread, colour, marker in zip(table.node_spreads, cycle(PALETTE), cycle(MARKERS)):
-        points = [(depth, its.value, *ends(its)) for depth, its in enumerate(spread.by_depth) if its]
-        depths, values, lows, highs = zip(*points, strict=True)
+        shares = {depth: share for depth, share in enumerate(spread.by_depth) if share}
+        depths = list(shares)
+        values = [share.value for share in shares.values()]
+        lows, highs = _lows_and_highs(shares.values())
         axes.plot(depths, values, marker=marker, markersize=3.5, color=colour, label=spread.proxy)
         axes.fill_between(depths, lows, highs, color=colour, alpha=0.15, linewidth=0)
-    _label_depths(axes, len(table.node_spreads[0].by_depth), "Standard deviation / mean size")
+    _set_depth_axes(axes, len(table.node_spreads[0].by_depth), "Standard deviation / mean magnitude")
     figure.legend(loc="outside lower center", ncols=4)
     return figure
 
 
-def _label_depths(axes: Axes, segments: int, quantity: str) -> None:
-    axes.set(xlabel="Depth segment, from the stem to the head", ylabel=quantity, ylim=(0, None))
-    axes.set_xticks(range(0, segments, 1 + segments // 20))
+def _lows_and_highs(intervals: Iterable[Interval]) -> tuple[list[float], list[float]]:
+    bounds = [ends(interval) for interval in intervals]
+    return [low for low, _ in bounds], [high for _, high in bounds]
 
 
-def _canvas(table: RankingTable, height: float, width: float = 5.6) -> tuple[Figure, Axes]:
+def _set_depth_axes(axes: Axes, segment_count: int, y_title: str) -> None:
+    axes.set(xlabel="Depth segment, from the stem to the head", ylabel=y_title, ylim=(0, None))
+    axes.set_xticks(range(0, segment_count, 1 + segment_count // 20))
+
+
+def _new_figure(table: RankingData, height: float, width: float = 5.6) -> tuple[Figure, Axes]:
+    """Return a figure, sized in inches, whose title names the table's benchmark and sample size."""
     return canvas(f"{table.benchmark}, {table.architectures:,} architectures", height, width)

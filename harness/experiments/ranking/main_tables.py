@@ -1,88 +1,80 @@
-"""The tables and methods that stand for a report of many."""
+"""This module chooses the tables and methods that a long report shows in its opening and its overview."""
 
-from __future__ import annotations
-
-from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from harness.data.images.medmnist import CLASS_NAMES
-from harness.experiments.ranking.content import SIGNIFICANT, best_first
+from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
 from harness.experiments.sample.methods import BASELINES
-
-if TYPE_CHECKING:
-    from harness.experiments.ranking.table import RankingTable
 
 MAX_METHODS = 16
 
 
-def training_free(table: RankingTable) -> list[Row]:
-    """The rows that have a τ, best first."""
-    return [row for row in best_first(table) if row.kendall and row.training_free]
-
-
-def with_fewest_labels(table: RankingTable) -> list[Row]:
-    """Return the competing learned rows that have a τ, saw no epochs and have the fewest labels."""
-    rows = [
-        row for row in best_first(table) if row.kendall and row.competes and row.labels and not row.epochs
-    ]
-    return [row for row in rows if row.labels == min(other.labels for other in rows)]
-
-
-def beats(table: RankingTable, row: Row, other: Row) -> bool:
-    """By their paired test."""
-    positions = table.rows.index(row), table.rows.index(other)
-    p = next((pair.p_holm for pair in table.pairs if pair.rows == positions), None)
-    return p is not None and p <= SIGNIFICANT
-
-
 def is_baseline(row: Row) -> bool:
+    """Say whether the row is that of params, flops or the random baseline."""
     return row.method in {ranker.label for ranker in BASELINES}
 
 
-def has_proxies(table: RankingTable) -> bool:
-    return not all(map(is_baseline, training_free(table)))
+def has_proxies(table: RankingData) -> bool:
+    """Say whether some training-free method other than the baselines has a τ."""
+    return any(not is_baseline(row) for row in table.training_free_rows())
 
 
-def is_medical(table: RankingTable) -> bool:
-    return table.benchmark.partition("/")[2] in CLASS_NAMES
+def is_medical(table: RankingData) -> bool:
+    """Say whether the benchmark, which is named SPACE/TASK, has a MedMNIST set as its task."""
+    _, _, task = table.benchmark.partition("/")
+    return task in CLASS_NAMES
 
 
-def space_of(table: RankingTable) -> str:
-    """A user's own table counts as a space of its own."""
-    return table.benchmark.partition("/")[0]
+def space_of(table: RankingData) -> str:
+    """Return SPACE of a benchmark named SPACE/TASK. Each of a user's files counts as a separate space."""
+    space, _, _ = table.benchmark.partition("/")
+    return space
 
 
-def by_benchmark(tables: Sequence[RankingTable]) -> list[RankingTable]:
-    """The fullest of each. The others are side studies."""
-    return _fullest(tables, [table.benchmark for table in tables])
+def one_per_benchmark(tables: Sequence[RankingData]) -> list[RankingData]:
+    """Return the largest table of each benchmark. The other tables are side studies."""
+    return _largest_per_group(tables, lambda table: table.benchmark)
 
 
-def by_space(tables: Sequence[RankingTable]) -> list[RankingTable]:
-    """The fullest of each space, and of each medical benchmark."""
-    tables = list(filter(has_proxies, tables))
-    return _fullest(tables, [its.benchmark if is_medical(its) else space_of(its) for its in tables])
+def one_per_space(tables: Sequence[RankingData]) -> list[RankingData]:
+    """Return the largest table with proxies of each space, and of each medical benchmark."""
+    with_proxies = filter(has_proxies, tables)
+    return _largest_per_group(
+        with_proxies, lambda table: table.benchmark if is_medical(table) else space_of(table)
+    )
 
 
-def main_rows(tables: Sequence[RankingTable]) -> dict[str, list[Row | None]]:
-    """By method, its row of each table, with the fewest labels: the most used, and each table's leaders."""
-    columns = [
-        {row.method: row for row in best_first(table) if row.training_free}
-        | {row.method: row for row in with_fewest_labels(table)}
-        for table in tables
-    ]
-    most_used = Counter(method for column in columns for method in column).most_common(MAX_METHODS)
-    leaders = [row.method for its in tables for row in training_free(its)[:1] + with_fewest_labels(its)[:1]]
-    return {method: [its.get(method) for its in columns] for method in [*dict(most_used), *leaders]}
+def main_rows(tables: Sequence[RankingData]) -> dict[str, list[Row | None]]:
+    """Map each main method to its row in each table, or to None where it was not run.
+
+    The main methods are the MAX_METHODS that appear in the most tables, and the highest training-free and
+    learned method of each table. A learned ranker is represented by its row with the fewest labels.
+    """
+    rows_by_table = []
+    highest_methods = []
+    for table in tables:
+        training_free = [row for row in table.best_first() if row.training_free]
+        learned = table.fewest_label_rows()
+        rows_by_table.append({row.method: row for row in training_free + learned})
+        highest_methods += [row.method for row in table.training_free_rows()[:1] + learned[:1]]
+    table_counts = Counter(method for rows in rows_by_table for method in rows)
+    common_methods = [method for method, _ in table_counts.most_common(MAX_METHODS)]
+    return {
+        method: [rows.get(method) for rows in rows_by_table] for method in common_methods + highest_methods
+    }
 
 
-def _fullest(tables: Sequence[RankingTable], groups: list[str]) -> list[RankingTable]:
-    """Of each group, the first with the most training-free scores."""
-    return [
-        max(
-            (table for table, own in zip(tables, groups, strict=True) if own == group),
-            key=lambda table: table.architectures * len(training_free(table)),
-        )
-        for group in dict.fromkeys(groups)
-    ]
+def _largest_per_group(
+    tables: Iterable[RankingData], group_of: Callable[[RankingData], str]
+) -> list[RankingData]:
+    """Return, from each group, the first of the tables that hold the most training-free scores."""
+
+    def score_count(table: RankingData) -> int:
+        return table.architectures * len(table.training_free_rows())
+
+    groups = defaultdict(list)
+    for table in tables:
+        groups[group_of(table)].append(table)
+    return [max(group, key=score_count) for group in groups.values()]

@@ -1,82 +1,95 @@
-"""The table for a paper: every method on every benchmark."""
-
-from __future__ import annotations
+"""This module builds the table for a paper, which has every method on every benchmark."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
 
-from harness.experiments.ranking.content import is_best, is_tied, plain_name, tau
+from harness.experiments.ranking.content import format_tau, leader_marks, plain_name
+from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
 from harness.experiments.sample.table import SHIPPED, starred
 from harness.report.layout import Grid, Section, listed
+from harness.stats.ties import SIGNIFICANCE_LEVEL
 
-if TYPE_CHECKING:
-    from harness.experiments.ranking.table import RankingTable
-
+FILE_STEM = "paper"
 MAX_COLUMNS = 6
+"""One page has room for this many benchmarks."""
 CAPTION = "Kendall τ with trained accuracy, with 95% bootstrap intervals"
 GUIDE = (
-    "A method cannot be told from the best if their paired test has Holm's p above 0.05. A failed score "
-    "ranks last. A method with labels is scored on the other architectures. A blank was not run."
+    "A method counts as tied with the best if the Holm-corrected p-value of their paired test is above "
+    f"{SIGNIFICANCE_LEVEL}. A failed score ranks last. A method with labels is scored only on architectures "
+    "that it was not trained on. A blank entry was not run."
 )
 
 
-def titles(tables: Sequence[RankingTable]) -> list[str]:
-    uses = Counter(table.benchmark for table in tables)
-    return [table.benchmark + f" ({table.suite})" * (uses[table.benchmark] > 1) for table in tables]
-
-
-def sections(tables: Sequence[RankingTable]) -> list[Section]:
-    """One, if it fits a page. Otherwise each suite has its own."""
-    groups = defaultdict(list)
-    for table in tables:
-        groups[table.suite if len(tables) > MAX_COLUMNS else ""].append(table)
-    pages = [
-        its[start : start + MAX_COLUMNS]
-        for its in groups.values()
-        for start in range(0, len(its), MAX_COLUMNS)
-    ]
+def column_headers(tables: Sequence[RankingData]) -> list[str]:
+    """Return each table's benchmark, followed by its suite if several tables share the benchmark."""
+    table_counts = Counter(table.benchmark for table in tables)
     return [
-        _section(its, "ranking" + f"-{number}" * (number > 1)) for number, its in enumerate(pages, start=1)
+        f"{table.benchmark} ({table.suite})" if table_counts[table.benchmark] > 1 else table.benchmark
+        for table in tables
     ]
 
 
-def place(rows: Sequence[Row]) -> tuple[int, float]:
-    """Of one method, from its rows: those with fewer labels come first, and then the better."""
-    return min(row.labels for row in rows), -fmean([row.kendall.value for row in rows if row.kendall] or [-2])
+def sections(tables: Sequence[RankingData]) -> list[Section]:
+    """Return one section if all the tables fit a page, and otherwise one for each page of each suite."""
+    tables_by_group = defaultdict(list)
+    for table in tables:
+        group = table.suite if len(tables) > MAX_COLUMNS else ""
+        tables_by_group[group].append(table)
+    pages = []
+    for group_tables in tables_by_group.values():
+        for start in range(0, len(group_tables), MAX_COLUMNS):
+            pages.append(group_tables[start : start + MAX_COLUMNS])
+    return [
+        _page_section(page, latex_label="ranking" if number == 1 else f"ranking-{number}")
+        for number, page in enumerate(pages, start=1)
+    ]
 
 
-def _section(tables: Sequence[RankingTable], label: str) -> Section:
-    columns, headers = [{plain_name(row): row for row in table.rows} for table in tables], titles(tables)
-
-    names = sorted(
-        dict.fromkeys(name for column in columns for name in column),
-        key=lambda name: place([column[name] for column in columns if name in column]),
-    )
-    cells = [[name, *(_cell(column[name]) if name in column else "" for column in columns)] for name in names]
-    marks = {
-        (names.index(name), x): "best" if is_best(row, table) else "tie"
-        for x, (table, column) in enumerate(zip(tables, columns, strict=True), start=1)
-        for name, row in column.items()
-        if is_best(row, table) or is_tied(row)
-    }
-    protocols = [f"{header}: {_protocol(table)}." for header, table in zip(headers, tables, strict=True)]
-    protocols += [SHIPPED] * any(table.shipped for table in tables)
-    grid = Grid(CAPTION, ["Method", *headers], cells, marks, label=label)
-    return Section(
-        f"Comparison ({listed(dict.fromkeys(table.suite for table in tables))})", {}, [grid], protocols, GUIDE
-    )
+def method_sort_key(rows: Sequence[Row]) -> tuple[int, float]:
+    """Order methods, given each one's rows in several tables: by fewest labels, then by falling mean τ."""
+    taus = [row.kendall.value for row in rows if row.kendall]
+    return min(row.labels for row in rows), -fmean(taus) if taus else float("inf")
 
 
-def _cell(row: Row) -> str:
-    return starred(tau(row), row.shipped)
+def _page_section(tables: Sequence[RankingData], latex_label: str) -> Section:
+    headers = column_headers(tables)
+    notes = [f"{header}: {_describe_protocol(table)}." for header, table in zip(headers, tables, strict=True)]
+    if any(table.shipped for table in tables):
+        notes.append(SHIPPED)
+    suites = listed(dict.fromkeys(table.suite for table in tables))
+    return Section(f"Comparison ({suites})", {}, [_page_grid(tables, latex_label)], notes, GUIDE)
 
 
-def _protocol(table: RankingTable) -> str:
-    sample = f"{table.architectures:,} {'development ' * table.development}architectures"
-    if table.batch_size is None:
+def _page_grid(tables: Sequence[RankingData], latex_label: str) -> Grid:
+    """Return a grid of τ with a line for each method and a column for each table, its leaders marked."""
+    rows_by_name: dict[str, dict[int, Row]] = defaultdict(dict)
+    marks_by_column = {}
+    for column, table in enumerate(tables, start=1):  # Column 0 holds the methods' names.
+        marks_by_column[column] = leader_marks(table.leaders())
+        for row in table.rows:
+            rows_by_name[plain_name(row)][column] = row
+    names = sorted(rows_by_name, key=lambda name: method_sort_key(list(rows_by_name[name].values())))
+
+    lines = []
+    marks = {}
+    for line, name in enumerate(names):
+        entries = [name] + [""] * len(tables)
+        for column, row in rows_by_name[name].items():
+            entries[column] = starred(format_tau(row), row.shipped)
+            if mark := marks_by_column[column].get(row.key):
+                marks[line, column] = mark
+        lines.append(entries)
+    return Grid(CAPTION, ["Method", *column_headers(tables)], lines, marks, label=latex_label)
+
+
+def _describe_protocol(table: RankingData) -> str:
+    noun = "development architectures" if table.development else "architectures"
+    sample = f"{table.architectures:,} {noun}"
+    if table.batch_size is None:  # The scores are a user's, so we know nothing of how they were made.
         return sample
-    draws = f"draws of weights and batch: {len(table.draws)}; of labels: {len(table.seeds)}"
-    return f"{sample}, tier {table.tier}; proxies on {table.images}; {draws}"
+    return (
+        f"{sample}, tier {table.tier}; proxies computed on {table.images}; draws of weights and batch: "
+        f"{len(table.draws)}; draws of labels: {len(table.seeds)}"
+    )

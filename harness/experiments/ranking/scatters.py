@@ -1,9 +1,7 @@
-"""The scores themselves: each method's against accuracy, and the methods against each other."""
-
-from __future__ import annotations
+"""This module plots the raw scores: each method's against accuracy, and the methods against each other."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,86 +9,107 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from scipy.stats import rankdata
 
-from harness.experiments.ranking.content import best_first, row_name
+from harness.experiments.ranking.content import starred_name
+from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
 from harness.report.pictures import PALETTE, Picture, heat_map, sheet, short_label
 
-if TYPE_CHECKING:
-    from harness.experiments.ranking.table import RankingTable
-
 MAX_POINTS = 300
-PANELS_ACROSS = 5
+MAX_PANELS_PER_LINE = 5
 MAX_METHODS = 100
-"""These figures show so many of the best. tables/scores.csv and pairs.csv have them all."""
+"""These figures show only this many of the best methods. tables/scores.csv and pairs.csv have them all."""
 MAX_METHODS_WITH_NUMBERS = 20
 """A larger heat map has colours alone. Its numbers would be slow to draw, and too small to read."""
-POINTS: dict[str, Any] = {"color": PALETTE[0], "alpha": 0.5, "markeredgewidth": 0, "zorder": 0.5}
-SMALL = {"size": 6.5, "color": "#566170"}
+PANEL_STEP_X = 1.15
+PANEL_STEP_Y = 1.5
+POINT_STYLE: dict[str, Any] = {"color": PALETTE[0], "alpha": 0.5, "markeredgewidth": 0, "zorder": 0.5}
+TICK_FONT = {"size": 6.5, "color": "#566170"}
 
 
-def draw(table: RankingTable, stem: str) -> list[Picture]:
-    rows = [row for row in best_first(table) if row.kendall and any(its is not None for its in row.scores)]
+def draw(table: RankingData, stem: str) -> list[Picture]:
+    """Draw the scatter plots and the agreement map, if at least two methods have scores."""
+    rows = [
+        row for row in table.best_first() if row.kendall and any(score is not None for score in row.scores)
+    ]
     if len(rows) < 2:
         return []
-    among = f" These are the best {MAX_METHODS} of {len(rows):,} methods." if len(rows) > MAX_METHODS else ""
-    rows = rows[:MAX_METHODS]
+    limit_note = ""
+    if len(rows) > MAX_METHODS:
+        limit_note = f" These are the best {MAX_METHODS} of {len(rows):,} methods."
+        rows = rows[:MAX_METHODS]
     accuracies = np.array(list(table.accuracies.values()))
     shown = np.random.default_rng(0).permutation(len(accuracies))[:MAX_POINTS]
-    upwards = table.truth_column if table.truth_column.startswith(("-", "+")) else "Accuracy in percent"
-    scatters = (
-        f"{upwards} (up) against each method's score (across), for {len(shown):,} "
-        "architectures under the first seeds. Failures and labels are left out."
+    # A user puts a sign before the name of a ground-truth column that is no accuracy, such as -loss.
+    y_quantity = table.truth_column if table.truth_column.startswith(("-", "+")) else "Accuracy in percent"
+    scatter_caption = (
+        f"{y_quantity} (vertical) against each method's score (horizontal), for {len(shown):,} architectures "
+        "under the first seeds. Failed scores and labelled architectures are left out."
     )
-    agreements = "Kendall τ between the methods' own scores, under the first seeds."
+    agreement_caption = "Kendall τ between the scores of each two methods, under the first seeds."
     return [
-        Picture.of(_scatters(rows, accuracies, shown), f"{stem}-scores", scatters + among),
-        Picture.of(agreement_map(table, rows), f"{stem}-agreement", agreements + among),
+        Picture.of(_plot_panels(rows, accuracies, shown), f"{stem}-scores", scatter_caption + limit_note),
+        Picture.of(agreement_map(table, rows), f"{stem}-agreement", agreement_caption + limit_note),
     ]
 
 
-def _scatters(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray) -> Figure:
-    """Each panel is a unit square on one set of axes, which is much quicker to draw."""
-    across, down, columns = 1.15, 1.5, min(PANELS_ACROSS, len(rows))
-    lines = math.ceil(len(rows) / columns)
-    axes = sheet((-0.3, columns * across), (-down * (lines - 1) - 0.25, 1.3), inches=(1.25, 1))
+def _plot_panels(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray) -> Figure:
+    """Draw a scatter panel for each row, of the architectures at the positions `shown`.
+
+    All panels are unit squares on one set of axes, which is much quicker to draw than a set for each.
+    """
+    column_count = min(MAX_PANELS_PER_LINE, len(rows))
+    line_count = math.ceil(len(rows) / column_count)
+    x_limits = -0.3, column_count * PANEL_STEP_X
+    y_limits = -PANEL_STEP_Y * (line_count - 1) - 0.25, 1.3
+    axes = sheet(x_limits, y_limits, inches=(1.25, 1))
     axes.set_rasterization_zorder(1)  # The panels and their thousands of points become one image.
     accuracies = accuracies[shown]
+    heights = _scale_to_panel(accuracies)
     for position, row in enumerate(rows):
-        x, y = position % columns * across, -(position // columns) * down
-        axes.add_patch(Rectangle((x, y), 1, 1, facecolor="#f3f5f8", zorder=0))
-        axes.text(x, y + 1.04, short_label(row_name(row), 24), va="bottom", weight="bold", size=7)
-        _panel(axes, x, y, np.array(row.scores, float)[shown], _scaled(accuracies))
-        for level, value in enumerate((accuracies.min(), accuracies.max())) if not x else ():
-            axes.text(-0.04, y + level, f"{value:.1f}", SMALL, ha="right", va=("bottom", "top")[level])
+        line, column = divmod(position, column_count)
+        left = column * PANEL_STEP_X
+        bottom = -line * PANEL_STEP_Y
+        axes.add_patch(Rectangle((left, bottom), 1, 1, facecolor="#f3f5f8", zorder=0))
+        axes.text(left, bottom + 1.04, short_label(starred_name(row), 24), va="bottom", weight="bold", size=7)
+        _plot_points(axes, left, bottom, np.array(row.scores, float)[shown], heights)
+        if column == 0:
+            axes.text(-0.04, bottom, f"{accuracies.min():.1f}", TICK_FONT, ha="right", va="bottom")
+            axes.text(-0.04, bottom + 1, f"{accuracies.max():.1f}", TICK_FONT, ha="right", va="top")
     return axes.figure  # type: ignore[return-value]
 
 
-def _panel(axes: Axes, x: float, y: float, scores: np.ndarray, heights: np.ndarray) -> None:
-    """Scores that a few outliers would squeeze into a corner stand by their rank."""
-    scores, heights = scores[~np.isnan(scores)], heights[~np.isnan(scores)]
-    if not len(scores):
+def _plot_points(axes: Axes, left: float, bottom: float, scores: np.ndarray, heights: np.ndarray) -> None:
+    """Fill one panel. If a few outliers would squeeze most scores into a corner, plot their ranks."""
+    has_score = ~np.isnan(scores)
+    if not has_score.any():
         return
-    squeezed = np.ptp(np.quantile(scores, [0.25, 0.75])) < 0.05 * np.ptp(scores)
-    widths = _scaled(rankdata(scores) if squeezed else scores)
-    size = 3.5 if len(scores) > 100 else 7
-    axes.plot(x + widths, y + heights, ".", markersize=size, **POINTS)
-    labels = f"{scores.min():.2g}", "by rank" * bool(squeezed), f"{scores.max():.2g}"
-    for offset, label, side in zip((0, 0.5, 1), labels, ("left", "center", "right"), strict=True):
-        axes.text(x + offset, y - 0.04, label, SMALL, ha=side, va="top")
+    scores = scores[has_score]
+    interquartile_range = np.ptp(np.quantile(scores, [0.25, 0.75]))
+    by_rank = interquartile_range < 0.05 * np.ptp(scores)
+    offsets = _scale_to_panel(rankdata(scores) if by_rank else scores)
+    marker_size = 3.5 if len(scores) > 100 else 7
+    axes.plot(left + offsets, bottom + heights[has_score], ".", markersize=marker_size, **POINT_STYLE)
+    below = bottom - 0.04
+    axes.text(left, below, f"{scores.min():.2g}", TICK_FONT, ha="left", va="top")
+    axes.text(left + 0.5, below, "by rank" if by_rank else "", TICK_FONT, ha="center", va="top")
+    axes.text(left + 1, below, f"{scores.max():.2g}", TICK_FONT, ha="right", va="top")
 
 
-def _scaled(values: np.ndarray) -> np.ndarray:
+def _scale_to_panel(values: np.ndarray) -> np.ndarray:
+    """Map the values linearly onto [0.03, 0.97], which keeps the points off a panel's edges."""
     return 0.03 + 0.94 * (values - values.min()) / (np.ptp(values) or 1)
 
 
-def agreement_map(table: RankingTable, rows: list[Row]) -> Figure:
-    names = list(map(row_name, rows))
-    taus = np.full((len(names), len(names)), np.nan)
-    places = {id(row): place for place, row in enumerate(rows)}
+def agreement_map(table: RankingData, rows: list[Row]) -> Figure:
+    """Draw a triangular heat map of τ between the scores of each two of `rows`, which are best first."""
+    names = [starred_name(row) for row in rows]
+    index_of = {row.key: index for index, row in enumerate(rows)}
+    taus = np.full((len(rows), len(rows)), np.nan)
     for pair in table.pairs:
-        higher, lower = (places.get(id(table.rows[position])) for position in pair.rows)
-        if higher is not None and lower is not None:
-            taus[lower, higher] = pair.agreement
-    taus, has_numbers = taus[1:, :-1], len(names) <= MAX_METHODS_WITH_NUMBERS
+        higher, lower = (table.rows[position].key for position in pair.rows)
+        if higher in index_of and lower in index_of:
+            taus[index_of[lower], index_of[higher]] = pair.agreement
+    taus = taus[1:, :-1]  # The first line and the last column of a lower triangle are empty.
+    has_numbers = len(rows) <= MAX_METHODS_WITH_NUMBERS
     texts = [[f"{tau:z.2f}" if has_numbers and not math.isnan(tau) else "" for tau in line] for line in taus]
     return heat_map(taus, texts, names[1:], names[:-1], "Kendall τ", 0.33 if has_numbers else 0.21)

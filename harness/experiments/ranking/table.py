@@ -1,4 +1,4 @@
-"""A ranking table, and the rows of ranking.csv and pairs.csv."""
+"""This module joins a ranking table's numbers with its text, its figures and the rows of its CSV files."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,12 +7,14 @@ from typing import Any, Self
 
 from harness.experiments.ranking import content, figures, overview, paper_table
 from harness.experiments.ranking.conclusions import answers
-from harness.experiments.ranking.rows import Importance, NodeSpread, Pair, Row
-from harness.experiments.sample.table import PROTOCOL, Sample
+from harness.experiments.ranking.data import RankingData
+from harness.experiments.ranking.rows import Pair, Row
+from harness.experiments.sample.table import PROTOCOL
 from harness.report.layout import Answer, Section
+from harness.report.pictures import Picture
 from harness.report.published import published_columns
 from harness.report.table import OTHERS, Part, Record, Watched
-from harness.stats.interval import Interval, ends_of
+from harness.stats.interval import ends_of
 
 METRICS = ("kendall", "spearman")
 RANKING_COLUMNS = {
@@ -57,7 +59,9 @@ SEED_COLUMNS = {
 SCORE_COLUMNS = {**dict.fromkeys(("suite", "benchmark", "arch"), object), "accuracy": float, OTHERS: float}
 
 
-class RankingTable(Sample):
+class RankingTable(RankingData):
+    """A RankingTable is the outcome of one ranking suite on one benchmark, as the report shows it."""
+
     listed_under = "tables"
     columns = {
         "ranking": RANKING_COLUMNS,
@@ -69,27 +73,19 @@ class RankingTable(Sample):
         "benchmark", METRICS, PROTOCOL, ("method", "labels"), ("batch_size", "n"), platform="scored_on"
     )
 
-    timed_on: str = ""
-    timed_architectures: int = 0
-    rows: list[Row]
-    pairs: list[Pair] = []
-    ceiling: Interval | None = None
-    """Kendall between the truth and `second_training`, on this sample."""
-    second_training: str = ""
-    epochs: int = 0
-    """Of a whole learning curve, if a method reads them."""
-    importances: list[Importance] = []
-    node_spreads: list[NodeSpread] = []
-    accuracies: dict[str, float] = {}
-    """Of the sample, by architecture."""
+    def section(self) -> Section:
+        return content.section(self)
 
-    section = content.section
-    figures = figures.draw
+    def figures(self, stem: str) -> list[Picture]:
+        return figures.draw(self, stem)
 
     @classmethod
     def parts(cls, tables: Sequence[Self], stems: Sequence[str]) -> list[Part]:
-        lead = [(overview.section(tables), partial(overview.draw, tables))] if len(tables) > 1 else []
-        return [*lead, *super().parts(tables, stems)]
+        """Return each table's section and figures, after an overview if there are several tables."""
+        table_parts = super().parts(tables, stems)
+        if len(tables) < 2:
+            return table_parts
+        return [(overview.section(tables), partial(overview.draw, tables)), *table_parts]
 
     @classmethod
     def answers(cls, tables: Sequence[Self]) -> list[Answer]:
@@ -97,39 +93,47 @@ class RankingTable(Sample):
 
     @classmethod
     def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:
-        return {"paper": paper_table.sections(tables)}
+        return {paper_table.FILE_STEM: paper_table.sections(tables)}
 
     def provenance(self) -> dict[str, Any]:
         return self.model_dump(exclude={"rows", "pairs", "accuracies"})
 
     def records(self) -> dict[str, list[Record]]:
+        """Return the rows of ranking.csv, pairs.csv, seeds.csv and scores.csv, by the file's stem."""
         truth = {"truth_column": self.truth_column or None}
         return {
-            "ranking": [self._row(row) | truth for row in self.rows],
-            "pairs": [self._pair(pair) | truth for pair in self.pairs],
+            "ranking": [self._row_record(row) | truth for row in self.rows],
+            "pairs": [self._pair_record(pair) | truth for pair in self.pairs],
             "seeds": [dict(row) | run._asdict() for row in self.rows for run in row.runs],
-            "scores": self._scores(),
+            "scores": self._score_records(),
         }
 
-    def _scores(self) -> list[Record]:
-        uses, columns = Counter(row.method for row in self.rows), {}
-        for row in filter(lambda row: row.scores, self.rows):
-            name = content.plain_name(row) if uses[row.method] > 1 else row.method
-            columns[name + " (method)" * (name in SCORE_COLUMNS)] = row.scores
-        return [
-            {"arch": arch, "accuracy": accuracy} | dict(zip(columns, scores, strict=True))
-            for (arch, accuracy), *scores in zip(self.accuracies.items(), *columns.values(), strict=True)
+    def _score_records(self) -> list[Record]:
+        """Return a record for each architecture, with its accuracy and a column for each method's score."""
+        row_counts = Counter(row.method for row in self.rows)
+        records: list[Record] = [
+            {"arch": arch, "accuracy": accuracy} for arch, accuracy in self.accuracies.items()
         ]
+        for row in self.rows:
+            if not row.scores:
+                continue
+            column = content.plain_name(row) if row_counts[row.method] > 1 else row.method
+            if column in SCORE_COLUMNS:  # A user's method may be called "accuracy", for example.
+                column += " (method)"
+            for record, score in zip(records, row.scores, strict=True):
+                record[column] = score
+        return records
 
-    def _row(self, row: Row) -> Record:
+    def _row_record(self, row: Row) -> Record:
+        """Return the row's fields, with the table's protocol and any published figures for the method."""
         record = {"tier": self.tier, "images": self.images, "ceiling": self.ceiling, **dict(row)}
-        record["kendall_std"] = row.spread()
-        if self.batch_size is None:  # A user's own scores.
+        record["kendall_std"] = row.kendall_std()
+        if self.batch_size is None:  # The scores are a user's, so we know nothing of how they were made.
             record |= {"precision": None, "skeleton": None}
-        name = content.published_name(self, row) or ""
+        name = self.published_name(row) or ""
         return record | published_columns(self.benchmark, name, *METRICS, labels=row.labels)
 
-    def _pair(self, pair: Pair) -> Record:
-        first, second = (self.rows[position] for position in pair.rows)
-        other = {"other": second.method, "other_labels": second.labels}
-        return dict(first) | dict(pair) | other | {"shipped": first.shipped or second.shipped}
+    def _pair_record(self, pair: Pair) -> Record:
+        higher, lower = (self.rows[position] for position in pair.rows)
+        other = {"other": lower.method, "other_labels": lower.labels}
+        return dict(higher) | dict(pair) | other | {"shipped": higher.shipped or lower.shipped}
