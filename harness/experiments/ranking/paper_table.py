@@ -16,9 +16,9 @@ MAX_COLUMNS = 6
 """One page has room for this many benchmarks."""
 CAPTION = "Kendall τ with trained accuracy, with 95% bootstrap intervals"
 GUIDE = (
-    "A method counts as tied with the best if the Holm-corrected p-value of their paired test is above "
-    f"{SIGNIFICANCE_LEVEL}. A failed score ranks last. A method with labels is scored only on architectures "
-    "that it was not trained on. A blank entry was not run."
+    "A method is statistically tied with the best if the Holm-corrected p-value of their paired test is "
+    f"above {SIGNIFICANCE_LEVEL}. A failed score ranks last. A method with labels is scored only on "
+    "architectures that it was not trained on. A blank entry was not run."
 )
 
 
