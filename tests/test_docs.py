@@ -25,7 +25,6 @@ from harness.experiments.suite.includes import Header
 from harness.experiments.truth.suite import TruthSettings
 from harness.experiments.truth.table import TruthTable
 from harness.optimizers import OPTIMIZERS
-from harness.optimizers.sequential import SEQUENTIAL
 from harness.papers.section import VERDICT_COLUMNS
 from harness.plugins.loading import plugged_in
 from harness.spaces import SPACES
@@ -90,7 +89,13 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
     ("page", "names"),
     [
         ("suites", [*Header.model_fields, *RankingSettings.model_fields]),
-        ("selection", [*SEQUENTIAL, *(re.sub("_(low|high)$", "", name) for name in SELECTION_COLUMNS)]),
+        (
+            "selection",
+            [
+                *(name for name, method in OPTIMIZERS.items() if method.is_sequential),
+                *(re.sub("_(low|high)$", "", name) for name in SELECTION_COLUMNS),
+            ],
+        ),
         ("statistics", VERDICT_COLUMNS),
         ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *OPTIMIZERS]),
         (

@@ -1,5 +1,7 @@
-"""Components by name."""
+"""The registry, in which components are found by name."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from harness.core.errors import unknown
@@ -8,7 +10,12 @@ Component = TypeVar("Component")
 
 
 class Registry(dict[str, Component]):
-    """A dictionary that answers a misspelt name with the nearest valid one. Each component has a `name`."""
+    """A registry is a dictionary that answers a misspelt name with the nearest valid one.
+
+    Args:
+        kind: What an error message calls one component, such as "proxy".
+        components: Each is kept under its attribute `name`.
+    """
 
     def __init__(self, kind: str, *components: Any) -> None:
         super().__init__((component.name, component) for component in components)
@@ -16,3 +23,14 @@ class Registry(dict[str, Component]):
 
     def __missing__(self, name: str) -> Component:
         raise unknown(self.kind, name, self)
+
+    @contextmanager
+    def including(self, components: Iterable[Any]) -> Iterator[None]:
+        """Register those of `components` that are missing, until the block ends."""
+        added = {component.name: component for component in components if component.name not in self}
+        self.update(added)
+        try:
+            yield
+        finally:
+            for name in added:
+                del self[name]

@@ -1,4 +1,4 @@
-"""Training one network, and testing it once."""
+"""The tasks that train one network and test it once. Only experiments run them, and never an optimizer."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -17,22 +17,27 @@ from harness.training.jobs import Context, Diverged, Job, Trained
 from harness.training.rehearsals import NetworkRehearsal, Rehearsal
 from harness.training.resumable import Complete, Resumable
 
-RETRAINING_VERSION = 1
+TRAINING_VERSION = 1
+"""Raise this version when a training's results change, so that stored ones are not reused."""
 
 
 @dataclass(frozen=True, eq=False)
 class TrainTask(Resumable):
-    """Retrains, then predicts the test split once. The values are probabilities, the details `Trained`."""
+    """This task trains a network from scratch, and then predicts the test split once.
+
+    The result's `values` are the flattened (test images, classes) probabilities, and its `details` are a
+    `Trained` record as JSON.
+    """
 
     architecture: str
     job: Job
     test: Split
     model_file: Path | None = None
-    """Where to save the trained network, if anywhere."""
+    """The trained network is saved to this file, if one is given."""
 
     def parameters(self) -> list[Parameters]:
-        own = {"architecture": self.architecture, "version": RETRAINING_VERSION, "test": self.test.digest}
-        return [{"task": "retrain", **own, **self.job.parameters()}]
+        network = {"architecture": self.architecture, "version": TRAINING_VERSION, "test": self.test.digest}
+        return [{"task": "retrain", **network, **self.job.parameters()}]
 
     def rehearsals(self) -> list[Rehearsal]:
         return [NetworkRehearsal(self.job.own_space, self.architecture)] if self.job.own_space else []
@@ -54,35 +59,38 @@ class TrainTask(Resumable):
 
 
 class AccuracyTask(TrainTask):
-    """The same with the test accuracy as its value, and the loss and AUC in place of the probabilities."""
+    """This task trains and tests like a `TrainTask`, but stores only the test metrics, to save space.
+
+    The result's `value` is the test accuracy, and its `values` are the log loss and the AUC.
+    """
 
     def parameters(self) -> list[Parameters]:
-        return [its | {"task": "grade"} for its in super().parameters()]
+        return [parameters | {"task": "grade"} for parameters in super().parameters()]
 
     def work(self, context: Context) -> Result:
         from harness.stats.classification import auc, correct, log_loss
 
         tested = super().work(context)
         assert tested.values is not None
-        probabilities, labels = tested.values.reshape(len(self.test), -1), self.test.labels
-        figures = np.array([log_loss(probabilities, labels), auc(probabilities, labels)])
-        return replace(tested, value=float(correct(probabilities, labels).mean()), values=figures)
+        probabilities = tested.values.reshape(len(self.test), -1)
+        labels = self.test.labels
+        metrics = np.array([log_loss(probabilities, labels), auc(probabilities, labels)])
+        return replace(tested, value=float(correct(probabilities, labels).mean()), values=metrics)
 
 
 def stopping_at_faults(complete: Complete) -> Complete:
     """Wrap `complete`, so that a fault of the machine stops the run and is never taken for a result.
 
-    A crash in a user's own network or rule is not one. It may come every time, so it counts as a failed run.
+    A crash in a plug-in is not such a fault. It may come every time, so it counts as a failed run.
     """
 
     def checked(tasks: Sequence[Resumable], stage: str) -> list[Result]:
         results = complete(tasks, stage)
-        faults = [
-            result
-            for task, result in zip(tasks, results, strict=True)
-            if result.status.is_transient
-            and not (result.status is Status.CRASHED and any(task.plugin_code()))
-        ]
+        faults = []
+        for task, result in zip(tasks, results, strict=True):
+            is_plugin_crash = result.status is Status.CRASHED and any(task.plugin_code())
+            if result.status.is_transient and not is_plugin_crash:
+                faults.append(result)
         if faults:
             raise HarnessError(
                 f"{stage}: {len(faults):,} of {len(tasks):,} did not finish ({faults[0].status}: "
@@ -95,22 +103,26 @@ def stopping_at_faults(complete: Complete) -> Complete:
 
 
 def trained_of(result: Result) -> Trained | None:
+    """Return the record of the training behind a result, or None if the training failed."""
     return Trained.model_validate_json(result.details) if result.details else None
 
 
 def trained_on(results: Iterable[Result]) -> list[str]:
-    return sorted({f"{its.machine}{_precision(trained)}" for its in results if (trained := trained_of(its))})
-
-
-def _precision(trained: Trained) -> str:
-    return f" in {trained.precision}" * (trained.precision != "float32")
+    """List the machines that trained these networks, each with its precision unless that was float32."""
+    machines = set()
+    for result in results:
+        if trained := trained_of(result):
+            precision = "" if trained.precision == "float32" else f" in {trained.precision}"
+            machines.add(result.machine + precision)
+    return sorted(machines)
 
 
 def draw_distinct(space: Space, count: int) -> list[str]:
-    """A larger draw extends a smaller one."""
-    random, drawn = np.random.default_rng(derive_seed("truth")), dict[str, None]()
+    """Draw `count` different architectures, always in the same order, so a larger draw extends a smaller."""
+    rng = np.random.default_rng(derive_seed("truth"))
+    drawn: dict[str, None] = {}
     for _ in range(20 * count):
-        drawn[space.sample(random)] = None
+        drawn[space.sample(rng)] = None
         if len(drawn) == count:
             return list(drawn)
     raise HarnessError(f"{space.name} gave only {len(drawn):,} distinct architectures. Ask for fewer.")

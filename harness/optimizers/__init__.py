@@ -1,8 +1,8 @@
-"""Search methods: images in, an architecture out. Importing this package does not import torch."""
+"""Optimizers, which find an architecture. Importing this package does not import torch."""
 
 from harness.core.registry import Registry
 from harness.optimizers.base import Optimizer
-from harness.optimizers.controls import RandomCell, ResNet18
+from harness.optimizers.controls import Given, RandomCell, ResNet18
 from harness.optimizers.one_shot.methods import (
     Darts1,
     Darts2,
@@ -12,6 +12,11 @@ from harness.optimizers.one_shot.methods import (
     ZoDartsPlus,
     ZoDartsSteady,
 )
+from harness.optimizers.sequential.bayesian import BayesianOptimisation
+from harness.optimizers.sequential.evolution import Evolution
+from harness.optimizers.sequential.halving import Halving
+from harness.optimizers.sequential.local_search import LocalSearch
+from harness.optimizers.sequential.random_search import RandomSearch
 from harness.optimizers.zero_cost import ZeroCost
 
 OPTIMIZERS: Registry[type[Optimizer]] = Registry(
@@ -24,6 +29,12 @@ OPTIMIZERS: Registry[type[Optimizer]] = Registry(
     ZoDartsPlus,
     ZoDartsSteady,
     ZeroCost,
+    RandomSearch,
+    LocalSearch,
+    Evolution,
+    BayesianOptimisation,
+    Halving,
     RandomCell,
     ResNet18,
+    Given,
 )

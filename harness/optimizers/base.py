@@ -1,53 +1,70 @@
-"""What a search method is, what it is given and what it finds."""
+"""The contract of an optimizer: what a search is given, and what it finds."""
 
 import math
 from abc import abstractmethod
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from harness.core.hashing import digest
 from harness.core.options import Configurable
 from harness.data.images.splits import Split, draw_half
+from harness.evaluators.base import Evaluator, Trial
+from harness.proxies import Proxy
+from harness.rankers import Features
+from harness.spaces import Space
 from harness.training.jobs import Context, Job
 from harness.training.rehearsals import Rehearsal
 
 
 class Found(BaseModel):
-    """What a search found, and its course."""
+    """This record holds the architecture that a search found, and a trace of how it got there."""
 
     architecture: str
-    """A cell, or the name of a fixed network."""
+    """It is an architecture's canonical text, or the name of a fixed network such as ResNet-18."""
+    trials: list[Trial] = []
+    """A sequential search asked for these trainings, in this order."""
     epochs: int = 0
     seconds: float = 0
     busy_core_seconds: float = 0
-    """Of the whole machine, during `seconds`."""
+    """All processes of the machine used this much processor time while the search ran."""
     passes: int = 0
+    """A pass is one forward and backward run of the supernet on one batch."""
+    evaluation_passes: int = 0
+    """This many of the passes were forward only. A discretisation spent them on evaluating the supernet."""
     candidates: int = 0
-    """Cells scored, by a search that has no supernet."""
+    """This many cells were scored with zero-cost proxies."""
     alpha_steps: int = 0
     probabilities: list[list[list[float]]] = []
-    """(epochs, edges, candidates), at the end of each epoch."""
+    """The operations' probabilities at the end of each epoch have the shape (epochs, edges, operations)."""
     parameter_free_edges: list[int] = []
-    """Of the leading cell, at the end of each epoch."""
+    """At the end of each epoch, the leading cell had this many edges without a convolution."""
     rounds: list[dict[str, float]] = []
-    """The slope s, μ and ‖w̃ − w‖ of each zeroth-order round. For zo-darts-steady, s is ‖ĝ‖."""
+    """Each zeroth-order round records its slope s, μ and ‖w̃ − w‖. For zo-darts-steady, s is ‖ĝ‖."""
     timed_on: list[str] = []
-    """Several, if it was resumed under other conditions."""
+    """The seconds were measured under these conditions. A resumed search may have several."""
 
     @property
     def searched(self) -> bool:
-        return bool(self.passes or self.candidates)
+        """It is false for a control, which names a network without doing any work."""
+        return bool(self.passes or self.candidates or self.trials)
 
 
 class SearchJob(Job):
-    """A search pools two splits, and cuts them in halves that share no group. It never sees the test."""
+    """A search job holds the images and the schedule of a search. It holds no test image.
+
+    A one-shot search pools the training and validation splits, and cuts them into halves that share no group.
+    """
 
     def parameters(self) -> dict[str, Any]:
         groups = self._groups()
-        return super().parameters() | ({} if groups is None else {"groups": digest(groups.tolist())})
+        if groups is None:
+            return super().parameters()
+        return super().parameters() | {"groups": digest(groups.tolist())}
 
     @cached_property
     def weight_images(self) -> int:
@@ -58,7 +75,7 @@ class SearchJob(Job):
         return math.ceil(self.images_an_epoch(self.weight_images) / self.batch_size)
 
     def halves(self) -> tuple[Split, Split]:
-        """The images that train the weights, and those that train α."""
+        """Return the images that train the weights, and those that train α."""
         pooled, is_for_weights = self.train + self.val, self._is_for_weights()
         return pooled.take(is_for_weights), pooled.take(~is_for_weights)
 
@@ -66,38 +83,120 @@ class SearchJob(Job):
         return draw_half(np.concatenate([self.train.labels, self.val.labels]), self._groups(), self.seed)
 
     def _groups(self) -> np.ndarray | None:
-        """The number of each pooled image's group, or None if no two images share one."""
+        """Return each pooled image's group as a number, or None if no two images share a group."""
         if self.train.groups is None or self.val.groups is None:
             return None
         names, numbers = np.unique(np.concatenate([self.train.groups, self.val.groups]), return_inverse=True)
         return numbers if len(names) < len(numbers) else None
 
 
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """A sequential search chooses among these architectures."""
+
+    space: Space
+    architectures: pd.Index
+    features: Features
+    """The optimizer's `encode` gave one row for each architecture."""
+
+
+@dataclass(frozen=True, eq=False)
+class SearchSetup:
+    """The setup is all that one search is given. Nothing in it leads to a test accuracy."""
+
+    seed: int
+    evaluator: Evaluator
+    budget: int
+    """A sequential optimizer may ask the evaluator for this many full trainings."""
+    candidates: Candidates | None = None
+    """A benchmark fixes the candidates. In a search on images, a sequential optimizer draws them itself."""
+    job: SearchJob | None = None
+    """A search on images has a job and a context, and a search in a benchmark has neither."""
+    context: Context | None = None
+    scored_cells: int = 0
+    """On images, the candidates are this many random cells, scored by proxies. With 0, they are all cells."""
+    known_accuracies: dict[str, float] = field(default_factory=dict)
+    """These candidates were trained before the search began, and cost it nothing."""
+
+
 class Optimizer(Configurable):
+    """An optimizer spends a budget and returns an architecture. Its fields are the options of the method.
+
+    A sequential optimizer asks the evaluator, and does not know whether that trains or reads a table. An
+    `ImageOptimizer`, such as a one-shot method, works on the images themselves.
+
+    Example:
+        >>> from harness.evaluators.table import Recorded, TableEvaluator
+        >>> from harness.optimizers import OPTIMIZERS
+        >>> from harness.spaces.names import Names
+        >>> names = pd.Index(["narrow", "wide", "deep"])
+        >>> evaluator = TableEvaluator(names, Recorded(np.array([88.0, 93.0, 91.0])))
+        >>> setup = SearchSetup(0, evaluator, budget=3, candidates=Candidates(Names({}), names, None))
+        >>> OPTIMIZERS["random-search"]().run(setup).architecture
+        'wide'
+    """
+
     version: ClassVar[int | str] = 1
-    """Raise it when what it finds changes, so that stored searches are not reused."""
-
+    """Raise the version when the optimizer's results change, so that stored searches are not reused."""
+    is_sequential: ClassVar[bool] = False
     cost: ClassVar[float] = 0
+    """This is the default answer of `relative_cost`."""
 
-    @abstractmethod
-    def find(self, job: SearchJob, context: Context) -> Found:
-        """May raise `Diverged`."""
+    def run(self, setup: SearchSetup) -> Found:
+        """Search for an architecture. The same setup always gives the same one.
+
+        Args:
+            setup: The seed, the evaluator and the budget, with the candidates or the images.
+
+        Returns:
+            The architecture, with a trace of the search.
+
+        Raises:
+            Diverged: The loss of a supernet stopped being finite.
+        """
+        return self.find(setup.job, setup.context)  # type: ignore[attr-defined]
+
+    def inputs(self) -> list[Proxy]:
+        """Return the proxies that describe the candidates of a sequential optimizer."""
+        return []
+
+    def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float | None:
+        """Return the cost of a search on images, or None if it is not known.
+
+        Args:
+            found: What the search returned.
+            job: The job that it ran on.
+            training: A full training, which with the space's mean network is the unit of cost.
+        """
+        return None
 
     def rehearsals(self) -> list[Rehearsal]:
-        """Short calls of the users' code that it runs, which show whether stored searches are stale."""
+        """Return short calls of the plug-ins that it runs, which show whether stored searches are stale."""
         return []
 
     def fixed(self, job: SearchJob) -> str | None:
-        """The network of a method that does not search."""
+        """Return the network of a method that does not search, and None for any other method."""
         return None
 
     def check(self, job: SearchJob) -> None:
-        """Refuse a job on which the method would mean nothing."""
+        """Raise a HarnessError, before any work, if the method would mean nothing on this job."""
 
     def control(self) -> "Optimizer | None":
-        """The same method with its signal removed. Tables give the paired difference from it."""
+        """Return the same method with its signal removed. Tables give the paired difference from it."""
         return None
 
     def relative_cost(self) -> float:
-        """Roughly, in passes a step. The longest searches start first, so that all run under a like load."""
+        """Return roughly the passes of one step, by which the longest searches are started first."""
         return self.cost
+
+
+class ImageOptimizer(Optimizer):
+    """An image optimizer finds a NAS-Bench-201 cell from the images themselves, and asks no evaluator."""
+
+    def run(self, setup: SearchSetup) -> Found:
+        assert setup.job and setup.context
+        return self.find(setup.job, setup.context)
+
+    @abstractmethod
+    def find(self, job: SearchJob, context: Context) -> Found:
+        """Search on the images of `job`, using the device and the checkpoint of `context`."""

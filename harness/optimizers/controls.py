@@ -1,19 +1,32 @@
-"""Methods that do not search. Their networks are trained by the same recipe as a found cell."""
+"""Methods that do not search. Their networks are judged in the same way as a found cell."""
 
 from abc import abstractmethod
+from pathlib import Path
+from typing import Self
 
+from pydantic import PrivateAttr
+
+from harness.core.errors import HarnessError
+from harness.core.files import user_path
 from harness.core.hashing import derive_seed
-from harness.optimizers.base import Found, Optimizer, SearchJob
+from harness.data.tables.listing import read_listing
+from harness.optimizers.base import Found, ImageOptimizer, SearchJob
+from harness.spaces import Space
 from harness.spaces.nb201.cell import connected_cells
-from harness.training.jobs import RESNET18, Context
+from harness.training.jobs import RESNET18, Context, Job
 
 
-class Control(Optimizer):
+class Control(ImageOptimizer):
+    """A control names its network without looking at the images."""
+
     @abstractmethod
     def fixed(self, job: SearchJob) -> str: ...
 
     def find(self, job: SearchJob, context: Context) -> Found:
         return Found(architecture=self.fixed(job))
+
+    def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float | None:
+        return 0
 
 
 class RandomCell(Control):
@@ -31,3 +44,59 @@ class ResNet18(Control):
 
     def fixed(self, job: SearchJob) -> str:
         return RESNET18
+
+
+class Given(Control):
+    """This method reads architectures that another program found. Each one stands for one run."""
+
+    name = "given"
+    description = "Architectures that were found elsewhere, as {name: given, file: cells.csv}"
+    caveat = "The architectures of `given` were found elsewhere, so the cost of finding them is not known."
+    argument = "file"
+
+    file: str
+    _folder: Path = PrivateAttr(default=Path())
+    _cells_by_seed: list[tuple[int, str]] = PrivateAttr(default=[])
+
+    @property
+    def path(self) -> Path:
+        return self._folder / user_path(self.file)
+
+    def beside(self, folder: Path) -> Self:
+        """Return a copy that looks for its file from `folder`."""
+        located = self.model_copy()
+        located._folder = folder
+        return located
+
+    def read(self, space: Space, known: list[str]) -> list[str]:
+        """Return the file's architectures in canonical text. `known` may complete a partial spelling."""
+        find, architectures = space.finder(known), []
+        for place, text in read_listing(self.path, space):
+            try:
+                architectures.append(find(text))
+            except HarnessError as error:
+                raise HarnessError(f"{place}: {error}") from None
+        if not architectures:
+            raise HarnessError(f"{self.path} lists no architecture. Write one on each line.")
+        return architectures
+
+    def paired_with(self, seeds: list[int], space: Space) -> Self:
+        """Return a copy that deals the file's cells out to the seeds, so that each is trained as often."""
+        cells = self.read(space, [])
+        if len(seeds) % len(cells):
+            raise HarnessError(
+                f"{self.file} lists {len(cells):,} cells, and each needs a seed of its own, but there are "
+                f"{len(seeds):,}. In a suite, list {len(cells):,} `seeds`, or a multiple of that."
+            )
+        paired = self.model_copy()
+        paired._cells_by_seed = [(seed, cells[turn % len(cells)]) for turn, seed in enumerate(seeds)]
+        return paired
+
+    def parameters(self) -> dict[str, object]:
+        return {"cells": self._cells_by_seed}
+
+    def fixed(self, job: SearchJob) -> str:
+        return dict(self._cells_by_seed)[job.seed]
+
+    def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> None:
+        return None

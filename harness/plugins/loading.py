@@ -21,6 +21,7 @@ from harness.execution.reads import Files, note_file, noting_files
 from harness.optimizers import OPTIMIZERS
 from harness.plugins.decorators import ATTRIBUTE
 from harness.plugins.function import PluginFunction, blamed
+from harness.plugins.optimizers import as_optimizer
 from harness.plugins.proxies import as_proxy
 from harness.plugins.rankers import as_ranker
 from harness.plugins.rules import as_one_shot_method
@@ -66,6 +67,7 @@ PLUGIN_KINDS = {
     "ranker": PluginKind(as_ranker, RANKERS, _is_taken_for_ranking),
     "space": PluginKind(PluginSpace, SPACES, SPACES.__contains__),
     "rule": PluginKind(as_one_shot_method, OPTIMIZERS, OPTIMIZERS.__contains__),
+    "optimizer": PluginKind(as_optimizer, OPTIMIZERS, lambda name: name in PROXIES | RANKERS | OPTIMIZERS),
 }
 
 _loaded_files: set[Path] = set()

@@ -6,21 +6,20 @@ from pathlib import Path
 import cells
 import numpy as np
 import pytest
+from table_search import table_task
 
 from harness.core.hashing import digest
 from harness.data.images.pool import Batch
 from harness.data.images.splits import Split
-from harness.evaluators.tasks import AccuracyTask
-from harness.evaluators.tasks import TrainTask as Retesting
+from harness.evaluators.tasks import AccuracyTask, TrainTask
 from harness.experiments.sample.tasks import Conditions, FitTask, ScoreTask, TimingTask
-from harness.experiments.search.measuring import SearchTask
-from harness.experiments.selection.tasks import Querying
+from harness.experiments.search.tasks import SearchTask, TrialSettings
 from harness.optimizers import OPTIMIZERS
 from harness.optimizers.base import SearchJob
-from harness.optimizers.sequential import SEQUENTIAL
 from harness.proxies import PROXIES, Score
 from harness.rankers import RANKERS, Evidence
 from harness.spaces import SPACES
+from harness.spaces.base import Limits
 from harness.training.jobs import Job
 
 # No input is drawn or computed by a network, so the keys are the same on every machine.
@@ -50,12 +49,14 @@ def fit_on_features(name):
 
 
 def select(name, **options):
-    features = SEQUENTIAL["evolution"]().encode(Evidence(SPACES["nb201"], sorted(cells.ALL)[::4000], {}))
-    return Querying(SEQUENTIAL[name](**options), features, NUMBERS, digest(features, NUMBERS), 3, 0)
+    architectures = sorted(cells.ALL)[::4000]
+    features = OPTIMIZERS["evolution"]().encode(Evidence(SPACES["nb201"], architectures, {}))
+    return table_task(OPTIMIZERS[name](**options), architectures, NUMBERS, budget=3, features=features)
 
 
 def search(name, **options):
-    return SearchTask(Path(), OPTIMIZERS[name](**options), SearchJob(*SCHEDULE))
+    trials = TrialSettings(Job(*SCHEDULE), budget=3, limits=Limits())
+    return SearchTask(Path(), OPTIMIZERS[name](**options), SearchJob(*SCHEDULE), trials)
 
 
 def timing():
@@ -63,11 +64,11 @@ def timing():
 
 
 def retrain(architecture, **options):
-    return Retesting(Path(), architecture, Job(*SCHEDULE, **options), SPLIT)
+    return TrainTask(Path(), architecture, Job(*SCHEDULE, **options), SPLIT)
 
 
 def grade(**options):
-    """The training of a `truth` suite."""
+    """Return the training task of a `truth` suite."""
     return AccuracyTask(Path(), cells.MIXED, Job(*SCHEDULE, **options), SPLIT)
 
 
@@ -113,7 +114,8 @@ def test_a_released_key_never_changes(key):
 
 
 @pytest.mark.parametrize(
-    "method", [*SEQUENTIAL.values(), *OPTIMIZERS.values(), RANKERS["parzc"], RANKERS["gp"]]
+    "method",
+    [*(method for name, method in OPTIMIZERS.items() if name != "given"), RANKERS["parzc"], RANKERS["gp"]],
 )
 def test_a_new_option_is_in_the_key_only_away_from_its_default(method):
     class Later(method):

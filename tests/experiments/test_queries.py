@@ -7,20 +7,20 @@ import cells
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import kendalltau
+from scipy.stats import kendalltau, percentileofscore
 
 import harness
 from harness.data.benchmarks.registry import BENCHMARKS
-from harness.optimizers.sequential import Halving
 from harness.spaces import SPACES
 from harness.stats.regret import chances_of_best, chances_of_top
 
 
 @pytest.fixture
 def select(write_suite):
-    """On eight cells, of which validation likes the last best and the test the first."""
+    """Run a selection on eight cells. The last is best on validation, and the first is best on the test."""
     table = pd.DataFrame(
         {"arch": cells.ALL[-8:], "accuracy": np.arange(98, 90, -1), "val_acc": np.arange(81, 89)}
     )
@@ -30,15 +30,15 @@ def select(write_suite):
     table.assign(validation_12=table.val_acc - 50, seconds_12=36, flops=1.5).to_csv("truth.csv", index=False)
     table[["arch", "mine"]].to_csv("mine.csv", index=False)
 
-    def run(out=None, **keys):
-        usual = {
+    def run(out=None, table="selection", **keys):
+        defaults = {
             "benchmarks": ["truth.csv"],
             "architectures": "all",
             "methods": ["mine.csv"],
             "budgets": [1, 3],
         }
-        tables = harness.run(write_suite(kind="selection", **usual | keys), out=out)
-        return tables["selection"].set_index(["method", "budget"])
+        tables = harness.run(write_suite(kind="selection", **defaults | keys), out=out)
+        return tables[table].set_index(["method", "budget"])
 
     return run
 
@@ -148,18 +148,51 @@ def test_our_own_benchmark_is_limited_by_the_networks_that_were_trained(write_su
 def test_halving_trains_the_best_of_a_short_training(select):
     row = select(methods=["successive-halving"], query="validation").loc["successive-halving", 3]
     assert (row.accuracy, row.train_seconds) == (91, 8 * 36 + (7 + 8) * 3600)
-    short = np.random.default_rng(0).random(1000)
-    for budget in (1, 2, 7, 50):
-        tried, finalists = Halving().rungs(short, budget, seed=0)
-        assert budget - 0.06 < 0.06 * len(tried) + len(finalists) <= budget
-        assert budget == 1 or set(short[finalists]) == set(np.sort(short[tried])[-len(finalists) :])
+
+
+def test_the_regret_after_each_query_is_that_of_the_pick_so_far(select):
+    trace = select(table="regret").loc["mine"]
+    assert trace.arch.tolist() == list(cells.ALL[-8:-5])
+    assert (trace["query"].tolist(), trace.regret.tolist()) == ([1, 2, 3], [0, 1, 2])
+    assert trace.train_seconds.tolist() == [3600, 3 * 3600, 6 * 3600]
+
+
+@pytest.mark.parametrize("method", ["successive-halving", "evolution", "local-search", "random-search"])
+def test_a_trace_ends_where_its_row_does(select, method):
+    keys = {"methods": [method], "budgets": [3], "seeds": [0, 1, 2]}
+    row, trace = select(**keys).loc[method, 3], select(table="regret", **keys).loc[method]
+    ends = trace.groupby("seed").last().mean(numeric_only=True)
+    for column in ("regret", "cost_trainings", "train_seconds"):
+        assert ends[column] == pytest.approx(row[column])
+    assert trace.regret.isna().tolist() == trace.short.tolist()
+
+
+def test_the_cost_counts_each_network_against_the_mean_one(select):
+    batch = torch.zeros(1, 3, 32, 32), torch.zeros(1).long()
+    networks = [harness.build("nb201", arch) for arch in cells.ALL[-8:]]
+    flops = [harness.score_model(network, *batch, "flops")["flops"].value for network in networks]
+    row = select(methods=["params"], budgets=[1]).loc["params", 1]
+    assert row.cost_trainings == pytest.approx(max(flops) / np.mean(flops))
+    assert np.isnan(select().cost_trainings["mine", 3])  # Nobody knows what its scores cost.
+
+
+def test_given_cells_are_looked_up_and_placed(select):
+    Path("found.txt").write_text("\n".join([cells.ALL[-8], cells.ALL[-6], cells.ALL[-6]]))
+    row = select(methods=[{"name": "given", "file": "found.txt"}]).loc["given:found.txt", 3]
+    assert (row.seeds, row.accuracy) == (3, pytest.approx((98 + 96 + 96) / 3))
+    assert row.percentile == pytest.approx(percentileofscore(range(91, 99), [98, 96, 96], "mean").mean())
+    assert np.isnan([row.cost_trainings, row.train_seconds]).all()
+    Path("found.txt").write_text(cells.ALL[0])
+    with pytest.raises(harness.HarnessError, match="not among the 8"):
+        select(methods=["given:found.txt"])
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3)), min_size=1, max_size=7), st.integers(1, 7))
 def test_the_chances_of_a_pick_equal_a_count_of_every_way_to_break_ties(pairs, count):
     (scores, seen), count = np.array(pairs).T, min(count, len(pairs))
-    groups = [list(its) for its in combinations(range(len(pairs)), count)]
-    picks = [its[seen[its].argmax()] for its in groups if scores[its].sum() == np.sort(scores)[-count:].sum()]
+    groups = [list(group) for group in combinations(range(len(pairs)), count)]
+    highest_sum = np.sort(scores)[-count:].sum()
+    picks = [group[seen[group].argmax()] for group in groups if scores[group].sum() == highest_sum]
     wanted = np.bincount(picks, minlength=len(pairs)) / len(picks)
     np.testing.assert_allclose(chances_of_best(chances_of_top(scores, count), seen), wanted, atol=1e-12)
 

@@ -1,4 +1,4 @@
-"""Selection suites, and the searches that train one architecture at a time."""
+"""Selection suites, from their keys to their tables."""
 
 import json
 from pathlib import Path
@@ -13,37 +13,6 @@ import harness
 from harness.core.hashing import derive_seed
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.experiments.sample.experiment import draw_architectures, draw_labelled
-from harness.experiments.selection.tasks import Querying
-from harness.optimizers.sequential import SEQUENTIAL, Sequential
-from harness.optimizers.sequential.evolution import Evolution
-from harness.rankers import Evidence
-from harness.spaces import SPACES
-from harness.spaces.nb201.cell import parse
-
-
-def course(method, features, accuracies, budget, seed=0):
-    (result,) = Querying(method, features, accuracies, "", budget, seed).run("cpu")
-    return result.values.astype(int).tolist()
-
-
-@pytest.mark.parametrize("name", [name for name, its in SEQUENTIAL.items() if issubclass(its, Sequential)])
-def test_a_search_climbs_a_smooth_hill_and_reads_only_what_it_trains(name):
-    features = np.array(np.meshgrid(*[np.arange(5.0)] * 4)).reshape(4, -1).T
-    heights, method = -np.abs(features - [1, 4, 2, 0]).sum(1), SEQUENTIAL[name]()
-    trained = course(method, features, heights, 50)
-    assert len(set(trained)) == 50
-    assert (heights[trained] >= -2).sum() > 3 * 50 * (heights >= -2).mean()  # Three times chance.
-    hidden = np.where(np.isin(np.arange(len(heights)), trained[:20]), heights, 99)
-    assert (
-        course(method, features, hidden, 20) == trained[:20] != course(method, features, heights, 20, seed=1)
-    )
-
-
-def test_on_the_whole_space_a_child_differs_from_a_living_parent_in_one_edge():
-    genes = Evolution().encode(Evidence(SPACES["nb201"], cells.ALL, {}))
-    trained = [parse(cells.ALL[n]) for n in course(Evolution(), genes, np.arange(len(genes)), 30)]
-    for age, child in enumerate(trained[10:]):
-        assert 1 in (np.array(trained[age : age + 10]) != child).sum(1)
 
 
 def test_a_selection_table_equals_a_plain_computation(write_suite, command):

@@ -1,7 +1,8 @@
-"""One search, its retraining and its test, in this process."""
+"""Runs one search, its retraining and its test in this process, and writes their files."""
 
 import json
 import math
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -28,11 +29,12 @@ from harness.core.options import check_arguments
 from harness.core.outputs import json_object
 from harness.core.status import Status
 from harness.data.images.datasets import locate_dataset
+from harness.evaluators.training import within_limits
 from harness.execution.machine import choose_device, free_megabytes
 from harness.experiments.search.figures import draw_one
 from harness.experiments.search.measuring import TestedRun, measure
-from harness.optimizers import OPTIMIZERS
 from harness.optimizers.base import Found
+from harness.optimizers.by_name import make_optimizer
 from harness.report.documents import Page, render_html
 from harness.report.layout import Answer, listed
 from harness.report.terminal import render_terminal
@@ -46,7 +48,7 @@ from harness.training.resumable import complete_here
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
-    """What a failed search did not reach is None or NaN."""
+    """`harness.search` returns this result. Any field that a failed search did not reach is None or NaN."""
 
     folder: Path
     status: Status = Status.OK
@@ -54,6 +56,7 @@ class SearchResult:
     cell: str | None = None
     search_seconds: float = math.nan
     passes: int | None = None
+    cost_trainings: float | None = None
     probabilities: pd.DataFrame | None = None
     parameters: int | None = None
     best_epoch: int | None = None
@@ -69,7 +72,7 @@ class SearchResult:
     majority: float = math.nan
     warnings: tuple[str, ...] = ()
     summary: str = ""
-    """The model's tables, as a terminal shows them."""
+    """The summary holds the model's tables, as a terminal shows them."""
 
 
 def search_images(
@@ -81,14 +84,23 @@ def search_images(
     device: str,
     limits: Limits,
     overwrite: bool,
-    **budget: Any,
+    **suite_keys: Any,
 ) -> SearchResult:
-    """`budget` holds keys of a search suite. Those that are None take their defaults."""
-    searcher = check_arguments(OPTIMIZERS[method], options)
-    keys = {key: value for key, value in budget.items() if value is not None}
+    """Search for a cell, train it, and write the model with its report. `harness.search` has the arguments.
+
+    `suite_keys` are keys of a search suite, and any that is None takes its default.
+    """
+    optimizer = make_optimizer(method, options, check_arguments, Path())
+    keys = {key: value for key, value in suite_keys.items() if value is not None}
+    if "budget" in keys and not optimizer.is_sequential:
+        raise HarnessError(
+            f"{optimizer.label} trains no candidates, so it takes no budget. Leave it out, or choose a "
+            "sequential method such as random-search."
+        )
     located, machine = locate_dataset(images), choose_device(device)
-    experiment = OneSearch(located, searcher, seed, keys, limits)
-    folder = out or defaults.SEARCHES / f"{Path(experiment.dataset.name).stem}-{searcher.name}-{seed}"
+    experiment = OneSearch(located, optimizer, seed, keys, limits)
+    method_name = re.sub(r"[^\w+-]", "-", method)
+    folder = out or defaults.SEARCHES / f"{Path(experiment.dataset.name).stem}-{method_name}-{seed}"
     if Path(located).is_dir() and out is not None and out.resolve().parent == Path(located).resolve():
         raise HarnessError(f"{out} would pass for a class of {images}. Choose an --out outside the images.")
     checkpoints, dataset = folder / CHECKPOINTS, experiment.dataset
@@ -99,28 +111,28 @@ def search_images(
         )
     output = search_output(folder)
     output.claim()
-    title = f"{searcher.label} on {dataset.origin}, seed {seed}, on {machine.hardware}. Writing to {folder}"
+    title = f"{optimizer.label} on {dataset.origin}, seed {seed}, on {machine.hardware}. Writing to {folder}"
     console.print(title, *dataset.notes, sep="\n")
 
     with TemporaryDirectory() as scratch:  # Another search may be using the same folder.
         trained_file = Path(scratch, defaults.MODEL_FILE)
-        ((outcome,),) = measure(
-            experiment, partial(complete_here, machine), checkpoints, trained_file
-        ).values()
-        model = load_classifier(trained_file) if outcome.run.trained else None
-    run, files = outcome.run, {}
+        runs = measure(experiment, partial(complete_here, machine), checkpoints, trained_file)
+        (tested,) = runs[experiment.optimizer]
+        model = load_classifier(trained_file) if tested.run.trained else None
+    run, files = tested.run, {}
     result = SearchResult(folder, Status(run.status), run.reason, classes=dataset.names, notes=dataset.notes)
     record = {
         "dataset": dataset.origin,
-        "search": experiment.searching(checkpoints).parameters()[0],
+        "search": experiment.search_task(experiment.optimizer, seed, checkpoints).parameters()[0],
         "retraining": experiment.job(seed).parameters(),
         **run.model_dump(include={"found", "trained"}),
     }
     if found := run.found:
         result = replace(result, cell=found.architecture, search_seconds=found.seconds, passes=found.passes)
-        result, files = replace(result, probabilities=_probabilities(found)), draw_one(searcher.label, found)
+        result = replace(result, cost_trainings=run.cost_trainings, probabilities=_probabilities(found))
+        files = draw_one(optimizer.label, found)
     if model is not None:
-        result, more_record, more_files = _with_model(result, experiment, outcome, model)
+        result, more_record, more_files = _with_model(result, experiment, tested, model)
         record, files = record | more_record, files | more_files
     replace_files(output, files | {RECORD: json.dumps(_summary(result) | record).encode()}, overwrite)
     for caution in result.warnings:
@@ -129,16 +141,16 @@ def search_images(
 
 
 def _with_model(
-    result: SearchResult, experiment: OneSearch, outcome: TestedRun, model: Classifier
+    result: SearchResult, experiment: OneSearch, tested: TestedRun, model: Classifier
 ) -> tuple[SearchResult, dict[str, Any], dict[str, bytes]]:
-    """The whole result, and what the model adds to the record and to the files."""
-    found, trained, dataset = outcome.run.found, outcome.run.trained, experiment.dataset
-    assert found and trained and outcome.test and outcome.test.values is not None
-    _, job = experiment.to_train(found.architecture, experiment.seed)
+    """Return the completed result, and what the trained model adds to search.json and to the files."""
+    found, trained, dataset = tested.run.found, tested.run.trained, experiment.dataset
+    assert found and trained and tested.test and tested.test.values is not None
+    _, job = within_limits(found.architecture, experiment.training_job(experiment.seed), experiment.limits)
     test = dataset.test
     model.class_names = dataset.names
     saved, sizes = serialise(model), count(model)
-    diagnosis = diagnose(outcome.test.values.reshape(len(test), -1), test.labels, test.groups)
+    diagnosis = diagnose(tested.test.values.reshape(len(test), -1), test.labels, test.groups)
     # The same model on the same processor keeps its time, so that a finished search prints the same again.
     processor, earlier = choose_device("cpu").hardware, json_object(result.folder / RECORD)
     is_timed = holds(result.folder, saved) and earlier.get("latency_on") == processor
@@ -179,6 +191,7 @@ def _with_model(
 
 
 def _probabilities(found: Found) -> pd.DataFrame:
+    """Return the operations' probabilities, with a row for each epoch and edge."""
     records = [
         (epoch, f"{source}-{target}", *row)
         for epoch, rows in enumerate(found.probabilities, start=1)
@@ -188,6 +201,7 @@ def _probabilities(found: Found) -> pd.DataFrame:
 
 
 def _summary(result: SearchResult) -> dict[str, Any]:
+    """Return the result's plain fields for search.json, with None for NaN, which JSON lacks."""
     return {
         name: None if isinstance(value, float) and math.isnan(value) else value
         for name, value in vars(result).items()

@@ -1,5 +1,6 @@
-"""A search suite's keys, and the searches that they give on one image set."""
+"""The keys of a search suite, and the searches that they give on one image set."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -7,52 +8,78 @@ from pydantic import Field
 from harness.core.errors import HarnessError
 from harness.core.options import Epochs
 from harness.experiments.images.training import FAST_BATCH_SIZE, BatchSize, Rate, Training, TrainingSettings
+from harness.experiments.search.tasks import SearchTask, TrialSettings
 from harness.experiments.suite.kind import Suite
-from harness.optimizers import Optimizer
+from harness.optimizers import Given, Optimizer
 from harness.optimizers.base import SearchJob
+from harness.spaces import SPACES
+from harness.spaces.base import Limits
 from harness.training.jobs import Job
 
 DEFAULT_RANDOM_CELLS = 100
 
 
 class SearchSettings(TrainingSettings):
-    """docs/search.md explains each. The defaults are the paper's protocol."""
+    """docs/search.md explains each key. The defaults of a one-shot search are the protocol of ZO-DARTS+."""
 
     methods: list[Any] = []
     epochs: Epochs = 50
     batch_size: BatchSize | None = None
     learning_rate: Rate = 0.1
     random_cells: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    budget: int = Field(default=20, ge=1, le=2000)
+    scored_cells: int = Field(default=200, ge=2, le=15_000)
 
 
 class SearchExperiment(Training):
+    """A search experiment holds one suite's methods and one image set, and has checked that they fit."""
+
+    limits = Limits()
+    """A network that would pass these limits is shrunk before it is trained."""
+
     def __init__(self, suite: Suite[SearchSettings], methods: list[Optimizer], images: str) -> None:
         super().__init__(suite, images)
-        settings, fast = suite.settings, suite.settings.recipe == "fast"
-        self.settings, self.methods = settings, methods
-        usual = self.dataset.defaults.batch_size
-        self.batch_size = settings.batch_size or (min(usual, FAST_BATCH_SIZE) if fast else usual)
-        # Under the paper's recipe they would take many times as long as the searches.
-        self.random_cells = (
-            DEFAULT_RANDOM_CELLS * fast if settings.random_cells is None else settings.random_cells
-        )
-        for searcher in methods:
+        self.settings = settings = suite.settings
+        is_fast = settings.recipe == "fast"
+        self.batch_size = self.dataset.defaults.batch_size
+        if settings.batch_size:
+            self.batch_size = settings.batch_size
+        elif is_fast:
+            self.batch_size = min(self.batch_size, FAST_BATCH_SIZE)
+        # Under the paper's recipe, random cells would take many times as long as the searches.
+        self.random_cells = DEFAULT_RANDOM_CELLS if is_fast else 0
+        if settings.random_cells is not None:
+            self.random_cells = settings.random_cells
+        self.methods = [
+            method.paired_with(settings.seeds, SPACES["nb201"]) if isinstance(method, Given) else method
+            for method in methods
+        ]
+        for optimizer in self.methods:
             try:
-                searcher.check(self.search_job(0))
+                optimizer.check(self.search_job(0))
             except HarnessError as error:
                 raise HarnessError(f"on {self.dataset.name}, {error}") from None
 
     @property
     def schedule(self) -> dict[str, Any]:
+        """These keys set the length and the rate of a one-shot search."""
         return self.settings.model_dump(include={"epochs", "learning_rate"}) | {"batch_size": self.batch_size}
-
-    def search_job(self, seed: int) -> SearchJob:
-        return SearchJob(**vars(self.job(seed)) | self.schedule)
-
-    def to_train(self, found: str, seed: int) -> tuple[str, Job]:
-        """The network that is trained for what a search found."""
-        return found, self.job(seed)
 
     @property
     def task_megabytes(self) -> int:
         return self.megabytes(self.batch_size)
+
+    def search_job(self, seed: int) -> SearchJob:
+        return SearchJob(**vars(self.job(seed)) | self.schedule)
+
+    def training_job(self, seed: int) -> Job:
+        """Return the job that trains a found cell, and also each trial of a sequential search."""
+        return self.job(seed)
+
+    def search_task(self, optimizer: Optimizer, seed: int, checkpoints: Path) -> SearchTask:
+        proxies = tuple(optimizer.inputs())
+        scored_cells = max(self.settings.scored_cells, self.settings.budget) if proxies else 0
+        trials = TrialSettings(
+            self.training_job(seed), self.settings.budget, self.limits, proxies, scored_cells
+        )
+        return SearchTask(checkpoints, optimizer, self.search_job(seed), trials)

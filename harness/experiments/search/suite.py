@@ -1,7 +1,8 @@
-"""One tier of a search suite, checked as a whole."""
+"""A search suite, which pairs image sets with optimizers."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from harness.experiments.images.training import locate_datasets
@@ -10,22 +11,28 @@ from harness.experiments.search.summary import tabulate_search
 from harness.experiments.search.table import SearchTable
 from harness.experiments.suite.document import Place
 from harness.experiments.suite.kind import Experiment, Suite
-from harness.optimizers import OPTIMIZERS, Optimizer, RandomCell
+from harness.optimizers import Given, Optimizer, RandomCell
+from harness.optimizers.by_name import make_optimizer
 
 
 class SearchSuite(Suite[SearchSettings]):
-    kind, settings_model, table_model = "search", SearchSettings, SearchTable
+    kind = "search"
+    settings_model = SearchSettings
+    table_model = SearchTable
     datasets: list[str]
     methods: list[Optimizer]
-    """Those listed, then the controls that the list leaves out."""
+    """The listed methods come first, and then the controls that the list leaves out."""
 
     def resolve(self, place: Callable[[str], Place], whole: SearchSettings) -> None:
         self.datasets = locate_datasets(self.settings, place("datasets"))
         if not self.settings.methods:
             raise place("methods").error("list at least one; `nas-harness list searches` shows them.")
-        listed = place("methods").each(self.settings.methods, _searcher)
-        controls = [control for searcher in listed if (control := searcher.control())]
+        listed = place("methods").each(self.settings.methods, _optimizer)
+        controls = [control for optimizer in listed if (control := optimizer.control())]
         self.methods = list(dict.fromkeys([*listed, *controls, RandomCell()]))
+
+    def input_files(self) -> list[Path]:
+        return [method.path for method in self.methods if isinstance(method, Given)]
 
     def subjects(self) -> list[str]:
         return self.datasets
@@ -35,11 +42,11 @@ class SearchSuite(Suite[SearchSettings]):
         return Experiment(partial(tabulate_search, experiment), experiment.task_megabytes)
 
 
-def _searcher(entry: Any, place: Place) -> Optimizer:
-    options = {"name": entry} if isinstance(entry, str) else entry
-    if not (isinstance(options, dict) and isinstance(name := options.get("name"), str)):
+def _optimizer(entry: Any, place: Place) -> Optimizer:
+    """Return the optimizer that one entry of `methods` names."""
+    options = dict(entry) if isinstance(entry, dict) else {"name": entry}
+    name = options.pop("name", None)
+    if not isinstance(name, str):
         forms = "such as darts2, or {name: zo-darts+, twin: authors}"
         raise place.error(f"a method is a name, {forms}; not {entry!r:.80}.")
-    return place.validate(
-        OPTIMIZERS[name], {key: options[key] for key in options if key != "name"}, ("name",)
-    )
+    return make_optimizer(name, options, partial(place.validate, other_keys=("name",)), place.file.parent)

@@ -1,5 +1,6 @@
-"""From a search experiment's outcomes to its table."""
+"""Runs a search experiment, and summarises its runs as a table."""
 
+import math
 import statistics
 from typing import Any
 
@@ -9,111 +10,146 @@ from harness.evaluators.tasks import stopping_at_faults, trained_on
 from harness.execution.executor import Executor
 from harness.experiments.search.experiment import SearchExperiment
 from harness.experiments.search.measuring import TestedRun, measure
-from harness.experiments.search.random_cells import RandomCells, percentile
+from harness.experiments.search.random_cells import (
+    TrainedCell,
+    accuracy_of_pick,
+    begun_within,
+    cells_per_seed,
+    train_random_cells,
+)
 from harness.experiments.search.rows import SearchRow, SearchRun, Spread
 from harness.experiments.search.table import SearchTable
 from harness.optimizers import Optimizer, ZoDartsPlus
 from harness.optimizers.base import Found
 from harness.stats.interval import Interval, mean_over
 from harness.stats.paired import mean_interval
+from harness.stats.percentiles import percentile, wins
 
-COURSES = {"probabilities", "rounds", "parameter_free_edges"}
+HISTORY_FIELDS = {"probabilities", "rounds", "parameter_free_edges"}
 REFERENCE = ZoDartsPlus()
-"""Search costs are given as multiples of its own, as in its paper."""
+"""Search times are given as multiples of this method's, as in its paper."""
 
 
 def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchTable:
     complete = stopping_at_faults(experiment.on_workers(executor))
-    outcomes = measure(experiment, complete, executor.checkpoints)
-    rows = {searcher: _row(searcher, outcomes) for searcher in outcomes}
-    for row in rows.values() if REFERENCE in rows else ():
-        _compare_cost(row, rows[REFERENCE])
-    tests = [its.test for group in outcomes.values() for its in group if its.test]
-    distribution: dict[str, Any] = {}
+    runs = measure(experiment, complete, executor.checkpoints)
+    rows = {optimizer.label: _row(optimizer, runs) for optimizer in runs}
+    if REFERENCE.label in rows:
+        for row in rows.values():
+            _compare_cost(row, rows[REFERENCE.label])
+    tests = [tested.test for method_runs in runs.values() for tested in method_runs if tested.test]
+
+    random_cell_fields: dict[str, Any] = {}
     if experiment.random_cells:
-        seconds = np.max([_seconds(row) for row in rows.values()], axis=0)
-        longest = dict(zip(experiment.settings.seeds, seconds, strict=True))
-        cells = RandomCells(experiment, complete, executor.checkpoints, longest)
-        _place({row.method: row for row in rows.values()}, cells)
-        tests += cells.results
-        distribution = {"random_cells": sorted(cells.accuracies), "random_search": cells.curve()}
-        distribution["broken_cells"] = sum(result.status.breakdown for result in cells.results)
+        longest = np.max([_seconds_by_seed(row) for row in rows.values()], axis=0)
+        seconds = dict(zip(experiment.settings.seeds, longest, strict=True))
+        cells_by_seed = train_random_cells(experiment, complete, executor.checkpoints, seconds)
+        share = cells_per_seed(experiment)
+        population = np.array([cell.accuracy for cells in cells_by_seed for cell in cells[:share]])
+        _add_percentiles(rows, cells_by_seed, population)
+        results = [cell.result for cells in cells_by_seed for cell in cells]
+        tests += results
+        random_cell_fields = {
+            "random_cells": sorted(population),
+            "random_search": _random_search_curve(cells_by_seed, population),
+            "broken_cells": sum(result.status.breakdown for result in results),
+        }
+    caveats = dict.fromkeys(optimizer.caveat for optimizer in runs if optimizer.caveat)
     return SearchTable(
         **experiment.table_fields(),
         **experiment.schedule,
-        **distribution,
+        **random_cell_fields,
+        budget=experiment.settings.budget if any(optimizer.is_sequential for optimizer in runs) else None,
         reference=REFERENCE.label,
         trained_on=trained_on(tests),
-        timed_on=sorted(_conditions(*rows.values())),
-        notes=[
-            *experiment.dataset.notes,
-            *filter(None, dict.fromkeys(searcher.caveat for searcher in outcomes)),
-        ],
+        timed_on=sorted(_timing_conditions(*rows.values())),
+        notes=[*experiment.dataset.notes, *caveats],
         rows=list(rows.values()),
     )
 
 
-def _row(searcher: Optimizer, outcomes: dict[Optimizer, list[TestedRun]]) -> SearchRow:
-    own, control = outcomes[searcher], searcher.control()
-    runs = [outcome.run for outcome in own]
+def _row(optimizer: Optimizer, all_runs: dict[Optimizer, list[TestedRun]]) -> SearchRow:
+    """Summarise one method over its seeds, with its paired difference from each other method."""
+    tested_runs = all_runs[optimizer]
+    runs = [tested.run for tested in tested_runs]
     searches = [run.found for run in runs if run.found]
-    courses = [found.probabilities for found in searches]
-    zeros = mean_over(np.array([np.mean(np.equal(course[-1], 0)) for course in courses if course]))
-    over = {other.label: _paired(own, theirs) for other, theirs in outcomes.items() if other != searcher}
+    zero_shares = [np.mean(np.equal(found.probabilities[-1], 0)) for found in searches if found.probabilities]
+    differences = {}
+    for other, other_runs in all_runs.items():
+        if other != optimizer and (difference := _paired_difference(tested_runs, other_runs)):
+            differences[other.label] = difference
+    control = optimizer.control()
     return SearchRow(
-        method=searcher.label,
-        runs=[_abridged(run, keep_course=run is runs[0]) for run in runs],
+        method=optimizer.label,
+        runs=[_abridged(run, keep_probabilities=run is runs[0]) for run in runs],
         accuracy=_spread([run.accuracy for run in runs]),
-        accuracy_interval=_interval([outcome.correct for outcome in own if outcome.correct is not None]),
+        accuracy_interval=_interval([tested.correct for tested in tested_runs if tested.correct is not None]),
         auc=_spread([run.auc for run in runs]),
         val_auc=_spread([run.trained.val_auc for run in runs if run.trained]),
         seconds=_spread([found.seconds for found in searches]),
         passes=searches[0].passes if searches else None,
-        zeros=zeros,
-        over={label: difference for label, difference in over.items() if difference},
+        zeros=mean_over(np.array(zero_shares)),
+        over=differences,
         control=control.label if control else None,
     )
 
 
-def _place(rows: dict[str, SearchRow], cells: RandomCells) -> None:
-    beaten = {name: cells.beaten([run.accuracy for run in row.runs]) for name, row in rows.items()}
+def _add_percentiles(
+    rows: dict[str, SearchRow], cells_by_seed: list[list[TrainedCell]], population: np.ndarray
+) -> None:
+    """Place each method among the random cells, and beside a random search that gets the same seconds."""
+    outcomes = {name: wins([run.accuracy for run in row.runs], population) for name, row in rows.items()}
     for name, row in rows.items():
-        row.percentile = percentile(beaten[name])
-        for run, its in zip(row.runs, beaten[name], strict=True):
-            run.percentile = 100 * float(its.mean())
+        row.percentile = percentile(outcomes[name])
+        for run, run_outcomes in zip(row.runs, outcomes[name], strict=True):
+            run.percentile = 100 * float(run_outcomes.mean())
         if row.searches:
-            rival = cells.beaten(cells.search_for(_seconds(row)))
-            row.random_search, row.over_random_search = (
-                percentile(rival),
-                percentile(beaten[name] - rival, -100),
-            )
+            budgets = zip(_seconds_by_seed(row), cells_by_seed, strict=True)
+            picks = [accuracy_of_pick(begun_within(seconds, cells)) for seconds, cells in budgets]
+            random_search = wins(picks, population)
+            row.random_search = percentile(random_search)
+            row.over_random_search = percentile(outcomes[name] - random_search, lowest=-100)
         if row.control:
-            row.percentile_over_control = percentile(beaten[name] - beaten[row.control], -100)
+            row.percentile_over_control = percentile(outcomes[name] - outcomes[row.control], lowest=-100)
 
 
-def _seconds(row: SearchRow) -> list[float]:
+def _random_search_curve(
+    cells_by_seed: list[list[TrainedCell]], population: np.ndarray
+) -> list[tuple[float, Interval]]:
+    """Return the mean seconds and the percentile of a random search of one cell, of two, and so on."""
+    points = []
+    for count in range(1, min(map(len, cells_by_seed)) + 1):
+        searches = [cells[:count] for cells in cells_by_seed]
+        seconds = [sum(cell.seconds for cell in cells if math.isfinite(cell.seconds)) for cells in searches]
+        picks = [accuracy_of_pick(cells) for cells in searches]
+        points.append((float(np.mean(seconds)), percentile(wins(picks, population))))
+    return points
+
+
+def _seconds_by_seed(row: SearchRow) -> list[float]:
     return [run.found.seconds if run.found else 0 for run in row.runs]
 
 
 def _compare_cost(row: SearchRow, reference: SearchRow) -> None:
-    """Seconds are compared only if all were measured under the same conditions."""
+    """Fill in the row's ratios. Seconds are compared only if all were measured under the same conditions."""
     if row.searches and row.seconds and reference.passes and reference.seconds:
         row.pass_ratio = row.passes / reference.passes if row.passes else None
-        if len(_conditions(row, reference)) == 1:
+        if len(_timing_conditions(row, reference)) == 1:
             row.time_ratio = row.seconds.mean / reference.seconds.mean
 
 
-def _conditions(*rows: SearchRow) -> set[str]:
-    return {conditions for row in rows for found in row.searches for conditions in found.timed_on}
+def _timing_conditions(*rows: SearchRow) -> set[str]:
+    searches = [found for row in rows for found in row.searches]
+    return {conditions for found in searches for conditions in found.timed_on}
 
 
-def _abridged(run: SearchRun, keep_course: bool) -> SearchRun:
-    """A report draws one seed's probabilities. The store has every whole course and curve."""
+def _abridged(run: SearchRun, keep_probabilities: bool) -> SearchRun:
+    """Return the run without its long histories, which stay in the store. A report draws only one seed's."""
     if run.found is None:
         return run
-    course = np.round(run.found.probabilities, 4).tolist() if keep_course else []
-    found = Found(**run.found.model_dump(exclude=COURSES), probabilities=course)
-    trained = run.trained and run.trained.model_copy(update={"curve": []})
+    probabilities = np.round(run.found.probabilities, 4).tolist() if keep_probabilities else []
+    found = Found(**run.found.model_dump(exclude=HISTORY_FIELDS), probabilities=probabilities)
+    trained = run.trained.model_copy(update={"curve": []}) if run.trained else None
     return run.model_copy(update={"found": found, "trained": trained})
 
 
@@ -124,13 +160,18 @@ def _spread(values: list[float | None]) -> Spread | None:
     return Spread(mean=statistics.fmean(known), std=statistics.stdev(known) if len(known) > 1 else None)
 
 
-def _paired(own: list[TestedRun], others: list[TestedRun]) -> Interval | None:
-    """Over the seeds under which both gave a network."""
-    pairs = [(a.correct, b.correct) for a, b in zip(own, others, strict=True)]
-    return _interval([a.astype(int) - b for a, b in pairs if a is not None and b is not None])
+def _paired_difference(runs: list[TestedRun], other_runs: list[TestedRun]) -> Interval | None:
+    """Return the difference in test accuracy, over the seeds under which both methods gave a network."""
+    differences = [
+        run.correct.astype(int) - other.correct
+        for run, other in zip(runs, other_runs, strict=True)
+        if run.correct is not None and other.correct is not None
+    ]
+    return _interval(differences)
 
 
 def _interval(by_seed: list[np.ndarray]) -> Interval | None:
+    """Return the mean of each seed's outcomes on the test images, with its interval over both."""
     if not by_seed:
         return None
     outcomes = np.array(by_seed)

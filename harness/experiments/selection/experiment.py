@@ -1,5 +1,6 @@
-"""A sample within its limits, with what a search may read of it and what that costs."""
+"""A selection experiment: a sample within its limits, and the evaluator that searches may ask about it."""
 
+import math
 import re
 from typing import Any
 
@@ -10,40 +11,94 @@ from harness.core.errors import HarnessError, unknown
 from harness.data.images.image_sets import load_pool
 from harness.data.tables.columns import is_accuracy
 from harness.data.truth import Truth
+from harness.evaluators.table import CostModel, Recorded, TableEvaluator
 from harness.experiments.sample.experiment import SampleExperiment
 from harness.experiments.sample.methods import Method
 from harness.experiments.suite.kind import Suite
-from harness.optimizers.sequential import Halving
+from harness.optimizers import Given
+from harness.optimizers.sequential.base import SequentialOptimizer
+from harness.spaces.base import Sizes
 
 VALIDATION_COLUMN = re.compile(r"(?<![a-z])(val|valid|validation|dev)[\W_]*(acc|top|err)", re.IGNORECASE)
+MAX_COUNTED = 20_000
+"""The mean network of a larger benchmark is estimated from about this many evenly spaced architectures."""
 
 
 class SelectionExperiment(SampleExperiment):
-    """`accuracies` are those that queries read, and `reported` those by which a pick is judged."""
+    """Here `accuracies` are those that queries read, and `test_accuracies` those that judge a pick."""
 
     def __init__(self, suite: Suite[Any], methods: list[Method], truth: Truth, sample: list[str]) -> None:
         settings = suite.settings
         classes = truth.classes or load_pool(settings.images or truth.images).classes
-        self.drawn = pd.DataFrame(
-            {name: _limited(truth, name, sample, classes) for name in settings.limits}, sample
-        )
-        """The limited quantities of the whole sample."""
-        super().__init__(suite, methods, truth, _within(self.drawn, settings.limits, max(settings.budgets)))
-        self.reported = self.accuracies
+        self.budgets: list[int] = sorted(settings.budgets)
+        quantities = {name: _limited_quantity(truth, name, sample, classes) for name in settings.limits}
+        self.drawn = pd.DataFrame(quantities, sample)
+        """This table holds the limited quantities of the whole sample, before the limits apply."""
+        super().__init__(suite, methods, truth, _within_limits(self.drawn, settings.limits, self.budgets[-1]))
+        self.index = pd.Index(self.architectures, dtype=object)
+        self.test_accuracies = self.accuracies
         self.query = settings.query or _default_query(truth)
         if self.query == "validation":
             self.accuracies = self._measure("validation", "Write `query: test`")
-            if np.array_equal(self.accuracies, self.reported):
+            if np.array_equal(self.accuracies, self.test_accuracies):
                 raise HarnessError(
                     f"{truth.name} would judge a pick by the validation accuracy that chose it. "
                     "Choose a column of test accuracies, or write `query: test`."
                 )
-        if any(isinstance(method.ranker, Halving) for method in methods):
-            remedy = f"Leave out {Halving.name}"
-            self.short_accuracies = self._measure("validation_12", remedy)
-            self.short_seconds = self._measure("seconds_12", remedy)
+        full_trainings = Recorded(self.accuracies, self.seconds)
+        self.evaluator = TableEvaluator(
+            self.index, full_trainings, self._short_trainings(), _cost_model(truth, classes)
+        )
+        self.given = {
+            method.label: self._read_given(method.optimizer)
+            for method in methods
+            if isinstance(method.optimizer, Given)
+        }
+        """This maps the display name of each `given` method to its architectures."""
+
+    def scoring_cost(self, method: Method) -> float:
+        """Return what a method spends on proxies, in full trainings, or NaN if that is not known.
+
+        Scoring an architecture counts as one forward and backward pass of the batch, which proxies share.
+        """
+        if method.ranker.made_elsewhere:
+            return math.nan
+        if all(proxy.name in Sizes._fields for proxy in method.ranker.inputs()):
+            return 0
+        if self.truth.training_images is None:
+            return math.nan
+        training_all = sum(self.evaluator.evaluate(arch).cost_trainings for arch in self.architectures)
+        return training_all * method.batch_size / self.truth.training_images
+
+    def _short_trainings(self) -> Recorded | None:
+        """Load the benchmark's short trainings, if it has them and some optimizer may ask for them."""
+        optimizers = [method.optimizer for method in self.methods]
+        uses = {o.short_trainings: o.label for o in optimizers if isinstance(o, SequentialOptimizer)}
+        if uses.keys() <= {"never"}:
+            return None
+        try:
+            accuracies = self._measure("validation_12", f"Leave out {uses.get('required')}")
+        except HarnessError:
+            if "required" in uses:
+                raise
+            return None  # The evaluator will say so, if it is asked for one.
+        if "seconds_12" not in self.truth.measures:
+            return Recorded(accuracies)
+        return Recorded(
+            accuracies, self.truth.measures["seconds_12"]().reindex(self.architectures).to_numpy()
+        )
+
+    def _read_given(self, given: Given) -> list[str]:
+        architectures = given.read(self.space, self.architectures)
+        if absent := [arch for arch in architectures if arch not in self.index]:
+            raise HarnessError(
+                f"{given.file} lists {absent[0]:.200}, which is not among the {len(self.index):,} "
+                f"architectures searched in {self.truth.name}. Set `architectures: all`, with no `limits`."
+            )
+        return architectures
 
     def _measure(self, name: str, remedy: str) -> np.ndarray:
+        """Return the benchmark's column `name` for the sample, or raise an error that ends with `remedy`."""
         if name not in self.truth.measures:
             raise HarnessError(f"{self.truth.name} has no column {name}. {remedy}.")
         values = self.truth.measures[name]().reindex(self.architectures)
@@ -54,8 +109,18 @@ class SelectionExperiment(SampleExperiment):
         return values.to_numpy()
 
 
+def _cost_model(truth: Truth, classes: int) -> CostModel | None:
+    """Return the cost model, if a formula of the space gives the FLOPs of the networks that were trained."""
+    space = truth.space
+    if space is None or not space.ordinary or "flops" not in truth.counted:
+        return None
+    population = truth.accuracies.index
+    counted = population[:: math.ceil(len(population) / MAX_COUNTED)]
+    return CostModel(space, classes, float(np.mean([space.sizes(arch, classes).flops for arch in counted])))
+
+
 def _default_query(truth: Truth) -> str:
-    """Queries read validation accuracy, unless the table has no accuracy but the one that judges a pick."""
+    """Choose validation accuracy, unless the table has no accuracy but the one that judges a pick."""
     if "validation" not in truth.measures:
         others = [name for name in truth.measures if name != truth.column.lstrip("+-")]
         if candidates := [name for name in others if VALIDATION_COLUMN.search(name)]:
@@ -75,10 +140,10 @@ def _default_query(truth: Truth) -> str:
     return "validation"
 
 
-def _limited(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:
-    if name not in (
-        valid := dict.fromkeys(its for its in [*truth.counted, *truth.measures] if its != "curve")
-    ):
+def _limited_quantity(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:
+    """Return each architecture's value of the quantity `name`, on which the suite has a limit."""
+    valid = [quantity for quantity in dict.fromkeys([*truth.counted, *truth.measures]) if quantity != "curve"]
+    if name not in valid:
         raise unknown(f"limit on {truth.name}", name, valid)
     if name not in truth.counted:
         return truth.measures[name]().reindex(sample).to_numpy()
@@ -92,8 +157,8 @@ def _limited(truth: Truth, name: str, sample: list[str], classes: int) -> np.nda
     return counts
 
 
-def _within(drawn: pd.DataFrame, limits: dict[str, float], budget: int) -> list[str]:
-    """An architecture that was not measured is not known to be within a limit."""
+def _within_limits(drawn: pd.DataFrame, limits: dict[str, float], budget: int) -> list[str]:
+    """Return the architectures within all limits. One that was not measured is left out."""
     inside = drawn.index[(drawn <= pd.Series(limits, dtype=float)).all(axis=1)]
     if len(inside) < budget:
         least = ", ".join(f"{name} {value:g}" for name, value in drawn.min().items())

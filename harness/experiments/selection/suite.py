@@ -1,6 +1,7 @@
-"""A selection suite's keys, checked as a whole."""
+"""The keys of a selection suite, and their checks."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -11,16 +12,17 @@ from harness.experiments.sample.methods import Method, complete_methods, list_me
 from harness.experiments.sample.settings import SampleSettings
 from harness.experiments.sample.suite import SampleSuite
 from harness.experiments.selection.experiment import SelectionExperiment
-from harness.experiments.selection.summary import labels_for, tabulate_selection
+from harness.experiments.selection.summary import tabulate_selection
 from harness.experiments.selection.table import SelectionTable
 from harness.experiments.suite.document import Place
-from harness.optimizers.sequential import SEQUENTIAL
-from harness.rankers import RANKERS, Learned, Random
-
-MIN_LABELS = 2
+from harness.optimizers import Given
+from harness.optimizers.sequential.favourites import MIN_LABELS, labels_for
+from harness.rankers import Learned, Random
 
 
 class SelectionSettings(SampleSettings):
+    """docs/selection.md explains each key."""
+
     seeds: Seeds = list(range(20))
     budgets: Distinct[Annotated[int, Field(ge=1, le=2000)]] = [10, 20, 50, 100]
     query: Literal["test", "validation"] | None = None
@@ -33,23 +35,30 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
 
     def resolve_methods(self, places: Callable[[str], Place]) -> list[Method]:
         settings, place = self.settings, places("methods")
-        labels = sorted({labels_for(budget) for budget in settings.budgets} - set(range(MIN_LABELS)))
+        labels = sorted(
+            {labels_for(budget) for budget in settings.budgets if labels_for(budget) >= MIN_LABELS}
+        )
         for position, entry in enumerate(settings.methods):
             if isinstance(entry, dict) and (keys := entry.keys() & {"labels", "split"}):
                 raise place.at(position, min(keys)).error("in a selection suite, `budgets` sets the labels.")
-        methods = list_methods(settings, place, RANKERS | SEQUENTIAL, labels, split=None)
+        methods = list_methods(settings, place, None, labels, split=None, optimizers=True)
         if readers := [method.label for method in methods if method.ranker.reads_curves]:
             raise place.error(f"{readers[0]} would train every architecture. List it in a ranking suite.")
         if not labels and any(isinstance(method.ranker, Learned) for method in methods):
             raise place.error(f"a ranker that learns needs one of `budgets` to be {2 * MIN_LABELS} or more.")
         return complete_methods(methods, [Random()], settings.batch_size)
 
+    def input_files(self) -> list[Path]:
+        given = [method.optimizer.path for method in self.methods if isinstance(method.optimizer, Given)]
+        return [*super().input_files(), *given]
+
     def experiment(self, subject: str) -> SelectionExperiment:
         return SelectionExperiment(self, self.methods, *self.draw(subject))
 
     def sample_size(self, benchmark: str, population: int) -> int:
         count = population if self.settings.architectures == "all" else self.settings.architectures
-        if (budget := max(self.settings.budgets)) > count:
+        budget = max(self.settings.budgets)
+        if budget > count:
             raise HarnessError(
                 f"a budget of {budget} needs more than {count} architectures. Lower `budgets`."
             )

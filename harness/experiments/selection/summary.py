@@ -1,145 +1,131 @@
-"""From a selection suite on one benchmark to its table."""
+"""Judges the runs of a selection suite by test accuracy, and makes the table."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
-from harness.core.hashing import digest
 from harness.execution.executor import Executor
 from harness.experiments.sample.experiment import sample_fields
-from harness.experiments.sample.measuring import Measurements, Rankings
-from harness.experiments.sample.methods import BASELINES, Method
+from harness.experiments.sample.measuring import Measurements
+from harness.experiments.sample.methods import BASELINES
 from harness.experiments.sample.table import CHEAPER
 from harness.experiments.selection.experiment import SelectionExperiment
-from harness.experiments.selection.rows import Pick
+from harness.experiments.selection.measuring import Run, Runs, measure
+from harness.experiments.selection.rows import Pick, Trace
 from harness.experiments.selection.table import SelectionTable
-from harness.experiments.selection.tasks import Querying
-from harness.optimizers.sequential import Halving, Sequential
-from harness.stats.bootstrap import held_out_runs
 from harness.stats.interval import defined, mean_over
-from harness.stats.regret import chances_of_best, chances_of_top
-
-
-class Spent(NamedTuple):
-    """One method at one budget."""
-
-    method: Method
-    budget: int
-    runs: list[np.ndarray | None]
-    """Each architecture's chance to have been trained in full. None for a run that broke down."""
-    other_seconds: float = 0
-
-
-def labels_for(budget: int) -> int:
-    """What a learned ranker spends on random architectures, before it trains its favourites."""
-    return budget // 2
+from harness.stats.percentiles import wins
+from harness.stats.regret import chances_of_best
 
 
 def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> SelectionTable:
-    settings, positions = experiment.suite.settings, np.arange(len(experiment.architectures))
-    measurements, budgets = Measurements(experiment, executor), sorted(settings.budgets)
-    rankings = measurements.rankings()
-    spent = [its for ranking in rankings for its in _by_ranking(ranking, budgets)]
-    outcomes = measurements.outcomes(rankings)
-    for method in experiment.methods:
-        if isinstance(method.ranker, Halving):
-            spent += [_by_halving(method, method.ranker, experiment, budget) for budget in budgets]
-        elif isinstance(method.ranker, Sequential):
-            tasks = _courses(method, method.ranker, measurements, experiment, budgets[-1])
-            results = [result for (result,) in executor.complete(tasks, measurements.describe(method.label))]
-            outcomes += [
-                (method.label, f"seed {t.seed}", result) for t, result in zip(tasks, results, strict=True)
-            ]
-            spent += [
-                Spent(
-                    method,
-                    b,
-                    [None if r.values is None else np.isin(positions, r.values[:b]) for r in results],
-                )
-                for b in budgets
-            ]
-    sample = sample_fields(experiment, outcomes)
-    if not any(its.ranker.inputs() for its in experiment.methods if its.ranker not in BASELINES):
+    measurements = Measurements(experiment, executor)
+    groups, results = measure(experiment, measurements)
+    sample = sample_fields(experiment, results)
+    if not any(method.ranker.inputs() for method in experiment.methods if method.ranker not in BASELINES):
         sample |= {"images": "", "images_digest": ""}  # No proxy saw them.
     if any(method.shortcuts.taken for method in experiment.methods):
         sample["notes"].append(CHEAPER)
+
+    rows, traces = [], []
+    for group in groups:
+        scoring_cost = experiment.scoring_cost(group.method)
+        rows.append(_pick(experiment, group, scoring_cost, measurements.is_shipped(group.method, ())))
+        if not group.is_cut_short:
+            traces += [_trace(experiment, group, run, scoring_cost) for run in group.runs if run.trials]
+    limits = experiment.suite.settings.limits
     return SelectionTable(
         **sample,
         query=experiment.query,
-        limits=settings.limits,
+        limits=limits,
         drawn=len(experiment.drawn),
         unmeasured=int(experiment.drawn.isna().any(axis=1).sum()),
-        fronts={name: _front(experiment, name) for name in settings.limits},
-        budgets=budgets,
-        best=float(experiment.reported.max()),
-        best_by_query=float(experiment.reported[experiment.accuracies.argmax()]),
-        rows=[_pick(its, experiment, measurements.is_shipped(its.method, ())) for its in spent],
+        fronts={name: _pareto_front(experiment, name) for name in limits},
+        budgets=experiment.budgets,
+        best=float(experiment.test_accuracies.max()),
+        best_by_query=float(experiment.test_accuracies[experiment.accuracies.argmax()]),
+        rows=rows,
+        traces=traces,
     )
 
 
-def _by_ranking(rankings: Rankings, budgets: list[int]) -> Iterator[Spent]:
-    """It trains its favourites with what its labels leave of the budget."""
-    for budget in budgets:
-        if rankings.labels in (0, labels_for(budget)):
-            runs: list[np.ndarray | None] = []
-            for scores, held_out in held_out_runs(rankings.scores, rankings.held_out):
-                trained = np.ones(len(held_out))
-                trained[held_out] = chances_of_top(scores, budget - rankings.labels)
-                runs.append(trained if np.isfinite(scores).any() else None)
-            yield Spent(rankings.method, budget, runs)
-
-
-def _by_halving(method: Method, halving: Halving, experiment: SelectionExperiment, budget: int) -> Spent:
-    rungs = [
-        halving.rungs(experiment.short_accuracies, budget, seed) for seed in experiment.suite.settings.seeds
-    ]
-    positions = np.arange(len(experiment.architectures))
-    seconds = float(np.mean([experiment.short_seconds[tried].sum() for tried, _ in rungs]))
-    return Spent(method, budget, [np.isin(positions, finalists) for _, finalists in rungs], seconds)
-
-
-def _courses(
-    method: Method,
-    search: Sequential,
-    measurements: Measurements,
-    experiment: SelectionExperiment,
-    budget: int,
-) -> list[Querying]:
-    tasks, accuracies, seeds = [], experiment.accuracies, experiment.suite.settings.seeds
-    for features in map(search.encode, measurements.evidence(method)):
-        data = digest(features, accuracies)
-        tasks += [Querying(search, features, accuracies, data, budget, seed) for seed in seeds]
-    return tasks
-
-
-def _pick(spent: Spent, experiment: SelectionExperiment, shipped: bool) -> Pick:
-    """Of all that a run has trained, it picks the best by the queries' accuracy."""
-    runs = [run for run in spent.runs if run is not None]
+def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shipped: bool) -> Pick:
+    """Summarise a method at one budget. Each run picks the best of its trainings by the queried accuracy."""
+    chances = [run.chances for run in group.runs if run.chances is not None]
     row = Pick(
-        method=spent.method.label,
-        budget=spent.budget,
-        seeds=len(spent.runs),
-        failed=len(spent.runs) - len(runs),
+        method=group.method.label,
+        budget=group.budget,
+        seeds=len(group.runs),
+        failed=len(group.runs) - len(chances),
         accuracy=None,
         shipped=shipped,
     )
-    if runs:
-        picks, best = (
-            np.array([chances_of_best(run, experiment.accuracies) for run in runs]),
-            experiment.reported.max(),
-        )
-        row.accuracy = mean_over(picks @ experiment.reported)
-        if row.accuracy and row.accuracy.high:
-            row.accuracy.high = max(row.accuracy.value, min(row.accuracy.high, float(best)))
-        row.quantities = dict(picks.mean(0) @ experiment.drawn.loc[experiment.architectures])
-        if experiment.seconds is not None:
-            row.train_seconds = defined(float(np.mean(runs, 0) @ experiment.seconds) + spent.other_seconds)
+    if not chances:
+        return row
+    test_accuracies = experiment.test_accuracies
+    picks = np.array([chances_of_best(trained, experiment.accuracies) for trained in chances])
+    row.accuracy = mean_over(picks @ test_accuracies)
+    if row.accuracy and row.accuracy.high:
+        row.accuracy.high = max(row.accuracy.value, min(row.accuracy.high, float(test_accuracies.max())))
+    mean_pick = picks.mean(0)
+    row.quantities = dict(mean_pick @ experiment.drawn.loc[experiment.architectures])
+    row.percentile = 100 * sum(
+        mean_pick[position] * wins([test_accuracies[position]], test_accuracies).mean()
+        for position in np.flatnonzero(mean_pick)
+    )
+    if group.method.label in experiment.given:
+        return row  # Nobody knows what its searches cost.
+
+    mean_trained = np.mean(chances, 0)
+    cost = scoring_cost + sum(
+        mean_trained[position] * experiment.evaluator.evaluate(experiment.index[position]).cost_trainings
+        for position in np.flatnonzero(mean_trained)
+    )
+    short_trials = [trial for run in group.runs for trial in run.trials if trial.short]
+    row.cost_trainings = defined(cost + sum(trial.cost_trainings for trial in short_trials) / len(chances))
+    if experiment.seconds is not None:
+        short_seconds = _as_numbers(trial.seconds for trial in short_trials).sum() / len(chances)
+        row.train_seconds = defined(float(mean_trained @ experiment.seconds + short_seconds))
     return row
 
 
-def _front(experiment: SelectionExperiment, name: str) -> list[tuple[float, float]]:
-    """(quantity, accuracy) of each architecture that beats all with less of it, within the limits or not."""
+def _trace(experiment: SelectionExperiment, group: Runs, run: Run, scoring_cost: float) -> Trace:
+    """Follow one run, with the regret of the architecture that it would pick after each query."""
+    best_possible = experiment.test_accuracies.max()
+    regrets: list[float | None] = []
+    pick = None
+    for trial in run.trials:
+        if not trial.short:
+            # Of equal accuracies, the first in the table is picked, as in `_pick`.
+            contender = trial.val_accuracy, -experiment.index.get_loc(trial.architecture)
+            pick = contender if pick is None else max(pick, contender)
+        regrets.append(None if pick is None else float(best_possible - experiment.test_accuracies[-pick[1]]))
+    costs = scoring_cost + np.cumsum([trial.cost_trainings for trial in run.trials])
+    seconds = np.cumsum(_as_numbers(trial.seconds for trial in run.trials))
+    return Trace(
+        method=group.method.label,
+        budget=group.budget,
+        seed=run.seed,
+        draw=run.draw,
+        architectures=[trial.architecture for trial in run.trials],
+        short=[trial.short for trial in run.trials],
+        val_accuracies=[trial.val_accuracy for trial in run.trials],
+        regrets=regrets,
+        cost_trainings=[defined(cost) for cost in costs.tolist()],
+        train_seconds=[defined(total) for total in seconds.tolist()],
+    )
+
+
+def _as_numbers(values: Iterable[float | None]) -> np.ndarray:
+    """Return an array with NaN for None, so that a sum over an unknown value is unknown too."""
+    return np.array(list(values), float)
+
+
+def _pareto_front(experiment: SelectionExperiment, name: str) -> list[tuple[float, float]]:
+    """Return the quantity `name` and the accuracy of each architecture that beats all with less of it.
+
+    The architectures outside the limits count too.
+    """
     quantities = experiment.drawn[name].dropna().sort_values()
     best = experiment.truth.accuracies[quantities.index].cummax()
     rises = best.diff().ne(0)

@@ -1,28 +1,22 @@
-"""Successive halving over a short and a full training."""
+"""Successive halving (Jamieson and Talwalkar, 2016), with one round of short trainings."""
 
-import numpy as np
-
-from harness.optimizers.sequential.evolution import selection_random
-from harness.proxies import Proxy
-from harness.rankers.base import Ranker
-
-SHORT_SHARE = 12 / 200
-"""Of a full training's epochs."""
+from harness.evaluators.base import FULL_EPOCHS, SHORT_EPOCHS
+from harness.optimizers.sequential.base import SequentialOptimizer
+from harness.optimizers.sequential.search import Search
 
 
-class Halving(Ranker):
+class Halving(SequentialOptimizer):
+    """Half the budget buys short trainings of random architectures, and the rest trains the best in full."""
+
     name = "successive-halving"
-    description = (
-        "Successive halving (Jamieson and Talwalkar, 2016) from 12 epochs to 200, in a selection suite"
-    )
+    description = "Successive halving (Jamieson and Talwalkar, 2016), from short trainings to full ones"
+    short_trainings = "required"
 
-    def inputs(self) -> list[Proxy]:
-        return []
-
-    def rungs(self, short_accuracies: np.ndarray, budget: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Those that it trains briefly, and those that it then trains in full, each for half the budget."""
-        finalists = budget - budget // 2
-        order = selection_random(seed).permutation(len(short_accuracies))
-        tried = order[: int(budget // 2 / SHORT_SHARE)]
-        best_first = tried[np.argsort(-short_accuracies[tried], kind="stable")]
-        return tried, (best_first if len(tried) else order)[:finalists]
+    def explore(self, search: Search) -> None:
+        order = search.shuffled()
+        short_count = search.budget // 2 * FULL_EPOCHS // SHORT_EPOCHS
+        short_accuracies = {arch: search.train(arch, short=True) for arch in order[:short_count]}
+        best_first = sorted(short_accuracies, key=short_accuracies.__getitem__, reverse=True)
+        finalists = best_first or order  # A budget of 1 buys no short training.
+        for arch in finalists[: search.budget - search.budget // 2]:
+            search.train(arch)

@@ -14,15 +14,14 @@ from tables import search_row
 import harness
 from harness.core.hashing import derive_seed
 from harness.core.status import Status
-from harness.evaluators.tasks import TrainTask as Retesting
-from harness.evaluators.tasks import draw_distinct
+from harness.evaluators.tasks import TrainTask, draw_distinct
 from harness.execution.task import Result
-from harness.experiments.search.random_cells import percentile
 from harness.experiments.search.rows import SearchRow
 from harness.optimizers import OPTIMIZERS, RandomCell
 from harness.optimizers.base import Found
 from harness.spaces import SPACES
 from harness.stats.interval import mean_over
+from harness.stats.percentiles import percentile
 from harness.training.jobs import Trained
 
 SEEDS = [1, 2, 3, 4, 5, 6]
@@ -51,7 +50,7 @@ def planted(monkeypatch):
 
         monkeypatch.setitem(OPTIMIZERS, name, RandomCell.variant(name=name, find=find))
 
-    monkeypatch.setattr(Retesting, "work", work)
+    monkeypatch.setattr(TrainTask, "work", work)
     method("perfect", lambda _: cells.MIXED)
     method("unlucky", lambda seed: cells.EMPTY if seed == 1 else cells.MIXED)
     method("broken", lambda _: cells.EMPTY)
@@ -112,11 +111,11 @@ def test_the_fast_recipe_places_real_searches_and_keeps_no_checkpoint():
 
 @pytest.mark.parametrize("lead", [0, 0.8])
 def test_the_interval_covers_the_true_percentile(lead):
-    random, truth = np.random.default_rng(0), 100 * norm.cdf(lead / np.sqrt(2))
+    rng, truth = np.random.default_rng(0), 100 * norm.cdf(lead / np.sqrt(2))
     intervals = [
-        percentile(1.0 * (random.normal(lead, size=(16, 1)) > random.normal(size=160))) for _ in range(300)
+        percentile(1.0 * (rng.normal(lead, size=(16, 1)) > rng.normal(size=160))) for _ in range(300)
     ]
-    assert 0.92 < np.mean([its.low <= truth <= its.high for its in intervals]) < 0.99
+    assert 0.92 < np.mean([interval.low <= truth <= interval.high for interval in intervals]) < 0.99
 
 
 def test_a_shares_interval_stays_between_zero_and_one():

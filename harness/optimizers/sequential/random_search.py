@@ -1,0 +1,13 @@
+"""Random search, the baseline that every other search must beat at equal cost."""
+
+from harness.optimizers.sequential.base import SequentialOptimizer
+from harness.optimizers.sequential.search import Search
+
+
+class RandomSearch(SequentialOptimizer):
+    name = "random-search"
+    description = "Random search: trains distinct random architectures, and keeps the best on validation"
+    is_incremental = True
+
+    def explore(self, search: Search) -> None:
+        search.train_at_random(len(search.architectures))
