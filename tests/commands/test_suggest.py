@@ -1,4 +1,4 @@
-"""A ranker on one's own labels, and its suggestions."""
+"""A ranker that is fitted to a user's labels, and the suggestions of what to train next."""
 
 import io
 import tracemalloc
@@ -10,6 +10,9 @@ import pytest
 from scipy.stats import kendalltau
 
 import harness
+from harness.commands.sources import load_truths
+from harness.commands.suggest import suggest
+from harness.spaces.base import Limits
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.spaces import SPACES
 
@@ -30,7 +33,7 @@ def test_a_fit_ranks_unseen_cells_and_each_alone_as_in_company(accuracies):
 
 
 def test_the_memory_of_a_prediction_does_not_grow_with_the_queries(accuracies, monkeypatch):
-    monkeypatch.setattr("harness.commands.suggest.QUERIES_AT_ONCE", 100)
+    monkeypatch.setattr("harness.commands.fit.QUERIES_AT_ONCE", 100)
     ranker, peaks = harness.fit(accuracies[:200].rename("accuracy")), []
     few = list(accuracies.index[200:300])
     expected = ranker.predict(few)
@@ -73,13 +76,22 @@ def test_suggestions_are_new_distinct_within_the_limits_and_good(accuracies, com
     assert (code, list(table), table.score.is_monotonic_decreasing) == (0, ["arch", "score"], True)
     assert len(set(map(space.function, table.arch)) - set(map(space.function, accuracies.index[:78]))) == 20
     assert (
-        max(sum(its.numel() for its in harness.build("nb201", arch).parameters()) for arch in table.arch)
+        max(sum(weight.numel() for weight in harness.build("nb201", arch).parameters()) for arch in table.arch)
         <= 5e5
     )
     assert BENCHMARKS[ANALOG].accuracies()[table.arch].median() > accuracies.quantile(0.8)
 
 
-def test_ones_own_ranker_reads_its_proxies(accuracies):
+@pytest.mark.parametrize("method", ["bayes-opt", "local-search"])
+def test_an_optimizer_goes_on_from_the_trained_architectures(accuracies, method):
+    truth = load_truths([accuracies[:40].rename("accuracy")], None, None)[0]
+    suggested = suggest(truth, method, 5, Limits(), None).arch
+    functions = set(map(truth.space.function, suggested))
+    assert len(functions - set(map(truth.space.function, truth.accuracies.index))) == 5
+    assert BENCHMARKS[ANALOG].accuracies()[suggested].median() > accuracies.quantile(0.7)
+
+
+def test_a_plugin_ranker_reads_its_proxies(accuracies):
     Path("mine.py").write_text(
         "import harness\n@harness.ranker(proxies=['params'])\n"
         "def mine(labelled, accuracies, queries):\n    return queries.params + len(labelled)"

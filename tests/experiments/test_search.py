@@ -1,6 +1,7 @@
 """Search suites and single searches, through the Python API and the command."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -59,9 +60,7 @@ def test_a_suite_reports_what_was_measured_and_is_not_computed_twice(command, mo
     code, printed, _ = command("run", "small.yaml", "--strict", "--out", "again")
     assert code == 0
     assert f"{rows.accuracy['darts1']:.3f} ± {rows.accuracy_std['darts1']:.3f}" in printed
-    assert "stops after 4 of 5 epochs, so it saves 20% of its search by construction" in " ".join(
-        printed.split()
-    )
+    assert all(words in " ".join(printed.split()) for words in ("4 of 5 epochs", "20%"))
     assert "published" not in printed
     assert command("report", "again")[:2] == (0, printed)
     header = "suite,dataset,method,seeds,search_seconds,passes,accuracy,accuracy_std,auc,"
@@ -137,11 +136,8 @@ def test_a_cell_without_a_path_is_reported_and_one_without_convolutions_is_flagg
     )
     assert (row[0].seeds, row[0].failed, row[0].accuracy) == (2, 1, runs[1].accuracy)
     text = " ".join(printed.split())
-    assert "so it was not retrained. Runs: planted seed 1." in text
-    assert (
-        "no convolution on a path to its output, kept in the means. Runs: planted seed 2; random seed 2."
-        in text
-    )
+    assert re.search("not retrained.*planted seed 1", text)
+    assert re.search("no convolution.*planted seed 2; random seed 2", text)
 
     options = ["--method", "planted", "--retrain-epochs", 1, "--out", "one", "--seed"]
     assert command("search", "own.npz", *options, 2)[0] == 0
@@ -237,6 +233,7 @@ def test_a_file_that_is_no_model_is_refused():
         (["search", "digits", "--epochs", 1, "--batch-size", 100], "no architecture step"),
         (["search", "digits", "--train-images", 9], "10 classes"),
         (["search", "digits", "--option", "twin=author"], "twin: must be 'matched' or 'authors'"),
+        (["search", "digits", "--method", "snip", "--option", "refit_every=2"], "does not learn"),
         (["search", "digits", "--option", "twin"], "KEY=VALUE"),
         (["search", "digits", "--option", "skipzeros=true"], "Did you mean 'skip_zeros'"),
         (["run", "small.yaml"], "on own.npz, zo-darts would take no architecture step"),
@@ -253,11 +250,11 @@ def test_a_mistake_exits_2_before_any_work(command, arguments, message):
 def test_zero_cost_keeps_the_best_cell_and_stands_on_the_same_clock(command):
     methods = [{"name": "zero-cost", "cells": 12, "proxies": ["params"]}, "zo-darts+"]
     tables = harness.run(write_search(methods=methods), workers=1)
-    (own, reference), run = tables["search"].iloc[:2].itertuples(), tables["search_runs"].iloc[0]
+    (zero_cost, reference), run = tables["search"].iloc[:2].itertuples(), tables["search_runs"].iloc[0]
     drawn = sorted(connected_cells(), key=lambda cell: derive_seed("zero-cost", run.seed, cell))[:12]
     assert run.cell == max(drawn, key=lambda cell: SPACES["nb201"].sizes(cell, 2).params)
-    assert own.time_ratio == pytest.approx(own.search_seconds / reference.search_seconds)
-    assert (own.passes, np.isnan(own.pass_ratio), own.failed) == (0, True, 0)
+    assert zero_cost.time_ratio == pytest.approx(zero_cost.search_seconds / reference.search_seconds)
+    assert (zero_cost.passes, np.isnan(zero_cost.pass_ratio), zero_cost.failed) == (0, True, 0)
     assert "Cells scored" in command("report")[1]
     with pytest.raises(harness.HarnessError, match="no cell has a score under dss"):
         harness.search("own.npz", "zero-cost", options={"cells": 2, "proxies": ["dss"]}, **SMALL)

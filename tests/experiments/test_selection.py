@@ -69,6 +69,7 @@ def test_a_selection_by_proxy_names_its_batch(write_suite, command):
         ({"kind": "selection", "budgets": [11]}, "a budget of 11 needs more than 10"),
         ({"kind": "selection", "budgets": [3], "methods": ["gp"]}, "4 or more"),
         ({"kind": "selection", "budgets": [4], "methods": [{"name": "gp", "labels": [2]}]}, "`budgets` sets"),
+        ({"kind": "selection", "methods": ["darts1"]}, "`kind: search`"),
         ({"kind": "selection", "limits": {"params": 0}}, "greater than 0"),
     ],
 )
