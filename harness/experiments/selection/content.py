@@ -1,126 +1,148 @@
-"""A selection table's text."""
-
-from __future__ import annotations
-
-import math
-from typing import TYPE_CHECKING
+"""This module writes a selection table's section of the report: its finding, its grids and its notes."""
 
 from harness.experiments.sample.table import describe_sample, failure_notes, starred
+from harness.experiments.selection.comparisons import leaders
+from harness.experiments.selection.data import SelectionData
 from harness.experiments.selection.rows import Pick
 from harness.report.layout import NO_ENDS, Grid, Section, format_interval, listed, tie_sentence
-from harness.stats.interval import ends
-
-if TYPE_CHECKING:
-    from harness.experiments.selection.table import SelectionTable
 
 READING_GUIDE = (
-    "In a selection table, a method may train so many architectures, and picks the most accurate of them. A "
-    "training-free method trains its favourites. One that learns spends half the budget on random labels, "
-    "and half on its favourites. Brackets hold 95% Student intervals over seeds; a single run has none."
+    "In a selection table, each method has a budget of trainings, and picks the most accurate architecture "
+    "that it trained in full. A short training, of 12 epochs in place of 200, counts as 12/200 of a "
+    "training. A training-free method trains the architectures that it ranks highest. A learned ranker "
+    "spends half of the budget on random architectures, is fitted to their accuracies, and spends the rest "
+    "on those that it ranks highest. With `refit_every`, it starts from at most 10 random architectures, and "
+    "is fitted again after every so many trainings. A sequential optimizer, such as evolution, chooses each "
+    "training from the accuracies that it has seen so far. A cost in full trainings is a run's "
+    "multiply-accumulates, divided by those of training the space's mean network on the benchmark's "
+    "schedule. Brackets hold 95% Student intervals over the runs. A method that ignores the seed has one run "
+    "and no interval. It is compared as a constant, so that comparison holds only for the weights and batch "
+    "that its proxies were given."
 )
-TEST_ACCURACY = (
-    "Queries read the very accuracy that judges a pick. A real search would choose by a validation accuracy, "
-    "and do somewhat worse."
+TEST_ACCURACY_NOTE = (
+    "Methods choose by test accuracy, which is the very accuracy that judges a pick. A real search would "
+    "choose by a validation accuracy, and would do somewhat worse."
 )
 
 
-def section(table: SelectionTable) -> Section:
-    protocol = describe_sample(table.model_copy(update={"architectures": table.drawn or table.architectures}))
-    protocol |= {"Limits": f"{limits(table)}, which leave {table.architectures:,}"} if table.limits else {}
-    protocol |= {"Seeds": listed(table.seeds), "Best": f"{table.best:.2f}%"}
-    rows = [
-        [method, *(_cell(picks.get(b)) for b in table.budgets)] for method, picks in table.curves().items()
-    ]
-    grid = Grid(
-        "Accuracy of the pick, in percent", ["Method", *(f"{b} trained" for b in table.budgets)], rows
-    )
-    methods = list(table.curves())
-    for budget in table.budgets:
-        best, ties = _leaders([pick for pick in table.rows if pick.budget == budget])
-        rows_of = ([methods.index(pick.method) for pick in picks] for picks in (best, ties))
-        grid = grid.marked(f"{budget} trained", *rows_of)
-    notes = [*_query_notes(table), *table.notes, *failure_notes(table)]
+def section(table: SelectionData) -> Section:
+    """Return the table's section of the report."""
     title = f"{table.suite}: selection on {table.benchmark}"
-    return Section(title, protocol, [grid, *_costs(table)], notes, READING_GUIDE, _finding(table))
+    grids = [_accuracy_grid(table)]
+    if any(map(_cost_entry, table.rows)):
+        grids.append(_cost_grid(table))
+    notes = [*_query_notes(table), *table.notes, *failure_notes(table)]
+    return Section(title, _protocol(table), grids, notes, READING_GUIDE, _finding(table))
 
 
-def _finding(table: SelectionTable) -> str:
-    """Say which method picks best at the largest budget that any of them finished."""
+def _protocol(table: SelectionData) -> dict[str, str]:
+    """Describe the sample as it was drawn, and then the limits that reduced it."""
+    before_limits = table.model_copy(update={"architectures": table.drawn or table.architectures})
+    protocol = describe_sample(before_limits)
+    if table.limits:
+        protocol["Limits"] = f"{table.describe_limits()}, which leaves {table.architectures:,} architectures"
+    protocol["Seeds"] = listed(table.seeds)
+    protocol["Best possible"] = f"{table.best:.2f}%"
+    return protocol
+
+
+def _finding(table: SelectionData) -> str:
+    """Say which method picks best at the largest budget that any method finished."""
     finished = [pick for pick in table.rows if pick.accuracy]
     if not finished:
         return "Every run failed."
     budget = max(pick.budget for pick in finished)
-    picks = [pick for pick in finished if pick.budget == budget]
-    opening = f"With {budget} of {table.architectures:,} architectures trained,"
-    possible = f"of a possible {table.best:.2f}%."
-    best, ties = _leaders(picks)
+    picks = {pick.method: pick for pick in finished if pick.budget == budget}
+    trainings = "1 training" if budget == 1 else f"{budget} trainings"
+    opening = f"With a budget of {trainings} among {table.architectures:,} architectures,"
+    best_possible = f"The best possible is {table.best:.2f}%."
+
+    best, tied = leaders(table, budget)
     if best:
-        names = " and ".join(pick.method for pick in best)
-        verb = "picks" if len(best) == 1 else "pick"
-        rivals = tie_sentence([pick.method for pick in ties])
-        return f"{opening} {names} {verb} best: {_cell(best[0])}, {possible}{rivals}"
-    highest = max(picks, key=_accuracy)
-    if highest.seeds == 1 and len(picks) > 1:
-        figure = f"{highest.method} has the highest pick, from one run with no interval: {_cell(highest)}"
-        return f"{opening} {figure}, {possible}"
-    figure = f"The highest is {_cell(highest)}, {possible}"
-    return f"{opening} no method is shown to pick better than another. {figure}"
+        winners = f"{best[0]} picks" if len(best) == 1 else f"{listed(best[:-1])} and {best[-1]} pick"
+        accuracy = _accuracy_entry(picks[best[0]], unit="%")
+        return (
+            f"{opening} {winners} best, with an accuracy of {accuracy}.{tie_sentence(tied)} {best_possible}"
+        )
+
+    highest = max(picks.values(), key=lambda pick: pick.accuracy.value if pick.accuracy else 0)
+    highest_accuracy = f"The highest accuracy is {_accuracy_entry(highest, unit='%')}"
+    if highest.seeds == 1:
+        highest_accuracy += f", from one run of {highest.method} with no interval"
+    return f"{opening} no method is shown to pick better than another. {highest_accuracy}. {best_possible}"
 
 
-def _costs(table: SelectionTable) -> list[Grid]:
-    def hours(pick: Pick | None) -> str:
-        return f"{pick.train_seconds / 3600:,.2f}" if pick and pick.train_seconds else ""
-
-    curves = table.curves()
-    columns = {f"{b} trained": [hours(picks.get(b)) for picks in curves.values()] for b in table.budgets}
-    grid = Grid.of("Hours of training, as the benchmark recorded them", {"Method": list(curves)} | columns)
-    return [grid] * (len(grid.headers) > 1)
+def _budget_header(budget: int) -> str:
+    return f"{budget} trained"
 
 
-def _query_notes(table: SelectionTable) -> list[str]:
-    validation = (
-        "Queries read validation accuracy, and the table gives the pick's test accuracy. Training every "
-        f"architecture would give {table.best_by_query or 0:.2f}%."
-    )
-    notes = [TEST_ACCURACY if table.query == "test" else validation]
-    return notes + [f"Left out, as a limited quantity was not measured: {table.unmeasured:,}."] * bool(
-        table.unmeasured
-    )
+def _accuracy_grid(table: SelectionData) -> Grid:
+    """Return the accuracies by method and budget, with each budget's best and tied methods marked."""
+    picks_by_method = table.picks_by_method()
+    rows = [
+        [method, *(_accuracy_entry(picks.get(budget)) for budget in table.budgets)]
+        for method, picks in picks_by_method.items()
+    ]
+    headers = ["Method", *map(_budget_header, table.budgets)]
+    grid = Grid("Accuracy of the picked architecture, in percent", headers, rows)
+    row_of = {method: position for position, method in enumerate(picks_by_method)}
+    for budget in table.budgets:
+        best, tied = leaders(table, budget)
+        best_rows = [row_of[method] for method in best]
+        tied_rows = [row_of[method] for method in tied]
+        grid = grid.marked(_budget_header(budget), best_rows, tied_rows)
+    return grid
 
 
-def limits(table: SelectionTable) -> str:
-    return listed(f"{name} ≤ {most:g}" for name, most in table.limits.items())
+def _accuracy_entry(pick: Pick | None, unit: str = "") -> str:
+    """Write a pick's accuracy with its interval, a star if it is shipped, and a count of any failed runs."""
+    if pick is None:
+        return ""
+    if pick.accuracy is None:
+        return "failed"
+    value, space, interval = format_interval(pick.accuracy, decimals=2).removesuffix(NO_ENDS).partition(" ")
+    text = starred(f"{value}{unit}{space}{interval}", pick.shipped)
+    if pick.failed:
+        text += f", {pick.failed} failed"
+    return text
 
 
-def _accuracy(pick: Pick) -> float:
-    return pick.accuracy.value if pick.accuracy else -math.inf
+def _cost_grid(table: SelectionData) -> Grid:
+    picks_by_method = table.picks_by_method()
+    columns = {"Method": list(picks_by_method)}
+    for budget in table.budgets:
+        entries = [_cost_entry(picks.get(budget)) for picks in picks_by_method.values()]
+        columns[_budget_header(budget)] = entries
+    units = []
+    if any(pick.cost_trainings is not None for pick in table.rows):
+        units.append("in full trainings")
+    if any(pick.train_seconds for pick in table.rows):
+        units.append("in hours of training as the benchmark recorded them")
+    return Grid.of(f"Cost of a run, {' and '.join(units)}", columns)
 
 
-def _margin(pick: Pick) -> float:
-    return _accuracy(pick) - ends(pick.accuracy)[0] if pick.accuracy else 0
+def _cost_entry(pick: Pick | None) -> str:
+    """Write a pick's cost in full trainings and in hours, as "10.2 (4.92 h)", or whichever is known."""
+    if pick is None:
+        return ""
+    trainings = "" if pick.cost_trainings is None else f"{pick.cost_trainings:.4g}"
+    hours = f"{pick.train_seconds / 3600:,.2f} h" if pick.train_seconds else ""
+    if trainings and hours:
+        return f"{trainings} ({hours})"
+    return trainings or hours
 
 
-def _leaders(picks: list[Pick]) -> tuple[list[Pick], list[Pick]]:
-    """Return the best picks, and those whose gap to them is within the two margins, added in quadrature.
-
-    None is the best without an interval, or if it beats no other. A method with failed runs does not compete,
-    because its mean is of the runs that survived.
-    """
-    competing = [pick for pick in picks if pick.accuracy and not pick.failed]
-    top = max(competing, key=_accuracy, default=None)
-    if top is None or top.accuracy is None or top.accuracy.low is None:
-        return [], []
-    best, ties = [], []
-    for pick in sorted(competing, key=_accuracy, reverse=True):
-        if math.isclose(_accuracy(pick), _accuracy(top)):
-            best.append(pick)
-        elif _accuracy(top) - _accuracy(pick) <= math.hypot(_margin(pick), _margin(top)):
-            ties.append(pick)
-    return (best, ties) if len(best) + len(ties) < len(competing) else ([], [])
-
-
-def _cell(pick: Pick | None) -> str:
-    if pick is None or pick.accuracy is None:
-        return "failed" if pick else ""
-    text = format_interval(pick.accuracy, decimals=2).removesuffix(NO_ENDS)
-    return starred(text, pick.shipped) + f", {pick.failed} failed" * bool(pick.failed)
+def _query_notes(table: SelectionData) -> list[str]:
+    """Say which accuracy the methods chose by, and how many architectures they could not choose."""
+    if table.query == "test":
+        notes = [TEST_ACCURACY_NOTE]
+    else:
+        notes = [
+            "Methods choose by validation accuracy, and the table gives the test accuracy of their picks. "
+            f"A method that trained every architecture would reach {table.best_by_query or 0:.2f}%."
+        ]
+    if table.unmeasured:
+        notes.append(
+            f"Architectures left out because a limited quantity was not measured: {table.unmeasured:,}."
+        )
+    return notes

@@ -1,83 +1,90 @@
-"""The figures of a selection table."""
-
-from __future__ import annotations
+"""This module draws a selection table's figures: regret against budget, and a front for each limit."""
 
 from itertools import cycle, product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from harness.experiments.selection.data import SelectionData
 from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
 from harness.stats.interval import ends
 
-if TYPE_CHECKING:
-    from harness.experiments.selection.table import SelectionTable
-
 LINEAR_BELOW = 0.1
+"""The regret axis is logarithmic above this many points, and linear below, so that it can show zero."""
+REGRET_TICKS = (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 
 
-def draw(table: SelectionTable, stem: str) -> list[Picture]:
-    caption = "Regret against budget, with 95% intervals over seeds. Lower is better."
-    pictures = [Picture.of(_regrets(table), f"{stem}-regret", caption)]
-    for number, name in enumerate(table.limits, start=1):
-        caption = f"The best accuracy for each {name}, and the mean picks at the largest budget."
-        pictures.append(Picture.of(_front(table, name), f"{stem}-limit-{number}", caption))
+def draw(table: SelectionData, stem: str) -> list[Picture]:
+    """Return the table's figures, with file names that begin with `stem`."""
+    caption = (
+        "Regret is the best possible accuracy minus that of a method's pick, so lower is better. "
+        "The bands are 95% intervals over the runs."
+    )
+    pictures = [Picture.of(_regret_against_budget(table), f"{stem}-regret", caption)]
+    for number, quantity in enumerate(table.limits, start=1):
+        caption = (
+            f"The line is the best accuracy that is possible within each value of {quantity}. "
+            "The points are the methods' mean picks at the largest budget."
+        )
+        pictures.append(Picture.of(_pareto_front(table, quantity), f"{stem}-limit-{number}", caption))
     return pictures
 
 
-def _regrets(table: SelectionTable) -> Figure:
+def _regret_against_budget(table: SelectionData) -> Figure:
+    """Draw each method's mean regret at each budget as a line, with its interval as a band."""
     figure, axes = canvas(f"{table.benchmark}, {table.architectures:,} architectures", height=4.2)
-    lines = cycle(product(("-", "--"), PALETTE))
-    for (method, picks), (dashes, colour), marker in zip(table.curves().items(), lines, cycle(MARKERS)):
-        points = [
-            (b, pick.accuracy.value, *ends(pick.accuracy)) for b, pick in picks.items() if pick.accuracy
-        ]
-        if points:
-            budgets, *accuracies = np.array(points).T
-            regret, most, least = (table.best - np.array(accuracies)).clip(min=0)
-            axes.plot(
-                budgets, regret, dashes + marker, color=colour, markersize=4, label=method, clip_on=False
-            )
-            axes.fill_between(budgets, least, most, color=colour, alpha=0.15, linewidth=0)
+    styles = zip(cycle(product(("-", "--"), PALETTE)), cycle(MARKERS))
+    for method, picks in table.picks_by_method().items():
+        (dashes, colour), marker = next(styles)
+        accuracies = {budget: pick.accuracy for budget, pick in picks.items() if pick.accuracy}
+        if not accuracies:
+            continue
+        budgets = list(accuracies)
+        means_and_ends = np.array([(accuracy.value, *ends(accuracy)) for accuracy in accuracies.values()])
+        # The lower end of an accuracy gives the upper end of its regret.
+        regret, regret_high, regret_low = (table.best - means_and_ends.T).clip(min=0)
+        axes.plot(budgets, regret, dashes + marker, color=colour, markersize=4, label=method, clip_on=False)
+        axes.fill_between(budgets, regret_low, regret_high, color=colour, alpha=0.15, linewidth=0)
     axes.set_yscale("symlog", linthresh=LINEAR_BELOW, linscale=0.4)
-    axes.set(
-        xscale="log",
-        xlabel="Architectures trained",
-        ylabel="Regret, in points of accuracy",
-        ylim=(0, None),
-    )
-    levels = [y for y in (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50) if y <= axes.get_ylim()[1]]
-    axes.set_yticks(levels, [f"{y:g}" for y in levels])
+    axes.set(xscale="log", xlabel="Budget, in trainings")
+    axes.set(ylabel="Regret, in points of accuracy", ylim=(0, None))
+    ticks = [tick for tick in REGRET_TICKS if tick <= axes.get_ylim()[1]]
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set_xticks(table.budgets, map(str, table.budgets))
     axes.minorticks_off()
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
-def _front(table: SelectionTable, name: str) -> Figure:
+def _pareto_front(table: SelectionData, quantity: str) -> Figure:
+    """Draw the best accuracy within each value of a limited quantity, the limit, and the methods' picks."""
     figure, axes = canvas(f"{table.benchmark}, {table.drawn:,} architectures", height=4)
-    quantities, accuracies = np.array(table.fronts[name]).T
-    ending = max(quantities[-1], table.limits[name]) * 1.05
+    front_values, front_accuracies = np.array(table.fronts[quantity]).T
+    top_accuracy = front_accuracies[-1]
+    right_edge = max(front_values[-1], table.limits[quantity]) * 1.05
     axes.step(
-        [*quantities, ending],
-        [*accuracies, accuracies[-1]],
+        [*front_values, right_edge],
+        [*front_accuracies, top_accuracy],
         where="post",
         color="grey",
         label="best possible",
     )
-    axes.axvline(table.limits[name], color="black", linestyle="--", linewidth=0.8, label="limit")
-    shown = [table.best]
-    for (method, picks), colour, marker in zip(table.curves().items(), cycle(PALETTE), cycle(MARKERS)):
-        if (pick := picks.get(table.budgets[-1])) and pick.accuracy:
-            axes.plot(
-                pick.quantities[name], pick.accuracy.value, marker, color=colour, markersize=4, label=method
-            )
-            axes.vlines(pick.quantities[name], *ends(pick.accuracy), color=colour, linewidth=1)
-            shown.append(pick.accuracy.value)
-    span = max(accuracies[-1] - min(shown), 0.5)  # The smallest networks would squeeze the rest together.
-    axes.set(
-        xlabel=name, ylabel="Accuracy, in percent", ylim=(min(shown) - 2 * span, accuracies[-1] + span / 4)
-    )
+    axes.axvline(table.limits[quantity], color="black", linestyle="--", linewidth=0.8, label="limit")
+
+    lowest_accuracy = table.best
+    for (method, picks), colour, marker in zip(
+        table.picks_by_method().items(), cycle(PALETTE), cycle(MARKERS)
+    ):
+        pick = picks.get(table.budgets[-1])
+        if pick and pick.accuracy:
+            x = pick.quantities[quantity]
+            axes.plot(x, pick.accuracy.value, marker, color=colour, markersize=4, label=method)
+            axes.vlines(x, *ends(pick.accuracy), color=colour, linewidth=1)
+            lowest_accuracy = min(lowest_accuracy, pick.accuracy.value)
+
+    # The axis covers only the region of the picks. The smallest networks would squeeze them together.
+    span = max(top_accuracy - lowest_accuracy, 0.5)
+    accuracy_range = (lowest_accuracy - 2 * span, top_accuracy + span / 4)
+    axes.set(xlabel=quantity, ylabel="Accuracy, in percent", ylim=accuracy_range)
     figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -1,9 +1,11 @@
-"""A selection table, and the rows of selection.csv."""
+"""A selection table joins its data to its text and figures, and gives selection.csv and regret.csv."""
 
-from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
-from harness.experiments.sample.table import PROTOCOL, Sample
+from harness.experiments.sample.table import PROTOCOL
 from harness.experiments.selection import content, figures
+from harness.experiments.selection.data import SelectionData
 from harness.experiments.selection.rows import Pick, Trace
 from harness.report.table import Record, Watched
 from harness.stats.interval import ends_of
@@ -16,12 +18,22 @@ SELECTION_COLUMNS = {
     "shipped": bool,
     **dict.fromkeys(("regret_low", "regret_high", "train_seconds"), float),
     **dict.fromkeys(("query", "limits"), object),
+    **dict.fromkeys(("cost_trainings", "percentile"), float),
+}
+REGRET_COLUMNS = {
+    **dict.fromkeys(("suite", "benchmark", "method"), object),
+    **dict.fromkeys(("budget", "seed", "draw", "query"), int),
+    "arch": object,
+    "short": bool,
+    **dict.fromkeys(("val_accuracy", "regret", "cost_trainings", "train_seconds"), float),
 }
 
 
-class SelectionTable(Sample):
+class SelectionTable(SelectionData):
+    """A SelectionTable is the result of one selection suite on one benchmark."""
+
     listed_under = "selections"
-    columns = {"selection": SELECTION_COLUMNS}
+    columns = {"selection": SELECTION_COLUMNS, "regret": REGRET_COLUMNS}
     watched = Watched(
         "benchmark",
         ("accuracy",),
@@ -31,36 +43,42 @@ class SelectionTable(Sample):
         tag=" (selection)",
     )
 
-    budgets: list[int]
-    query: str = "test"
-    limits: dict[str, float] = {}
-    drawn: int | None = None
-    """Architectures in the sample before the limits, of which `unmeasured` lack a limited quantity."""
-    unmeasured: int = 0
-    fronts: dict[str, list[tuple[float, float]]] = {}
-    best: float
-    best_by_query: float | None = None
-    """The accuracy of the architecture that queries like most."""
-    rows: list[Pick]
-    traces: list[Trace] = []
-
-    def curves(self) -> dict[str, dict[int, Pick]]:
-        """By method and budget, with the best at the largest budget first."""
-        picks: dict[str, dict[int, Pick]] = defaultdict(dict)
-        for row in self.rows:
-            picks[row.method][row.budget] = row
-        last = {row.method: row.accuracy.value for row in self.rows if row.accuracy}
-        return dict(sorted(picks.items(), key=lambda item: -last.get(item[0], 0)))
-
     section = content.section
     figures = figures.draw
 
+    def provenance(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"rows", "traces"})
+
     def records(self) -> dict[str, list[Record]]:
-        shared = {
+        return {
+            "selection": [self._pick_record(pick) for pick in self.rows],
+            "regret": [record for trace in self.traces for record in _query_records(trace)],
+        }
+
+    def _pick_record(self, pick: Pick) -> Record:
+        """Return the row of selection.csv for one method at one budget."""
+        record: Record = {
             "tier": self.tier,
             "n": self.architectures,
             "query": self.query,
-            "limits": content.limits(self) or None,
+            "limits": self.describe_limits() or None,
+            **dict(pick),
         }
-        regrets = [{"regret": -(row.accuracy - self.best)} if row.accuracy else {} for row in self.rows]
-        return {"selection": [shared | dict(row) | its for row, its in zip(self.rows, regrets, strict=True)]}
+        if pick.accuracy:
+            record["regret"] = -(pick.accuracy - self.best)
+        return record
+
+
+def _query_records(trace: Trace) -> Iterator[Record]:
+    """Yield the rows of regret.csv for one run. Each is one query, and queries are counted from 1."""
+    run = {"method": trace.method, "budget": trace.budget, "seed": trace.seed, "draw": trace.draw}
+    for index, arch in enumerate(trace.architectures):
+        yield run | {
+            "query": index + 1,
+            "arch": arch,
+            "short": trace.short[index],
+            "val_accuracy": trace.val_accuracies[index],
+            "regret": trace.regrets[index],
+            "cost_trainings": trace.cost_trainings[index],
+            "train_seconds": trace.train_seconds[index],
+        }
