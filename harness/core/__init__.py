@@ -1,1 +1,1 @@
-"""What every layer may use: errors, hashing, files, seeds and progress."""
+"""This package holds what every layer may use: errors, options, hashing, files, seeds and progress."""

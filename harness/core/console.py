@@ -1,4 +1,4 @@
-"""Progress and warnings. They go to standard error, so that standard output holds results alone."""
+"""Progress and warnings go to standard error, so that standard output holds results alone."""
 
 import sys
 import time
@@ -13,38 +13,45 @@ SECONDS_BETWEEN_LOG_LINES = 30
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+Update = Callable[..., None]
+"""A progress callback takes the number of steps done, the total number, and an optional status text."""
+
 
 def readable(name: str) -> str:
-    r"""Returns a file's name as valid text, in which a byte that is not UTF-8 is written as in `caf\xe9`."""
-    return name.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
+    r"""Return a file's name as valid text, in which a byte that is not UTF-8 is written as in `caf\xe9`."""
+    raw_bytes = name.encode(errors=sys.getfilesystemencodeerrors())
+    return raw_bytes.decode(errors="backslashreplace")
 
 
 def warn(message: str) -> None:
     console.print(f"warning: {message}", style="yellow")
 
 
-Update = Callable[..., None]
-"""Takes the steps done, their total and, if there is one, a status."""
-
-
 @contextmanager
 def progress(description: str) -> Iterator[Update]:
-    """Yields a function to call after each step. A terminal gets a bar; a log gets a line now and then."""
-    title, state = (
-        TextColumn(f"{{task.{name}}}", markup=False) for name in ("description", "fields[status]")
+    """Show the progress of some work, and yield the function to call after each of its steps.
+
+    A terminal gets a bar. A log file gets a line every `SECONDS_BETWEEN_LOG_LINES`.
+    """
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[status]}", markup=False),
     )
-    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True), state
     with Progress(*columns, console=console, speed_estimate_period=300, redirect_stdout=False) as bar:
         bar.add_task(description, total=None, visible=False, status="")
         (task,) = bar.tasks
-        logged = time.monotonic()
+        last_log_time = time.monotonic()
 
         def update(done: int, total: int, status: str = "") -> None:
-            nonlocal logged
+            """Move the bar or, if standard error is no terminal, print a line when one is due."""
+            nonlocal last_log_time
             bar.update(task.id, completed=done, total=total, visible=True, status=status)
-            if not console.is_terminal and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
-                logged = time.monotonic()
-                left = f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
-                console.print(f"{description}: {done}/{total}{left}  {status}".rstrip())
+            if not console.is_terminal and time.monotonic() - last_log_time > SECONDS_BETWEEN_LOG_LINES:
+                last_log_time = time.monotonic()
+                time_left = f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
+                console.print(f"{description}: {done}/{total}{time_left}  {status}".rstrip())
 
         yield update

@@ -1,4 +1,4 @@
-"""What the command and the Python API share. Paths are relative to the working directory."""
+"""The command and the Python API share these defaults. Paths are relative to the working directory."""
 
 from pathlib import Path
 
@@ -9,4 +9,4 @@ COMPARISON = Path("reports/comparison")
 STORE = Path(".nas-harness/store")
 MODEL_FILE = "model.safetensors"
 TOLERANCE = 0.01
-"""Of a correlation or an accuracy, in a comparison."""
+"""`compare` lets a correlation or an accuracy move by this much before it reports a regression."""

@@ -1,4 +1,4 @@
-"""The errors that a user can put right."""
+"""This module defines the errors that a user can put right, and recognises faults of the machine."""
 
 import difflib
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 class HarnessError(ValueError):
-    """Bad input. The message names the cause and the remedy, and is all that the command prints."""
+    """The input is bad. The message names the cause and the remedy, and is all that the command prints."""
 
 
 class MissingDataError(HarnessError):
@@ -30,18 +30,29 @@ _DEVICE_FAULT = re.compile(
 
 
 def is_out_of_memory(error: BaseException | str) -> bool:
-    # Most of these come as a bare RuntimeError.
+    """Tell whether an error, or its message, says that the machine or the GPU ran out of memory."""
+    # torch raises most of these as a bare RuntimeError, so only the message shows what happened.
     return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
 def is_device_fault(error: BaseException | str) -> bool:
-    """Whether it tells of the machine's state, and not of the work."""
+    """Tell whether an error comes from the state of the machine, and not from the work that was run."""
     return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> HarnessError:
-    """The error for a misspelt name, with the nearest valid one."""
+    """Return the error to raise for a misspelt name. It suggests the nearest valid name, and lists them all.
+
+    Args:
+        kind: The noun for what was named, such as "proxy".
+        name: The name that the user wrote.
+        valid: The names that exist.
+
+    Example:
+        >>> print(unknown("proxy", "snipp", ["snip", "grasp"]))
+        unknown proxy 'snipp'. Did you mean 'snip'? Valid: snip, grasp.
+    """
     choices = list(valid)
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return HarnessError(f"unknown {kind} {name!r}.{guess} Valid: {', '.join(choices)}.")
+    suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return HarnessError(f"unknown {kind} {name!r}.{suggestion} Valid: {', '.join(choices)}.")

@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing files that are either whole or absent."""
+"""This module reads users' text files, and writes files that are either whole or absent."""
 
 import logging
 import os
@@ -12,16 +12,16 @@ from harness.core.console import warn
 from harness.core.errors import HarnessError, WriteError
 
 WESTERN_ENCODING = "windows-1252"
-"""What Excel saves a CSV file in, on Windows in western Europe and the Americas."""
+"""Excel saves a CSV file in this encoding, on Windows in western Europe and the Americas."""
 ENCODINGS = ("utf-8", "utf-16le", "utf-16be", WESTERN_ENCODING)
 
-# Its log would only repeat the error that read_text raises.
+# Beautiful Soup's log would only repeat the error that read_text raises.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, and renames it to `path` once it is on the disk."""
+    """Yield a temporary path to write to, and rename that file to `path` once it is on the disk."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     make_folder(path.parent)
     try:
@@ -36,17 +36,19 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Write each file's bytes under its name in `folder`. No file is ever left half written."""
     for name, data in files.items():
         with atomic(folder / name) as partial:
             partial.write_bytes(data)
 
 
 def user_path(text: str | Path) -> Path:
-    """With ~ expanded."""
+    """Return a path that a user wrote, with a leading ~ expanded to the home folder."""
     return Path(os.path.expanduser(text))
 
 
 def make_folder(folder: Path) -> None:
+    """Make a folder and its parents if need be. Raise a WriteError unless files can be written in it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -64,15 +66,22 @@ def read_text(
     """Read a file in the encoding that its byte-order mark names, or else in UTF-8, or else in Windows-1252.
 
     No encoding is detected from the letters, because every detector misreads some short files in UTF-8.
+
+    Args:
+        path: The user's file.
+        most_megabytes: A larger file is refused.
+        remedy: The sentence that ends the error for a file that is not text.
+        open_file: A replacement for `open`, such as one that unpacks an archive.
     """
     from bs4.dammit import UnicodeDammit
 
+    max_bytes = most_megabytes * 2**20
     try:
         with open_file(path, "rb") as file:
-            data = file.read(most_megabytes * 2**20 + 1)
+            data = file.read(max_bytes + 1)
     except OSError as error:
         raise HarnessError(f"cannot read {path}: {error.strerror or error}.") from None
-    if len(data) > most_megabytes * 2**20:
+    if len(data) > max_bytes:
         raise HarnessError(f"{path} is over the limit of {most_megabytes} MB. Is it the right file?")
     decoded = UnicodeDammit(data, user_encodings=["utf-8", WESTERN_ENCODING])
     text = decoded.unicode_markup or ""
@@ -86,6 +95,11 @@ def read_text(
 
 
 def shipped(folder: str) -> Path:
-    """One that sits at the top of a checkout, and inside the package once it is installed."""
+    """Return the path of a folder that comes with the package, such as "suites" or "baselines".
+
+    Such a folder is inside the package once that is installed, and beside it in a checkout.
+    """
     package = Path(__file__).parents[1]
-    return package / folder if (package / folder).is_dir() else package.parent / folder
+    if (package / folder).is_dir():
+        return package / folder
+    return package.parent / folder

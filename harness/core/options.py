@@ -1,4 +1,4 @@
-"""Models of what users write in suites and arguments, and their complaints in plain words."""
+"""These pydantic types check what users write in suites and arguments, and explain faults in plain words."""
 
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -8,12 +8,11 @@ from harness.core.errors import HarnessError, unknown
 
 NOT_A_MAPPING = "expected lines of the form `key: value`."
 Model = TypeVar("Model", bound=BaseModel)
-
-
 Item = TypeVar("Item")
 
 
-def _distinct(values: list[Item]) -> list[Item]:
+def _check_distinct(values: list[Item]) -> list[Item]:
+    """Return the list, or raise a HarnessError if it is empty or repeats a value."""
     if not values:
         raise HarnessError("list at least one value.")
     if len(set(values)) < len(values):
@@ -22,87 +21,165 @@ def _distinct(values: list[Item]) -> list[Item]:
     return values
 
 
-Distinct = Annotated[list[Item], AfterValidator(_distinct)]
+Distinct = Annotated[list[Item], AfterValidator(_check_distinct)]
+"""A list of this type has at least one value, and none twice."""
 MAX_SEED = 2**63 - 1
-"""The largest seed that NumPy, torch and a table's integer column all hold."""
+"""This is the largest seed that NumPy, torch and a table's integer column all hold."""
 MAX_EPOCHS = 100_000
 MAX_STEPS = 1_000_000
 MAX_SEEDS = 10_000
-"""The longest list of seeds. Each seed repeats the work, and has its own rows in the report."""
+"""A list of seeds is limited, because each seed repeats the work and has its own rows in the report."""
 
 
-def _within_seed_limit(seeds: list[int]) -> list[int]:
+def _check_seeds(seeds: list[int]) -> list[int]:
+    """Return the seeds, or raise a HarnessError if there are none, too many, or two that are equal."""
     if len(seeds) > MAX_SEEDS:
         raise HarnessError(f"{len(seeds):,} seeds are over the limit of {MAX_SEEDS:,}. List fewer.")
-    return _distinct(seeds)
+    return _check_distinct(seeds)
 
 
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
-Seeds = Annotated[list[Seed], AfterValidator(_within_seed_limit)]
+Seeds = Annotated[list[Seed], AfterValidator(_check_seeds)]
 Epochs = Annotated[int, Field(ge=1, le=MAX_EPOCHS)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
 class Strict(BaseModel):
+    """This immutable model refuses unknown keys, values of the wrong type, infinity and NaN."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class Configurable(Strict):
-    """A method. Its fields are the options that a suite may set."""
+    """This is the base class of every method, whether a ranker or an optimizer.
+
+    A subclass sets `name` and `description`. Its pydantic fields are the options that a suite may set, and an
+    instance is the method with those options fixed. Store keys leave out an option that has its default. So a
+    new option keeps stored results valid, but a changed default needs a new `version` of the method.
+
+    Example:
+        >>> class Annealing(Configurable):
+        ...     name = "annealing"
+        ...     description = "Simulated annealing"
+        ...     temperature: float = 1.0
+        >>> method = Annealing(temperature=0.5)
+        >>> method.label, method.parameters()
+        ('annealing[temperature=0.5]', {'temperature': 0.5})
+    """
 
     name: ClassVar[str]
+    """Suites and commands ask for the method by this name."""
     description: ClassVar[str]
+    """The `list` command prints this line."""
     caveat: ClassVar[str] = ""
-    """What a reader of its rows should know. Tables print it."""
+    """Tables print this note, which says what a reader of the method's rows should know."""
     argument: ClassVar[str] = "proxy"
-    """The option that may follow its name, after a colon."""
+    """The option of this name may follow the method's name after a colon, as in `parzc-dagger:snip`."""
     first_options: ClassVar[set[str]] = set()
-    """Those that stored keys hold even at their defaults. Add none: it would orphan stored results."""
+    """Store keys hold these options even at their defaults. Add none: stored results would not be found."""
 
     def parameters(self) -> dict[str, Any]:
-        """All of its own that its stored results depend on, beside its name and version."""
+        """Return the options that go into the store keys of this method's results.
+
+        A subclass whose results depend on anything else, beside its name and version, adds that here.
+
+        Returns:
+            The options that differ from their defaults, and those in `first_options`, by name.
+
+        Example:
+            >>> class Annealing(Configurable):
+            ...     first_options = {"steps"}
+            ...     steps: int = 10
+            ...     temperature: float = 1.0
+            >>> Annealing().parameters()
+            {'steps': 10}
+        """
         return self.model_dump(include=self.first_options) | self.model_dump(exclude_defaults=True)
 
     @classmethod
     def variant(cls, **attributes: Any) -> type[Self]:
-        """A subclass with other class attributes."""
+        """Make a subclass that differs in some class attributes. A plug-in becomes a method in this way.
+
+        Args:
+            **attributes: The class attributes to set, such as `name`.
+
+        Returns:
+            The new class.
+
+        Example:
+            >>> Configurable.variant(name="mine")().label
+            'mine'
+        """
         return type(cls.__name__, (cls,), {"__module__": cls.__module__, **attributes})
 
     @property
     def label(self) -> str:
-        """Its name in tables: with its argument, and any option that is not the default."""
+        """Return the method's display name in tables.
+
+        Returns:
+            The name, then the `argument` after a colon, then the other options in brackets. An option that
+            has its default is left out.
+
+        Example:
+            >>> class Smoothed(Configurable):
+            ...     name = "smoothed"
+            ...     proxy: str
+            ...     rounds: int = 1
+            >>> Smoothed(proxy="snip", rounds=3).label
+            'smoothed:snip[rounds=3]'
+        """
         options = self.model_dump(exclude_defaults=True)
-        wrapped = f":{options.pop(self.argument)}" if self.argument in options else ""
-        listed = ", ".join(_describe(key, value) for key, value in options.items())
-        return f"{self.name}{wrapped}" + (f"[{listed}]" if listed else "")
+        display_name = self.name
+        if self.argument in options:
+            display_name += f":{options.pop(self.argument)}"
+        if options:
+            descriptions = [_describe_option(key, value) for key, value in options.items()]
+            display_name += f"[{', '.join(descriptions)}]"
+        return display_name
 
 
 def check_arguments(model: type[Model], arguments: dict[str, Any]) -> Model:
+    """Validate `arguments` as a `model`, or raise a HarnessError that names the first faulty argument."""
     try:
         return model.model_validate(arguments)
     except ValidationError as error:
-        steps, cause = explain(error, list(model.model_fields) or ["none at all"])
-        raise HarnessError(f"{steps[0]}: {cause}" if steps else cause) from None
+        location, cause = explain(error, list(model.model_fields) or ["none at all"])
+        raise HarnessError(f"{location[0]}: {cause}" if location else cause) from None
 
 
-def explain(error: ValidationError, keys: list[str]) -> tuple[tuple[str | int, ...], str]:
-    """The way to the first fault, and its cause."""
-    # A misspelt key also makes the right one missing, so it goes first.
-    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    match first["type"]:
+def explain(error: ValidationError, valid_keys: list[str]) -> tuple[tuple[str | int, ...], str]:
+    """Put the first fault of a pydantic error in plain words.
+
+    Args:
+        error: The error that validation raised.
+        valid_keys: The keys to suggest if the fault is an unknown key.
+
+    Returns:
+        The keys and list positions that lead to the faulty value, and a sentence on what is wrong with it.
+    """
+    faults = error.errors()
+    # A misspelt key also makes the right one missing, so it is reported first.
+    unknown_keys = [fault for fault in faults if fault["type"] == "extra_forbidden"]
+    fault = unknown_keys[0] if unknown_keys else faults[0]
+    match fault["type"]:
         case "extra_forbidden":
-            cause = str(unknown("key", first["loc"][-1], keys))
+            cause = str(unknown("key", fault["loc"][-1], valid_keys))
         case "missing":
             cause = "this key is required."
         case "value_error":
-            cause = str(first["ctx"]["error"])
+            cause = str(fault["ctx"]["error"])
         case "model_type":
             cause = NOT_A_MAPPING
         case _:
-            cause = f"{first['msg'].replace('Input should', 'must')}, not {first['input']!r:.80}."
-    return first["loc"], cause
+            requirement = fault["msg"].replace("Input should", "must")
+            cause = f"{requirement}, not {fault['input']!r:.80}."
+    return fault["loc"], cause
 
 
-def _describe(key: str, value: Any) -> str:
-    text = ("+".join(value) or "none") if isinstance(value, list) else value
-    return key if value is True else f"{key}={text}"
+def _describe_option(key: str, value: Any) -> str:
+    """Write an option for a display name: `key` alone if it is True, `key=a+b` for a list, or `key=value`."""
+    if value is True:
+        return key
+    if isinstance(value, list):
+        return f"{key}={'+'.join(value) or 'none'}"
+    return f"{key}={value}"

@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,8 +23,8 @@ from harness.core.files import make_folder
 from harness.core.transaction import (
     ABSENT,
     NOT_A_FILE,
-    Name,
     Plan,
+    RelativePath,
     blocked_parent,
     change_together,
     fingerprint,
@@ -35,115 +34,142 @@ from harness.core.transaction import (
 
 RECORD = ".nas-harness-outputs.json"
 BACKUP = ".nas-harness-replaced"
-EDITED, FOREIGN = "edited since it was written", "not written by this command"
+EDITED = "edited since it was written"
+FOREIGN = "not written by this command"
 MAX_JSON_BYTES = 2**30
 PARTIAL_FILE = re.compile(r"\.[0-9a-f]{32}\.partial")
-"""What `files.atomic` leaves when its process is killed."""
+"""An atomic write leaves a temporary file with such a name when its process is killed."""
 
 
 class Record(BaseModel):
-    """Holds, for each output of a folder, the fingerprints of its files as they were written."""
+    """A Record holds, for each output of a folder, the fingerprints of its files as they were written."""
 
     format: Literal[1] = 1
-    outputs: dict[str, dict[Name, str]] = {}
+    outputs: dict[str, dict[RelativePath, str]] = {}
 
 
 @dataclass(frozen=True)
 class Output:
-    """A set of files in one folder that are replaced together, such as a report.
+    """An Output is a set of files in one folder that are replaced together, such as a report.
 
     Call `claim` before the work and `replace` after it. Several outputs may share a folder.
+
+    Example:
+        >>> output = Output(Path("out"), "notes", ["notes.md"], recognise=lambda folder: [])
+        >>> output.claim()
+        >>> output.replace({"notes.md": b"first"})
+        >>> output.own_files()
+        ['notes.md']
     """
 
     folder: Path
     title: str
     """The record lists this output under its title."""
     names: Collection[str]
-    """The files that it is known to need before any work is done."""
+    """The output is known to need these files before any work is done."""
     recognise: Callable[[Path], Iterable[str]]
-    """Finds its files by their content, in a folder that has no record of them."""
+    """This function finds the output's files by their content, in a folder that has no record of them."""
     inputs: Sequence[Path] = ()
-    """The files that the command reads. They are never replaced."""
+    """The command reads these files, so they are never replaced."""
     overwrite: bool | None = None
-    """Whether the user's files may be replaced. It is None if the command has no such option."""
+    """If this is True, the user's files may be replaced. It is None if the command has no such option."""
     untouched: Collection[str] = ()
-    """Files of the earlier output that stay as they are."""
+    """These files of the earlier output stay as they are."""
     started: float = field(default_factory=time.time)
 
     def claim(self, *others: "Output") -> None:
-        """Makes the folder, or refuses and names the files in the way of this output or of `others`."""
+        """Make the folder, or raise a HarnessError that names the files in the way of this output.
+
+        Args:
+            *others: Further outputs that the command will write in the same folder. They are checked too.
+        """
         obstacles: dict[str, str] = {}
         with locked(self.folder):
             record = _read_record(self.folder)
             for output in (self, *others):
-                written = output._written(record)
-                obstacles |= output._obstacles(output._fingerprints([*output.names, *written]), written)
-        self._refuse(obstacles)
+                recorded = output._recorded_fingerprints(record)
+                current = output._current_fingerprints([*output.names, *recorded])
+                obstacles |= output._find_obstacles(current, recorded)
+        self._raise_for_obstacles(obstacles)
         make_folder(self.folder)
 
     def own_files(self) -> list[str]:
-        """Returns the files of the earlier output that are still as they were written."""
-        written = self._written(_read_record(self.folder))
-        return [name for name, was in written.items() if fingerprint(self.folder, name) == was]
+        """Return the files of the earlier output that are still as they were written."""
+        recorded = self._recorded_fingerprints(_read_record(self.folder))
+        return [name for name in recorded if fingerprint(self.folder, name) == recorded[name]]
 
     def replace(self, files: Mapping[str, bytes], archived: Mapping[str, bytes] | None = None) -> None:
-        """Writes `files` in their order, and deletes the earlier output's other files.
+        """Write the new files and delete the earlier output's other files, all in one step.
 
-        `archived` files are written in the same step but not recorded, so that no command replaces them.
+        Nothing changes if a file of the user's is in the way. A HarnessError then names it.
+
+        Args:
+            files: The content of each new file, by its path from the folder. They appear in this order.
+            archived: Further files to write. They are not recorded, so that no command replaces them.
         """
+        archived = archived or {}
         make_folder(self.folder)
         with locked(self.folder):
-            record, archived = _read_record(self.folder), dict(archived or {})
-            written = self._written(record)
-            present = self._fingerprints([*files, *written])
-            own = [name for name, found in present.items() if found == written.get(name)]
-            self._refuse(self._obstacles({name: present[name] for name in (*files, *own)}, written))
+            record = _read_record(self.folder)
+            recorded = self._recorded_fingerprints(record)
+            current = self._current_fingerprints([*files, *recorded])
+            unedited = [name for name in current if current[name] == recorded.get(name)]
+            affected = {name: current[name] for name in (*files, *unedited)}
+            self._raise_for_obstacles(self._find_obstacles(affected, recorded))
 
-            backup, copies = unused_name(self.folder, BACKUP), {}
-            if self.title not in record.outputs:  # Nothing then shows whether the user has edited them.
-                copies = self._copies(own, backup, surviving={*files.values(), *archived.values()})
+            backup_folder = unused_name(self.folder, BACKUP)
+            backups = {}
+            if self.title not in record.outputs:  # Nothing then shows whether the user has edited the files.
+                backups = self._backup_copies(unedited, backup_folder, {*files.values(), *archived.values()})
 
-            entries = {name: written[name] for name in self.untouched if name in written}
-            record.outputs[self.title] = entries | {
-                name: fingerprint_of(data) for name, data in files.items()
-            }
-            present[RECORD] = fingerprint(self.folder, RECORD)
-            contents = {
-                **copies,
-                **archived,
-                **files,
-                RECORD: json.dumps(record.model_dump(), indent=1).encode(),
-            }
+            kept_entries = {name: recorded[name] for name in self.untouched if name in recorded}
+            new_entries = {name: fingerprint_of(data) for name, data in files.items()}
+            record.outputs[self.title] = kept_entries | new_entries
+            record_json = json.dumps(record.model_dump(), indent=1).encode()
+            current[RECORD] = fingerprint(self.folder, RECORD)
+
+            contents = {**backups, **archived, **files, RECORD: record_json}
             plan = Plan(
-                writes={name: present.get(name, ABSENT) for name in contents},
-                deletions={name: present[name] for name in own if name not in files},
+                writes={name: current.get(name, ABSENT) for name in contents},
+                deletions={name: current[name] for name in unedited if name not in files},
             )
             change_together(self.folder, contents, plan)
         for parent in {(self.folder / name).parent for name in files}:
             remove_partial_files(parent, self.started)
-        if copies:
-            console.print(f"The replaced files had no record, so copies are kept in {self.folder / backup}.")
+        if backups:
+            console.print(
+                f"The replaced files had no record, so copies are kept in {self.folder / backup_folder}."
+            )
 
-    def _copies(self, names: Iterable[str], subfolder: str, surviving: set[bytes]) -> dict[str, bytes]:
-        """Returns copies for `subfolder` of those files whose content would otherwise be lost."""
+    def _backup_copies(self, names: Iterable[str], subfolder: str, surviving: set[bytes]) -> dict[str, bytes]:
+        """Return each file's content by its path in `subfolder`, unless that content is in `surviving`."""
         contents = {name: (self.folder / name).read_bytes() for name in names}
         return {f"{subfolder}/{name}": data for name, data in contents.items() if data not in surviving}
 
-    def _written(self, record: Record) -> dict[str, str]:
-        """Returns the fingerprints with which the earlier output's files were written."""
+    def _recorded_fingerprints(self, record: Record) -> dict[str, str]:
+        """Return the fingerprints with which the earlier output's files were written.
+
+        If the record lacks this output, the files that are recognised by their content count as unedited.
+        """
         if self.title in record.outputs:
             return record.outputs[self.title]
         recognised = {name: fingerprint(self.folder, name) for name in self.recognise(self.folder)}
-        return {name: found for name, found in recognised.items() if found not in (ABSENT, NOT_A_FILE)}
+        return {name: value for name, value in recognised.items() if value not in (ABSENT, NOT_A_FILE)}
 
-    def _fingerprints(self, names: Iterable[str]) -> dict[str, str]:
+    def _current_fingerprints(self, names: Iterable[str]) -> dict[str, str]:
+        """Return the fingerprint that each file has on the disk, leaving out the `untouched` files."""
         return {name: fingerprint(self.folder, name) for name in names if name not in self.untouched}
 
-    def _obstacles(self, present: dict[str, str], written: dict[str, str]) -> dict[str, str]:
-        """Returns the files that may not be replaced, each with the reason."""
+    def _find_obstacles(self, current: dict[str, str], recorded: dict[str, str]) -> dict[str, str]:
+        """Return the files that may not be replaced, each with the reason.
+
+        Args:
+            current: The fingerprint that each file to be replaced has on the disk.
+            recorded: The fingerprints with which the earlier output's files were written.
+        """
         obstacles = {}
-        for name, found in present.items():
-            if found == ABSENT:
+        for name, current_fingerprint in current.items():
+            if current_fingerprint == ABSENT:
                 continue
             if parent := blocked_parent(self.folder, name):
                 obstacles[parent] = "not a plain folder"
@@ -151,31 +177,38 @@ class Output:
                 obstacles[name] = "an input of this command"
             elif os.path.isdir(self.folder / name):
                 obstacles[name] = "a folder"
-            elif found != written.get(name) and not self.overwrite:
-                obstacles[name] = EDITED if name in written else FOREIGN
+            elif current_fingerprint != recorded.get(name) and not self.overwrite:
+                obstacles[name] = EDITED if name in recorded else FOREIGN
         return obstacles
 
-    def _refuse(self, obstacles: dict[str, str]) -> None:
+    def _raise_for_obstacles(self, obstacles: dict[str, str]) -> None:
+        """Raise a HarnessError that lists the files in the way, grouped by reason, if there are any."""
         if not obstacles:
             return
-        by_reason = defaultdict(list)
+        paths_by_reason = defaultdict(list)
         for name, reason in obstacles.items():
-            by_reason[reason].append(str(self.folder / name))
-        listed = "; ".join(f"{', '.join(paths)} ({reason})" for reason, paths in by_reason.items())
-        can_overwrite = self.overwrite is False and by_reason.keys() <= {EDITED, FOREIGN}
-        raise HarnessError(
-            f"will not replace {listed}. Choose another --out, or move what is in the way."
-            + (" --overwrite replaces it." if can_overwrite else "")
-        )
+            paths_by_reason[reason].append(str(self.folder / name))
+        listing = "; ".join(f"{', '.join(paths)} ({reason})" for reason, paths in paths_by_reason.items())
+        message = f"will not replace {listing}. Choose another --out, or move what is in the way."
+        overwrite_would_help = self.overwrite is False and paths_by_reason.keys() <= {EDITED, FOREIGN}
+        if overwrite_would_help:
+            message += " --overwrite replaces it."
+        raise HarnessError(message)
 
 
 def unused_name(folder: Path, stem: str) -> str:
-    """Returns the first of STEM-1, STEM-2 and so on that the folder does not have."""
-    return next(name for number in count(1) if not os.path.lexists(folder / (name := f"{stem}-{number}")))
+    """Return the first of STEM-1, STEM-2 and so on that the folder does not have."""
+    number = 1
+    while os.path.lexists(folder / f"{stem}-{number}"):
+        number += 1
+    return f"{stem}-{number}"
 
 
 def remove_partial_files(folder: Path, before: float) -> None:
-    """Deletes what a killed process left half written. A newer file may be that of a running command."""
+    """Delete the temporary files that killed processes left half written in a folder.
+
+    Only files older than the timestamp `before` go, because a newer one may belong to a running command.
+    """
     for path in folder.glob(".*.partial"):
         with suppress(OSError):
             if PARTIAL_FILE.fullmatch(path.name) and path.stat().st_mtime < before:
@@ -183,7 +216,7 @@ def remove_partial_files(folder: Path, before: float) -> None:
 
 
 def head(path: Path, size: int = 1024) -> bytes:
-    """Returns a file's first bytes, by which it can be recognised, or nothing if it cannot be read."""
+    """Return a file's first bytes, by which it can be recognised, or nothing if it cannot be read."""
     if os.path.isfile(path):
         with suppress(OSError), path.open("rb") as file:
             return file.read(size)
@@ -191,7 +224,7 @@ def head(path: Path, size: int = 1024) -> bytes:
 
 
 def json_object(path: Path) -> dict[str, Any]:
-    """Returns the object in a JSON file, or an empty one if the file is anything else."""
+    """Return the object in a JSON file, or an empty one if the file is anything else."""
     with suppress(ValueError, RecursionError):
         if head(path).startswith(b"{"):
             return json.loads(head(path, min(path.stat().st_size, MAX_JSON_BYTES)))
@@ -199,7 +232,7 @@ def json_object(path: Path) -> dict[str, Any]:
 
 
 def _read_record(folder: Path) -> Record:
-    """A damaged record counts as none."""
+    """Read the record of a folder's outputs. A missing or damaged record gives an empty one."""
     try:
         return Record.model_validate(json_object(folder / RECORD))
     except ValueError:
@@ -207,6 +240,7 @@ def _read_record(folder: Path) -> Record:
 
 
 def _is_same_file(first: Path, second: Path) -> bool:
+    """Tell whether both paths lead to one existing file, perhaps through a link."""
     with suppress(OSError, ValueError):
         return first.samefile(second)
     return False

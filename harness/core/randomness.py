@@ -1,4 +1,4 @@
-"""Repeatable use of torch's global state: its generators, which layers read, and its choice of kernels."""
+"""These context managers make torch repeatable, by seeding its generators and fixing its kernels."""
 
 import random
 from collections.abc import Iterator
@@ -14,16 +14,17 @@ CPU = torch.device("cpu")
 
 @contextmanager
 def repeatable_kernels(device: str = "cpu") -> Iterator[None]:
-    """Work repeatably and in full float32 on this kind of device.
+    """Make torch use deterministic, full-float32 kernels on `device`, and restore its settings afterwards.
 
-    TF32 or bfloat16 would move scores in their third digit.
+    Kernels in TF32 or bfloat16 would move scores in their third digit.
     """
     backends: Any = torch.backends
-    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    cudnn = backends.cudnn
+    mkldnn = backends.mkldnn
     kernels = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
     with ExitStack() as restore:
         for kernel in kernels:
-            restore.callback(_set_precision, kernel, kernel.fp32_precision)
+            restore.callback(_restore_precision, kernel, kernel.fp32_precision)
         # torch's older switches must agree with these. It refuses to read them once the caller has used both.
         with suppress(RuntimeError):
             restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
@@ -40,16 +41,16 @@ def repeatable_kernels(device: str = "cpu") -> Iterator[None]:
         yield
 
 
-def _set_precision(kernel: Any, precision: str) -> None:
-    """One that it inherited stays inherited."""
-    kernel.fp32_precision = "none"
+def _restore_precision(kernel: Any, precision: str) -> None:
+    """Give a kernel its earlier precision back, by inheriting torch's global setting if that gives it."""
+    kernel.fp32_precision = "none"  # This makes the kernel inherit.
     if kernel.fp32_precision != precision:
         kernel.fp32_precision = precision
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed the generators of the CPU and of `device`, then give the caller's streams back untouched."""
+    """Seed torch's generators for the CPU and for `device`, and restore their states afterwards."""
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
@@ -61,13 +62,17 @@ def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
 
 @contextmanager
 def seeded_everywhere(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """The same with Python's and NumPy's global generators too, for code that we did not write."""
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    """Seed the global generators of torch, Python and NumPy, and restore their states afterwards.
+
+    A user's code may draw from any of them.
+    """
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     try:
         with seeded(seed, device):
             yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002

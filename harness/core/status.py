@@ -1,4 +1,4 @@
-"""How a computation ended."""
+"""Every result has a status, which says how its computation ended."""
 
 from enum import StrEnum
 
@@ -15,10 +15,10 @@ class Status(StrEnum):
 
     @property
     def is_transient(self) -> bool:
-        """Whether the fault may lie with the machine, so that another try could succeed."""
+        """Tell whether the fault may lie with the machine, so that another try could succeed."""
         return self in (Status.TIMEOUT, Status.CRASHED, Status.OUT_OF_MEMORY)
 
     @property
     def breakdown(self) -> bool:
-        """Whether the computation went wrong, as opposed to finding that there is no value."""
+        """Tell whether the computation went wrong, as opposed to finding that there is no value."""
         return self.is_transient or self is Status.ERROR

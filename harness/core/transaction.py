@@ -1,4 +1,4 @@
-"""Changes several files of one folder together.
+"""This module changes several files of one folder together.
 
 The new files are first written in full to a hidden subfolder. Saving a plan beside them commits the change,
 and only renames and deletions are then left. If the process is killed, the next command that opens the folder
@@ -22,31 +22,33 @@ from harness.core.errors import HarnessError, WriteError
 from harness.core.files import make_folder
 
 STAGING = ".nas-harness-staging"
-ABSENT, NOT_A_FILE = "absent", "not a plain file"
+ABSENT = "absent"
+NOT_A_FILE = "not a plain file"
 
 _locked_folders: ContextVar[frozenset[str]] = ContextVar("locked_folders", default=frozenset())
 
 
-def _inside_folder(name: str) -> str:
+def _check_stays_inside(name: str) -> str:
+    """Return a relative path, or raise a ValueError if it is absolute or climbs out of its folder."""
     path = PureWindowsPath(name)  # It takes both kinds of slash.
     if path.anchor or ".." in path.parts:
         raise ValueError("it leads out of the folder")
     return name
 
 
-Name = Annotated[str, AfterValidator(_inside_folder)]
-"""The path of a file from its folder, with forward slashes."""
+RelativePath = Annotated[str, AfterValidator(_check_stays_inside)]
+"""This is the path of a file from its folder, with forward slashes."""
 
 
 class Plan(BaseModel):
-    """The files to write and to delete, each with the fingerprint that it has before the change."""
+    """A Plan lists the files to write and to delete, each with its fingerprint before the change."""
 
-    writes: dict[Name, str]
-    deletions: dict[Name, str]
+    writes: dict[RelativePath, str]
+    deletions: dict[RelativePath, str]
 
 
 def fingerprint(folder: Path, name: str) -> str:
-    """Returns the SHA-256 of a plain file, and otherwise `ABSENT` or `NOT_A_FILE`. It follows no link."""
+    """Return the SHA-256 of a plain file, and otherwise `ABSENT` or `NOT_A_FILE`. No link is followed."""
     path = folder / name
     if blocked_parent(folder, name) or _is_link(path):
         return NOT_A_FILE
@@ -59,12 +61,12 @@ def fingerprint(folder: Path, name: str) -> str:
 
 
 def fingerprint_of(data: bytes) -> str:
-    # Git may check text out with Windows line endings, which is no edit.
+    """Return the SHA-256 of a file's content, ignoring the Windows line endings that Git may give it."""
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def blocked_parent(folder: Path, name: str) -> str | None:
-    """Returns the subfolder on the way to `name` that is in fact a file or a link, if there is one."""
+    """Return the subfolder on the way to `name` that is in fact a file or a link, if there is one."""
     for parent in reversed(PurePosixPath(name).parents[:-1]):
         path = folder / parent
         if _is_link(path) or (os.path.exists(path) and not os.path.isdir(path)):
@@ -74,9 +76,13 @@ def blocked_parent(folder: Path, name: str) -> str | None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Waits until no other command is changing the folder, and settles any change that was interrupted."""
-    held, real_path = _locked_folders.get(), os.path.realpath(folder)
-    if real_path in held or not os.path.isdir(folder):
+    """Hold the folder's lock, so that no other command changes the folder meanwhile.
+
+    A change that was interrupted is first finished or discarded. A caller may lock the same folder again.
+    """
+    already_locked = _locked_folders.get()
+    real_path = os.path.realpath(folder)
+    if real_path in already_locked or not os.path.isdir(folder):
         yield
         return
     with ExitStack() as stack:
@@ -87,26 +93,35 @@ def locked(folder: Path) -> Iterator[None]:
                 descriptor = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-        stack.callback(_locked_folders.reset, _locked_folders.set(held | {real_path}))
-        _settle(folder)
+        token = _locked_folders.set(already_locked | {real_path})
+        stack.callback(_locked_folders.reset, token)
+        _finish_or_discard(folder)
         yield
 
 
 def change_together(folder: Path, files: Mapping[str, bytes], plan: Plan) -> None:
-    """Carries out `plan` in a `locked` folder. The files take their places in the order of its writes."""
+    """Write and delete files so that, even if the process is killed, all of the change happens or none.
+
+    Args:
+        folder: A folder that the caller has `locked`.
+        files: The content of each file that the plan writes.
+        plan: The writes and the deletions. The files take their places in the order of its writes.
+    """
     staging = folder / STAGING
     try:
         staging.mkdir()
         for number, name in enumerate(plan.writes):
             _write_to_disk(staging / str(number), files[name])
         _write_to_disk(staging / "draft", json.dumps(plan.model_dump()).encode())
-        for name, before in (plan.writes | plan.deletions).items():
-            if fingerprint(folder, name) != before:
-                raise HarnessError(f"another program has just changed {folder / name}. Nothing was replaced.")
+        changed = _changed_since_planned(folder, plan)
+        if changed:
+            raise HarnessError(
+                f"another program has just changed {folder / changed[0]}. Nothing was replaced."
+            )
         for parent in {(folder / name).parent for name in plan.writes}:
             make_folder(parent)
-        (staging / "draft").replace(staging / "plan.json")
-        with suppress(OSError):  # Settling tries again, and reports it.
+        (staging / "draft").replace(staging / "plan.json")  # This commits the change.
+        with suppress(OSError):  # `_finish_or_discard` tries again, and reports the error.
             _carry_out(folder, plan, skipped=set())
     except OSError as error:
         raise WriteError(
@@ -114,7 +129,13 @@ def change_together(folder: Path, files: Mapping[str, bytes], plan: Plan) -> Non
             "Free some space or choose another folder."
         ) from None
     finally:
-        _settle(folder)
+        _finish_or_discard(folder)
+
+
+def _changed_since_planned(folder: Path, plan: Plan) -> list[str]:
+    """Return the plan's files whose fingerprints differ from those that the plan expects."""
+    expected = plan.writes | plan.deletions
+    return [name for name in expected if fingerprint(folder, name) != expected[name]]
 
 
 def _is_link(path: Path) -> bool:
@@ -122,20 +143,23 @@ def _is_link(path: Path) -> bool:
 
 
 def _write_to_disk(path: Path, data: bytes) -> None:
+    """Create a file, and wait until its content has reached the disk."""
     with path.open("xb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _settle(folder: Path) -> None:
-    """Finishes a committed change, around any file that has changed since, and removes what was staged."""
+def _finish_or_discard(folder: Path) -> None:
+    """Finish the staged change if it was committed, and remove the staging folder in either case.
+
+    A file that has changed since the plan was made is left as it is.
+    """
     saved_plan = folder / STAGING / "plan.json"
     try:
         if os.path.isfile(saved_plan) and not _is_link(folder / STAGING):
             plan = Plan.model_validate(json.loads(saved_plan.read_bytes()))
-            before = plan.writes | plan.deletions
-            _carry_out(folder, plan, {name for name in before if fingerprint(folder, name) != before[name]})
+            _carry_out(folder, plan, skipped=set(_changed_since_planned(folder, plan)))
             saved_plan.unlink()
     except ValueError:
         raise HarnessError(f"{saved_plan} is damaged. Delete the folder {saved_plan.parent}.") from None
@@ -148,6 +172,7 @@ def _settle(folder: Path) -> None:
 
 
 def _carry_out(folder: Path, plan: Plan, skipped: set[str]) -> None:
+    """Move the staged files into place and make the plan's deletions, except for the `skipped` files."""
     for number, name in enumerate(plan.writes):
         staged = folder / STAGING / str(number)
         if name not in skipped and staged.exists():

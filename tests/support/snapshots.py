@@ -1,16 +1,19 @@
-"""What a folder holds, to compare before and after a command."""
+"""A snapshot records what a folder holds, so that a test can compare it before and after a command."""
 
 from pathlib import Path
 
 
 def snapshot(folder, hidden=True):
-    """Returns each file's bytes, or each link's target, by its path from the folder."""
-    found = {}
+    """Return each file's bytes, or each link's target, by its path from the folder.
+
+    With `hidden=False`, paths that start with a dot are left out.
+    """
+    contents = {}
     for path in Path(folder).rglob("*"):
         name = path.relative_to(folder).as_posix()
         if hidden or not name.startswith("."):
             if path.is_symlink():
-                found[name] = path.readlink()
+                contents[name] = path.readlink()
             elif path.is_file():
-                found[name] = path.read_bytes()
-    return found
+                contents[name] = path.read_bytes()
+    return contents
