@@ -1,1 +1,1 @@
-"""Correlations, tests and metrics: arrays in, numbers out."""
+"""This package computes correlations, tests and metrics from arrays. It knows no models and no files."""

@@ -1,4 +1,4 @@
-"""A figure with its interval, as tables hold it."""
+"""Tables hold each figure together with its 95% interval."""
 
 import math
 
@@ -8,71 +8,85 @@ from pydantic import BaseModel
 from harness.stats.bootstrap import Estimate
 from harness.stats.paired import student_interval
 
-Z = 1.959964
-"""The half width of a 95% interval, in standard errors."""
+Z_95 = 1.959964
+"""A 95% interval reaches this many standard errors to each side."""
 
 
 class Interval(BaseModel):
-    """A value and its 95% interval."""
+    """An Interval holds a value and the ends of its 95% interval, which are None if it has no interval."""
 
     value: float
     low: float | None
     high: float | None
 
     @classmethod
-    def of(cls, value: float, ends: tuple[float, float]) -> "Interval | None":
-        """None stands for NaN, which JSON lacks."""
-        low, high = (None if math.isnan(end) else end for end in ends)
-        return None if math.isnan(value) else cls(value=value, low=low, high=high)
+    def of(cls, value: float, bounds: tuple[float, float]) -> "Interval | None":
+        """Return the Interval, or None if the value is NaN. A NaN end becomes None, since JSON has no NaN."""
+        if math.isnan(value):
+            return None
+        low, high = bounds
+        return cls(value=value, low=defined(low), high=defined(high))
 
     def clipped(self, lowest: float, highest: float) -> "Interval":
-        """Student's interval knows nothing of the bounds of a share."""
+        """Cut the ends back to the figure's possible range, which Student's interval can overshoot."""
         if self.low is None or self.high is None:
             return self
         return Interval(value=self.value, low=max(lowest, self.low), high=min(highest, self.high))
 
     def __sub__(self, number: float) -> "Interval":
-        value, low, high = (None if end is None else end - number for _, end in self)
-        return self.model_validate({"value": value, "low": low, "high": high})
+        """Shift the value and both ends down by a constant."""
+        low = None if self.low is None else self.low - number
+        high = None if self.high is None else self.high - number
+        return Interval(value=self.value - number, low=low, high=high)
 
     def __neg__(self) -> "Interval":
-        low, high = (None if end is None else -end for end in (self.high, self.low))
+        """Mirror the value and its interval about zero."""
+        low = None if self.high is None else -self.high
+        high = None if self.low is None else -self.low
         return Interval(value=-self.value, low=low, high=high)
 
 
 def ends_of(name: str) -> list[str]:
-    """The columns that an interval fills."""
+    """Return the names of the three CSV columns that hold a figure and the ends of its interval."""
     return [name, f"{name}_low", f"{name}_high"]
 
 
 def interval(estimate: Estimate) -> Interval | None:
+    """Return a bootstrap estimate's value with its percentile interval, or None if it is undefined."""
     return Interval.of(estimate.value, estimate.interval)
 
 
 def mean_over(values: np.ndarray) -> Interval | None:
-    """The mean of independent values, with Student's interval."""
-    return Interval.of(float(values.mean()), student_interval(values)) if len(values) else None
+    """Return the mean of independent values with Student's interval, or None if there are no values."""
+    if len(values) == 0:
+        return None
+    return Interval.of(float(values.mean()), student_interval(values))
 
 
 def wilson(share: float, count: int) -> Interval:
-    """Return Wilson's interval: the shares p for which |share − p| ≤ z·√(p(1 − p)/count)."""
-    pull = Z**2 / count
-    centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    """Return Wilson's interval of a share of `count` cases: each p with |share − p| ≤ z·√(p(1 − p)/count)."""
+    shrinkage = Z_95**2 / count
+    centre = share + shrinkage / 2
+    margin = math.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)
+    low = (centre - margin) / (1 + shrinkage)
+    high = (centre + margin) / (1 + shrinkage)
     return Interval(value=share, low=low, high=high).clipped(0, 1)
 
 
 def defined(value: float) -> float | None:
+    """Return the value, or None if it is NaN, which JSON cannot hold."""
     return None if math.isnan(value) else value
 
 
-def ends(interval: Interval) -> tuple[float, float]:
-    if interval.low is None or interval.high is None:
-        return interval.value, interval.value
-    return interval.low, interval.high
+def ends(figure: Interval) -> tuple[float, float]:
+    """Return the low and the high end of a figure's interval. Without an interval, both are the value."""
+    if figure.low is None or figure.high is None:
+        return figure.value, figure.value
+    return figure.low, figure.high
 
 
 def direction(change: Interval | None) -> str:
+    """Return "better" if the whole interval is above zero, "worse" if it is below, and else "unclear"."""
     match change:
         case Interval(low=float(low)) if low > 0:
             return "better"

@@ -1,4 +1,4 @@
-"""Tests between methods that share their resamples, and the intervals of means over seeds."""
+"""This module tests differences between methods that share resamples, and gives intervals of means."""
 
 import math
 
@@ -9,33 +9,50 @@ from harness.stats.bootstrap import Estimate
 
 
 def p_value(difference: Estimate) -> float:
-    """Two-sided, from the normal curve with the bootstrap's standard error. NaN without an interval.
+    """Return the two-sided p-value of a bootstrapped difference, or NaN if it has no interval.
 
-    Counting resamples could give no p below 0.002, which would not survive a correction for 25 pairs.
+    The p-value comes from the normal curve with the bootstrap's standard error. Counting resamples could give
+    none below 0.002, which would not survive a correction for 25 pairs.
     """
     if math.isnan(difference.interval[0]):
         return math.nan
-    error = np.nanstd(difference.resampled)
-    if error < 1e-12:
-        return float(abs(difference.value) < 1e-12)
-    return math.erfc(abs(difference.value) / error / math.sqrt(2))
+    standard_error = np.nanstd(difference.resampled)
+    if standard_error < 1e-12:
+        return 1.0 if abs(difference.value) < 1e-12 else 0.0
+    return math.erfc(abs(difference.value) / standard_error / math.sqrt(2))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """The k-th smallest of m, from k = 0, times m − k, and never below an earlier one. NaN is no test."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    """Correct p-values for multiple tests, by Holm's method.
+
+    The smallest of m is multiplied by m, the next by m − 1, and so on. None ends below a smaller one's
+    result, or above 1.
+
+    Args:
+        p_values: One p-value for each test. A NaN stands for no test, and does not count towards m.
+
+    Returns:
+        The corrected p-values, in the same order.
+
+    Example:
+        >>> holm(np.array([0.04, np.nan, 0.01])).tolist()
+        [0.04, nan, 0.02]
+    """
+    tests = np.count_nonzero(~np.isnan(p_values))
+    smallest_first = np.argsort(p_values)[:tests]  # NaN sorts last.
+    scaled = p_values[smallest_first] * np.arange(tests, 0, -1)
     corrected = np.full(len(p_values), np.nan)
-    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    corrected[smallest_first] = np.maximum.accumulate(scaled).clip(max=1)
     return corrected
 
 
 def student_margin(values: np.ndarray) -> float:
-    """Half the width of their mean's 95% interval."""
+    """Return half the width of Student's 95% interval for the mean of the values."""
     return student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
 
 
 def student_interval(values: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of their mean. NaN for a single value."""
+    """Return Student's 95% interval for the mean of the values. A single value gives two NaNs."""
     if len(values) < 2:
         return math.nan, math.nan
     margin = student_margin(values)
@@ -43,15 +60,24 @@ def student_interval(values: np.ndarray) -> tuple[float, float]:
 
 
 def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:
-    """Return the 95% interval of the mean of `outcomes` (seeds, images): booleans, or differences of them.
+    """Return the 95% interval of a test accuracy, or of a difference between two, over seeds and images.
 
-    Student's margins over the images and over the seeds add in quadrature. A bootstrap over
-    three seeds could never reach past the best and the worst, and would miss one time in four.
+    Student's margins over the images and over the seeds add in quadrature. A bootstrap over three seeds could
+    never reach past the best and the worst, and would miss one time in four.
+
+    Args:
+        outcomes: An array of shape (seeds, images). It holds True where an image was classified correctly,
+            or else the difference of two such arrays, as numbers from −1 to 1.
     """
-    by_image, by_seed = outcomes.mean(0), outcomes.mean(1)
-    # Images that all agree prove no certainty. This is Clopper and Pearson's bound on the share that may not.
-    all_agree = np.ptp(by_image) < 1e-12
-    image_margin = 1 - 0.025 ** (1 / len(by_image)) if all_agree else student_margin(by_image)
-    seed_margin = student_margin(by_seed) if len(by_seed) > 1 else 0
-    mean, margin = outcomes.mean(), math.hypot(image_margin, seed_margin)
-    return float(max(mean - margin, 0 if outcomes.dtype == bool else -1)), float(min(mean + margin, 1))
+    image_means = outcomes.mean(0)
+    seed_means = outcomes.mean(1)
+    if np.ptp(image_means) < 1e-12:
+        # Images that all agree prove no certainty. Clopper and Pearson bound the share that may disagree.
+        image_margin = 1 - 0.025 ** (1 / len(image_means))
+    else:
+        image_margin = student_margin(image_means)
+    seed_margin = student_margin(seed_means) if len(seed_means) > 1 else 0
+    margin = math.hypot(image_margin, seed_margin)
+    mean = outcomes.mean()
+    lowest_possible = 0 if outcomes.dtype == bool else -1
+    return float(max(mean - margin, lowest_possible)), float(min(mean + margin, 1))

@@ -11,31 +11,40 @@ from sklearn.metrics import roc_auc_score
 from harness.stats.classification import auc, balanced_accuracy, log_loss
 
 
-def share_of_pairs(scores, is_member):
-    signs = np.sign(scores[is_member][:, None] - scores[~is_member])
+def share_of_pairs(scores, is_positive):
+    """Compute a ROC area by comparing every positive with every negative. A tie counts half."""
+    signs = np.sign(scores[is_positive][:, None] - scores[~is_positive])
     return (signs + 1).sum() / (2 * signs.size)
 
 
 def test_equal_areas_tie_exactly_where_trapezoids_would_not():
-    random, labels, trapezoids = np.random.default_rng(0), np.arange(21) % 3 == 0, defaultdict(set)
+    rng = np.random.default_rng(0)
+    targets = np.arange(21) % 3 == 0
+    trapezoid_areas = defaultdict(set)
     for _ in range(60):
-        second = random.integers(12, size=21) / 12
-        area = auc(np.column_stack([1 - second, second]), labels)
-        assert area == share_of_pairs(second, labels)
-        trapezoids[area].add(roc_auc_score(labels, second))
-    assert max(map(len, trapezoids.values())) > 1
+        positive_chances = rng.integers(12, size=21) / 12
+        area = auc(np.column_stack([1 - positive_chances, positive_chances]), targets)
+        assert area == share_of_pairs(positive_chances, targets)
+        trapezoid_areas[area].add(roc_auc_score(targets, positive_chances))
+    assert any(len(roundings) > 1 for roundings in trapezoid_areas.values())
 
 
 @pytest.mark.parametrize("classes", [2, 3, 11])
 def test_the_metrics_equal_plain_counts(classes):
-    random = np.random.default_rng(0)
-    probabilities, labels = random.dirichlet(np.ones(classes), 203), random.integers(classes, size=203)
-    members = [labels == label for label in range(classes)]
-    areas = list(map(share_of_pairs, probabilities.T, members))
-    assert auc(probabilities, labels[:, None]) == (areas[1] if classes == 2 else np.mean(areas))
-    right = probabilities.argmax(1) == labels
-    assert balanced_accuracy(probabilities, labels) == np.mean([right[mask].mean() for mask in members])
-    assert log_loss(probabilities, labels) == pytest.approx(-np.log(probabilities[range(203), labels]).mean())
+    rng = np.random.default_rng(0)
+    probabilities = rng.dirichlet(np.ones(classes), 203)
+    targets = rng.integers(classes, size=203)
+    class_masks = [targets == index for index in range(classes)]
+
+    areas = [share_of_pairs(probabilities[:, index], mask) for index, mask in enumerate(class_masks)]
+    assert auc(probabilities, targets[:, None]) == (areas[1] if classes == 2 else np.mean(areas))
+
+    is_correct = probabilities.argmax(1) == targets
+    class_accuracies = [is_correct[mask].mean() for mask in class_masks]
+    assert balanced_accuracy(probabilities, targets) == np.mean(class_accuracies)
+
+    true_class_chances = probabilities[range(203), targets]
+    assert log_loss(probabilities, targets) == pytest.approx(-np.log(true_class_chances).mean())
 
 
 def test_commands_start_without_scikit_learn():

@@ -1,4 +1,4 @@
-"""A classifier's figures against scikit-learn and SciPy, and their intervals against a known truth."""
+"""A classifier's figures must equal scikit-learn's and SciPy's, and their intervals must cover the truth."""
 
 import numpy as np
 import pytest
@@ -18,27 +18,46 @@ def test_wilsons_interval_is_scipys(hits, count):
 
 
 def test_the_figures_are_scikit_learns():
-    random = np.random.default_rng(0)
-    probabilities, labels = random.dirichlet(np.ones(4), 200), random.choice(4, 200, p=[0.1, 0.2, 0.3, 0.4])
-    found, predicted = diagnose(probabilities, labels), probabilities.argmax(1)
-    assert found.confusion == metrics.confusion_matrix(labels, predicted).tolist()
-    expected = metrics.balanced_accuracy_score(labels, predicted)
-    assert [found.balanced_accuracy.value, balanced_accuracy(probabilities, labels)] == pytest.approx(
-        [expected] * 2
-    )
-    assert found.auc.value == pytest.approx(metrics.roc_auc_score(labels, probabilities, multi_class="ovr"))
-    for label, specificity in enumerate(found.specificities):
-        assert specificity.value == pytest.approx(metrics.recall_score(labels != label, predicted != label))
+    rng = np.random.default_rng(0)
+    probabilities = rng.dirichlet(np.ones(4), 200)
+    targets = rng.choice(4, 200, p=[0.1, 0.2, 0.3, 0.4])
+    predicted = probabilities.argmax(1)
+    diagnosis = diagnose(probabilities, targets)
+
+    assert diagnosis.confusion == metrics.confusion_matrix(targets, predicted).tolist()
+    expected_accuracy = metrics.balanced_accuracy_score(targets, predicted)
+    assert diagnosis.balanced_accuracy.value == pytest.approx(expected_accuracy)
+    assert balanced_accuracy(probabilities, targets) == pytest.approx(expected_accuracy)
+    expected_auc = metrics.roc_auc_score(targets, probabilities, multi_class="ovr")
+    assert diagnosis.auc.value == pytest.approx(expected_auc)
+    for index, specificity in enumerate(diagnosis.specificities):
+        assert specificity.value == pytest.approx(metrics.recall_score(targets != index, predicted != index))
 
 
-@pytest.mark.parametrize("copies", [1, 4])
-def test_the_intervals_cover_the_truth_with_few_cases_and_with_several_images_a_patient(copies):
-    random, labels, covered = np.random.default_rng(0), np.repeat([0, 1], [12, 40]), []
+@pytest.mark.parametrize("images_per_patient", [pytest.param(1, marks=pytest.mark.slow), 4])
+def test_the_intervals_cover_the_truth_with_few_patients(images_per_patient):
+    """The two classes' logits are normal, with means of −1 and 1, so the true figures are known."""
+    rng = np.random.default_rng(0)
+    true_accuracy = norm.cdf(1)
+    true_auc = norm.cdf(2**0.5)
+    patient_classes = np.repeat([0, 1], [12, 40])
+    patients = np.arange(52).repeat(images_per_patient)
+    covered = []
     for _ in range(150):
-        second = expit(random.normal(2 * labels - 1)).repeat(copies)
-        found = diagnose(
-            np.column_stack([1 - second, second]), labels.repeat(copies), np.arange(52).repeat(copies)
-        )
-        truths = {norm.cdf(1): found.balanced_accuracy, norm.cdf(2**0.5): found.auc}
-        covered.append([its.low <= truth <= its.high for truth, its in truths.items()])
+        positive_chances = expit(rng.normal(2 * patient_classes - 1))[patients]
+        probabilities = np.column_stack([1 - positive_chances, positive_chances])
+        diagnosis = diagnose(probabilities, patient_classes[patients], patients)
+        accuracy, area = diagnosis.balanced_accuracy, diagnosis.auc
+        covered.append([accuracy.low <= true_accuracy <= accuracy.high, area.low <= true_auc <= area.high])
     assert np.mean(covered, axis=0) == pytest.approx([0.955] * 2, abs=0.035)
+
+
+def test_copies_of_a_patients_image_do_not_narrow_the_intervals():
+    rng = np.random.default_rng(0)
+    probabilities = rng.dirichlet(np.ones(2), 30)
+    targets = np.arange(30) % 2
+    patients = np.arange(30).repeat(4)
+    with_copies = diagnose(probabilities[patients], targets[patients], patients)
+    without_copies = diagnose(probabilities, targets)
+    assert with_copies.auc == without_copies.auc
+    assert with_copies.balanced_accuracy == without_copies.balanced_accuracy

@@ -1,3 +1,5 @@
+"""The correlations, intervals and tests must agree with SciPy, with counting, and with known truths."""
+
 import math
 import warnings
 from itertools import permutations
@@ -15,7 +17,8 @@ from harness.stats.paired import holm, mean_interval
 from harness.stats.regret import regret
 
 
-def values(scores, accuracies, held_out=True):
+def correlations(scores, accuracies, held_out=True):
+    """Return the values of Kendall's tau and Spearman's rho, without their intervals."""
     tau, rho = correlate(np.array(scores, float), np.array(accuracies, float), held_out, resamples=20)
     return tau.value, rho.value
 
@@ -23,25 +26,24 @@ def values(scores, accuracies, held_out=True):
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 40), st.integers(0, 3)), min_size=1, max_size=60))
 def test_counts_give_scipys_values_on_the_repeated_items(items):
     x, y, counts = np.array(items).T
-    for ours, theirs in ((kendall, stats.kendalltau), (spearman, stats.spearmanr)):
+    for our_function, scipy_function in ((kendall, stats.kendalltau), (spearman, stats.spearmanr)):
         with warnings.catch_warnings(action="ignore"):
-            reference = theirs(np.repeat(x, counts), np.repeat(y, counts)).statistic
-        assert ours(x, y, counts[:, None].astype(float))[0] == pytest.approx(
-            reference, abs=1e-12, nan_ok=True
-        )
+            reference = scipy_function(np.repeat(x, counts), np.repeat(y, counts)).statistic
+        (correlation,) = our_function(x, y, counts[:, None].astype(float))
+        assert correlation == pytest.approx(reference, abs=1e-12, nan_ok=True)
 
 
 def test_the_sign_is_kept():
-    assert values([4, 3, 2, 1], [1, 2, 3, 4]) == (-1, -1)
+    assert correlations([4, 3, 2, 1], [1, 2, 3, 4]) == (-1, -1)
 
 
 @pytest.mark.parametrize("failure", [np.nan, np.inf, -np.inf])
 def test_a_failed_score_ranks_last(failure):
-    assert values([1, 2, 3, 4, failure], [1, 2, 3, 4, 5])[0] == pytest.approx(0.2)
+    assert correlations([1, 2, 3, 4, failure], [1, 2, 3, 4, 5])[0] == pytest.approx(0.2)
 
 
-def test_ties():
-    assert values([1, 1, 2, 2], [1, 2, 3, 4]) == pytest.approx((0.8165, 0.8944), abs=1e-4)
+def test_tied_scores_give_the_hand_worked_values():
+    assert correlations([1, 1, 2, 2], [1, 2, 3, 4]) == pytest.approx((0.8165, 0.8944), abs=1e-4)
 
 
 def test_constant_scores_are_undefined():
@@ -50,21 +52,23 @@ def test_constant_scores_are_undefined():
 
 
 def test_a_tiny_sample_gets_no_interval():
-    few, enough = (correlate(np.arange(n), np.arange(n))[0] for n in (9, 10))
-    assert (few.value, enough.interval) == (1, (1, 1))
-    assert np.isnan(few.interval).all()
+    tau_of_nine, _ = correlate(np.arange(9), np.arange(9))
+    tau_of_ten, _ = correlate(np.arange(10), np.arange(10))
+    assert tau_of_nine.value == 1
+    assert np.isnan(tau_of_nine.interval).all()
+    assert tau_of_ten.interval == (1, 1)
 
 
 def test_each_seed_is_scored_on_its_own_held_out_items():
     scores = [[9, 1, 2, 3], [3, 2, 1, 9]]
     held_out = np.array([[False, True, True, True], [True, True, True, False]])
-    assert values(scores, [1, 2, 3, 4], held_out) == (0, 0)
+    assert correlations(scores, [1, 2, 3, 4], held_out) == (0, 0)
 
 
 def test_intervals_match_scipys_bootstrap():
-    generator = np.random.default_rng(0)
-    y = generator.normal(size=150)
-    x = y + generator.normal(size=150)
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=150)
+    x = y + rng.normal(size=150)
     reference = stats.bootstrap(
         (x, y),
         lambda a, b: stats.kendalltau(a, b).statistic,
@@ -76,10 +80,12 @@ def test_intervals_match_scipys_bootstrap():
     assert correlate(x, y)[0].interval == pytest.approx(tuple(reference.confidence_interval), abs=0.012)
 
 
-def test_intervals_cover_the_true_value_about_95_times_in_100():
-    generator, pearson = np.random.default_rng(0), 0.7
+@pytest.mark.parametrize("repeats", [150, pytest.param(300, marks=pytest.mark.slow)])
+def test_intervals_cover_the_true_value_about_95_times_in_100(repeats):
+    rng = np.random.default_rng(0)
+    pearson = 0.7
     true_tau = 2 / np.pi * np.arcsin(pearson)
-    samples = generator.multivariate_normal([0, 0], [[1, pearson], [pearson, 1]], (300, 60))
+    samples = rng.multivariate_normal([0, 0], [[1, pearson], [pearson, 1]], (repeats, 60))
     intervals = [correlate(*sample.T, resamples=400)[0].interval for sample in samples]
     assert 0.91 < np.mean([low <= true_tau <= high for low, high in intervals]) < 0.985
 
@@ -92,10 +98,11 @@ def test_disagreement_between_seeds_widens_the_interval(shape):
 
 
 def test_differences_are_paired():
-    generator = np.random.default_rng(0)
-    y = generator.normal(size=200)
-    x = y + generator.normal(size=200)
-    (base, _), (better, _) = correlate(x, y), correlate(x + 0.1 * y, y)
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=200)
+    x = y + rng.normal(size=200)
+    base, _ = correlate(x, y)
+    better, _ = correlate(x + 0.1 * y, y)
     assert better.interval[0] < base.value  # Unpaired, the two cannot be told apart.
     assert (better - base).interval[0] > 0
     assert (base - correlate(x, y)[0]).interval == (0, 0)
@@ -104,10 +111,11 @@ def test_differences_are_paired():
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 40), st.integers(1, 3)), min_size=1, max_size=60))
 def test_the_best_tenth_is_that_of_the_resample(items):
     x, y, counts = np.array(items).T
-    xs, ys = np.repeat(x, counts), np.repeat(y, counts)
-    top = ys >= np.sort(ys)[-math.ceil(len(ys) / 10)]
+    resampled_x = np.repeat(x, counts)
+    resampled_y = np.repeat(y, counts)
+    is_top = resampled_y >= np.sort(resampled_y)[-math.ceil(len(resampled_y) / 10)]
     with warnings.catch_warnings(action="ignore"):
-        reference = stats.kendalltau(xs[top], ys[top]).statistic
+        reference = stats.kendalltau(resampled_x[is_top], resampled_y[is_top]).statistic
     assert top_kendall(x, y, counts[:, None])[0] == pytest.approx(reference, abs=1e-12, nan_ok=True)
 
 
@@ -115,8 +123,8 @@ def test_the_best_tenth_is_that_of_the_resample(items):
 def test_regret_is_the_mean_over_every_way_to_break_ties(items, count):
     orders = [sorted(order, key=lambda item: -item[0]) for order in permutations(items)]
     scores, accuracies = np.array(items, float).T
-    found = np.mean([max(accuracy for _, accuracy in order[:count]) for order in orders])
-    assert regret(scores, accuracies, count) == pytest.approx(accuracies.max() - found, abs=1e-9)
+    mean_best = np.mean([max(accuracy for _, accuracy in order[:count]) for order in orders])
+    assert regret(scores, accuracies, count) == pytest.approx(accuracies.max() - mean_best, abs=1e-9)
 
 
 def test_holm_by_hand():
@@ -124,20 +132,29 @@ def test_holm_by_hand():
     np.testing.assert_allclose(corrected, [0.04, 0.09, np.nan, 0.09, 0.025, 0.6])
 
 
-def test_equal_methods_are_told_apart_in_about_one_table_in_twenty_and_the_partial_interval_covers(
-    monkeypatch,
-):
-    """The true partial Spearman follows from ρ = (6/π)·asin(r/2) for a normal pair."""
+@pytest.mark.parametrize("tables", [80, pytest.param(200, marks=pytest.mark.slow)])
+def test_equal_methods_are_rarely_told_apart_and_the_partial_interval_covers(monkeypatch, tables):
+    """Accuracy is size plus quality, and each of three equal methods scores it with independent noise.
+
+    The true partial Spearman, given size, follows from ρ = (6/π)·asin(r/2) for a normal pair.
+    """
     monkeypatch.setattr(metrics, "RESAMPLES", 200)
-    generator, alarms, covered = np.random.default_rng(0), [], []
-    xy, xz, yz = (6 / np.pi * np.arcsin(r / 2) for r in (2 / 6**0.5, 1 / 3**0.5, 1 / 2**0.5))
-    true = (xy - xz * yz) / np.sqrt((1 - xz**2) * (1 - yz**2))
-    for _ in range(200):
-        z, own, *noises = generator.normal(size=(5, 80))
-        methods = [metrics.assess("", z + own + noise, z + own, z) for noise in noises]
-        alarms.append(any(pair.p_holm < 0.05 for pair in metrics.compare_pairs(methods)))
-        covered += [m.row.partial_spearman.low <= true <= m.row.partial_spearman.high for m in methods]
-    assert 0.005 <= np.mean(alarms) <= 0.08
+    pearsons = np.array([2 / 6**0.5, 1 / 3**0.5, 1 / 2**0.5])
+    score_accuracy, score_size, accuracy_size = 6 / np.pi * np.arcsin(pearsons / 2)
+    unexplained = (1 - score_size**2) * (1 - accuracy_size**2)
+    true_partial = (score_accuracy - score_size * accuracy_size) / np.sqrt(unexplained)
+
+    rng = np.random.default_rng(0)
+    false_alarms, covered = [], []
+    for _ in range(tables):
+        sizes, qualities, *noises = rng.normal(size=(5, 80))
+        accuracies = sizes + qualities
+        methods = [metrics.assess("", accuracies + noise, accuracies, sizes) for noise in noises]
+        false_alarms.append(any(pair.p_holm < 0.05 for pair in metrics.compare_pairs(methods)))
+        for method in methods:
+            partial = method.row.partial_spearman
+            covered.append(partial.low <= true_partial <= partial.high)
+    assert 0.005 <= np.mean(false_alarms) <= 0.08
     assert 0.92 < np.mean(covered) < 0.98
 
 
@@ -146,12 +163,14 @@ def test_an_accuracys_interval_is_binomial_for_one_seed():
 
 
 @pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (2, 0.05), (3, 0), (3, 0.05), (5, 0.05)])
-def test_an_accuracys_interval_covers_the_truth(seeds, spread):
+@pytest.mark.parametrize("repeats", [400, pytest.param(1000, marks=pytest.mark.slow)])
+def test_an_accuracys_interval_covers_the_truth(seeds, spread, repeats):
     """Images differ in how hard they are, and seeds in how well they do. The true accuracy is 0.75."""
-    random, covered = np.random.default_rng(0), []
-    for _ in range(1000):
-        chances = 0.75 + random.uniform(-0.12, 0.12, 156) + random.normal(0, spread, (seeds, 1))
-        low, high = mean_interval(random.random(chances.shape) < chances)
+    rng = np.random.default_rng(0)
+    covered = []
+    for _ in range(repeats):
+        chances = 0.75 + rng.uniform(-0.12, 0.12, 156) + rng.normal(0, spread, (seeds, 1))
+        low, high = mean_interval(rng.random(chances.shape) < chances)
         covered.append(low <= 0.75 <= high)
     assert np.mean(covered) > 0.93
 
