@@ -1,7 +1,8 @@
-"""Search spaces: an architecture's text, its network and its node layout."""
+"""A search space reads an architecture's text, builds its network, and draws random architectures."""
 
 from harness.core.registry import Registry
-from harness.spaces.base import Layout, Space
+from harness.spaces.base import Space
+from harness.spaces.layout import Layout
 from harness.spaces.macro import NasBenchMacro
 from harness.spaces.nb101 import NasBench101
 from harness.spaces.nb201 import NasBench201

@@ -1,4 +1,4 @@
-"""Layers that several spaces' networks share."""
+"""The networks of several spaces share these layers. A width is a number of channels."""
 
 import torch
 from torch import Tensor, nn
@@ -14,29 +14,30 @@ def relu_conv_bn(width_in: int, width_out: int, kernel: int, stride: int = 1) ->
     )
 
 
-def initialise(network: nn.Module, rule: str) -> nn.Module:
-    """Draws each convolution and linear layer anew, by that function of torch.nn.init, with no bias."""
+def reinitialise(network: nn.Module, init: str) -> None:
+    """Redraw all convolutions and linear layers with `torch.nn.init.<init>_`, and zero their biases."""
+    draw_weights = getattr(nn.init, f"{init}_")
     for layer in network.modules():
         if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.Linear):
-            getattr(nn.init, f"{rule}_")(layer.weight)
+            draw_weights(layer.weight)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
-    return network
 
 
-def stride_stem(network: nn.Module) -> nn.Module:
-    """Halves the side of every feature map."""
-    next(layer for layer in network.modules() if isinstance(layer, nn.Conv2d)).stride = (2, 2)
-    return network
+def set_stem_stride(network: nn.Module, stride: int) -> None:
+    """Set the stride of the network's first convolution, which shrinks every later feature map too."""
+    stem = next(layer for layer in network.modules() if isinstance(layer, nn.Conv2d))
+    stem.stride = (stride, stride)
 
 
 class WindowMean(nn.AvgPool2d):
-    """Padded to keep the size, with the padding left out of the mean."""
+    """This average pooling is padded to keep the size, and leaves the padding out of the mean."""
 
     def __init__(self, size: int, stride: int = 1) -> None:
         super().__init__(size, stride, size // 2, count_include_pad=False)
 
     def forward(self, input: Tensor) -> Tensor:
+        """Pool as torch does, but avoid one of its kernels that is slow and one that is wrong."""
         if input.is_cpu and input.dtype == torch.bfloat16 and self.stride == 1:
             return pooling.WindowMean.apply(input, self.kernel_size)  # torch's own is slow in bfloat16.
         # With padding, CUDA's channels-last kernel misplaces the gradient (pytorch/pytorch#188344).
@@ -44,16 +45,19 @@ class WindowMean(nn.AvgPool2d):
 
 
 def pooled_head(width: int, classes: int) -> nn.Sequential:
+    """Return global average pooling, followed by a linear classifier."""
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, classes))
 
 
-class Adapted(nn.Module):
-    """Gives a network the three channels and the side that it was made for."""
+class InputAdapter(nn.Module):
+    """This wrapper gives a network the image size and the three channels that it was made for."""
 
     def __init__(self, network: nn.Module, side: int) -> None:
         super().__init__()
-        self.network, self.side = network, side
+        self.network = network
+        self.side = side
 
     def forward(self, images: Tensor) -> Tensor:
+        """Resize the images, repeat a grey channel three times, and run the network."""
         resized = nn.functional.interpolate(images, self.side, mode="bilinear")
         return self.network(resized.expand(-1, 3, -1, -1).contiguous())

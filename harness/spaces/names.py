@@ -1,4 +1,4 @@
-"""Architectures that are only names. Their learning curves can be ranked, but nothing can be built."""
+"""A table may list architectures by name alone. Their learning curves can be ranked, but nothing is built."""
 
 import math
 from collections.abc import Mapping
@@ -6,31 +6,37 @@ from typing import NoReturn
 
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
-from harness.spaces.base import Sizes, Space
+from harness.spaces.base import Space
+from harness.spaces.sizes import Sizes
 
 REASON = "the architectures are only names"
 
 
 class Names(Space):
+    """In this space, any text is an architecture, and every method that needs a network raises an error."""
+
     name = "a table of names"
     description = REASON
     image_size = 8
     has_networks = False
 
     def __init__(self, params: Mapping[str, float]) -> None:
-        """`params` has the counts that are known."""
-        self._params, self.version = params, digest(params)
+        """Take the parameter counts that the table gives, by architecture."""
+        self._params = params
+        self.version = digest(params)
 
     def canonical(self, text: str) -> str:
         return text
 
     def sizes(self, arch: str, classes: int) -> Sizes:
+        """Return the parameter count that the table gives. Whatever is not known is NaN."""
         return Sizes(self._params.get(arch, math.nan), math.nan)
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 0
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
+        """Stand in for each method of a space that needs more than an architecture's name."""
         raise HarnessError(f"{REASON}.")
 
     layout = network = sample = vary = _refuse

@@ -1,4 +1,7 @@
-"""Features of a cell's graph. Vertex 0 is the input, and edges are sorted by source or by target."""
+"""This module describes the paths through a cell's graph in numbers, for learned rankers.
+
+Vertex 0 is the input. Edges come sorted by source or by target, so one pass over them follows every path.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -7,75 +10,126 @@ from itertools import combinations, pairwise, product
 import numpy as np
 
 Edge = tuple[int, int, str | None]
-"""(source, target, operation). One without an operation is a plain wire, and adds no length."""
+"""An edge is (source, target, operation). One without an operation is a plain wire, and adds no length."""
+Path = tuple[str, ...]
+"""A path is the sequence of the operations on it."""
 NO_PATH = 8
-"""Longer than any path."""
+"""This length is greater than any path's, and stands for the shortest path where there is none."""
+UNREACHED = (NO_PATH, -1, 0)
+"""A vertex that no path reaches has this shortest length, longest length and number of paths."""
 SKIP = "skip"
 
 
 def graph_features(edges: Sequence[Edge], operations: Sequence[str], output: int) -> list[float]:
-    """An operation whose name has "conv" in it is a convolution, and one with "skip" the identity."""
-    wired = [(source, target, None if name and SKIP in name else name) for source, target, name in edges]
-    working = [name for name in operations if SKIP not in name]
-    return [*subset_features(edges, operations, output), *route_features(wired, working, output)]
+    """Return a cell's subset features, followed by its route features.
+
+    Args:
+        edges: The cell's edges.
+        operations: All operations of the space. One with "skip" in its name is the identity, and counts as a
+            plain wire in the route features.
+        output: The number of the output vertex.
+    """
+    edges_with_wires = [
+        (source, target, None if name and SKIP in name else name) for source, target, name in edges
+    ]
+    operations_without_skip = [name for name in operations if SKIP not in name]
+    return [
+        *subset_features(edges, operations, output),
+        *route_features(edges_with_wires, operations_without_skip, output),
+    ]
 
 
 def subset_features(edges: Sequence[Edge], operations: Sequence[str], output: int) -> list[int]:
-    """Each operation's count, then five figures for each subset, as in GRAF (Kadlecová et al., 2024)."""
+    """Return each operation's count, and then five figures for each non-empty subset of the operations.
+
+    As in GRAF (Kadlecová et al., 2024), the figures describe the graph that has only the subset's edges.
+    """
     features = [sum(name == operation for _, _, name in edges) for operation in operations]
     for size in range(1, len(operations) + 1):
         for subset in combinations(operations, size):
-            features += _describe([edge for edge in edges if edge[2] is None or edge[2] in subset], output)
+            subgraph = [edge for edge in edges if edge[2] is None or edge[2] in subset]
+            features += [*_path_lengths_and_count(subgraph, output), *_end_degrees(subgraph, output)]
     return features
 
 
 def route_features(edges: Sequence[Edge], operations: Sequence[str], output: int) -> list[float]:
-    """What a signal meets on its way through. A cell acts much as the ensemble of its paths.
+    """Describe the operations that a signal meets on its way through a cell.
 
-    For each operation, all convolutions and all operations: the fewest and the most on a path; then the
-    mean count, and the share of paths that have one, begin with one and end with one. Those means are taken
-    evenly, and again by each path's share of the output. Last, the share with each pair in a row.
+    A cell acts much as the ensemble of its paths. Operations are counted in groups: each one alone, all that
+    have "conv" in their name, and all together.
+
+    Returns:
+        Five runs of features.
+
+        1. For each group, its lowest count on any path.
+        2. For each group, its highest count on any path.
+        3. For each group, its mean count, and the shares of paths that have it, begin with it, end with it.
+        4. The same four means, with each path weighted by its share of the output.
+        5. For each ordered pair of operations, the share of paths that have the two in a row.
     """
-    paths, shares = zip(*_paths(edges, output) or [((), 0)], strict=True)
-    groups = [
-        *({name} for name in operations),
-        {name for name in operations if "conv" in name},
-        set(operations),
-    ]
-    met = np.array([[_meets(path, group) for group in groups] for path in paths], float)
-    counts, means = met[..., 0], met.reshape(len(paths), -1)
-    pairs = Counter(pair for path in paths for pair in set(pairwise(path)))
-    in_a_row = [pairs[pair] / len(paths) for pair in product(operations, operations)]
-    return np.concatenate([counts.min(0), counts.max(0), means.mean(0), shares @ means, in_a_row]).tolist()
+    weighted_paths = _weighted_paths(edges, output) or [((), 0)]
+    paths, output_shares = zip(*weighted_paths, strict=True)
+    groups = [{name} for name in operations]
+    groups.append({name for name in operations if "conv" in name})
+    groups.append(set(operations))
+
+    occurrences = np.array([[_occurrences(path, group) for group in groups] for path in paths], float)
+    counts = occurrences[..., 0]  # The shape is (paths, groups).
+    figures_by_path = occurrences.reshape(len(paths), -1)
+
+    paths_with_pair = Counter(pair for path in paths for pair in set(pairwise(path)))
+    pair_shares = [paths_with_pair[pair] / len(paths) for pair in product(operations, operations)]
+    return np.concatenate(
+        [counts.min(0), counts.max(0), figures_by_path.mean(0), output_shares @ figures_by_path, pair_shares]
+    ).tolist()
 
 
-def _describe(edges: Collection[Edge], output: int) -> list[int]:
-    """The shortest and the longest path from input to output, their number, and the degrees of both ends."""
-    paths = {0: (0, 0, 1)}
+def _path_lengths_and_count(edges: Collection[Edge], output: int) -> tuple[int, int, int]:
+    """Return the lengths of the shortest and the longest path from input to output, and the paths' number."""
+    summaries = {0: (0, 0, 1)}  # Each vertex that the input reaches has these three figures.
     for source, target, name in edges:
-        if source in paths:
-            (shortest, longest, count), step = paths[source], name is not None
-            low, high, others = paths.get(target, (NO_PATH, -1, 0))
-            paths[target] = min(low, shortest + step), max(high, longest + step), others + count
-    # A wire into the output counts if the subset feeds it.
-    fed = {0, *(target for _, target, _ in edges)}
-    leaving = sum(source == 0 for source, _, _ in edges)
-    entering = sum(target == output and (name is not None or source in fed) for source, target, name in edges)
-    return [*paths.get(output, (NO_PATH, -1, 0)), leaving, entering]
+        if source in summaries:
+            length = 0 if name is None else 1
+            source_shortest, source_longest, source_count = summaries[source]
+            shortest, longest, count = summaries.get(target, UNREACHED)
+            summaries[target] = (
+                min(shortest, source_shortest + length),
+                max(longest, source_longest + length),
+                count + source_count,
+            )
+    return summaries.get(output, UNREACHED)
 
 
-def _paths(edges: Sequence[Edge], output: int) -> list[tuple[tuple[str, ...], float]]:
-    """Each one's operations, and its share if every vertex averages its inputs."""
-    paths: dict[int, list[tuple[tuple[str, ...], float]]] = {0: [((), 1)]}
-    inputs = Counter(target for _, target, _ in edges)
+def _end_degrees(edges: Collection[Edge], output: int) -> tuple[int, int]:
+    """Count the edges that leave the input, and those that enter the output.
+
+    A plain wire into the output counts only if it comes from the input or from a vertex that an edge enters.
+    """
+    fed_vertices = {0} | {target for _, target, _ in edges}
+    leaving_input = entering_output = 0
     for source, target, name in edges:
-        longer = [
-            ((*path, name) if name else path, share / inputs[target]) for path, share in paths.get(source, [])
-        ]
-        paths[target] = paths.get(target, []) + longer
-    return paths.get(output, [])
+        if source == 0:
+            leaving_input += 1
+        if target == output and (name is not None or source in fed_vertices):
+            entering_output += 1
+    return leaving_input, entering_output
 
 
-def _meets(path: tuple[str, ...], group: set[str]) -> tuple[int, ...]:
-    found = [name in group for name in path] or [False]
-    return sum(found), any(found), found[0], found[-1]
+def _weighted_paths(edges: Sequence[Edge], output: int) -> list[tuple[Path, float]]:
+    """List the paths from input to output, each with its share of the output if vertices average inputs."""
+    paths_to: dict[int, list[tuple[Path, float]]] = {0: [((), 1)]}
+    in_degrees = Counter(target for _, target, _ in edges)
+    for source, target, name in edges:
+        target_paths = paths_to.setdefault(target, [])
+        for path, share in paths_to.get(source, []):
+            extended = (*path, name) if name else path
+            target_paths.append((extended, share / in_degrees[target]))
+    return paths_to.get(output, [])
+
+
+def _occurrences(path: Path, group: set[str]) -> tuple[int, bool, bool, bool]:
+    """Count a path's operations in `group`, and tell whether any is, the first is, and the last is."""
+    if not path:
+        return 0, False, False, False
+    in_group = [name in group for name in path]
+    return sum(in_group), any(in_group), in_group[0], in_group[-1]

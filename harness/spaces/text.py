@@ -1,4 +1,4 @@
-"""Architectures as text, which for most spaces is JSON."""
+"""Most spaces write an architecture as a JSON object. This module reads, writes and splits such text."""
 
 import json
 from typing import Any, TypeVar
@@ -11,46 +11,72 @@ from harness.core.options import Strict, explain
 from harness.spaces.printed import read_printed
 
 
-class Form(Strict):
-    """An architecture's keys."""
+class JsonArchitecture(Strict):
+    """A subclass declares the keys and the valid values of one space's JSON object."""
 
     @classmethod
-    def tidied(cls, values: Any) -> Any:
+    def from_other_spellings(cls, values: Any) -> Any:
+        """Convert parsed text from another program's spelling to a dictionary with this model's keys.
+
+        Values in no known spelling need no error here, because validation follows.
+        """
         return values
 
 
-Model = TypeVar("Model", bound=Form)
+Model = TypeVar("Model", bound=JsonArchitecture)
 
 
-def read_form(form: type[Model], text: str, example: str) -> Model:
-    """`form.tidied` first brings other programs' spellings to its own keys."""
-    values = form.tidied(read_printed(text))
+def read_json(model: type[Model], text: str, example: str) -> Model:
+    """Parse and validate an architecture in any spelling, or raise a HarnessError that locates the fault.
+
+    Args:
+        model: The model of the space's JSON object.
+        text: The architecture as the user wrote it.
+        example: A valid architecture, to show if the text has the wrong form altogether.
+    """
+    values = model.from_other_spellings(read_printed(text))
     if not isinstance(values, dict):
         raise HarnessError(f"{text.strip()[:100]!r} is not a JSON object. The form is {example}")
     try:
-        return form.model_validate_json(json.dumps(values))
+        # A strict model accepts a list for a tuple only when it reads JSON.
+        return model.model_validate_json(json.dumps(values))
     except ValidationError as error:
-        steps, cause = explain(error, _keys(form))
-        place = f" at {'.'.join(map(str, steps))}" * bool(steps)
+        location, cause = explain(error, _field_names(model))
+        place = f" at {'.'.join(map(str, location))}" if location else ""
         raise HarnessError(f"invalid architecture{place}: {cause}") from None
 
 
 def write_json(values: dict[str, Any]) -> str:
+    """Write JSON without spaces, as canonical texts have it."""
     return json.dumps(values, separators=(",", ":"))
 
 
 def words(text: str) -> list[str]:
-    return "".join(letter if letter.isalnum() or letter in "._" else " " for letter in text).split()
+    """Split a text into its runs of letters, digits, dots and underscores."""
+    return "".join(
+        character if character.isalnum() or character in "._" else " " for character in text
+    ).split()
 
 
-def strands(values: dict[str, Any]) -> list[list[str]]:
-    """One for each key, nested ones too: the key, then its values."""
-    found = []
+def json_genes(values: dict[str, Any]) -> list[list[str]]:
+    """Return one group of genes for each key, nested keys included: the key, and then its values, flattened.
+
+    Example:
+        >>> json_genes({"cell": {"ops": [1, 2]}, "width": 16})
+        [['cell'], ['ops', '1', '2'], ['width', '16']]
+    """
+    groups = []
     for key, value in values.items():
-        found += [[key], *strands(value)] if isinstance(value, dict) else [[key, *map(str, np.ravel(value))]]
-    return found
+        if isinstance(value, dict):
+            groups.append([key])
+            groups.extend(json_genes(value))
+        else:
+            groups.append([key, *map(str, np.ravel(value))])
+    return groups
 
 
-def _keys(form: type[BaseModel]) -> list[str]:
-    schema = form.model_json_schema()
-    return [key for part in (schema, *schema.get("$defs", {}).values()) for key in part["properties"]]
+def _field_names(model: type[BaseModel]) -> list[str]:
+    """List the keys of a model and of the models nested in it."""
+    schema = model.model_json_schema()
+    nested_schemas = schema.get("$defs", {}).values()
+    return [key for part in (schema, *nested_schemas) for key in part["properties"]]

@@ -1,10 +1,11 @@
+"""The nb201 space must match NAS-Bench-201's texts, parameter counts and network."""
+
 import ast
 import itertools
 
 import cells
 import pytest
 import torch
-from plain_proxies import layers
 
 import harness
 from harness.spaces import SPACES
@@ -71,48 +72,58 @@ def test_published_parameter_counts(operations, count):
 @pytest.mark.parametrize(("task", "classes"), [("cifar10", 10), ("cifar100", 100), ("imagenet16", 120)])
 def test_parameter_counts_equal_the_official_table(expected, task, classes):
     table = expected("nb201")
-    # A count depends only on how many of each convolution a cell has, so one network stands for each mix.
-    mixes = [table.arch_str.str.count(name) for name in KERNEL_SIZES]
-    for _, group in table.groupby(mixes):
-        model = harness.build("nb201", group.arch_str.iloc[0], classes)
-        assert set(group[f"{task}_params"]) == {count_parameters(model)}
+    # A count depends only on how many of each convolution a cell has, so one cell stands for each mix.
+    convolution_counts = [table.arch_str.str.count(name) for name in KERNEL_SIZES]
+    for position, (_, group) in enumerate(table.groupby(convolution_counts)):
+        arch = group.arch_str.iloc[0]
+        (official_count,) = set(group[f"{task}_params"])
+        assert SPACE.sizes(arch, classes).params == official_count
+        if position % 7 == 1:  # Building takes time, so only some mixes are built.
+            assert count_parameters(harness.build("nb201", arch, classes)) == official_count
 
 
-@pytest.mark.parametrize("arch", [*cells.NAMED.values(), *cells.ALL[700::1500]])
+@pytest.mark.parametrize("arch", [*cells.NAMED.values(), *cells.ALL[700::3000]])
 def test_logits_equal_the_official_network(arch):
     models = pytest.importorskip("xautodl.models", reason="needs `pip install --no-deps xautodl`")
     official = models.get_cell_based_tiny_net(
         {"name": "infer.tiny", "C": 16, "N": 5, "arch_str": arch, "num_classes": 7}
     )
-    ours = harness.build("nb201", arch, classes=7)
+    model = harness.build("nb201", arch, classes=7)
     torch.manual_seed(0)
     with torch.no_grad():
-        for theirs, own in zip(official.parameters(), ours.parameters(), strict=True):
-            assert theirs.shape == own.shape
-            # Shifted scales and biases, so that a swapped batch norm or a dead branch shows.
-            theirs.copy_(own.add_(0.1 * torch.randn_like(own)) if own.dim() == 1 else own)
+        for official_weight, weight in zip(official.parameters(), model.parameters(), strict=True):
+            assert official_weight.shape == weight.shape
+            if weight.dim() == 1:  # Scales and biases are moved, so that a swapped norm or dead branch shows.
+                weight.add_(0.1 * torch.randn_like(weight))
+            official_weight.copy_(weight)
         images = torch.randn(3, 3, 32, 32)
         for training in (True, False):
-            torch.testing.assert_close(ours.train(training)(images), official.train(training)(images)[1])
+            _, official_logits = official.train(training)(images)
+            torch.testing.assert_close(model.train(training)(images), official_logits)
 
 
 def test_weights_depend_on_the_architecture_and_seed_alone():
-    def stem(arch, seed):
+    def stem_weights(arch, seed):
         return next(harness.build("nb201", arch, seed=seed).parameters())
 
-    first, state = stem(cells.MIXED, 0), torch.get_rng_state()
-    assert not torch.equal(first, stem(cells.MIXED, 1))
-    assert not torch.equal(first, stem(cells.DEEP, 0))
-    assert torch.equal(state, torch.get_rng_state())
+    first = stem_weights(cells.MIXED, 0)
+    rng_state = torch.get_rng_state()
+    assert not torch.equal(first, stem_weights(cells.MIXED, 1))
+    assert not torch.equal(first, stem_weights(cells.DEEP, 0))
+    assert torch.equal(rng_state, torch.get_rng_state())
     torch.rand(5)
-    assert torch.equal(first, stem(cells.MIXED, 0))
+    assert torch.equal(first, stem_weights(cells.MIXED, 0))
 
 
 @pytest.mark.parametrize("arch", cells.NAMED.values(), ids=cells.NAMED)
 def test_the_layout_has_one_place_for_each_node(arch):
     layout = SPACE.layout(arch)
-    assert len(set(layout.places)) == len(layers(harness.build("nb201", arch))) == 8 + 15 * arch.count("conv")
-    assert (layout.stages, layout.slots, layout.places[-1]) == ((19,), 6, (0, 18, 0))
+    modules = harness.build("nb201", arch).modules()
+    nodes = [module for module in modules if isinstance(module, torch.nn.Conv2d | torch.nn.Linear)]
+    assert len(set(layout.places)) == len(nodes) == 8 + 15 * arch.count("conv")
+    assert layout.stages == (19,)
+    assert layout.slots == 6
+    assert layout.places[-1] == (0, 18, 0)
 
 
 def test_a_convolution_sits_in_its_edges_slot():

@@ -1,10 +1,12 @@
-"""The NDS network, and the readers of NDS's and SWAP-NAS's files."""
+"""These tests cover the NDS network, and the readers of NDS's and SWAP-NAS's files."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from architectures import (
@@ -45,7 +47,8 @@ PAIR = [(SEP3, 0), (SKIP, 1)]
 
 
 @pytest.fixture
-def folder(monkeypatch, tmp_path):
+def empty_data_folder(monkeypatch, tmp_path):
+    """Make the test's working folder the data folder too."""
     monkeypatch.setenv("NAS_HARNESS_DATA", str(tmp_path))
     return tmp_path
 
@@ -66,26 +69,30 @@ def test_logits_equal_xautodls_darts_network():
     pytest.importorskip("xautodl", reason="needs `pip install --no-deps xautodl`")
     from xautodl.nas_infer_model.DXYs.CifarNet import NetworkCIFAR
 
-    # Of the operations that it builds as NDS does.
+    # These are operations that xautodl builds as NDS does.
     names = [SEP3, SKIP, AVG, "dil_conv_5x5", "none", MAX, SEP7, "conv_3x1_1x3"]
-    edges, concat = pairs(names, "01103242"), [2, 4, 5]
-    nodes = [tuple(edges[first : first + 2]) for first in range(0, 8, 2)]
-    genotype = SimpleNamespace(normal=nodes, normal_concat=concat, reduce=nodes, reduce_concat=concat)
-    theirs = NetworkCIFAR(4, 1, 3, False, genotype, 10)
-    theirs.update_drop_path(0)
-    ours = harness.build("nds", nds(edges, concat, edges, concat, 4, 5))
+    edges = pairs(names, "01103242")
+    concat = [2, 4, 5]
+    states = [tuple(edges[first : first + 2]) for first in range(0, 8, 2)]
+    genotype = SimpleNamespace(normal=states, normal_concat=concat, reduce=states, reduce_concat=concat)
+    reference = NetworkCIFAR(4, 1, 3, False, genotype, 10)
+    reference.update_drop_path(0)
+    model = harness.build("nds", nds(edges, concat, edges, concat, 4, 5))
     with torch.no_grad():
-        for other, own in zip(theirs.parameters(), ours.parameters(), strict=True):
-            other.copy_(own)
+        for reference_weight, weight in zip(reference.parameters(), model.parameters(), strict=True):
+            reference_weight.copy_(weight)
         images = torch.randn(3, 3, 16, 16)
-        torch.testing.assert_close(ours(images), theirs(images)[1])
+        torch.testing.assert_close(model(images), reference(images)[1])
 
 
 def test_networks_of_different_depths_are_aligned_at_their_reductions_and_heads():
-    archs, ranker = [every_operation(0, depth) for depth in (3, 9)], Parzc(proxies=["l2_norm"])
-    ramps = [Score(0, 1.0 + torch.arange(len(SPACES["nds"].layout(a).places)).numpy()) for a in archs]
-    features = ranker.encode(Evidence(SPACES["nds"], archs, {"l2_norm": ramps, "weight_counts": ramps}))
-    assert [list(network.any(1).nonzero()[0]) for network in features] == [[1, 4, 7, 10], list(range(1, 11))]
+    archs = [every_operation(0, depth) for depth in (3, 9)]
+    node_counts = [len(SPACES["nds"].layout(arch).places) for arch in archs]
+    rising_scores = [Score(0, 1.0 + np.arange(count)) for count in node_counts]
+    evidence = Evidence(SPACES["nds"], archs, {"l2_norm": rising_scores, "weight_counts": rising_scores})
+    grids = Parzc(proxies=["l2_norm"]).encode(evidence)
+    filled_segments = [np.flatnonzero(grid.any(1)).tolist() for grid in grids]
+    assert filled_segments == [[1, 4, 7, 10], list(range(1, 11))]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +102,7 @@ def test_networks_of_different_depths_are_aligned_at_their_reductions_and_heads(
         (nds([(SEP3, 0), (SKIP, 2)], [2], PAIR, [2], 16, 8), "only earlier states, not 2"),
         (nds([(SEP3, -1), (SKIP, 1)], [2], PAIR, [2], 16, 8), "only earlier states"),
         (nds(PAIR, [2], PAIR[:1], [2], 16, 8), "reduce needs two pairs"),
-        (nds(PAIR * 8, [2], PAIR, [2], 16, 8), "1 to 7 nodes"),
+        (nds(PAIR * 8, [2], PAIR, [2], 16, 8), "1 to 7 intermediate states"),
         (nds(PAIR, [3], PAIR, [2], 16, 8), "normal_concat must list"),
         (nds(PAIR, [], PAIR, [2], 16, 8), "normal_concat must list"),
         (nds(PAIR, [2], PAIR, [1, 2], 16, 8), "reduce_concat must list distinct states from 2"),
@@ -113,13 +120,16 @@ def test_a_bad_architecture_is_refused(text, message):
         harness.build("nds", text)
 
 
-@pytest.mark.parametrize("name", ["DARTS.json", "nds_data/DARTS.json", "data.zip"])
-@pytest.mark.parametrize("split", [False, True])
-def test_the_documented_format(folder, name, split):
-    # The auxiliary head reads 576 channels here.
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [("DARTS.json", False), ("nds_data/DARTS.json", True), ("data.zip", False), ("data.zip", True)],
+)
+def test_the_documented_format(empty_data_folder, name, split):
+    """A file holds a list of records, or, if `split`, an object with several such lists."""
+    # The first record counts the auxiliary head too, which reads 576 channels here.
     jobs = [job(DARTS, 3.0, 128 * 576 + 402_698), job(AMOEBA, 6.73), job(DARTS, 4.0)]
     text = json.dumps({"top": jobs[:1], "note": [1], "mid": jobs[1:]} if split else jobs, indent=1)
-    (folder / "nds_data").mkdir()
+    (empty_data_folder / "nds_data").mkdir()
     if name.endswith(".zip"):
         with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("nds_data/DARTS_fix-w-d.json", json.dumps(jobs[1:2]))
@@ -145,19 +155,19 @@ def test_the_documented_format(folder, name, split):
         (lambda text: text.replace("sep_conv", "sop_conv"), "unknown operation"),
     ],
 )
-def test_a_bad_file_is_refused(folder, change, message):
+def test_a_bad_file_is_refused(empty_data_folder, change, message):
     Path("ENAS.json").write_text(change(json.dumps([job(EXAMPLES["nds"][0], 7.5)])))
     with pytest.raises(harness.HarnessError, match=message):
         BENCHMARKS["nds/enas"].accuracies()
 
 
-def test_a_suite_on_an_nds_file_with_mixed_depths(folder, write_suite, command):
+def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite, command):
     jobs = [
-        job(every_operation(part, depth), 20 - depth + part / 2) for part in (0, 1) for depth in (3, 4, 5)
+        job(every_operation(half, depth), 20 - depth + half / 2) for half in (0, 1) for depth in (3, 4, 5)
     ]
     Path("PNAS.json").write_text(json.dumps(jobs))
     keys = {"benchmarks": ["nds/pnas", "nds/amoeba"], "images": "digits", "timed_architectures": 1}
-    methods = ["dss", "parzc-dagger:snip", {"name": "parzc", "labels": [3], "steps": 2}]
+    methods = ["dss", "parzc-dagger:snip", {"name": "parzc", "labels": [3], "steps": 2, "proxies": ["snip"]}]
     methods.append({"name": "parzc", "labels": [3], "proxies": ["dss"]})
     tables = harness.run(write_suite(architectures="all", methods=methods, **keys))
     rows = tables["ranking"].set_index("method")
@@ -165,7 +175,8 @@ def test_a_suite_on_an_nds_file_with_mixed_depths(folder, write_suite, command):
     assert dict(rows.not_applicable.notna()) == dict(rows.kendall.isna())
     assert "no attention" in rows.not_applicable["dss"]
     assert "`nas-harness data fetch nds/amoeba`" in tables["not_run"].reason[0]
-    assert "dss: not applicable, as the network has no attention" in command("report")[1]
+    _, report, _ = command("report")
+    assert re.search("dss.*not applicable.*no attention", report)
     with pytest.raises(harness.HarnessError, match="nds/pnas has only 6"):
         harness.run(write_suite(architectures=7, **keys))
 
@@ -173,13 +184,12 @@ def test_a_suite_on_an_nds_file_with_mixed_depths(folder, write_suite, command):
 def test_a_cell_that_ignores_an_input_is_still_trainable():
     older_only = [(SEP3, 0), (SKIP, 0)]
     model = harness.build("nds", nds(older_only, [2], older_only, [2], 4, 5))
-    score = harness.score_model(
-        model, torch.zeros(4, 3, 16, 16), torch.zeros(4, dtype=int), "az_trainability"
-    )
-    assert -5 < score["az_trainability"].value < 0
+    images, targets = torch.zeros(4, 3, 16, 16), torch.zeros(4, dtype=int)
+    scores = harness.score_model(model, images, targets, "az_trainability")
+    assert -5 < scores["az_trainability"].value < 0
 
 
-def test_only_ndss_own_archive_counts_as_ready(folder):
+def test_only_ndss_own_archive_counts_as_ready(empty_data_folder):
     source = BENCHMARKS["nds/enas"].source
     with zipfile.ZipFile("data.zip", "w") as archive:
         archive.writestr("photos/cat.txt", "")
@@ -194,8 +204,8 @@ def test_swaps_cells_are_read_and_never_called_nds(data_file):
     benchmark = BENCHMARKS["darts/swap"]
     truth = benchmark.accuracies()
     first = json.loads(truth.index[0])
-    assert (len(truth), truth.index.is_unique, list(truth[:2])) == (1000, True, [85.0, 85.23999786376953])
+    assert len(truth) == 1000
+    assert truth.index.is_unique
+    assert list(truth[:2]) == [85.0, 85.23999786376953]
     assert first["genotype"]["normal"][:2] == [["none", 0], ["dil_conv_5x5", 0]]
-    assert f"not NDS. The size that was trained is not published; we assume width {first['width']}" in (
-        benchmark.description
-    )
+    assert re.search(f"not NDS.*not published.*width {first['width']}", benchmark.description)

@@ -1,4 +1,4 @@
-"""Architectures as the field's libraries print or return them."""
+"""Every space must read architectures as the field's libraries print or return them."""
 
 import json
 import re
@@ -28,48 +28,64 @@ from harness.spaces.nb201.cell import CANDIDATES, to_text
 from harness.spaces.printed import text_of
 
 CELL = "|avg_pool_3x3~0|+|skip_connect~0|none~1|+|nor_conv_1x1~0|avg_pool_3x3~1|nor_conv_1x1~2|"
-CODES = np.array([4, 0, 3, 1, 4, 3])
-MATRIX, OPS = np.array([[0, 1, 1], [0, 0, 1], [0, 0, 0]]), ["input", "conv3x3-bn-relu", "output"]
+NASLIB_CODES = np.array([4, 0, 3, 1, 4, 3])
+OFFICIAL_CODES = [4, 1, 0, 2, 4, 2]
+"""Both lists of codes stand for CELL, each in its own convention."""
+MATRIX = np.array([[0, 1, 1], [0, 0, 1], [0, 0, 0]])
+OPS = ["input", "conv3x3-bn-relu", "output"]
 GRAPH = {"matrix": MATRIX.tolist(), "ops": OPS}
 Genotype = namedtuple("Genotype", "normal normal_concat reduce reduce_concat")
 PAIRS = [("sep_conv_3x3", 0), ("skip_connect", 1), ("max_pool_3x3", 0), ("none", 2)]
 GENOTYPE = Genotype(PAIRS, range(2, 4), PAIRS, [2, 3])
 FIELDS = {"normal": PAIRS, "normal_concat": [2, 3], "reduce": PAIRS, "reduce_concat": [2, 3]}
 DARTS = {"genotype": FIELDS, "width": 16, "depth": 5}
+DEEPER_DARTS = DARTS | {"depth": 8}
+
+
+def with_edge_weights(weight):
+    """Return GENOTYPE with a third value on each edge of its normal cell, as xautodl writes it."""
+    return GENOTYPE._replace(normal=[(*pair, weight) for pair in PAIRS])
+
+
+NB201_SPELLINGS = [
+    tuple(NASLIB_CODES),
+    tuple(NASLIB_CODES.tolist()),
+    '"(4,0,3,1,4,3)"',
+    repr(CELL),
+    {"name": "infer.tiny", "C": 16, "N": 5, "arch_str": CELL},
+    np.array([[0, 0, 0, 0], [4, 0, 0, 0], [1, 0, 0, 0], [2, 4, 2, 0]], float),
+]
+NB101_SPELLINGS = [
+    {"matrix": MATRIX.astype(float), "ops": np.array(OPS)},
+    {"matrix": MATRIX.astype(float).tolist(), "ops": tuple(OPS)},
+    {"matrix": MATRIX.astype(bool), "ops": OPS},
+    {"module_adjacency": MATRIX.astype(np.int8), "module_operations": OPS, "test_accuracy": 0.9},
+    [MATRIX, OPS],
+    f"[{MATRIX.astype(float)}, {OPS}]",
+    (*MATRIX.ravel(), 0, 4, 1),
+    SimpleNamespace(matrix=MATRIX, ops=OPS),
+]
+WEIGHTED_EDGES = with_edge_weights(0.3).normal
+NDS_SPELLINGS = [
+    GENOTYPE,
+    f"DARTS_V2 = {GENOTYPE}",
+    f"Genotype{tuple(GENOTYPE)}",
+    FIELDS,
+    with_edge_weights(0.31),
+    with_edge_weights(-0.5),
+    with_edge_weights(np.float32(0.31)),
+    with_edge_weights(torch.tensor(0.31, requires_grad=True).clone()),  # This prints with its grad_fn.
+    GENOTYPE._replace(normal=[PAIRS[:2], PAIRS[2:]]),
+    FIELDS | {"normal": [tuple(WEIGHTED_EDGES[:2]), tuple(WEIGHTED_EDGES[2:])]},
+    FIELDS | {"normal": [(name, 2 + position // 2, source) for position, (name, source) in enumerate(PAIRS)]},
+    DARTS | {"aux": True, "drop_prob": 0.2},
+]
 SPELLINGS = [
-    *(("nb201", CELL, codes) for codes in (tuple(CODES), tuple(CODES.tolist()), '"(4,0,3,1,4,3)"')),
-    *(
-        ("nb201", CELL, its)
-        for its in (repr(CELL), {"name": "infer.tiny", "C": 16, "N": 5, "arch_str": CELL})
-    ),
-    ("nb201", CELL, np.array([[0, 0, 0, 0], [4, 0, 0, 0], [1, 0, 0, 0], [2, 4, 2, 0]], float)),
-    ("nb101", GRAPH, {"matrix": MATRIX * 1.0, "ops": np.array(OPS)}),
-    ("nb101", GRAPH, {"matrix": (MATRIX * 1.0).tolist(), "ops": tuple(OPS)}),
-    ("nb101", GRAPH, {"matrix": MATRIX > 0, "ops": OPS}),
-    (
-        "nb101",
-        GRAPH,
-        {"module_adjacency": MATRIX.astype(np.int8), "module_operations": OPS, "test_accuracy": 0.9},
-    ),
-    *(
-        ("nb101", GRAPH, its)
-        for its in ([MATRIX, OPS], f"[{MATRIX * 1.0}, {OPS}]", (*MATRIX.ravel(), 0, 4, 1))
-    ),
-    ("nb101", GRAPH, SimpleNamespace(matrix=MATRIX, ops=OPS)),
-    *(("nds", DARTS, its) for its in (GENOTYPE, f"DARTS_V2 = {GENOTYPE}", FIELDS)),
-    *(
-        ("nds", DARTS, GENOTYPE._replace(normal=[(*pair, weight) for pair in PAIRS]))
-        for weight in (0.31, -0.5, np.float32(0.31), torch.tensor(0.31, requires_grad=True) * 1)
-    ),
-    ("nds", DARTS, FIELDS | {"normal": [tuple((*pair, 0.3) for pair in PAIRS[n : n + 2]) for n in (0, 2)]}),
-    ("nds", DARTS, FIELDS | {"normal": [(name, 2 + n // 2, x) for n, (name, x) in enumerate(PAIRS)]}),
-    ("nds", DARTS, f"Genotype{tuple(GENOTYPE)}"),
-    ("nds", DARTS, DARTS | {"aux": True, "drop_prob": 0.2}),
-    ("nds", DARTS, GENOTYPE._replace(normal=[PAIRS[:2], PAIRS[2:]])),
-    *(
-        ("nds", DARTS | {"depth": 8}, DARTS | {"depth": 8, "genotype": its})
-        for its in (GENOTYPE, str(GENOTYPE))
-    ),
+    *(("nb201", CELL, spelling) for spelling in NB201_SPELLINGS),
+    *(("nb101", GRAPH, spelling) for spelling in NB101_SPELLINGS),
+    *(("nds", DARTS, spelling) for spelling in NDS_SPELLINGS),
+    ("nds", DEEPER_DARTS, DEEPER_DARTS | {"genotype": GENOTYPE}),
+    ("nds", DEEPER_DARTS, DEEPER_DARTS | {"genotype": str(GENOTYPE)}),
 ]
 
 
@@ -81,15 +97,12 @@ def test_every_spelling_is_the_same_architecture(space, plain, spelling, as_text
 
 
 def test_xautodls_structure_is_read():
-    cells = pytest.importorskip(
+    genotypes = pytest.importorskip(
         "xautodl.models.cell_searchs.genotypes", reason="needs `pip install --no-deps xautodl`"
     )
-    structure = cells.Structure.str2structure(CELL)
-    assert {SPACES["nb201"].canonical(str(its)) for its in (structure, structure.nodes)} == {CELL}
-
-
-OWN_CODES = [4, 1, 0, 2, 4, 2]
-"""CELL in NAS-Bench-201's own order."""
+    structure = genotypes.Structure.str2structure(CELL)
+    assert SPACES["nb201"].canonical(str(structure)) == CELL
+    assert SPACES["nb201"].canonical(str(structure.nodes)) == CELL
 
 
 def test_the_official_order_is_that_of_xautodls_supernet():
@@ -103,66 +116,70 @@ def test_the_official_order_is_that_of_xautodls_supernet():
         assert SPACES["nb201"].canonical(f"official:{codes}") == supernet.genotype().tostr()
 
 
+def joined_by(separator):
+    return lambda codes: separator.join(map(str, codes))
+
+
 @pytest.mark.parametrize(
     "write",
     [
-        *(
-            list,
-            np.array,
-            torch.tensor,
-            lambda codes: np.array(codes, float),
-            lambda codes: repr(np.array(codes)),
-        ),
-        *(lambda codes, mark=mark: mark.join(map(str, codes)) for mark in ("", " ", "-", ",", ", ")),
+        list,
+        np.array,
+        torch.tensor,
+        lambda codes: np.array(codes, float),
+        lambda codes: repr(np.array(codes)),
+        *map(joined_by, ("", " ", "-", ",", ", ")),
     ],
 )
 def test_six_codes_need_their_order(write):
     canonical = SPACES["nb201"].canonical
-    own, naslib = (text_of(write(codes)) for codes in (OWN_CODES, CODES.tolist()))
+    official_text = text_of(write(OFFICIAL_CODES))
+    naslib_text = text_of(write(NASLIB_CODES.tolist()))
     with pytest.raises(harness.HarnessError, match=r"NASLib's order.*NAS-Bench-201's own order") as refusal:
-        canonical(own)
-    assert (
-        canonical(re.search("'(official:.*?)'", str(refusal.value))[1])
-        == canonical(f"NASLib: {naslib}")
-        == CELL
-    )
+        canonical(official_text)
+    suggested_remedy = re.search("'(official:.*?)'", str(refusal.value))[1]
+    assert canonical(suggested_remedy) == CELL
+    assert canonical(f"NASLib: {naslib_text}") == CELL
 
 
 def test_every_way_in_refuses_six_codes_and_takes_the_remedy():
     codes = np.random.default_rng(0).integers(1, 5, size=(5, 6)).tolist()
     cells = [to_text([CANDIDATES[code] for code in row]) for row in codes]
     truth = pd.DataFrame({"arch": cells, "accuracy": range(90, 95)})
-    space, fitted = SPACES["nb201"], harness.fit(truth)
+    space = SPACES["nb201"]
+    predictor = harness.fit(truth)
 
-    def given(frame):
+    def read_as_score_file(frame):
         frame.to_csv("scores.csv")
-        return (
-            ScoreColumn(file="scores.csv", column="accuracy", title="x")
-            .rank(Evidence(space, cells, {}), 0)
-            .tolist()
-        )
+        ranker = ScoreColumn(file="scores.csv", column="accuracy", title="x")
+        return ranker.rank(Evidence(space, cells, {}), 0).tolist()
 
-    def listed(archs):
+    def read_as_truth(frame):
+        return read_truth(sheet_of(frame, "truth")).accuracies.to_dict()
+
+    def read_as_text_file(archs):
         Path("list.txt").write_text("\n".join(map(str, archs)))
         return read_architectures(space, [], [Path("list.txt")])
 
-    by_table = [given, lambda frame: read_truth(sheet_of(frame, "truth")).accuracies.to_dict()]
-    by_list = [
-        listed,
+    def check(read, ambiguous, with_order, plain):
+        """Check that `read` refuses the ambiguous input, and takes the remedied one like the plain one."""
+        with pytest.raises(harness.HarnessError, match=r"official:.*arch_official"):
+            read(ambiguous)
+        assert read(with_order) == read(plain)
+
+    coded_truth = truth.assign(arch=codes)
+    for read_table in (read_as_score_file, read_as_truth):
+        check(read_table, coded_truth, coded_truth.rename(columns={"arch": "arch_official"}), truth)
+
+    list_readers = [
+        read_as_text_file,
         lambda archs: read_architectures(space, list(map(str, archs)), []),
-        lambda archs: fitted.predict(archs).tolist(),
-        lambda archs: fitted.predict(archs[0]).tolist(),
+        lambda archs: predictor.predict(archs).tolist(),
+        lambda archs: predictor.predict(archs[0]).tolist(),
         lambda archs: str(harness.build("nb201", archs[0])),
     ]
-    coded = truth.assign(arch=codes)
-    for ways, ambiguous, settled, plain in (
-        (by_table, coded, coded.rename(columns={"arch": "arch_official"}), truth),
-        (by_list, codes, [f"official:{row}" for row in codes], cells),
-    ):
-        for way in ways:
-            with pytest.raises(harness.HarnessError, match=r"official:.*arch_official"):
-                way(ambiguous)
-            assert way(settled) == way(plain)
+    for read_list in list_readers:
+        check(read_list, codes, [f"official:{row}" for row in codes], cells)
 
 
 def test_autoformers_flat_candidate_is_read_only_where_its_ratios_show():
@@ -257,5 +274,7 @@ def test_autoformers_own_heads_have_a_size_of_64(keys, widths):
     assert [block.qkv.out_features // 3 for block in model.blocks[::2]] == widths
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         model(torch.zeros(1, 3, 224, 224))
-    assert space.sizes(arch, 10) == (sum(map(torch.numel, model.parameters())), counter.get_total_flops() / 2)
+    sizes = space.sizes(arch, 10)
+    assert sizes.params == sum(weight.numel() for weight in model.parameters())
+    assert sizes.flops == counter.get_total_flops() / 2  # torch counts a multiply-accumulate as two.
     assert ("head_dim" in arch) == ("embed_dim" in keys)

@@ -1,4 +1,4 @@
-"""Architectures of every space: small ones that between them use every kind of layer."""
+"""These helpers write architectures of every space. The small `EXAMPLES` together use every kind of layer."""
 
 import json
 
@@ -11,8 +11,11 @@ CONV3, CONV1, POOL = "conv3x3-bn-relu", "conv1x1-bn-relu", "maxpool3x3"
 
 
 def nb101(edges, operations):
+    """Write a cell from its inner vertices' operations, and edges such as "01 12" for 0→1 and 1→2."""
     size = len(operations) + 2
-    matrix = [[int(f"{x}{y}" in edges.split()) for y in range(size)] for x in range(size)]
+    matrix = [[0] * size for _ in range(size)]
+    for source, target in edges.split():
+        matrix[int(source)][int(target)] = 1
     return json.dumps({"matrix": matrix, "ops": ["input", *operations, "output"]})
 
 
@@ -36,13 +39,12 @@ def pit(depth=(1, 1, 1), heads=(1, 2, 4), base=4):
     return json.dumps({"base_dim": base, "mlp_ratio": 2, "depth": depth, "num_heads": heads})
 
 
-def every_operation(part, depth):
-    """Eight of NDS's sixteen operations, each at both strides."""
-    names = list(OPERATIONS)[part::2]
+def every_operation(half, depth):
+    """Write an NDS architecture with half 0 or half 1 of the sixteen operations, each at both strides."""
+    names = list(OPERATIONS)[half::2]
+    normal = list(zip(names, [0, 1, 2, 0, 3, 1, 4, 2], strict=True))
     reduce = [(name, position % 2) for position, name in enumerate(names)]
-    return nds(
-        list(zip(names, [0, 1, 2, 0, 3, 1, 4, 2], strict=True)), [3, 5], reduce, [2, 3, 4, 5], 4, depth
-    )
+    return nds(normal, [3, 5], reduce, [2, 3, 4, 5], width=4, depth=depth)
 
 
 EXAMPLES = {
@@ -60,12 +62,11 @@ EXAMPLES = {
 
 
 SEP3, SEP5, SEP7, SKIP = "sep_conv_3x3", "sep_conv_5x5", "sep_conv_7x7", "skip_connect"
-
-
 MAX, AVG, DIL_SEP, ROW7 = "max_pool_3x3", "avg_pool_3x3", "dil_sep_conv_3x3", "conv_7x1_1x7"
 
 
 def pairs(names, sources):
+    """Pair each operation of an NDS cell with its source, which is one digit of the text `sources`."""
     return list(zip(names, map(int, sources), strict=True))
 
 
@@ -80,10 +81,12 @@ DARTS = nds(
 
 
 def count_parameters(arch):
+    """Count the parameters of an NDS architecture, by building its network."""
     return sum(weight.numel() for weight in harness.build("nds", arch).parameters())
 
 
 def job(arch, error, extra_parameters=0):
+    """Return a record in the format of NDS's files, whose last test error is `error` percent."""
     return {
         "net": json.loads(arch) | {"aux": True, "drop_prob": 0.2},
         "params": count_parameters(arch) + extra_parameters,

@@ -1,8 +1,8 @@
-"""NAS-Bench-201 cells that several test files use."""
+"""Several test files use these NAS-Bench-201 cells."""
 
 import itertools
 
-from harness.spaces.nb201.cell import OPERATIONS, to_text
+from harness.spaces.nb201.cell import NASLIB_OPERATIONS, to_text
 
 MIXED = "|nor_conv_3x3~0|+|nor_conv_1x1~0|avg_pool_3x3~1|+|skip_connect~0|nor_conv_3x3~1|skip_connect~2|"
 DEEP = "|nor_conv_3x3~0|+|none~0|nor_conv_1x1~1|+|none~0|none~1|nor_conv_3x3~2|"
@@ -21,4 +21,4 @@ NAMED = {
     "empty": EMPTY,
     "conv-free": CONV_FREE,
 }
-ALL = [to_text(operations) for operations in itertools.product(OPERATIONS, repeat=6)]
+ALL = [to_text(operations) for operations in itertools.product(NASLIB_OPERATIONS, repeat=6)]

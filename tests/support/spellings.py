@@ -1,4 +1,4 @@
-"""One small residual network, and many ways to write each of its parts.
+"""This module has one small residual network, and many ways to write each of its parts.
 
 Each spelling takes torch's own module for the part, and returns a module that computes the same function.
 """
@@ -16,15 +16,15 @@ WIDTH, CLASSES = 4, 3
 
 
 class Call(nn.Module):
-    """A function as a module."""
+    """This module has no weights, and only calls a function."""
 
     def __init__(self, function):
         super().__init__()
         self.forward = function
 
 
-class Loose(nn.Module):
-    """Holds a module's parameters and buffers as its own, and computes function(self, x)."""
+class BareParameters(nn.Module):
+    """This module takes over a layer's parameters and buffers, and computes function(self, x)."""
 
     def __init__(self, module, function):
         super().__init__()
@@ -38,30 +38,36 @@ class Loose(nn.Module):
         return self.function(self, x)
 
 
-class Around(nn.Module):
-    """Holds a module, and computes function(module, x) without calling it."""
+class Wrapper(nn.Module):
+    """This module holds a layer, and computes function(layer, x) in place of calling the layer."""
 
     def __init__(self, module, function):
         super().__init__()
-        self.module, self.function = module, function
+        self.module = module
+        self.function = function
 
     def forward(self, x):
         return self.function(self.module, x)
 
 
-def loose(function):
-    return lambda module: Loose(module, function)
+def with_bare_parameters(function):
+    """Return a spelling that computes function(layer, x) with the layer's weights as bare parameters."""
+    return lambda module: BareParameters(module, function)
 
 
-def around(function):
-    return lambda module: Around(module, function)
+def with_wrapper(function):
+    """Return a spelling that keeps the layer as a submodule, but computes function(layer, x)."""
+    return lambda module: Wrapper(module, function)
 
 
-def call(function):
+def with_function(function):
+    """Return a spelling that replaces a module without weights by function(x)."""
     return lambda module: Call(function)
 
 
 def checkpointed(reentrant):
+    """Return a spelling that runs the module under gradient checkpointing."""
+
     def wrap(module):
         forward = module.forward
         module.forward = lambda x: checkpoint(forward, x, use_reentrant=reentrant)
@@ -71,7 +77,7 @@ def checkpointed(reentrant):
 
 
 def by_hook(module):
-    """The layer doubles its output, and a hook halves it in place."""
+    """Make the layer double its output, and add a hook that halves the output in place."""
     forward = module.forward
     module.forward = lambda x: 2 * forward(x)
     module.register_forward_hook(lambda _, __, output: output.div_(2))
@@ -79,6 +85,7 @@ def by_hook(module):
 
 
 def by_closure(module):
+    """Make the convolution read its weights from a closure, and not from its attributes."""
     weight, bias = module.weight, module.bias
     module.forward = lambda x: functional.conv2d(x, weight, bias, padding=1)
     return module
@@ -98,16 +105,16 @@ def convolve_by_unfolding(layer, x):
 
 
 CONVOLUTIONS = {
-    "functional": around(convolve),
-    "loose": loose(convolve),
-    "separate bias": loose(convolve_then_add),
-    "unfolded": around(convolve_by_unfolding),
+    "functional": with_wrapper(convolve),
+    "loose": with_bare_parameters(convolve),
+    "separate bias": with_bare_parameters(convolve_then_add),
+    "unfolded": with_wrapper(convolve_by_unfolding),
     "hook": by_hook,
     "closure": by_closure,
     "weight_norm": parametrizations.weight_norm,
     "checkpoint": checkpointed(False),
     "parallel": nn.DataParallel,
-    "vmap": around(lambda layer, x: torch.vmap(layer)(x)),
+    "vmap": with_wrapper(lambda layer, x: torch.vmap(layer)(x)),
 }
 
 
@@ -128,16 +135,17 @@ def normalise_by_hand(norm, x):
 
 
 def normalise_as_one_instance(norm, x):
+    """Compute a batch norm as the instance norm of one volume, in which the images are stacked."""
     rows = functional.instance_norm(x.transpose(0, 1)[None], weight=norm.weight, bias=norm.bias)
     return rows[0].transpose(0, 1)
 
 
 NORMS = {
-    "functional": around(normalise),
-    "loose": loose(normalise),
-    "torch": loose(normalise_by_torch),
-    "by hand": loose(normalise_by_hand),
-    "one instance": loose(normalise_as_one_instance),
+    "functional": with_wrapper(normalise),
+    "loose": with_bare_parameters(normalise),
+    "torch": with_bare_parameters(normalise_by_torch),
+    "by hand": with_bare_parameters(normalise_by_hand),
+    "one instance": with_bare_parameters(normalise_as_one_instance),
 }
 
 
@@ -153,7 +161,7 @@ class CustomRelu(torch.autograd.Function):
 
 
 class CustomSilu(torch.autograd.Function):
-    """It keeps its sigmoid, so torch's second derivative of it is wrong."""
+    """This SiLU saves its sigmoid for the backward pass, so torch's second derivative of it is wrong."""
 
     @staticmethod
     def forward(ctx, x):
@@ -175,44 +183,44 @@ def zero_the_negatives(x):
 ACTIVATIONS = {
     nn.ReLU: {
         "in place": lambda module: nn.ReLU(inplace=True),
-        "custom": call(CustomRelu.apply),
-        "absolute": call(lambda x: (x + x.abs()) / 2),
-        "negated": call(lambda x: -(-x).clamp(max=0)),
-        "assigned": call(zero_the_negatives),
+        "custom": with_function(CustomRelu.apply),
+        "absolute": with_function(lambda x: (x + x.abs()) / 2),
+        "negated": with_function(lambda x: -(-x).clamp(max=0)),
+        "assigned": with_function(zero_the_negatives),
     },
     nn.LeakyReLU: {
-        "maximum": call(lambda x: torch.maximum(x, 0.01 * x)),
-        "two relus": call(lambda x: x.relu() - 0.01 * (-x).relu()),
+        "maximum": with_function(lambda x: torch.maximum(x, 0.01 * x)),
+        "two relus": with_function(lambda x: x.relu() - 0.01 * (-x).relu()),
     },
-    nn.SiLU: {"product": call(lambda x: x * x.sigmoid()), "custom": call(CustomSilu.apply)},
-    nn.GELU: {"erf": call(lambda x: 0.5 * x * (1 + torch.erf(x / math.sqrt(2))))},
-    nn.Hardswish: {"relu6": call(lambda x: x * functional.relu6(x + 3) / 6)},
-    nn.ELU: {"relu": call(lambda x: x.relu() + x.clamp(max=0).expm1())},
+    nn.SiLU: {"product": with_function(lambda x: x * x.sigmoid()), "custom": with_function(CustomSilu.apply)},
+    nn.GELU: {"erf": with_function(lambda x: 0.5 * x * (1 + torch.erf(x / math.sqrt(2))))},
+    nn.Hardswish: {"relu6": with_function(lambda x: x * functional.relu6(x + 3) / 6)},
+    nn.ELU: {"relu": with_function(lambda x: x.relu() + x.clamp(max=0).expm1())},
 }
 
 POOLINGS = {
-    "mean": call(lambda x: x.mean((2, 3), keepdim=True)),
-    "window": call(lambda x: functional.avg_pool2d(x, x.shape[2:])),
-    "flattened": call(lambda x: x.flatten(2).mean(2)),
-    "twice": call(lambda x: x.mean(3).mean(2)),
-    "sum, then mean": call(lambda x: (x.sum(3) / x.shape[3]).mean(2)),
-    "sum": call(lambda x: x.sum((2, 3)) / x[0, 0].numel()),
+    "mean": with_function(lambda x: x.mean((2, 3), keepdim=True)),
+    "window": with_function(lambda x: functional.avg_pool2d(x, x.shape[2:])),
+    "flattened": with_function(lambda x: x.flatten(2).mean(2)),
+    "twice": with_function(lambda x: x.mean(3).mean(2)),
+    "sum, then mean": with_function(lambda x: (x.sum(3) / x.shape[3]).mean(2)),
+    "sum": with_function(lambda x: x.sum((2, 3)) / x[0, 0].numel()),
 }
 
 HEADS = {
-    "loose": loose(lambda layer, x: functional.linear(x, layer.weight, layer.bias)),
-    "matmul": around(lambda layer, x: x @ layer.weight.T + layer.bias),
-    "einsum": loose(lambda layer, x: torch.einsum("bi,oi->bo", x, layer.weight) + layer.bias),
-    "addmm": loose(lambda layer, x: torch.addmm(layer.bias, x, layer.weight.t())),
-    "broadcast": loose(lambda layer, x: (x[:, None] * layer.weight).sum(2) + layer.bias),
+    "loose": with_bare_parameters(lambda layer, x: functional.linear(x, layer.weight, layer.bias)),
+    "matmul": with_wrapper(lambda layer, x: x @ layer.weight.T + layer.bias),
+    "einsum": with_bare_parameters(lambda layer, x: torch.einsum("bi,oi->bo", x, layer.weight) + layer.bias),
+    "addmm": with_bare_parameters(lambda layer, x: torch.addmm(layer.bias, x, layer.weight.t())),
+    "broadcast": with_bare_parameters(lambda layer, x: (x[:, None] * layer.weight).sum(2) + layer.bias),
 }
 
 ENDS = {
     "sigmoid": lambda module: nn.Sigmoid(),
-    "sigmoid by exp": call(lambda x: 1 / (1 + torch.exp(-x))),
-    "sigmoid by tanh": call(lambda x: 0.5 + 0.5 * torch.tanh(x / 2)),
-    "log-sigmoid by softplus": call(lambda x: -functional.softplus(-x)),
-    "log-softmax by hand": call(lambda x: x - x.logsumexp(1, keepdim=True)),
+    "sigmoid by exp": with_function(lambda x: 1 / (1 + torch.exp(-x))),
+    "sigmoid by tanh": with_function(lambda x: 0.5 + 0.5 * torch.tanh(x / 2)),
+    "log-sigmoid by softplus": with_function(lambda x: -functional.softplus(-x)),
+    "log-softmax by hand": with_function(lambda x: x - x.logsumexp(1, keepdim=True)),
 }
 """The proxies look through these, so each must score as no end at all does."""
 
@@ -230,23 +238,29 @@ class Network(nn.Module):
     def __init__(self, activation):
         super().__init__()
         self.stem = nn.Sequential(nn.Conv2d(3, WIDTH, 3, padding=1), nn.BatchNorm2d(WIDTH), nn.ReLU())
-        self.blocks = nn.Sequential(
-            *(Block(nn.Conv2d(WIDTH, WIDTH, 3, padding=1), nn.BatchNorm2d(WIDTH), activation()) for _ in "12")
-        )
-        self.dropout, self.pooling = nn.Dropout(0.1), nn.AdaptiveAvgPool2d(1)
-        self.head, self.end = nn.Linear(WIDTH, CLASSES), nn.Identity()
+        self.blocks = nn.Sequential()
+        for _ in range(2):
+            convolution = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
+            self.blocks.append(Block(convolution, nn.BatchNorm2d(WIDTH), activation()))
+        self.dropout = nn.Dropout(0.1)
+        self.pooling = nn.AdaptiveAvgPool2d(1)
+        self.head = nn.Linear(WIDTH, CLASSES)
+        self.end = nn.Identity()
 
     def forward(self, x):
-        return self.end(self.head(self.pooling(self.dropout(self.blocks(self.stem(x)))).flatten(1)))
+        feature_maps = self.dropout(self.blocks(self.stem(x)))
+        logits = self.head(self.pooling(feature_maps).flatten(1))
+        return self.end(logits)
 
 
 def plain_network(activation=nn.ReLU, seed=0):
+    """Build the network from torch's own modules, in float64."""
     torch.manual_seed(seed)
     return Network(activation).double()
 
 
 def spellings_of(activation):
-    """For the name of each part of the network, the other ways to write it."""
+    """Return the other ways to write each part of the network, by the part's name."""
     return {
         "blocks.0.convolution": CONVOLUTIONS,
         "blocks.0.norm": NORMS,
@@ -259,9 +273,10 @@ def spellings_of(activation):
 
 
 def rewritten(network, choices):
-    """A copy in which each part that `choices` names is written in the named way."""
+    """Return a copy of the network with some parts respelt. `choices` maps a part to a spelling's name."""
     network = copy.deepcopy(network)
     spellings = spellings_of(type(network.blocks[0].activation))
     for part, name in choices.items():
-        network.set_submodule(part, spellings[part][name](network.get_submodule(part)))
+        respell = spellings[part][name]
+        network.set_submodule(part, respell(network.get_submodule(part)))
     return network

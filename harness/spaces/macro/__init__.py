@@ -1,4 +1,4 @@
-"""NAS-Bench-Macro (Su et al., CVPR 2021) as a search space. One digit chooses each of eight blocks."""
+"""In NAS-Bench-Macro (Su et al., CVPR 2021), one digit chooses each of a network's eight blocks."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,21 @@ from itertools import pairwise, product
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space, Stage, Tokens, sizes_of
-from harness.spaces.macro.blocks import BLOCKS, CHOICES, HEAD_WIDTH, STAGES, STEM_WIDTH, list_blocks, packed
-from harness.spaces.printed import read_printed, whole
+from harness.spaces.base import Module, Space, Tokens
+from harness.spaces.layout import Layout, Stage
+from harness.spaces.macro.blocks import (
+    BLOCKS,
+    BLOCKS_PER_STAGE,
+    CHOICES,
+    HEAD_WIDTH,
+    STEM_WIDTH,
+    list_blocks,
+    stages_without_identities,
+)
+from harness.spaces.printed import read_printed, with_integers
+from harness.spaces.sizes import ConvolutionShape, Sizes, convnet_sizes
 
-FEW = 3
+MIN_ROWS_TO_RECOGNISE = 4
 
 
 class NasBenchMacro(Space):
@@ -22,71 +32,89 @@ class NasBenchMacro(Space):
     strided_stem = True
 
     def canonical(self, text: str) -> str:
+        """Return the eight digits, given them as text, as a list, or as a number without leading zeros."""
         digits = text.strip()
         if not digits.isdigit():
-            match whole(read_printed(digits)):
+            match with_integers(read_printed(digits)):
                 case list(choices) if len(choices) == BLOCKS:
-                    digits = "".join(str(its) if its in (0, 1, 2) else "?" for its in choices)
-                case int() | str() as other:
-                    digits = str(other)
+                    digits = "".join(str(choice) if choice in (0, 1, 2) else "?" for choice in choices)
+                case int() | str() as number_or_quoted:
+                    digits = str(number_or_quoted)
         # A number loses all of its leading zeros, so a short text that has kept one is mistyped.
         is_mistyped = 1 < len(digits) < BLOCKS and digits.startswith("0")
         if is_mistyped or not re.fullmatch(f"[{CHOICES}]{{1,{BLOCKS}}}", digits):
             raise HarnessError(
-                f"{text[:200]!r} is not a macro architecture: eight digits from 0 to 2, such as 02012100."
+                f"{text[:200]!r} is not a macro architecture. "
+                "Write eight digits from 0 to 2, such as 02012100."
             )
         return digits.zfill(BLOCKS)
 
     def recognises_table(self, texts: Sequence[str]) -> bool:
-        """A few such texts could be mere numbers or names."""
-        whole_digits = all(re.fullmatch(f"[{CHOICES}]{{{BLOCKS}}}", text.strip()) for text in texts)
-        return whole_digits and len(texts) > FEW and not all(text.startswith("0000") for text in texts)
+        """Accept a column only if all entries have eight valid digits, and are unlikely to be mere IDs."""
+        all_valid = all(re.fullmatch(f"[{CHOICES}]{{{BLOCKS}}}", text.strip()) for text in texts)
+        look_like_row_numbers = all(text.startswith("0000") for text in texts)
+        return all_valid and len(texts) >= MIN_ROWS_TO_RECOGNISE and not look_like_row_numbers
 
     def assumption(self, text: str) -> str:
-        shortened = re.fullmatch(r"\s*\d{1,7}(\.0*)?\s*", text)
-        return "A number of under eight digits is read with zeros in front." if shortened else ""
+        is_short_number = re.fullmatch(r"\s*\d{1,7}(\.0*)?\s*", text)
+        return "A number of under eight digits is read with zeros in front." if is_short_number else ""
 
-    def sample(self, random: np.random.Generator) -> str:
-        return "".join(random.choice(list(CHOICES), BLOCKS))
+    def sample(self, rng: np.random.Generator) -> str:
+        """Draw each block's digit uniformly."""
+        return "".join(rng.choice(list(CHOICES), BLOCKS))
 
-    def vary(self, arch: str, random: np.random.Generator) -> str:
-        position = random.integers(BLOCKS)
-        return arch[:position] + random.choice(list(CHOICES)) + arch[position + 1 :]
+    def vary(self, arch: str, rng: np.random.Generator) -> str:
+        """Redraw the digit of one random block."""
+        position = rng.integers(BLOCKS)
+        return arch[:position] + rng.choice(list(CHOICES)) + arch[position + 1 :]
 
-    def candidates(self, leaders: Sequence[str], random: np.random.Generator) -> Sequence[str]:
-        return list(map("".join, product(CHOICES, repeat=BLOCKS)))
+    def candidates(self, best_archs: Sequence[str], rng: np.random.Generator) -> Sequence[str]:
+        """Return all 6,561 architectures."""
+        return ["".join(digits) for digits in product(CHOICES, repeat=BLOCKS)]
 
     def genes(self, arch: str) -> list[list[str]]:
+        """Return the digits as one group."""
         return [list(arch)]
 
     def function(self, arch: str) -> str:
-        return "".join(stage.ljust(size, "0") for stage, size in zip(packed(arch), STAGES, strict=True))
+        """Move each stage's identities to its end, since their position does not change the network."""
+        stages = stages_without_identities(arch)
+        return "".join(stage.ljust(size, "0") for stage, size in zip(stages, BLOCKS_PER_STAGE, strict=True))
 
     def features(self, arch: str) -> Sequence[float]:
-        """Each block's choice, with a stage's identities last; each stage's counts; and the depths."""
-        chosen = [digit == choice for digit in self.function(arch) for choice in CHOICES]
-        counts = [stage[1:].count(choice) for stage in packed(arch) for choice in CHOICES[1:]]
-        return [*chosen, *counts, *map(len, packed(arch)), sum(map(len, packed(arch))), arch.count("0")]
+        """Return each block's choice as a one-hot code, followed by counts of blocks."""
+        stages = stages_without_identities(arch)
+        one_hot_choices = [digit == choice for digit in self.function(arch) for choice in CHOICES]
+        # Each kind of inverted residual is counted in each stage, after the stage's first block.
+        residual_counts = [stage[1:].count(choice) for stage in stages for choice in CHOICES[1:]]
+        stage_depths = [len(stage) for stage in stages]
+        return [*one_hot_choices, *residual_counts, *stage_depths, sum(stage_depths), arch.count("0")]
 
     def token_graph(self, arch: str) -> Tokens:
-        return Tokens(list(map(int, self.function(arch))), list(pairwise(range(BLOCKS))))
+        """Return the chain of the eight blocks, with each stage's identities last."""
+        codes = [int(digit) for digit in self.function(arch)]
+        return Tokens(codes, links=list(pairwise(range(BLOCKS))))
 
     def layout(self, arch: str) -> Layout:
-        """A segment a block. An inverted residual fills three slots, and a projection the fourth."""
-        stages: list[Stage] = [
-            [[3] if digit == "0" else [0, 1, 2] for digit in stage] for stage in packed(arch)
-        ]
-        return Layout.of([[[0]], *stages, [[0, 1]]], 4)
+        """Give each block a segment. An inverted residual fills three slots, and a projection the fourth."""
+        stem: Stage = [[0]]
+        head: Stage = [[0, 1]]
+        stages = []
+        for digits in stages_without_identities(arch):
+            stages.append([[3] if digit == "0" else [0, 1, 2] for digit in digits])
+        return Layout.of([stem, *stages, head], slots=4)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
+        """Add up the stem, the blocks' convolutions, the head's 1 × 1 convolution and the linear layer."""
         side = self.image_size
-        convolutions = [(3 * 3**2, STEM_WIDTH, side)]
+        convolutions = [ConvolutionShape(3 * 3**2, STEM_WIDTH, side)]
         for block in list_blocks(arch):
             for layer in block:
                 side //= layer.stride
-                convolutions.append((layer.width_in // layer.groups * layer.kernel**2, layer.width, side))
-        convolutions.append((convolutions[-1][1], HEAD_WIDTH, side))
-        return sizes_of(convolutions, HEAD_WIDTH, classes)
+                fan_in = layer.width_in // layer.groups * layer.kernel**2
+                convolutions.append(ConvolutionShape(fan_in, layer.width, side))
+        convolutions.append(ConvolutionShape(convolutions[-1].width, HEAD_WIDTH, side))
+        return convnet_sizes(convolutions, HEAD_WIDTH, classes)
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 300 + 40 * batch_size

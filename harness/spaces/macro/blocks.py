@@ -1,17 +1,21 @@
-"""The convolutions that a NAS-Bench-Macro architecture stands for."""
+"""This module lists the convolutions that a NAS-Bench-Macro architecture stands for."""
 
 from itertools import islice
 from typing import NamedTuple
 
-STAGES = (2, 3, 3)
-BLOCKS = sum(STAGES)
+BLOCKS_PER_STAGE = (2, 3, 3)
+BLOCKS = sum(BLOCKS_PER_STAGE)
 CHOICES = "012"
-RESIDUALS = {"1": (3, 3), "2": (5, 6)}
-"""The kernel and the expansion of each inverted residual."""
-STEM_WIDTH, HEAD_WIDTH = 32, 1280
+"""The digit 0 chooses the identity, and each other digit an inverted residual."""
+INVERTED_RESIDUALS = {"1": (3, 3), "2": (5, 6)}
+"""Each of these digits stands for a kernel size and an expansion ratio."""
+STEM_WIDTH = 32
+HEAD_WIDTH = 1280
 
 
 class Convolution(NamedTuple):
+    """These are the arguments of one `nn.Conv2d`. A width is a number of channels."""
+
     width_in: int
     width: int
     kernel: int = 1
@@ -19,24 +23,38 @@ class Convolution(NamedTuple):
     groups: int = 1
 
 
-def packed(arch: str) -> list[str]:
-    """Each stage's digits without its identities. The first block changes the shape, and so is never one."""
+def stages_without_identities(arch: str) -> list[str]:
+    """Split an architecture's digits into its three stages, and drop the blocks that are identities.
+
+    A stage's first block changes the shape, so a 0 there is a 1 × 1 projection, and is kept.
+
+    Example:
+        >>> stages_without_identities("02012100")
+        ['02', '012', '1']
+    """
     digits = iter(arch)
-    stages = ["".join(islice(digits, size)) for size in STAGES]
+    stages = ["".join(islice(digits, size)) for size in BLOCKS_PER_STAGE]
     return [stage[0] + stage[1:].replace("0", "") for stage in stages]
 
 
 def list_blocks(arch: str) -> list[list[Convolution]]:
-    blocks, before = [], STEM_WIDTH
-    for stage in packed(arch):
-        width, stride = 2 * before, 2
-        for digit in stage:
-            if digit in RESIDUALS:
-                kernel, expansion = RESIDUALS[digit]
-                inner = expansion * before
-                depthwise = Convolution(inner, inner, kernel, stride, groups=inner)
-                blocks.append([Convolution(before, inner), depthwise, Convolution(inner, width)])
+    """List the convolutions of each block that is not an identity.
+
+    An inverted residual has three, and a projection has one. The first block of each stage doubles the width
+    and halves the resolution.
+    """
+    blocks = []
+    width_in = STEM_WIDTH
+    for stage in stages_without_identities(arch):
+        width = 2 * width_in
+        for position, digit in enumerate(stage):
+            stride = 2 if position == 0 else 1
+            if digit in INVERTED_RESIDUALS:
+                kernel, expansion = INVERTED_RESIDUALS[digit]
+                expanded = expansion * width_in
+                depthwise = Convolution(expanded, expanded, kernel, stride, groups=expanded)
+                blocks.append([Convolution(width_in, expanded), depthwise, Convolution(expanded, width)])
             else:
-                blocks.append([Convolution(before, width, stride=stride)])
-            before, stride = width, 1
+                blocks.append([Convolution(width_in, width, stride=stride)])
+            width_in = width
     return blocks

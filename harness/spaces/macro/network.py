@@ -1,4 +1,4 @@
-"""The NAS-Bench-Macro network."""
+"""This is the NAS-Bench-Macro network."""
 
 from collections.abc import Sequence
 
@@ -15,17 +15,21 @@ def conv_bn_relu(layer: Convolution) -> list[nn.Module]:
 
 
 class Block(nn.Sequential):
-    """Its last convolution has no ReLU. It adds its input where it keeps the shape."""
+    """A block is a chain of convolutions. If it keeps the width, it adds its input to its output."""
 
     def __init__(self, layers: Sequence[Convolution]) -> None:
-        super().__init__(*[module for layer in layers for module in conv_bn_relu(layer)][:-1])
+        modules = [module for layer in layers for module in conv_bn_relu(layer)]
+        super().__init__(*modules[:-1])  # The last convolution has no ReLU.
         self.adds_input = layers[0].width_in == layers[-1].width
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) + x if self.adds_input else super().forward(x)
+        output = super().forward(x)
+        return output + x if self.adds_input else output
 
 
 class Network(nn.Module):
+    """The network has a stem, the given blocks, and a head that widens, pools and classifies."""
+
     def __init__(self, blocks: Sequence[Sequence[Convolution]], classes: int) -> None:
         super().__init__()
         self.stem = nn.Sequential(*conv_bn_relu(Convolution(3, STEM_WIDTH, kernel=3)))

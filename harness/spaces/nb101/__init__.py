@@ -1,4 +1,4 @@
-"""NAS-Bench-101 (Ying et al., ICML 2019) as a search space."""
+"""NAS-Bench-101 (Ying et al., ICML 2019) stacks nine copies of a cell of up to seven vertices."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,13 +6,26 @@ from contextlib import suppress
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space, Tokens, sizes_of
-from harness.spaces.nb101.cell import KERNEL_SIZES, MAX_VERTICES, OPERATIONS, Graph, parse
+from harness.spaces.base import Module, Space, Tokens
+from harness.spaces.layout import Layout, Stage
+from harness.spaces.nb101.cell import KERNEL_SIZES, MAX_INNER_VERTICES, MAX_VERTICES, OPERATIONS, Graph
 from harness.spaces.nb101.flow import flow_features
+from harness.spaces.nb101.parsing import parse
 from harness.spaces.paths import graph_features
+from harness.spaces.sizes import ConvolutionShape, Sizes, convnet_sizes
 
 STAGE_WIDTHS = (128, 256, 512)
 CELLS_PER_STAGE = 3
+FIRST_SLOTS = {
+    "conv3x3-bn-relu": 0,
+    "conv1x1-bn-relu": MAX_INNER_VERTICES,
+    "inner projection": 2 * MAX_INNER_VERTICES,
+    "output projection": 3 * MAX_INNER_VERTICES,
+}
+"""Each kind of convolution has a run of slots in the layout, which starts here."""
+INPUT_TOKEN = len(OPERATIONS)
+PADDING_TOKEN = len(OPERATIONS) + 1
+OUTPUT_TOKEN = len(OPERATIONS) + 2
 
 
 class NasBench101(Space):
@@ -25,71 +38,91 @@ class NasBench101(Space):
     def canonical(self, text: str) -> str:
         return parse(text).to_text()
 
-    def sample(self, random: np.random.Generator) -> str:
-        """Of the cells with seven vertices, which are 85% of all. Those with many numberings come up more."""
-        while True:
-            with suppress(HarnessError):
-                graph = parse(Graph((), ()).shaken(random, edge_chance=0.4, label_chance=1).to_text())
-                if graph.output == MAX_VERTICES - 1:
-                    return graph.to_text()
+    def sample(self, rng: np.random.Generator) -> str:
+        """Draw random graphs until one is a valid cell with seven vertices, as 85% of all cells are.
 
-    def vary(self, arch: str, random: np.random.Generator) -> str:
-        return parse(arch).shaken(random, edge_chance=0.03, label_chance=0.1).to_text()
+        The draw is not uniform: a cell with many numberings comes up more often.
+        """
+        empty = Graph(edges=(), operation_codes=())
+        while True:
+            random_graph = empty.perturbed(rng, edge_chance=0.4, operation_chance=1)
+            with suppress(HarnessError):
+                pruned = parse(random_graph.to_text())
+                if pruned.output == MAX_VERTICES - 1:
+                    return pruned.to_text()
+
+    def vary(self, arch: str, rng: np.random.Generator) -> str:
+        """Flip each edge, and redraw each operation, with a small probability."""
+        return parse(arch).perturbed(rng, edge_chance=0.03, operation_chance=0.1).to_text()
 
     def genes(self, arch: str) -> list[list[str]]:
-        """Each vertex's operation and inputs, with the output in one place whatever the size."""
+        """Return the operations, and then for each vertex a 1 or a 0 for each edge that could enter it.
+
+        The cell is padded first, so that the output has the same place whatever the cell's size.
+        """
         graph = parse(arch)
-        inputs = [
-            [str(int(x in graph.padded().sources(y))) for x in range(y)] for y in range(1, MAX_VERTICES)
-        ]
-        return [graph.operations, *inputs]
+        edges = graph.padded().edges
+        groups = [graph.operations]
+        for target in range(1, MAX_VERTICES):
+            groups.append(["1" if (source, target) in edges else "0" for source in range(target)])
+        return groups
 
     def layout(self, arch: str) -> Layout:
-        """A segment a cell. Its slots are for 3 × 3 vertices, 1 × 1 vertices, the projections to vertices,
-        and the projection to the output. Each kind fills from the front, as vertex numbers mean little.
+        """Give each cell a segment, with a run of slots for each kind of convolution in `FIRST_SLOTS`.
+
+        A projection is the 1 × 1 convolution on an edge from the cell's input. Each kind fills its slots from
+        the front, because vertex numbers mean little.
         """
-        graph, each = parse(arch), MAX_VERTICES - 2
-        kinds = [list(KERNEL_SIZES).index(name) for name in graph.operations if name in KERNEL_SIZES]
-        kinds += [3 if target == graph.output else 2 for target in graph.targets(0)]
-        cell = [kind * each + kinds[:position].count(kind) for position, kind in enumerate(kinds)]
-        return Layout.of([[[0]], [cell] * (len(STAGE_WIDTHS) * CELLS_PER_STAGE), [[0]]], 3 * each + 1)
+        graph = parse(arch)
+        kinds = [name for name in graph.operations if name in KERNEL_SIZES]
+        for target in graph.targets(0):
+            kinds.append("output projection" if target == graph.output else "inner projection")
+        next_slots = dict(FIRST_SLOTS)
+        cell_slots = []
+        for kind in kinds:
+            cell_slots.append(next_slots[kind])
+            next_slots[kind] += 1
+        stem: Stage = [[0]]
+        head: Stage = [[0]]
+        cells = [cell_slots] * (len(STAGE_WIDTHS) * CELLS_PER_STAGE)
+        return Layout.of([stem, cells, head], slots=FIRST_SLOTS["output projection"] + 1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
-        graph, before = parse(arch), STAGE_WIDTHS[0]
-        convolutions = [(3 * 3**2, before, self.image_size)]  # Each is (fan-in, width, side).
-        for stage, width in enumerate(STAGE_WIDTHS):
-            widths, side = graph.widths(width), self.image_size >> stage
+        """Add up the stem, each cell's input projections and convolutions, and the linear head."""
+        graph = parse(arch)
+        width_in = STAGE_WIDTHS[0]
+        convolutions = [ConvolutionShape(3 * 3**2, width_in, self.image_size)]
+        for stage, stage_width in enumerate(STAGE_WIDTHS):
+            widths = graph.widths(stage_width)
+            side = self.image_size // 2**stage
             for _ in range(CELLS_PER_STAGE):
-                convolutions += [(before, widths[vertex], side) for vertex in graph.targets(0)]
-                convolutions += [
-                    (KERNEL_SIZES[name] ** 2 * widths[vertex], widths[vertex], side)
-                    for vertex, name in enumerate(graph.operations, start=1)
-                    if name in KERNEL_SIZES
-                ]
-                before = width
-        return sizes_of(convolutions, before, classes)
+                for vertex in graph.targets(0):
+                    convolutions.append(ConvolutionShape(width_in, widths[vertex], side))
+                for vertex, name in enumerate(graph.operations, start=1):
+                    if name in KERNEL_SIZES:
+                        fan_in = KERNEL_SIZES[name] ** 2 * widths[vertex]
+                        convolutions.append(ConvolutionShape(fan_in, widths[vertex], side))
+                width_in = stage_width
+        return convnet_sizes(convolutions, STAGE_WIDTHS[-1], classes)
 
     def features(self, arch: str) -> Sequence[float]:
-        """An edge has the operation of the vertex that it enters."""
+        """Return each operation's count, the number of edges, a flag for a shortcut, and path features."""
         graph = parse(arch)
-        names = [None, *graph.operations, None]
-        edges = [(source, target, names[target]) for source, target in graph.edges]
-        counts = [graph.operations.count(name) for name in OPERATIONS]
-        return [
-            *counts,
-            len(edges),
-            (0, graph.output) in graph.edges,
-            *graph_features(edges, OPERATIONS, graph.output),
-        ]
+        # The path features need operations on edges, so each edge gets that of the vertex that it enters.
+        vertex_operations = [None, *graph.operations, None]
+        edges = [(source, target, vertex_operations[target]) for source, target in graph.edges]
+        operation_counts = [graph.operations.count(name) for name in OPERATIONS]
+        has_shortcut = (0, graph.output) in graph.edges
+        return [*operation_counts, len(edges), has_shortcut, *graph_features(edges, OPERATIONS, graph.output)]
 
     def flow(self, arch: str) -> Sequence[float]:
         return flow_features(parse(arch))
 
     def token_graph(self, arch: str) -> Tokens:
-        """The vertices. The codes after the operations' are the input, an idle vertex and the output."""
-        graph, first = parse(arch), len(OPERATIONS)
-        idle = [first + 1] * (MAX_VERTICES - 1 - graph.output)
-        return Tokens([first, *graph.labels, *idle, first + 2], graph.padded().edges)
+        """Return the cell's own graph, padded to seven vertices."""
+        graph = parse(arch)
+        padding = [PADDING_TOKEN] * (MAX_INNER_VERTICES - len(graph.operation_codes))
+        return Tokens([INPUT_TOKEN, *graph.operation_codes, *padding, OUTPUT_TOKEN], graph.padded().edges)
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 1500 + 150 * batch_size

@@ -1,156 +1,102 @@
-"""A NAS-Bench-101 cell: a small graph with an operation on each vertex, its text and its hash."""
+"""A NAS-Bench-101 cell is a small directed acyclic graph, with an operation on each inner vertex."""
 
-import graphlib
-import re
-from collections.abc import Collection, Iterator
-from itertools import combinations, permutations, product
-from math import isqrt
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterable
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from harness.core.errors import HarnessError, unknown
-from harness.spaces.printed import whole
-from harness.spaces.text import Form, read_form, write_json
+from harness.spaces.text import write_json
 
-# In the order of the official labels.
 OPERATIONS = ("conv3x3-bn-relu", "conv1x1-bn-relu", "maxpool3x3")
+"""An operation's position here is its code in the official benchmark."""
 KERNEL_SIZES = {"conv3x3-bn-relu": 3, "conv1x1-bn-relu": 1}
-MAX_VERTICES, MAX_EDGES = 7, 9
-EXAMPLE = '{"matrix": [[0,1],[0,0]], "ops": ["input","output"]}'
-NASLIB_NAMES = ("input", "output", *reversed(OPERATIONS))
-KEYS = {"adjacency": "matrix", "adj": "matrix", "operations": "ops"}
-QUERY_FIGURE = re.compile(r"trainable_parameters|training_time|\w+_accuracy")
-"""What the official `query` returns beside the cell."""
+MAX_VERTICES = 7
+MAX_INNER_VERTICES = MAX_VERTICES - 2
+MAX_EDGES = 9
 Edges = tuple[tuple[int, int], ...]
+"""Each edge is a pair of vertices, as (source, target)."""
 
 
 class Graph(NamedTuple):
-    """Vertex 0 is the input, the last is the output, and every edge leads to a later vertex."""
+    """In a cell's Graph, vertex 0 is the input, the last is the output, and every edge leads forwards."""
 
     edges: Edges
-    labels: tuple[int, ...]
-    """For each vertex between those two, its position in `OPERATIONS`."""
+    operation_codes: tuple[int, ...]
+    """Each inner vertex, from vertex 1 on, has the position of its operation in `OPERATIONS`."""
 
     @property
     def output(self) -> int:
-        return len(self.labels) + 1
+        """Return the number of the output vertex."""
+        return len(self.operation_codes) + 1
 
     @property
     def operations(self) -> list[str]:
-        return [OPERATIONS[label] for label in self.labels]
+        """Return the name of each inner vertex's operation."""
+        return [OPERATIONS[code] for code in self.operation_codes]
 
     def sources(self, vertex: int) -> list[int]:
+        """Return the vertices that have an edge to `vertex`, in order."""
         return sorted(source for source, target in self.edges if target == vertex)
 
+    def inner_sources(self, vertex: int) -> list[int]:
+        """Return the vertices that have an edge to `vertex`, in order, leaving out the cell's input."""
+        return [source for source in self.sources(vertex) if source != 0]
+
     def targets(self, vertex: int) -> list[int]:
+        """Return the vertices to which `vertex` has an edge, in order."""
         return sorted(target for source, target in self.edges if source == vertex)
 
-    def widths(self, width: int) -> dict[int, int]:
-        """The vertices that feed the output share its width. Any other is as wide as its widest reader."""
-        feeders = [vertex for vertex in self.sources(self.output) if vertex]
-        widths = {v: width // len(feeders) + (rank < width % len(feeders)) for rank, v in enumerate(feeders)}
+    def widths(self, output_width: int) -> dict[int, int]:
+        """Return the number of channels of each vertex but the input.
+
+        The vertices that are concatenated into the output divide its width, and the first of them get the
+        spare channels. Any other vertex is as wide as the widest vertex that reads it.
+        """
+        widths = {self.output: output_width}
+        concatenated = self.inner_sources(self.output)
+        for position, vertex in enumerate(concatenated):
+            even_share, spare_channels = divmod(output_width, len(concatenated))
+            widths[vertex] = even_share + 1 if position < spare_channels else even_share
         for vertex in reversed(range(1, self.output)):
             if vertex not in widths:
                 widths[vertex] = max(widths[target] for target in self.targets(vertex))
-        return widths | {self.output: width}
+        return widths
 
     def padded(self) -> "Graph":
-        """With idle vertices before the output, up to the most that a cell may have."""
-        edges = tuple((x, MAX_VERTICES - 1 if y == self.output else y) for x, y in self.edges)
-        return Graph(edges, (*self.labels, *[0] * MAX_VERTICES)[: MAX_VERTICES - 2])
-
-    def shaken(self, random: np.random.Generator, edge_chance: float, label_chance: float) -> "Graph":
-        """Padded, with each edge flipped and each operation drawn anew at these chances."""
-        edges, labels = self.padded()
-        flips = {edge for edge in combinations(range(MAX_VERTICES), 2) if random.random() < edge_chance}
-        drawn = np.where(
-            random.random(len(labels)) < label_chance, random.integers(3, size=len(labels)), labels
+        """Return the cell with unconnected vertices inserted before its output, up to `MAX_VERTICES`."""
+        edges = tuple(
+            (source, MAX_VERTICES - 1 if target == self.output else target) for source, target in self.edges
         )
-        return Graph(tuple(sorted(flips.symmetric_difference(edges))), tuple(drawn.tolist()))
+        padding = (0,) * (MAX_INNER_VERTICES - len(self.operation_codes))
+        return Graph(edges, self.operation_codes + padding)
+
+    def perturbed(self, rng: np.random.Generator, edge_chance: float, operation_chance: float) -> "Graph":
+        """Pad the cell, flip each possible edge, and redraw each operation, with the given probabilities.
+
+        The result may be invalid, or need pruning.
+        """
+        edges, codes = self.padded()
+        flipped = {edge for edge in combinations(range(MAX_VERTICES), 2) if rng.random() < edge_chance}
+        is_redrawn = rng.random(len(codes)) < operation_chance
+        random_codes = rng.integers(len(OPERATIONS), size=len(codes))
+        new_codes = np.where(is_redrawn, random_codes, codes)
+        return Graph(tuple(sorted(flipped.symmetric_difference(edges))), tuple(new_codes.tolist()))
 
     def to_text(self) -> str:
-        matrix = [[0] * (self.output + 1) for _ in range(self.output + 1)]
+        """Write the cell as JSON, with its adjacency matrix and its operations."""
+        vertices = self.output + 1
+        matrix = [[0] * vertices for _ in range(vertices)]
         for source, target in self.edges:
             matrix[source][target] = 1
         return write_json({"matrix": matrix, "ops": ["input", *self.operations, "output"]})
 
 
-class _Written(Form):
-    matrix: list[list[Annotated[int, Field(ge=0, le=1)]]]
-    ops: list[str]
-
-    @classmethod
-    def tidied(cls, values: Any) -> Any:
-        match values := whole(values):
-            case [list(matrix), list(ops)]:
-                return {"matrix": matrix, "ops": ops}
-            case list() if all(code in range(len(NASLIB_NAMES)) for code in values):
-                # NASLib's tuple is the matrix, row after row, and then the operations.
-                if (size := isqrt(len(values))) and len(values) == size * (size + 1):
-                    *matrix, codes = (values[start : start + size] for start in range(0, len(values), size))
-                    return {"matrix": matrix, "ops": [NASLIB_NAMES[code] for code in codes]}
-            case dict():
-                kept = {key: whole(its) for key, its in values.items() if not QUERY_FIGURE.fullmatch(key)}
-                renamed = {KEYS.get(key.removeprefix("module_"), key): its for key, its in kept.items()}
-                return renamed if len(renamed) == len(kept) else kept
-        return None
-
-
-def parse(text: str) -> Graph:
-    """Pruned, and numbered as in the official table.
-
-    The numbering matters: where a width does not divide evenly, the first vertices get the extra channels.
-    """
-    written = read_form(_Written, text, EXAMPLE)
-    names, size = written.ops, len(written.ops)
-    if {len(written.matrix), *map(len, written.matrix)} != {size}:
-        raise HarnessError(f"`ops` lists {size} vertices, so `matrix` must be {size} × {size}.")
-    for name in names:
-        if name not in (valid := ("input", *OPERATIONS, "output")):
-            raise unknown("operation", name, valid)
-    if (names.count("input"), names.count("output")) != (1, 1):
-        raise HarnessError("`ops` needs exactly one input and one output.")
-    first, last = names.index("input"), names.index("output")
-    edges = _prune([(x, y) for x, y in product(range(size), repeat=2) if written.matrix[x][y]], first, last)
-    inner = {vertex for edge in edges for vertex in edge} - {first, last}
-    for kind, count, most in (("vertices", len(inner) + 2, MAX_VERTICES), ("edges", len(edges), MAX_EDGES)):
-        if count > most:
-            raise HarnessError(f"the cell has {count} {kind} on its paths, and NAS-Bench-101 allows {most}.")
-
-    def numberings() -> Iterator[Graph]:
-        for order in permutations(inner):
-            number = {vertex: position for position, vertex in enumerate((first, *order, last))}
-            if all(number[x] < number[y] for x, y in edges):
-                labels = tuple(OPERATIONS.index(names[vertex]) for vertex in order)
-                yield Graph(tuple(sorted((number[x], number[y]) for x, y in edges)), labels)
-
-    # The official table keeps the first that its enumeration meets.
-    return min(numberings(), key=lambda graph: (sum(bit(*edge) for edge in graph.edges), graph.labels))
-
-
-def _prune(edges: Collection[tuple[int, int]], first: int, last: int) -> list[tuple[int, int]]:
-    """The edges on a path from `first` to `last`."""
-    sorter = graphlib.TopologicalSorter[int]()
-    for source, target in edges:
-        sorter.add(target, source)
-    try:
-        order = list(sorter.static_order())
-    except graphlib.CycleError as error:
-        raise HarnessError(
-            f"the cell has a cycle: {'→'.join(map(str, error.args[1]))}. Remove an edge."
-        ) from None
-    fed, read = {first}, {last}
-    for forwards, backwards in zip(order, reversed(order), strict=True):
-        fed |= {y for x, y in edges if x == forwards and x in fed}
-        read |= {x for x, y in edges if y == backwards and y in read}
-    if last not in fed:
-        raise HarnessError(
-            "the cell has no path from its input to its output. Row x, column y is the edge x→y."
-        )
-    return [(x, y) for x, y in edges if x in fed and y in read]
-
-
-def bit(source: int, target: int) -> int:
+def edge_bit(source: int, target: int) -> int:
+    """Return the power of two that stands for an edge in the official enumeration of cells."""
     return 1 << (source + target * (target - 1) // 2)
+
+
+def edge_mask(edges: Iterable[tuple[int, int]]) -> int:
+    """Encode edges as one integer with a bit for each. The official enumeration counts these upwards."""
+    return sum(edge_bit(source, target) for source, target in edges)

@@ -1,4 +1,4 @@
-"""NAS-Bench-201 (Dong and Yang, ICLR 2020) as a search space."""
+"""NAS-Bench-201 (Dong and Yang, ICLR 2020) stacks copies of a cell with an operation on each of six edges."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -6,35 +6,58 @@ from functools import cache, partial
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Skeleton, Space, Tokens
-from harness.spaces.nb201 import cell
-from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, parse, to_text
+from harness.spaces.base import Module, Skeleton, Space, Tokens
+from harness.spaces.layout import Layout
+from harness.spaces.nb201.cell import (
+    CANDIDATES,
+    CELLS_PER_STAGE,
+    EDGES,
+    KERNEL_SIZES,
+    OUTPUT_VERTEX,
+    WIDTH,
+    connected_cells,
+    expression,
+    parse,
+    prune,
+    to_text,
+)
 from harness.spaces.nb201.flow import flow_features
 from harness.spaces.nb201.spellings import is_index, official_string
 from harness.spaces.paths import graph_features
 from harness.spaces.printed import AmbiguousSpelling
+from harness.spaces.sizes import Sizes
 
-CELLS_PER_STAGE = 5
-SHORTEST_STRIDED = 16
-"""Below this side, a strided stem would leave the last stage a single pixel."""
+MIN_SIDE_FOR_STRIDE = 16
+"""On smaller images, a strided stem would leave the last stage a single pixel."""
 
 
 def depth_and_stride(skeleton: Skeleton, shape: tuple[int, ...]) -> tuple[int, int]:
-    """Of a supernet or a trained network on (H, W, C) images: its cells a stage, and its stem's stride."""
+    """Return the cells per stage and the stem's stride of a network that trains on (H, W, C) images."""
     if skeleton == "paper":
         return 3, 1
-    return 1, 2 if min(shape[:2]) >= SHORTEST_STRIDED else 1
+    stride = 2 if min(shape[:2]) >= MIN_SIDE_FOR_STRIDE else 1
+    return 1, stride
 
 
 def sized_network(
     arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton, size: tuple[int, int] | None = None
 ) -> Module:
-    """`size` is a width and a number of cells a stage, in place of the skeleton's."""
+    """Build the network that is trained for a cell.
+
+    Args:
+        arch: The cell's official string.
+        shape: The shape of an image, as (H, W, C).
+        classes: The number of logits.
+        skeleton: The skeleton, which sets the depth and the stem's stride.
+        size: The first stage's width and the cells per stage, to use in place of the skeleton's.
+    """
     from harness.spaces.nb201.network import Cell, Network
 
-    depth, stride = depth_and_stride(skeleton, shape)
-    width, depth = size or (cell.WIDTH, depth)
-    return Network(partial(Cell, parse(arch)), depth, shape[2], classes, stride, width)
+    width = WIDTH
+    cells_per_stage, stride = depth_and_stride(skeleton, shape)
+    if size:
+        width, cells_per_stage = size
+    return Network(partial(Cell, parse(arch)), cells_per_stage, shape[2], classes, stride, width)
 
 
 class NasBench201(Space):
@@ -49,7 +72,10 @@ class NasBench201(Space):
         return to_text(parse(official_string(text)))
 
     def recognises(self, text: str) -> bool:
-        """A list of six codes counts too, so that it gets its own message and is not taken for a name."""
+        """Tell whether the text is a cell in any spelling but a bare index.
+
+        An ambiguous list of six codes counts too, so that it gets its error and is not taken for a name.
+        """
         try:
             return bool(self.canonical(text)) and not self.assumption(text)
         except AmbiguousSpelling:
@@ -60,66 +86,83 @@ class NasBench201(Space):
     def assumption(self, text: str) -> str:
         return "A number is read as NAS-Bench-201's official index." if is_index(text) else ""
 
-    def sample(self, random: np.random.Generator) -> str:
-        """Uniformly, of those with a path from input to output."""
-        return cell.connected_cells()[random.integers(len(cell.connected_cells()))]
+    def sample(self, rng: np.random.Generator) -> str:
+        """Draw uniformly from the cells that have a path from input to output."""
+        cells = connected_cells()
+        return cells[rng.integers(len(cells))]
 
-    def vary(self, arch: str, random: np.random.Generator) -> str:
+    def vary(self, arch: str, rng: np.random.Generator) -> str:
+        """Redraw the operation on one random edge."""
         operations = list(parse(arch))
-        operations[random.integers(len(EDGES))] = random.choice(CANDIDATES)
+        new_operation = rng.choice(CANDIDATES)
+        operations[rng.integers(len(EDGES))] = new_operation
         return to_text(operations)
 
-    def candidates(self, leaders: Sequence[str], random: np.random.Generator) -> Sequence[str]:
-        return cell.connected_cells()
+    def candidates(self, best_archs: Sequence[str], rng: np.random.Generator) -> Sequence[str]:
+        """Return every cell that has a path from input to output."""
+        return connected_cells()
 
     def genes(self, arch: str) -> list[list[str]]:
+        """Return each edge's operation and source, as in the official string."""
         return [[name, str(source)] for name, (source, _) in zip(parse(arch), EDGES, strict=True)]
 
     def layout(self, arch: str) -> Layout:
-        """19 segments: the stem, 15 cells, 2 reductions and the head. A cell's slots are its edges."""
-        slots = [edge for edge, operation in enumerate(parse(arch)) if operation in KERNEL_SIZES]
-        stage, reduction, single = [slots] * CELLS_PER_STAGE, [0, 1, 2], [0]
-        segments = [single, *stage, reduction, *stage, reduction, *stage, single]
-        return Layout.of([segments], len(EDGES))
+        """Lay out 19 segments: the stem, 15 cells, 2 reductions and the head. Each edge is a slot."""
+        cell_slots = [edge for edge, operation in enumerate(parse(arch)) if operation in KERNEL_SIZES]
+        cells = [cell_slots] * CELLS_PER_STAGE
+        reduction = [0, 1, 2]
+        stem = head = [0]
+        segments = [stem, *cells, reduction, *cells, reduction, *cells, head]
+        return Layout.of([segments], slots=len(EDGES))
 
     def sizes(self, arch: str, classes: int) -> Sizes:
-        """The skeleton's, and those of each convolution's 15 copies."""
-        areas = [KERNEL_SIZES[operation] ** 2 for operation in parse(arch) if operation in KERNEL_SIZES]
-        return Sizes(
-            72_656 + 65 * classes + 26_880 * sum(areas) + 1_120 * len(areas),
-            7_782_400 + 64 * classes + 3_932_160 * sum(areas),
-        )
+        """Add the 15 copies of each of the cell's convolutions to the sizes of the fixed skeleton."""
+        kernel_areas = [KERNEL_SIZES[name] ** 2 for name in parse(arch) if name in KERNEL_SIZES]
+        skeleton_params = 72_656 + 65 * classes
+        skeleton_flops = 7_782_400 + 64 * classes
+        # Each factor is a sum over the 15 cells: of width², of 2·width, and of width²·side².
+        weights = 26_880 * sum(kernel_areas)
+        batch_norm_params = 1_120 * len(kernel_areas)
+        cell_flops = 3_932_160 * sum(kernel_areas)
+        return Sizes(skeleton_params + weights + batch_norm_params, skeleton_flops + cell_flops)
 
     def features(self, arch: str) -> Sequence[float]:
-        return _features(cell.prune(parse(arch)))
+        return _path_features(prune(parse(arch)))
 
     def flow(self, arch: str) -> Sequence[float]:
-        return flow_features(cell.prune(parse(arch)))
+        return flow_features(prune(parse(arch)))
 
     def token_graph(self, arch: str) -> Tokens:
-        """The edges. One leads to another if it ends where that begins, and neither is `none`."""
+        """Make each edge a token. Link two if one ends where the other begins, and neither is `none`."""
         operations = parse(arch)
-        present = [edge for edge, name in enumerate(operations) if name != "none"]
-        links = [(a, b) for a in present for b in present if EDGES[a][1] == EDGES[b][0]]
-        return Tokens(list(map(CANDIDATES.index, operations)), links)
+        present = [(index, edge) for index, edge in enumerate(EDGES) if operations[index] != "none"]
+        links = []
+        for first, (_, first_target) in present:
+            for second, (second_source, _) in present:
+                if first_target == second_source:
+                    links.append((first, second))
+        return Tokens([CANDIDATES.index(name) for name in operations], links)
 
     def function(self, arch: str) -> str:
-        return cell.expression(parse(arch))
+        """Return the cell's output as a formula of its input, which equivalent cells share."""
+        return expression(parse(arch))
 
     def megabytes(self, arch: str, batch_size: int) -> int:
         return 40 * batch_size
 
     def for_images(self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton) -> Module:
-        """It takes the images as they are."""
+        """Build a network that takes the images at their own size, without resizing them."""
         return sized_network(arch, shape, classes, skeleton)
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.nb201.network import Cell, Network
 
-        return Network(partial(Cell, parse(arch)), CELLS_PER_STAGE, 3, classes)
+        return Network(partial(Cell, parse(arch)), CELLS_PER_STAGE, channels=3, classes=classes)
 
 
 @cache
-def _features(operations: tuple[str, ...]) -> tuple[float, ...]:
+def _path_features(operations: tuple[str, ...]) -> tuple[float, ...]:
+    """Return the graph features of a pruned cell. Many cells prune to the same one, so they are cached."""
     edges = [(*edge, name) for edge, name in zip(EDGES, operations, strict=True) if name != "none"]
-    return tuple(graph_features(edges, CANDIDATES[1:], output=3))
+    all_but_none = CANDIDATES[1:]
+    return tuple(graph_features(edges, all_but_none, OUTPUT_VERTEX))

@@ -1,4 +1,4 @@
-"""The NAS-Bench-201 network. Layers are registered in the official order, which numbers the nodes."""
+"""This is the NAS-Bench-201 network. Layers are registered in the official order, which numbers the nodes."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,6 +10,7 @@ from harness.spaces.nb201.cell import EDGES, KERNEL_SIZES, WIDTH
 
 
 def edge_operation(name: str, width: int) -> nn.Module:
+    """Build the module for an edge's operation, which is any but `none`. It keeps the width and the size."""
     if name in KERNEL_SIZES:
         return relu_conv_bn(width, width, KERNEL_SIZES[name])
     if name == "avg_pool_3x3":
@@ -27,6 +28,7 @@ class Cell(nn.Module):
         self.operations = nn.ModuleList(edge_operation(name, width) for name in present.values())
 
     def forward(self, x: Tensor) -> Tensor:
+        """Compute vertices 1 to 3 in order, and return the last. A vertex that no edge enters is zero."""
         vertices = [x]
         for vertex in (1, 2, 3):
             terms = [
@@ -39,14 +41,14 @@ class Cell(nn.Module):
 
 
 class Reduction(nn.Module):
-    """The residual block that halves the resolution and doubles the width."""
+    """This residual block halves the resolution and doubles the width."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.residual = nn.Sequential(
             relu_conv_bn(width, 2 * width, 3, stride=2), relu_conv_bn(2 * width, 2 * width, 3)
         )
-        # ceil_mode keeps the two paths the same size on an odd side. The other option changes nothing in
+        # ceil_mode keeps the two paths the same size on an odd side. count_include_pad changes nothing in
         # torch, but without it onnxruntime 1.20 divides the last window of such a side by four.
         self.shortcut = nn.Sequential(
             nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False),
@@ -58,29 +60,37 @@ class Reduction(nn.Module):
 
 
 class Network(nn.Module):
-    """Images (B, channels, H, W) to logits (B, classes). `cell` makes a cell of a given width.
+    """The network has a stem, three stages of cells with a Reduction between them, and a head.
 
-    `first` is the first stage's width, and each of the other two doubles it.
+    Args:
+        make_cell: Builds one cell of a given width.
+        cells_per_stage: The number of cells in each stage.
+        channels: The number of the images' channels.
+        classes: The number of logits.
+        stride: The stride of the stem.
+        first_width: The first stage's width. Each later stage doubles it.
     """
 
     def __init__(
         self,
-        cell: Callable[[int], nn.Module],
+        make_cell: Callable[[int], nn.Module],
         cells_per_stage: int,
         channels: int,
         classes: int,
         stride: int = 1,
-        first: int = WIDTH,
+        first_width: int = WIDTH,
     ) -> None:
         super().__init__()
-        last = 4 * first
-        self.stem = nn.Sequential(nn.Conv2d(channels, first, 3, stride, 1, bias=False), nn.BatchNorm2d(first))
+        last_width = 4 * first_width
+        self.stem = nn.Sequential(
+            nn.Conv2d(channels, first_width, 3, stride, padding=1, bias=False), nn.BatchNorm2d(first_width)
+        )
         self.blocks = nn.Sequential()
-        for width in (first, 2 * first, last):
-            self.blocks.extend([cell(width) for _ in range(cells_per_stage)])
-            if width != last:
+        for width in (first_width, 2 * first_width, last_width):
+            self.blocks.extend([make_cell(width) for _ in range(cells_per_stage)])
+            if width != last_width:
                 self.blocks.append(Reduction(width))
-        self.head = nn.Sequential(nn.BatchNorm2d(last), nn.ReLU(), *pooled_head(last, classes))
+        self.head = nn.Sequential(nn.BatchNorm2d(last_width), nn.ReLU(), *pooled_head(last_width, classes))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.blocks(self.stem(images)))

@@ -1,4 +1,4 @@
-"""The cell spaces of NDS (Radosavovic et al., ICCV 2019): DARTS, NASNet, ENAS, PNAS and Amoeba."""
+"""NDS (Radosavovic et al., ICCV 2019) has the cell spaces of DARTS, NASNet, ENAS, PNAS and Amoeba."""
 
 import json
 from collections import defaultdict
@@ -8,21 +8,36 @@ from typing import Any
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Layout, Module, Sizes, Space, Stage
-from harness.spaces.nds.genotype import ASSUMED_SIZE, OPERATIONS, Architecture, is_bare
+from harness.spaces.base import Module, Space
+from harness.spaces.layout import Layout, Stage
+from harness.spaces.nds.genotype import ASSUMED_SIZE, OPERATIONS, Architecture, CellPlan, Pairs
+from harness.spaces.nds.spellings import is_bare_genotype
 from harness.spaces.paths import Edge, graph_features
 from harness.spaces.printed import read_printed
-from harness.spaces.text import strands, write_json
+from harness.spaces.sizes import Sizes
+from harness.spaces.text import json_genes, write_json
 
-ENTRY_SLOTS, EDGE_SLOTS = 3, 4
-FAMILIES = {"skip": "skip", "mean": "pool", "max": "pool"} | dict.fromkeys(
-    ("dense", "row and column", "separable"), "convolution"
-)
-
-
+INPUT_SLOTS = 3
+"""In the layout, a cell's older input has two slots, and its newer input has one."""
+SLOTS_PER_EDGE = 4
+OPERATION_FAMILIES = {
+    "skip": "skip",
+    "mean": "pool",
+    "max": "pool",
+    "dense": "convolution",
+    "row and column": "convolution",
+    "separable": "convolution",
+}
+"""The path features tell only these three families of operations apart."""
 DARTS_OPERATIONS = [
-    *("none", "skip_connect", "max_pool_3x3", "avg_pool_3x3"),
-    *(f"{kind}_conv_{k}x{k}" for kind in ("sep", "dil") for k in (3, 5)),
+    "none",
+    "skip_connect",
+    "max_pool_3x3",
+    "avg_pool_3x3",
+    "sep_conv_3x3",
+    "sep_conv_5x5",
+    "dil_conv_3x3",
+    "dil_conv_5x5",
 ]
 
 
@@ -37,46 +52,55 @@ class Nds(Space):
         return Architecture.parse(text).to_text()
 
     def assumption(self, text: str) -> str:
-        sentence = (
-            "A genotype alone has the width and depth that the truth gives it, or else {width} and {depth}."
+        if not is_bare_genotype(read_printed(text)):
+            return ""
+        return (
+            "A genotype alone takes its width and depth from the ground truth. "
+            f"If it is not there, it gets width {ASSUMED_SIZE['width']} and depth {ASSUMED_SIZE['depth']}."
         )
-        return sentence.format(**ASSUMED_SIZE) if is_bare(read_printed(text)) else ""
 
     def finder(self, known: Collection[str]) -> Callable[[str], str]:
-        sized = defaultdict(list)
+        """Make a function like `canonical` that gives a bare genotype the size that it has in `known`."""
+        known_by_genotype = defaultdict(list)
         for arch in known:
-            sized[_genotype_of(arch)].append(arch)
+            known_by_genotype[_genotype_text(arch)].append(arch)
 
         def find(text: str) -> str:
+            """Return the known architecture that a bare genotype stands for, or else the canonical text."""
             arch = self.canonical(text)
-            found = sized[_genotype_of(arch)] if self.assumption(text) else []
-            if len(found) > 1:
-                raise HarnessError("the truth has this genotype in several sizes. Give its width and depth.")
-            return found[0] if found else arch
+            if not is_bare_genotype(read_printed(text)):
+                return arch
+            matches = known_by_genotype[_genotype_text(arch)]
+            if len(matches) > 1:
+                raise HarnessError(
+                    "the ground truth has this genotype in several sizes. Give its width and depth."
+                )
+            return matches[0] if matches else arch
 
         return find
 
-    def sample(self, random: np.random.Generator) -> str:
-        """DARTS cells of four nodes, at width 16 and depth 8."""
+    def sample(self, rng: np.random.Generator) -> str:
+        """Draw two DARTS cells of four intermediate states each, at width 16 and depth 8."""
         genotype: dict[str, Any] = {}
-        for cell in ("normal", "reduce"):
-            genotype[cell] = [_input(position, random) for position in range(8)]
-            genotype[f"{cell}_concat"] = [2, 3, 4, 5]
+        for cell_name in ("normal", "reduce"):
+            genotype[cell_name] = [_random_pair(position, rng) for position in range(8)]
+            genotype[f"{cell_name}_concat"] = [2, 3, 4, 5]
         return write_json({"genotype": genotype, "width": 16, "depth": 8})
 
-    def vary(self, arch: str, random: np.random.Generator) -> str:
-        """The operation or the source of one edge."""
-        values, part = json.loads(arch), random.integers(2)
-        pairs = values["genotype"][random.choice(["normal", "reduce"])]
-        position = int(random.integers(len(pairs)))
-        pairs[position][part] = _input(position, random)[part]
+    def vary(self, arch: str, rng: np.random.Generator) -> str:
+        """Redraw either the operation or the source of one random edge, in one of the two cells."""
+        values = json.loads(arch)
+        operation_or_source = rng.integers(2)  # This is an index into an (operation, source) pair.
+        pairs = values["genotype"][rng.choice(["normal", "reduce"])]
+        position = int(rng.integers(len(pairs)))
+        pairs[position][operation_or_source] = _random_pair(position, rng)[operation_or_source]
         return write_json(values)
 
     def genes(self, arch: str) -> list[list[str]]:
-        return strands(json.loads(arch))
+        return json_genes(json.loads(arch))
 
     def function(self, arch: str) -> str:
-        """Describe the network without regard to how its nodes, their inputs and its outputs are ordered."""
+        """Describe the network without regard to the order of its cells' states, edges and outputs."""
         parsed = Architecture.parse(arch)
         genotype = parsed.genotype
         normal = _expression(genotype.normal, genotype.normal_concat)
@@ -84,44 +108,38 @@ class Nds(Space):
         return f"{normal} {reduce} {parsed.width} {parsed.depth}"
 
     def layout(self, arch: str) -> Layout:
-        """A segment a cell, in stages that begin at the reductions. Each edge has its own slots."""
+        """Give each cell a segment, in stages that begin at the reduction cells."""
         cells = list(Architecture.parse(arch).cells())
-        stages: list[Stage] = [[[0]], []]
+        stages: list[Stage] = [[]]
         for cell in cells:
-            slots = [0, 1, 2] if cell.follows_reduction else [0, 2]
-            for position, edge in enumerate(cell.edges):
-                slots += [ENTRY_SLOTS + EDGE_SLOTS * position + n for n in range(edge.sizes(cell.width)[0])]
             if cell.reduces:
                 stages.append([])
-            stages[-1].append(slots)
-        return Layout.of([*stages, [[0]]], ENTRY_SLOTS + EDGE_SLOTS * max(len(cell.edges) for cell in cells))
+            stages[-1].append(_filled_slots(cell))
+        stem: Stage = [[0]]
+        head: Stage = [[0]]
+        max_edges = max(len(cell.edges) for cell in cells)
+        return Layout.of([stem, *stages, head], slots=INPUT_SLOTS + SLOTS_PER_EDGE * max_edges)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         parsed = Architecture.parse(arch)
-        return Sizes(parsed.count_parameters(classes), parsed.count_products(classes, self.image_size))
+        return Sizes(parsed.count_parameters(classes), parsed.count_flops(classes, self.image_size))
 
     def features(self, arch: str) -> Sequence[float]:
-        """Its width and depth, and each cell's operations and paths. Both inputs count as one."""
+        """Return the width, the depth, and the features of the normal cell and of the reduction cell."""
         parsed = Architecture.parse(arch)
-        genotype, features = parsed.genotype, list[float]((parsed.width, parsed.depth))
-        for pairs, concat in (
-            (genotype.normal, genotype.normal_concat),
-            (genotype.reduce, genotype.reduce_concat),
-        ):
-            output = len(pairs) // 2 + 1
-            edges: list[Edge] = [
-                (max(0, source - 1), 1 + position // 2, FAMILIES[OPERATIONS[name].kind])
-                for position, (name, source) in enumerate(pairs)
-                if name != "none"
-            ]
-            edges += [(max(0, state - 1), output, None) for state in concat]
-            features += [sum(name == operation for name, _ in pairs) for operation in OPERATIONS]
-            features += graph_features(edges, ("skip", "pool", "convolution"), output)
-        return features
+        genotype = parsed.genotype
+        return [
+            parsed.width,
+            parsed.depth,
+            *_cell_features(genotype.normal, genotype.normal_concat),
+            *_cell_features(genotype.reduce, genotype.reduce_concat),
+        ]
 
     def megabytes(self, arch: str, batch_size: int) -> int:
+        """Estimate the memory of scoring, which grows with the width, the edges and the batch."""
         parsed = Architecture.parse(arch)
-        return 200 + parsed.width * sum(len(cell.edges) for cell in parsed.cells()) * batch_size // 16
+        total_edges = sum(len(cell.edges) for cell in parsed.cells())
+        return 200 + parsed.width * total_edges * batch_size // 16
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.nds.network import Network
@@ -129,8 +147,35 @@ class Nds(Space):
         return Network(Architecture.parse(arch), classes)
 
 
-def _expression(pairs: list[tuple[str, int]], concat: list[int]) -> str:
-    """Write a cell's output in terms of its two inputs. A node that nothing reads leaves no trace."""
+def _filled_slots(cell: CellPlan) -> list[int]:
+    """Return the layout slots that a cell's convolutions fill: first its inputs', and then each edge's."""
+    # After a reduction, the older input passes a FactorizedReduce, which has two convolutions.
+    slots = [0, 1, 2] if cell.follows_reduction else [0, 2]
+    for position, edge in enumerate(cell.edges):
+        first_slot = INPUT_SLOTS + SLOTS_PER_EDGE * position
+        slots.extend(range(first_slot, first_slot + edge.count_convolutions()))
+    return slots
+
+
+def _cell_features(pairs: Pairs, concat: list[int]) -> list[float]:
+    """Return the count of each operation in a cell, and the features of the cell's paths.
+
+    In the graph of those paths, both of the cell's inputs are vertex 0, so a later state s is vertex s − 1.
+    """
+    output_vertex = len(pairs) // 2 + 1
+    edges: list[Edge] = []
+    for position, (name, source) in enumerate(pairs):
+        if name != "none":
+            family = OPERATION_FAMILIES[OPERATIONS[name].kind]
+            edges.append((max(0, source - 1), 1 + position // 2, family))
+    edges += [(max(0, state - 1), output_vertex, None) for state in concat]
+    names = [name for name, _ in pairs]
+    operation_counts = [names.count(operation) for operation in OPERATIONS]
+    return [*operation_counts, *graph_features(edges, ("skip", "pool", "convolution"), output_vertex)]
+
+
+def _expression(pairs: Pairs, concat: list[int]) -> str:
+    """Write a cell's output as a formula of its two inputs. A state that nothing reads leaves no trace."""
     states = ["x0", "x1"]
     for start in range(0, len(pairs), 2):
         terms = [f"{name}({states[source]})" for name, source in pairs[start : start + 2] if name != "none"]
@@ -138,9 +183,13 @@ def _expression(pairs: list[tuple[str, int]], concat: list[int]) -> str:
     return ",".join(sorted(states[state] for state in concat))
 
 
-def _input(position: int, random: np.random.Generator) -> tuple[str, int]:
-    return random.choice(DARTS_OPERATIONS), int(random.integers(2 + position // 2))
+def _random_pair(position: int, rng: np.random.Generator) -> tuple[str, int]:
+    """Draw a DARTS operation, and an earlier state to read, for the edge at this position of a cell."""
+    operation = rng.choice(DARTS_OPERATIONS)
+    target_state = 2 + position // 2
+    return operation, int(rng.integers(target_state))
 
 
-def _genotype_of(arch: str) -> str:
+def _genotype_text(arch: str) -> str:
+    """Return the part of a canonical text that comes before the width and the depth."""
     return arch.partition('"width"')[0]

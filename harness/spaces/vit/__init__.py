@@ -1,4 +1,4 @@
-"""AutoFormer (Chen et al., 2021) and PiT (Heo et al., 2021), as ViT-Bench-101 trains them."""
+"""These spaces are AutoFormer (Chen et al., 2021) and PiT (Heo et al., 2021), in ViT-Bench-101's form."""
 
 import json
 from collections.abc import Sequence
@@ -6,116 +6,170 @@ from statistics import fmean
 
 import numpy as np
 
-from harness.spaces.base import Layout, Module, Sizes, Space, Stage
-from harness.spaces.text import read_form, strands, write_json
-from harness.spaces.vit.shapes import AutoFormerShape, PitShape, Shape
+from harness.spaces.base import Module, Space
+from harness.spaces.layout import Layout, Stage
+from harness.spaces.sizes import Sizes
+from harness.spaces.text import json_genes, read_json, write_json
+from harness.spaces.vit.shapes import IMAGE_SIZE, PATCH_SIZE, AutoFormerShape, BlockPlan, PitShape, Shape
 
 
-class _Transformers(Space):
+class _TransformerSpace(Space):
+    """This is what the two spaces of vision transformers share."""
+
     version = 1
-    image_size = 224
-    form: type[Shape]
+    image_size = IMAGE_SIZE
+    shape_model: type[Shape]
     example: str
-    tokens: tuple[int, ...]
-    """In each stage."""
-    positions: int
-    """The tokens that have a learned position."""
+    tokens_per_stage: tuple[int, ...]
+    """Each count includes the class token."""
+    learned_positions: int
+    """This many tokens have a learned position embedding."""
 
     def parse(self, text: str) -> Shape:
-        return read_form(self.form, text, self.example)
+        return read_json(self.shape_model, text, self.example)
 
     def canonical(self, text: str) -> str:
-        return write_json(self.parse(text).essentials())
+        return write_json(self.parse(text).canonical_values())
 
-    def vary(self, arch: str, random: np.random.Generator) -> str:
-        """With one value of a random architecture, which also fills the lists up to a new depth."""
-        own, donor = json.loads(arch), json.loads(self.sample(random))
-        key = random.choice(list(donor))
-        if isinstance(own[key], list):
-            position = random.integers(len(own[key]))
-            own[key][position] = donor[key][position % len(donor[key])]
+    def vary(self, arch: str, rng: np.random.Generator) -> str:
+        """Replace one value, or one entry of a list, with that of a random donor architecture."""
+        child = json.loads(arch)
+        donor = json.loads(self.sample(rng))
+        key = rng.choice(list(donor))
+        if isinstance(child[key], list):
+            position = rng.integers(len(child[key]))
+            child[key][position] = donor[key][position % len(donor[key])]
         else:
-            own[key] = donor[key]
-        if isinstance(own["depth"], int):
-            own |= {name: (own[name] + donor[name])[: own["depth"]] for name in ("num_heads", "mlp_ratio")}
-        return write_json(own)
+            child[key] = donor[key]
+        if isinstance(child["depth"], int):
+            # The lists have an entry for each block. At a new depth they are cut, or filled from the donor.
+            for list_key in ("num_heads", "mlp_ratio"):
+                child[list_key] = (child[list_key] + donor[list_key])[: child["depth"]]
+        return write_json(child)
 
     def genes(self, arch: str) -> list[list[str]]:
-        return strands(json.loads(arch))
+        return json_genes(json.loads(arch))
 
     def layout(self, arch: str) -> Layout:
-        """A segment for each block of four linear layers. The embedding or a pooling opens each stage."""
+        """Give each block of four linear layers a segment. The embedding or a pooling opens each stage."""
+        embedding_slots = [0]
+        pooling_slots = [0, 1]
+        block_slots = [0, 1, 2, 3]
         stages: list[Stage] = []
-        for blocks in self.parse(arch).stages():
-            stages.append([[0, 1] if stages else [0], *[[0, 1, 2, 3]] * len(blocks)])
-        return Layout.of([*stages, [[0]]], slots=4)
+        for stage, blocks in enumerate(self.parse(arch).stages()):
+            opening_slots = embedding_slots if stage == 0 else pooling_slots
+            stages.append([opening_slots] + [block_slots] * len(blocks))
+        head: Stage = [[0]]
+        return Layout.of([*stages, head], slots=4)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
+        """Add up the embedding, the poolings between stages, the blocks and the head."""
         stages = self.parse(arch).stages()
-        width, patch = stages[0][0].width, 3 * 16**2
-        params, flops = (patch + 2 + self.positions) * width, patch * width * (self.tokens[0] - 1)
-        for stage, (tokens, blocks) in enumerate(zip(self.tokens, stages, strict=True)):
-            before, width = width, blocks[0].width
-            if stage:  # A depthwise 3 × 3 pooling, and a linear layer for the class token.
-                params += (9 + before + 2) * width
-                flops += (9 * (tokens - 1) + before) * width
-            for block in blocks:
-                inner, hidden = block.attention_width, block.hidden_width
-                weights = (4 * inner + 2 * hidden) * width
-                params += weights + 6 * width + 3 * inner + hidden
-                flops += tokens * (weights + 2 * tokens * inner)
-        return Sizes(params + 2 * width + (width + 1) * classes, flops + width * classes)
+        widths = [blocks[0].width for blocks in stages]
+        parts = [_embedding_sizes(widths[0], self.tokens_per_stage[0], self.learned_positions)]
+        for stage, (tokens, blocks) in enumerate(zip(self.tokens_per_stage, stages, strict=True)):
+            if stage > 0:
+                parts.append(_pooling_sizes(widths[stage - 1], widths[stage], tokens))
+            parts += [_block_sizes(block, tokens) for block in blocks]
+        parts.append(_head_sizes(widths[-1], classes))
+        return Sizes(sum(part.params for part in parts), sum(part.flops for part in parts))
 
     def features(self, arch: str) -> Sequence[float]:
-        """Its graph is a chain, so for each stage: the depth, and the mean width, heads and MLP ratio."""
-        stages = [[block[:3] for block in blocks] for blocks in self.parse(arch).stages()]
-        return [
-            figure for blocks in stages for figure in (len(blocks), *map(fmean, zip(*blocks, strict=True)))
-        ]
+        """Return each stage's depth, and its mean width, heads and MLP ratio. The graph is only a chain."""
+        features: list[float] = []
+        for blocks in self.parse(arch).stages():
+            features += [
+                len(blocks),
+                fmean([block.width for block in blocks]),
+                fmean([block.heads for block in blocks]),
+                fmean([block.mlp_ratio for block in blocks]),
+            ]
+        return features
 
     def megabytes(self, arch: str, batch_size: int) -> int:
-        values = 0.0
-        for tokens, blocks in zip(self.tokens, self.parse(arch).stages(), strict=True):
-            values += tokens * sum(block.width * (8 + 2 * block.mlp_ratio) for block in blocks)
-        return 500 + round(values * batch_size * 16 / 2**20)
+        """Estimate the memory of scoring from the number of activations, at 16 bytes each."""
+        activations_per_image = 0.0
+        for tokens, blocks in zip(self.tokens_per_stage, self.parse(arch).stages(), strict=True):
+            activations_per_image += tokens * sum(block.width * (8 + 2 * block.mlp_ratio) for block in blocks)
+        return 500 + round(activations_per_image * batch_size * 16 / 2**20)
 
 
-class AutoFormer(_Transformers):
+class AutoFormer(_TransformerSpace):
     name = "autoformer"
     description = "AutoFormer: vision transformers with their own heads and MLP ratio in each block"
-    form = AutoFormerShape
+    shape_model = AutoFormerShape
     example = '{"hidden_dim": 192, "depth": 2, "num_heads": [3, 4], "mlp_ratio": [3.5, 4]}'
-    tokens = (197,)
-    positions = 197
+    tokens_per_stage = (197,)
+    learned_positions = 197
 
-    def sample(self, random: np.random.Generator) -> str:
-        """From ViT-Bench-101's ranges."""
-        width, depth = random.choice([192, 216, 240]).item(), random.integers(12, 15).item()
-        heads, ratios = (random.choice(values, depth).tolist() for values in ([3, 4], [3.5, 4]))
+    def sample(self, rng: np.random.Generator) -> str:
+        """Draw each value uniformly from ViT-Bench-101's choices."""
+        width = rng.choice([192, 216, 240]).item()
+        depth = rng.integers(12, 15).item()
+        heads = rng.choice([3, 4], depth).tolist()
+        ratios = rng.choice([3.5, 4], depth).tolist()
         return write_json({"hidden_dim": width, "depth": depth, "num_heads": heads, "mlp_ratio": ratios})
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.vit.network import AutoFormerNetwork
 
-        return AutoFormerNetwork(self.parse(arch).stages()[0], classes)
+        (blocks,) = self.parse(arch).stages()
+        return AutoFormerNetwork(blocks, classes)
 
 
-class Pit(_Transformers):
+class Pit(_TransformerSpace):
     name = "pit"
     description = "PiT: vision transformers in three stages, with pooling between them"
-    form = PitShape
+    shape_model = PitShape
     example = '{"base_dim": 16, "depth": [2, 8, 4], "num_heads": [2, 4, 4], "mlp_ratio": 6}'
-    tokens = (730, 197, 50)
-    positions = 729
+    tokens_per_stage = (730, 197, 50)
+    learned_positions = 729
 
-    def sample(self, random: np.random.Generator) -> str:
-        """From ViT-Bench-101's ranges."""
-        choices = [16, 24, 32, 40], [2, 4, 6, 8], [1, 2, 3], [4, 6, 8], [2, 4, 6]
-        base, ratio, *depth = (random.choice(values).item() for values in choices)
-        heads = sorted(random.choice([2, 4, 8], 3).tolist())
-        return write_json({"base_dim": base, "depth": depth, "num_heads": heads, "mlp_ratio": float(ratio)})
+    def sample(self, rng: np.random.Generator) -> str:
+        """Draw each value from ViT-Bench-101's choices. The heads are sorted, so no stage narrows."""
+        base_dim = rng.choice([16, 24, 32, 40]).item()
+        ratio = float(rng.choice([2, 4, 6, 8]))
+        depths = [rng.choice(choices).item() for choices in ([1, 2, 3], [4, 6, 8], [2, 4, 6])]
+        heads = sorted(rng.choice([2, 4, 8], 3).tolist())
+        return write_json({"base_dim": base_dim, "depth": depths, "num_heads": heads, "mlp_ratio": ratio})
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.vit.network import PitNetwork
 
         return PitNetwork(self.parse(arch).stages(), classes)
+
+
+def _embedding_sizes(width: int, tokens: int, learned_positions: int) -> Sizes:
+    """Return the sizes of the patch convolution, the class token and the position embeddings."""
+    weights = 3 * PATCH_SIZE**2 * width
+    bias = class_token = width
+    patches = tokens - 1
+    return Sizes(weights + bias + class_token + learned_positions * width, weights * patches)
+
+
+def _pooling_sizes(width_in: int, width: int, tokens: int) -> Sizes:
+    """Return the sizes of a pooling that gives `tokens` tokens.
+
+    It has a depthwise 3 × 3 convolution for the patches, and a linear layer for the class token.
+    """
+    convolution_weights = 3**2 * width
+    linear_weights = width_in * width
+    biases = 2 * width
+    patches = tokens - 1
+    return Sizes(
+        convolution_weights + linear_weights + biases, convolution_weights * patches + linear_weights
+    )
+
+
+def _block_sizes(block: BlockPlan, tokens: int) -> Sizes:
+    """Return the sizes of a transformer block: its four linear layers, two norms and attention products."""
+    weights = (4 * block.attention_width + 2 * block.hidden_width) * block.width
+    biases = 3 * block.attention_width + block.hidden_width + 2 * block.width
+    norm_params = 4 * block.width
+    attention_flops = 2 * tokens**2 * block.attention_width  # These are QKᵀ and its product with V.
+    return Sizes(weights + biases + norm_params, tokens * weights + attention_flops)
+
+
+def _head_sizes(width: int, classes: int) -> Sizes:
+    """Return the sizes of the last layer norm and the linear classifier."""
+    return Sizes(2 * width + (width + 1) * classes, width * classes)

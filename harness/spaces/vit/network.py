@@ -1,4 +1,4 @@
-"""ViT-Bench-101's networks, for images of 224 pixels. Tokens are (B, T, width), the class token first."""
+"""These are ViT-Bench-101's networks. Tokens have the shape (B, T, width), with the class token first."""
 
 import math
 from collections.abc import Sequence
@@ -8,40 +8,46 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.spaces.vit.shapes import BlockPlan
+from harness.spaces.vit.shapes import IMAGE_SIZE, PATCH_SIZE, BlockPlan
 
-IMAGE_SIZE, PATCH = 224, 16
 WEIGHT_STD = 0.02
 
 layer_norm = partial(nn.LayerNorm, eps=1e-6)
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int, inner: int) -> None:
+    """This is the first half of a transformer block: a layer norm, self-attention and a residual sum."""
+
+    def __init__(self, width: int, heads: int, attention_width: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm, self.qkv = layer_norm(width), nn.Linear(width, 3 * inner)
-        self.projection = nn.Linear(inner, width)
+        self.norm = layer_norm(width)
+        self.qkv = nn.Linear(width, 3 * attention_width)
+        self.projection = nn.Linear(attention_width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        q, k, v = self.qkv(self.norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        return x + self.projection(
-            functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
-        )
+        qkv = self.qkv(self.norm(x)).unflatten(2, (3, self.heads, -1))
+        queries, keys, values = qkv.permute(2, 0, 3, 1, 4)  # Each is (B, heads, T, head size).
+        attended = functional.scaled_dot_product_attention(queries, keys, values)
+        return x + self.projection(attended.transpose(1, 2).flatten(2))
 
 
 class Mlp(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
+    """This is the second half of a transformer block: a layer norm, two linear layers and a residual sum."""
+
+    def __init__(self, width: int, hidden_width: int) -> None:
         super().__init__()
-        self.norm, self.up, self.gelu = layer_norm(width), nn.Linear(width, hidden), nn.GELU()
-        self.down = nn.Linear(hidden, width)
+        self.norm = layer_norm(width)
+        self.up = nn.Linear(width, hidden_width)
+        self.gelu = nn.GELU()
+        self.down = nn.Linear(hidden_width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.down(self.gelu(self.up(self.norm(x))))
 
 
 class Pooling(nn.Module):
-    """Halves the grid of patch tokens, and widens all tokens."""
+    """PiT's pooling halves each side of the grid of patch tokens, and widens all tokens."""
 
     def __init__(self, width_in: int, width: int) -> None:
         super().__init__()
@@ -49,63 +55,83 @@ class Pooling(nn.Module):
         self.token = nn.Linear(width_in, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        grid = x[:, 1:].mT.unflatten(2, (math.isqrt(x.shape[1] - 1), -1))
-        return torch.cat([self.token(x[:, 0])[:, None], self.patches(grid).flatten(2).mT], 1)
+        """Pass the class token through a linear layer, and the patch grid through a strided convolution."""
+        grid_side = math.isqrt(x.shape[1] - 1)
+        grid = x[:, 1:].mT.unflatten(2, (grid_side, -1))  # The shape is (B, width, side, side).
+        class_token = self.token(x[:, 0])[:, None]
+        patch_tokens = self.patches(grid).flatten(2).mT
+        return torch.cat([class_token, patch_tokens], 1)
 
 
 class Embedding(nn.Module):
-    def __init__(self, width: int, stride: int, token_has_position: bool) -> None:
+    """The embedding turns images into a class token and a token for each patch, with learned positions."""
+
+    def __init__(self, width: int, stride: int, class_token_has_position: bool) -> None:
         super().__init__()
-        count = ((IMAGE_SIZE - PATCH) // stride + 1) ** 2
+        patches = ((IMAGE_SIZE - PATCH_SIZE) // stride + 1) ** 2
+        positions = patches + 1 if class_token_has_position else patches
         self.token = nn.Parameter(WEIGHT_STD * torch.randn(1, 1, width))
-        self.positions = nn.Parameter(WEIGHT_STD * torch.randn(count + token_has_position, width))
-        self.patches = nn.Conv2d(3, width, PATCH, stride)
+        self.positions = nn.Parameter(WEIGHT_STD * torch.randn(positions, width))
+        self.patches = nn.Conv2d(3, width, PATCH_SIZE, stride)
 
     def forward(self, images: Tensor) -> Tensor:
+        """Return the class token and the patch tokens, with their position embeddings added."""
         if images.shape[2:] != (IMAGE_SIZE, IMAGE_SIZE):
             raise ValueError(
                 f"the network takes images of {IMAGE_SIZE} pixels, not {tuple(images.shape[2:])}"
             )
-        x = torch.cat([self.token.expand(len(images), 1, -1), self.patches(images).flatten(2).mT], 1)
-        return x + functional.pad(self.positions, (0, 0, x.shape[1] - len(self.positions), 0))
+        class_token = self.token.expand(len(images), 1, -1)
+        tokens = torch.cat([class_token, self.patches(images).flatten(2).mT], 1)
+        # A class token that has no position gets a row of zeros.
+        missing_rows = tokens.shape[1] - len(self.positions)
+        return tokens + functional.pad(self.positions, (0, 0, missing_rows, 0))
 
 
 def half_blocks(plans: Sequence[BlockPlan]) -> list[nn.Module]:
-    return [
-        half
-        for plan in plans
-        for half in (
-            Attention(plan.width, plan.heads, plan.attention_width),
-            Mlp(plan.width, plan.hidden_width),
-        )
-    ]
+    """Build the Attention and then the Mlp of each transformer block, as one flat list."""
+    halves: list[nn.Module] = []
+    for plan in plans:
+        halves.append(Attention(plan.width, plan.heads, plan.attention_width))
+        halves.append(Mlp(plan.width, plan.hidden_width))
+    return halves
 
 
 class AutoFormerNetwork(nn.Module):
+    """This vision transformer has one stage, and classifies the mean of its patch tokens."""
+
     def __init__(self, plans: Sequence[BlockPlan], classes: int) -> None:
         super().__init__()
         width = plans[0].width
-        self.stem = Embedding(width, PATCH, token_has_position=True)
+        self.stem = Embedding(width, stride=PATCH_SIZE, class_token_has_position=True)
         self.blocks = nn.Sequential(*half_blocks(plans))
-        self.norm, self.head = layer_norm(width), nn.Linear(width, classes)
+        self.norm = layer_norm(width)
+        self.head = nn.Linear(width, classes)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.normal_(layer.weight, std=WEIGHT_STD)  # The authors truncate at ±2, which is 100 σ.
                 nn.init.zeros_(layer.bias)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.head(self.norm(self.blocks(self.stem(images)))[:, 1:].mean(1))
+        tokens = self.norm(self.blocks(self.stem(images)))
+        patch_tokens = tokens[:, 1:]
+        return self.head(patch_tokens.mean(1))
 
 
 class PitNetwork(nn.Module):
+    """This transformer has overlapping patches, pools between stages, and classifies its class token."""
+
     def __init__(self, stages: Sequence[Sequence[BlockPlan]], classes: int) -> None:
         super().__init__()
         widths = [plans[0].width for plans in stages]
-        self.stem = Embedding(widths[0], PATCH // 2, token_has_position=False)
-        self.blocks = nn.Sequential(*half_blocks(stages[0]))
-        for before, plans in zip(widths, stages[1:], strict=False):
-            self.blocks.extend([Pooling(before, plans[0].width), *half_blocks(plans)])
-        self.norm, self.head = layer_norm(widths[-1]), nn.Linear(widths[-1], classes)
+        self.stem = Embedding(widths[0], stride=PATCH_SIZE // 2, class_token_has_position=False)
+        self.blocks = nn.Sequential()
+        for stage, plans in enumerate(stages):
+            if stage > 0:
+                self.blocks.append(Pooling(widths[stage - 1], widths[stage]))
+            self.blocks.extend(half_blocks(plans))
+        self.norm = layer_norm(widths[-1])
+        self.head = nn.Linear(widths[-1], classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.head(self.norm(self.blocks(self.stem(images))[:, 0]))
+        class_token = self.blocks(self.stem(images))[:, 0]
+        return self.head(self.norm(class_token))

@@ -1,4 +1,4 @@
-"""The architectures of ViT-Bench-101's two spaces, under its own keys."""
+"""These models describe the architectures of ViT-Bench-101's two spaces, under the benchmark's keys."""
 
 import json
 from abc import abstractmethod
@@ -9,40 +9,55 @@ from pydantic import Field, model_validator
 
 from harness.core.errors import HarnessError
 from harness.spaces.printed import AmbiguousSpelling
-from harness.spaces.text import Form
+from harness.spaces.text import JsonArchitecture
 
-MAX_BLOCKS, MAX_WIDTH = 36, 768
-HEAD_SIZE = 64
-"""AutoFormer's own. ViT-Bench-101 divides the width among the heads."""
+IMAGE_SIZE = 224
+PATCH_SIZE = 16
+MAX_BLOCKS = 36
+MAX_WIDTH = 768
+AUTOFORMER_HEAD_SIZE = 64
+"""AutoFormer's code gives each head this many channels. ViT-Bench-101 divides the width among the heads."""
 AUTOFORMER_KEYS = {"embed_dim": "hidden_dim", "layer_num": "depth"}
+"""Each of these keys of AutoFormer's code stands for a key of ViT-Bench-101."""
 Heads = Annotated[int, Field(ge=1, le=16)]
 Ratio = Annotated[float, Field(ge=0.5, le=8)]
 
 
 class BlockPlan(NamedTuple):
+    """A BlockPlan holds the sizes of one transformer block, which is an attention layer and an MLP."""
+
     width: int
     heads: int
     mlp_ratio: float
     head_size: int | None = None
+    """Each head has this many channels. With None, the heads divide the width among them."""
 
     @property
     def attention_width(self) -> int:
+        """Return the channels of all heads together."""
         return self.heads * self.head_size if self.head_size else self.width
 
     @property
     def hidden_width(self) -> int:
+        """Return the channels of the MLP's hidden layer."""
         return int(self.width * self.mlp_ratio)
 
 
-class Shape(Form):
-    @abstractmethod
-    def stages(self) -> list[list[BlockPlan]]: ...
+class Shape(JsonArchitecture):
+    """A Shape is the architecture of a vision transformer."""
 
-    def essentials(self) -> dict[str, Any]:
+    @abstractmethod
+    def stages(self) -> list[list[BlockPlan]]:
+        """Return the blocks of each stage. The width and the number of tokens are constant within a stage."""
+
+    def canonical_values(self) -> dict[str, Any]:
+        """Return the keys and values that make up the canonical text."""
         return self.model_dump()
 
 
 class AutoFormerShape(Shape):
+    """An AutoFormer has one stage. Each of its blocks has an entry in `num_heads` and in `mlp_ratio`."""
+
     hidden_dim: int = Field(ge=2, le=MAX_WIDTH)
     depth: int = Field(ge=1, le=MAX_BLOCKS)
     num_heads: list[Heads]
@@ -50,24 +65,26 @@ class AutoFormerShape(Shape):
     head_dim: int | None = Field(default=None, ge=1, le=128)
 
     @classmethod
-    def tidied(cls, values: Any) -> Any:
-        """Under AutoFormer's own keys, the head size is its own."""
+    def from_other_spellings(cls, values: Any) -> Any:
+        """Accept the keys and the flat tuples of AutoFormer's code, which both imply its head size."""
         match values:
-            case [int(depth), *choices, int(width)] if len(choices) == 2 * depth > 0:
-                values = _from_candidate(depth, choices, width)
+            case [int(depth), *choices, int(width)] if depth > 0 and len(choices) == 2 * depth:
+                values = _from_flat_tuple(depth, choices, width)
         if not isinstance(values, dict):
             return values
         values = {key.lower(): value for key, value in values.items()}
-        if "hidden_dim" in values:
+        if "hidden_dim" in values:  # These are ViT-Bench-101's keys already.
             return values
         values = {AUTOFORMER_KEYS.get(key, key): value for key, value in values.items()}
-        if isinstance(widths := values.get("hidden_dim"), list) and len(set(map(str, widths))) == 1:
+        # AutoFormer's code may repeat the same width for each block.
+        widths = values.get("hidden_dim")
+        if isinstance(widths, list) and len(set(map(str, widths))) == 1:
             values["hidden_dim"] = widths[0]
-        return {"head_dim": HEAD_SIZE} | values
+        return {"head_dim": AUTOFORMER_HEAD_SIZE} | values
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        if {len(self.num_heads), len(self.mlp_ratio)} != {self.depth}:
+    def _check_one_entry_per_block(self) -> Self:
+        if len(self.num_heads) != self.depth or len(self.mlp_ratio) != self.depth:
             raise HarnessError(
                 f"depth is {self.depth}, so num_heads and mlp_ratio need as many entries. "
                 f"They have {len(self.num_heads)} and {len(self.mlp_ratio)}."
@@ -75,50 +92,68 @@ class AutoFormerShape(Shape):
         return self
 
     def stages(self) -> list[list[BlockPlan]]:
-        size = self.head_dim or (HEAD_SIZE if any(self.hidden_dim % n for n in self.num_heads) else None)
+        """Return the one stage. Without `head_dim`, the heads divide the width if all blocks' heads can."""
+        head_size = self.head_dim
+        if head_size is None and any(self.hidden_dim % heads != 0 for heads in self.num_heads):
+            head_size = AUTOFORMER_HEAD_SIZE
         blocks = zip(self.num_heads, self.mlp_ratio, strict=True)
-        return [[BlockPlan(self.hidden_dim, heads, ratio, size) for heads, ratio in blocks]]
+        return [[BlockPlan(self.hidden_dim, heads, ratio, head_size) for heads, ratio in blocks]]
 
-    def essentials(self) -> dict[str, Any]:
-        """Without a head size that changes nothing."""
-        own, usual = (
-            [block.attention_width for block in shape.stages()[0]]
-            for shape in (self, self.model_copy(update={"head_dim": None}))
-        )
-        return self.model_dump(exclude={"head_dim"} if own == usual else None)
+    def canonical_values(self) -> dict[str, Any]:
+        """Return the values of the canonical text, leaving out a `head_dim` that changes nothing."""
+        without_head_dim = self.model_copy(update={"head_dim": None})
+        if self._attention_widths() == without_head_dim._attention_widths():
+            return self.model_dump(exclude={"head_dim"})
+        return self.model_dump()
+
+    def _attention_widths(self) -> list[int]:
+        (blocks,) = self.stages()
+        return [block.attention_width for block in blocks]
 
 
-def _from_candidate(depth: int, choices: list[Any], width: int) -> dict[str, Any]:
-    """Read a candidate of AutoFormer's evolution, which lists the MLP ratios, as floats, before the heads."""
-    first, second = choices[:depth], choices[depth:]
-    own = {"layer_num": depth, "mlp_ratio": first, "num_heads": second, "embed_dim": width}
-    if first != second and all(isinstance(choice, int) for choice in first):
-        swapped = own | {"mlp_ratio": second, "num_heads": first}
+def _from_flat_tuple(depth: int, choices: list[Any], width: int) -> dict[str, Any]:
+    """Convert a candidate of AutoFormer's evolution, (depth, *MLP ratios, *heads, width), to a dictionary.
+
+    AutoFormer writes the ratios as floats. If they are integers, the text may come from a program that puts
+    the heads first, so it is refused as ambiguous.
+    """
+    ratios = choices[:depth]
+    heads = choices[depth:]
+    values = {"layer_num": depth, "mlp_ratio": ratios, "num_heads": heads, "embed_dim": width}
+    if ratios != heads and all(isinstance(ratio, int) for ratio in ratios):
+        swapped = values | {"mlp_ratio": heads, "num_heads": ratios}
         raise AmbiguousSpelling(
-            f"this list is ambiguous, because its MLP ratios may stand before or after its heads. "
-            f"Write it with keys, as either {json.dumps(own)} or {json.dumps(swapped)}."
+            "this list is ambiguous, because its MLP ratios may stand before or after its heads. "
+            f"Write it with keys, as either {json.dumps(values)} or {json.dumps(swapped)}."
         )
-    return own
+    return values
 
 
 class PitShape(Shape):
+    """A PiT has a `depth` and `num_heads` for each of its three stages. A head has `base_dim` channels."""
+
     base_dim: int = Field(ge=2)
     depth: list[Annotated[int, Field(ge=1)]]
     num_heads: list[Heads]
     mlp_ratio: Ratio
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        if {len(self.depth), len(self.num_heads)} != {3}:
+    def _check_stages(self) -> Self:
+        if len(self.depth) != 3 or len(self.num_heads) != 3:
             raise HarnessError("depth and num_heads need one entry for each of the 3 stages.")
         if sum(self.depth) > MAX_BLOCKS or self.base_dim * max(self.num_heads) > MAX_WIDTH:
             raise HarnessError(
-                f"the limits are {MAX_BLOCKS} blocks, and {MAX_WIDTH} for base_dim × num_heads."
+                f"the network is too large. The limits are {MAX_BLOCKS} blocks in all, "
+                f"and {MAX_WIDTH} for base_dim × num_heads."
             )
-        if any(later % earlier for earlier, later in pairwise(self.num_heads)):
+        if any(later % earlier != 0 for earlier, later in pairwise(self.num_heads)):
             raise HarnessError("each stage's num_heads must divide the next one's, as pooling is depthwise.")
         return self
 
     def stages(self) -> list[list[BlockPlan]]:
-        stages = zip(self.num_heads, self.depth, strict=True)
-        return [[BlockPlan(self.base_dim * heads, heads, self.mlp_ratio)] * depth for heads, depth in stages]
+        """Return the three stages. A stage repeats one block, whose width is `base_dim` times its heads."""
+        stages = []
+        for heads, depth in zip(self.num_heads, self.depth, strict=True):
+            block = BlockPlan(self.base_dim * heads, heads, self.mlp_ratio)
+            stages.append([block] * depth)
+        return stages
