@@ -147,12 +147,12 @@ def check_arguments(model: type[Model], arguments: dict[str, Any]) -> Model:
         raise HarnessError(f"{location[0]}: {cause}" if location else cause) from None
 
 
-def explain(error: ValidationError, valid_keys: list[str]) -> tuple[tuple[str | int, ...], str]:
+def explain(error: ValidationError, keys: list[str]) -> tuple[tuple[str | int, ...], str]:
     """Put the first fault of a pydantic error in plain words.
 
     Args:
         error: The error that validation raised.
-        valid_keys: The keys to suggest if the fault is an unknown key.
+        keys: The keys to suggest if the fault is an unknown key.
 
     Returns:
         The keys and list positions that lead to the faulty value, and a sentence on what is wrong with it.
@@ -163,7 +163,7 @@ def explain(error: ValidationError, valid_keys: list[str]) -> tuple[tuple[str | 
     fault = unknown_keys[0] if unknown_keys else faults[0]
     match fault["type"]:
         case "extra_forbidden":
-            cause = str(unknown("key", fault["loc"][-1], valid_keys))
+            cause = str(unknown("key", fault["loc"][-1], keys))
         case "missing":
             cause = "this key is required."
         case "value_error":

@@ -73,7 +73,7 @@ def estimate(
             block.append(measure(run_scores, *held_out_columns, counts[mask]))
         blocks.append(block)
     # The axes are (run, statistic, resample), where resample 0 is the sample itself.
-    statistics = np.concatenate(blocks, axis=-1)
+    statistics: np.ndarray = np.concatenate(blocks, axis=-1)
     if min(len(run_scores) for run_scores, _ in runs) < MIN_FOR_INTERVAL:
         statistics[..., 1:] = np.nan
     run_weights = _run_weights(list(scores.shape[:-1]), resamples)[:, None]

@@ -161,7 +161,7 @@ def test_a_bad_file_is_refused(empty_data_folder, change, message):
         BENCHMARKS["nds/enas"].accuracies()
 
 
-def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite, command):
+def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite):
     jobs = [
         job(every_operation(half, depth), 20 - depth + half / 2) for half in (0, 1) for depth in (3, 4, 5)
     ]
@@ -175,7 +175,7 @@ def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite
     assert dict(rows.not_applicable.notna()) == dict(rows.kendall.isna())
     assert "no attention" in rows.not_applicable["dss"]
     assert "`nas-harness data fetch nds/amoeba`" in tables["not_run"].reason[0]
-    _, report, _ = command("report")
+    report = Path("reports/latest/report.md").read_text(encoding="utf-8")
     assert re.search("dss.*not applicable.*no attention", report)
     with pytest.raises(harness.HarnessError, match="nds/pnas has only 6"):
         harness.run(write_suite(architectures=7, **keys))

@@ -80,12 +80,11 @@ def test_intervals_match_scipys_bootstrap():
     assert correlate(x, y)[0].interval == pytest.approx(tuple(reference.confidence_interval), abs=0.012)
 
 
-@pytest.mark.parametrize("repeats", [150, pytest.param(300, marks=pytest.mark.slow)])
-def test_intervals_cover_the_true_value_about_95_times_in_100(repeats):
+def test_intervals_cover_the_true_value_about_95_times_in_100():
     rng = np.random.default_rng(0)
     pearson = 0.7
     true_tau = 2 / np.pi * np.arcsin(pearson)
-    samples = rng.multivariate_normal([0, 0], [[1, pearson], [pearson, 1]], (repeats, 60))
+    samples = rng.multivariate_normal([0, 0], [[1, pearson], [pearson, 1]], (300, 60))
     intervals = [correlate(*sample.T, resamples=400)[0].interval for sample in samples]
     assert 0.91 < np.mean([low <= true_tau <= high for low, high in intervals]) < 0.985
 
