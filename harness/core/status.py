@@ -19,6 +19,11 @@ class Status(StrEnum):
         return self in (Status.TIMEOUT, Status.CRASHED, Status.OUT_OF_MEMORY)
 
     @property
+    def passing(self) -> bool:
+        """Return `is_transient`. The plug-in files that `discover` wrote in release 0.1.0 use this name."""
+        return self.is_transient
+
+    @property
     def breakdown(self) -> bool:
         """Tell whether the computation went wrong, as opposed to finding that there is no value."""
         return self.is_transient or self is Status.ERROR

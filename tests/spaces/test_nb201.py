@@ -1,6 +1,7 @@
 """The nb201 space must match NAS-Bench-201's texts, parameter counts and network."""
 
 import ast
+import copy
 import itertools
 
 import cells
@@ -9,7 +10,7 @@ import torch
 
 import harness
 from harness.spaces import SPACES
-from harness.spaces.nb201.cell import KERNEL_SIZES, from_naslib, to_text
+from harness.spaces.nb201.cell import KERNEL_SIZES, all_cells, from_naslib, to_text
 
 SPACE = SPACES["nb201"]
 
@@ -21,6 +22,7 @@ def count_parameters(model):
 def test_every_cell_keeps_its_text_and_has_one_naslib_code():
     assert [SPACE.canonical(arch) for arch in cells.ALL] == cells.ALL
     assert {from_naslib(codes) for codes in itertools.product(range(5), repeat=6)} == set(cells.ALL)
+    assert sorted(all_cells()) == sorted(cells.ALL)
     assert len(set(cells.ALL)) == 15_625
 
 
@@ -128,3 +130,11 @@ def test_the_layout_has_one_place_for_each_node(arch):
 
 def test_a_convolution_sits_in_its_edges_slot():
     assert [slot for _, segment, slot in SPACE.layout(cells.MIXED).places if segment == 1] == [0, 1, 4]
+
+
+def test_a_copy_of_the_space_lays_out_a_shallower_network():
+    shallow = copy.copy(SPACE)
+    shallow.cells_per_stage = 1
+    modules = SPACE.for_images(cells.MIXED, (8, 8, 1), 2, "compact").modules()
+    nodes = [module for module in modules if isinstance(module, torch.nn.Conv2d | torch.nn.Linear)]
+    assert len(shallow.layout(cells.MIXED).places) == len(nodes)

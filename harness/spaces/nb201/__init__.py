@@ -67,6 +67,8 @@ class NasBench201(Space):
     image_size = 32
     strided_stem = True
     skeletons = ("paper", "compact")
+    cells_per_stage = CELLS_PER_STAGE
+    """Only `layout` reads this, so that a copy of the space can lay out a search's shallower networks."""
 
     def canonical(self, text: str) -> str:
         return to_text(parse(official_string(text)))
@@ -107,9 +109,9 @@ class NasBench201(Space):
         return [[name, str(source)] for name, (source, _) in zip(parse(arch), EDGES, strict=True)]
 
     def layout(self, arch: str) -> Layout:
-        """Lay out 19 segments: the stem, 15 cells, 2 reductions and the head. Each edge is a slot."""
+        """Give the stem, each cell, each reduction and the head a segment. A cell's slots are its edges."""
         cell_slots = [edge for edge, operation in enumerate(parse(arch)) if operation in KERNEL_SIZES]
-        cells = [cell_slots] * CELLS_PER_STAGE
+        cells = [cell_slots] * self.cells_per_stage
         reduction = [0, 1, 2]
         stem = head = [0]
         segments = [stem, *cells, reduction, *cells, reduction, *cells, head]

@@ -116,6 +116,12 @@ def is_connected(operations: Sequence[str]) -> bool:
 
 
 @cache
+def all_cells() -> tuple[str, ...]:
+    """Return the official string of each of the 15,625 cells."""
+    return tuple(to_text(cell) for cell in product(CANDIDATES, repeat=len(EDGES)))
+
+
+@cache
 def connected_cells() -> tuple[str, ...]:
     """Return the official string of every cell that has a path from its input to its output."""
     return tuple(to_text(cell) for cell in product(CANDIDATES, repeat=len(EDGES)) if is_connected(cell))
