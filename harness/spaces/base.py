@@ -290,6 +290,23 @@ class Space(ABC):
             Sizes(params=73306, flops=7783040)
         """
 
+    def sizes_of_many(self, archs: Iterable[str], classes: int) -> np.ndarray:
+        """Count the sizes of many architectures. A large space overrides this with something faster.
+
+        Args:
+            archs: The architectures.
+            classes: The number of logits.
+
+        Returns:
+            An (n, 2) array with the `sizes` of each architecture: its parameters and multiply-accumulates.
+
+        Example:
+            >>> from harness.spaces import SPACES
+            >>> SPACES["macro"].sizes_of_many(["02012100", "00000000", "11111111"], classes=10).shape
+            (3, 2)
+        """
+        return np.array([self.sizes(arch, classes) for arch in archs]).reshape(-1, 2)
+
     @abstractmethod
     def megabytes(self, arch: str, batch_size: int) -> int:
         """Estimate the memory that scoring the network takes. This limits the number of workers.

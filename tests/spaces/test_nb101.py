@@ -58,6 +58,12 @@ def test_the_shipped_order_is_that_of_the_hashes(tmp_path, vertices):
     assert hashes == sorted(hashes)
 
 
+def test_sizes_in_bulk_equal_sizes_one_by_one():
+    archs = [graph.to_text() for graph in SMALL_CELLS[::7]]
+    assert SPACE.sizes_of_many(archs, 10).tolist() == [list(SPACE.sizes(arch, 10)) for arch in archs]
+    assert SPACE.sizes_of_many([], 10).shape == (0, 2)
+
+
 @given(st.sampled_from(SMALL_CELLS), st.randoms())
 def test_every_spelling_of_a_cell_gives_the_enumerated_one(graph, rng):
     """The cell gets one vertex that nothing feeds and one that nothing reads, and is then shuffled."""

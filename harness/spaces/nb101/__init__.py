@@ -1,6 +1,8 @@
 """NAS-Bench-101 (Ying et al., ICML 2019) stacks nine copies of a cell of up to seven vertices."""
 
-from collections.abc import Sequence
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -88,8 +90,41 @@ class NasBench101(Space):
         return Layout.of([stem, cells, head], slots=FIRST_SLOTS["output projection"] + 1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
+        return self._graph_sizes(parse(arch), classes)
+
+    def sizes_of_many(self, archs: Iterable[str], classes: int) -> np.ndarray:
+        """Count together the cells that have the same edges, since all 423,624 take minutes one by one."""
+        archs = list(archs)
+        rows_by_matrix = defaultdict(list)
+        for row, arch in enumerate(archs):
+            matrix_text, _, _ = arch.partition('"ops"')  # A canonical text has the matrix first.
+            rows_by_matrix[matrix_text].append(row)
+        sizes = np.zeros((len(archs), 2), np.int64)
+        for rows in rows_by_matrix.values():
+            sizes[rows] = self._sizes_with_same_edges([archs[row] for row in rows], classes)
+        return sizes
+
+    def _sizes_with_same_edges(self, archs: Sequence[str], classes: int) -> np.ndarray:
+        """Return the (n, 2) sizes of cells that differ only in their operations.
+
+        Each vertex's operation adds an amount that does not depend on the other vertices' operations. So each
+        cell has the first cell's sizes, plus one change for each vertex at which the two differ.
+        """
+        first = parse(archs[0])
+        first_sizes = np.array(self._graph_sizes(first, classes))
+        operations = np.array([json.loads(arch)["ops"][1:-1] for arch in archs], object)
+        sizes = np.tile(first_sizes, (len(archs), 1))
+        for position, first_code in enumerate(first.operation_codes):
+            for code, name in enumerate(OPERATIONS):
+                if code != first_code:
+                    changed_codes = list(first.operation_codes)
+                    changed_codes[position] = code
+                    changed_sizes = self._graph_sizes(Graph(first.edges, tuple(changed_codes)), classes)
+                    sizes[operations[:, position] == name] += np.array(changed_sizes) - first_sizes
+        return sizes
+
+    def _graph_sizes(self, graph: Graph, classes: int) -> Sizes:
         """Add up the stem, each cell's input projections and convolutions, and the linear head."""
-        graph = parse(arch)
         width_in = STAGE_WIDTHS[0]
         convolutions = [ConvolutionShape(3 * 3**2, width_in, self.image_size)]
         for stage, stage_width in enumerate(STAGE_WIDTHS):
