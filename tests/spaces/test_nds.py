@@ -161,7 +161,9 @@ def test_a_bad_file_is_refused(empty_data_folder, change, message):
         BENCHMARKS["nds/enas"].accuracies()
 
 
-def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite):
+@pytest.mark.parametrize("out", [None, pytest.param("report", marks=pytest.mark.slow)])
+def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite, out):
+    """The slow variant also draws the report, which takes as long as all the rest."""
     jobs = [
         job(every_operation(half, depth), 20 - depth + half / 2) for half in (0, 1) for depth in (3, 4, 5)
     ]
@@ -169,16 +171,17 @@ def test_a_suite_on_an_nds_file_with_mixed_depths(empty_data_folder, write_suite
     keys = {"benchmarks": ["nds/pnas", "nds/amoeba"], "images": "digits", "timed_architectures": 1}
     methods = ["dss", "parzc-dagger:snip", {"name": "parzc", "labels": [3], "steps": 2, "proxies": ["snip"]}]
     methods.append({"name": "parzc", "labels": [3], "proxies": ["dss"]})
-    tables = harness.run(write_suite(architectures="all", methods=methods, **keys))
+    tables = harness.run(write_suite(architectures="all", methods=methods, **keys), out=out)
     rows = tables["ranking"].set_index("method")
     assert dict(rows.kendall.isna()) == {name: "dss" in name for name in rows.index}
     assert dict(rows.not_applicable.notna()) == dict(rows.kendall.isna())
     assert "no attention" in rows.not_applicable["dss"]
     assert "`nas-harness data fetch nds/amoeba`" in tables["not_run"].reason[0]
-    report = Path("reports/latest/report.md").read_text(encoding="utf-8")
-    assert re.search("dss.*not applicable.*no attention", report)
+    if out is not None:
+        report = Path(out, "report.md").read_text(encoding="utf-8")
+        assert re.search("dss.*not applicable.*no attention", report)
     with pytest.raises(harness.HarnessError, match="nds/pnas has only 6"):
-        harness.run(write_suite(architectures=7, **keys))
+        harness.run(write_suite(architectures=7, **keys), out=None)
 
 
 def test_a_cell_that_ignores_an_input_is_still_trainable():
