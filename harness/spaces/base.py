@@ -212,7 +212,7 @@ class Space(ABC):
             classes: The number of logits.
             seed: The weights derive from this seed and the architecture.
             init: The way to draw the weights of convolutions and linear layers.
-            skeleton: With "compact", the first convolution has a stride of 2. This needs `strided_stem`.
+            skeleton: "compact" gives the first convolution a stride of 2, and needs `strided_stem`.
 
         Returns:
             The module that `network` gives, with those changes.
@@ -248,7 +248,8 @@ class Space(ABC):
         Example:
             >>> import torch
             >>> from harness.spaces import SPACES
-            >>> SPACES["macro"].for_images("00000000", (8, 8, 1), 4, "paper")(torch.zeros(2, 1, 8, 8)).shape
+            >>> model = SPACES["macro"].for_images("00000000", (8, 8, 1), 4, "paper")
+            >>> model(torch.zeros(2, 1, 8, 8)).shape
             torch.Size([2, 4])
         """
         from harness.spaces.layers import InputAdapter
