@@ -1,4 +1,7 @@
-"""Which columns of a user's table hold the truth and the validation accuracy."""
+"""This module decides from their names which columns of a user's table hold accuracies.
+
+The patterns here are matched against `header_words`, which gives lower-case words with spaces between them.
+"""
 
 import re
 from typing import NamedTuple
@@ -8,117 +11,157 @@ from harness.data.tables.headers import header_key, header_words, is_setting, ma
 from harness.data.tables.numbers import has_numbers
 from harness.data.tables.sheet import Sheet
 
-SECOND, PARAMS = "accuracy2", "params"
-"""The keys of two optional columns."""
+SECOND_ACCURACY_KEY = "accuracy2"
+"""An optional column with this key holds the accuracies of a second training."""
+PARAMS_KEY = "params"
+"""An optional column with this key holds parameter counts."""
 _ACCURACY = re.compile(
     r"\b(test|val|valid|validation|eval|final|best|mean|avg|b)?(acc(s|uracy|uracies)?|top 1)\b"
 )
-_HARMLESS = re.compile(
+_COMMON_QUALIFIER = re.compile(
     r"test|val|valid|validation|eval|final|last|best|mean|avg|average|median|balanced|percent|pct|gt|true|"
     r"cifar|c|image|net|imagenet|\d+|epochs"
 )
-"""The words that may stand beside it, with no need for a warning."""
-_FALLING = r"err\w*|loss|perplexity|ppl|mse|rmse|mae|wer|rank\w*|latency|time|seconds|energy|flops"
+"""These words may stand beside "accuracy" in a header, with no need for a warning."""
+_LOWER_IS_BETTER = r"err\w*|loss|perplexity|ppl|mse|rmse|mae|wer|rank\w*|latency|time|seconds|energy|flops"
+# `header_words` splits FLOPs and MACs before their last capital.
 _COSTS = r"cost|delay|duration|runtime|ms|memory|power|[gm]?(flo ?ps|ma ?cs)|nll|ece|fid|regret"
-"""`header_words` splits FLOPs and MACs before their last capital."""
 _OTHER_FIGURE = re.compile(
-    rf"\b({_FALLING}|tr|train|(?<!after )training|std\w*|sd|se|sem|sigma|var|variance|dev|deviation|iqr|ci|"
+    rf"\b({_LOWER_IS_BETTER}|tr|train|(?<!after )training|"
+    r"std\w*|sd|se|sem|sigma|var|variance|dev|deviation|iqr|ci|"
     r"uncertainty|interval|spread|range|low|lower|high|upper|min|diff\w*|delta|drop|gap|gain|change|ratio|per|"
     r"proxy|pred\w*|estim\w*|count|index|(?<!\d )(epoch|step)$|top (?!1\b)\d+|acc [2-9])\b"
 )
+"""With one of these words, a header such as `acc_std` or `train_acc` names some other figure."""
 _ARITHMETIC = re.compile(r"±|\+/?-|^10* ?[-−]")
-_NEUTRAL = re.compile(
+"""This matches a header such as `acc±` or `100 - accuracy`."""
+_GENERIC_SCORE = re.compile(
     r"((test|val|valid|final|mean) )?(value|score|y|truth|gt|ground truth|label|target|performance|fitness|"
     r"reward|auc|f 1|dice|m ?(iou|io u|ap)|iou|cifar \d+|image ?net[ \d]*)"
 )
-"""A name that is neutral, or that of another measure that rises, will do for a table's only column."""
+"""These names are neutral, or are of other measures for which higher is better."""
 _VALIDATION = re.compile(r"\b(val|valid|validation)(?=\b|acc|top)")
-_SHORT_OR_SECOND = re.compile(r"\b(12|2)\b")
+_SHORT_OR_SECOND_TRAINING = re.compile(r"\b(12|2)\b")
 
 
-class Choice(NamedTuple):
+class TruthColumn(NamedTuple):
+    """A TruthColumn says which column of a table is the ground truth, and how to read it."""
+
     header: str
     sign: str = ""
-    """Empty for an accuracy. A figure in any other unit has "-" if lower is better, and "+" if higher is."""
+    """The sign is empty for an accuracy. Another figure has "-" if lower is better, and "+" if higher is."""
     note: str = ""
+    """The note warns the user if the column was a guess."""
 
 
-def choose_column(sheet: Sheet, asked: str | None) -> Choice:
-    """Find the truth's column. A minus before `asked` means that lower is better, and a plus higher."""
-    if asked is None:
-        return _accuracy(sheet)
-    sign = asked[:1] if asked.startswith(("-", "+")) and asked not in sheet.cells else ""
-    name = asked.removeprefix(sign)
-    matches = matching_headers(sheet.cells, name)
+def choose_truth_column(sheet: Sheet, requested: str | None) -> TruthColumn:
+    """Find the column that the user requested, or else the one whose name means accuracy.
+
+    A minus before the requested name means that lower is better, and a plus that higher is. A name that
+    suggests an error or a cost is refused without a sign, since it would be ranked upside down.
+    """
+    if requested is None:
+        return _guess_accuracy_column(sheet)
+    has_sign = requested.startswith(("-", "+")) and requested not in sheet.headers
+    sign = requested[0] if has_sign else ""
+    name = requested.removeprefix(sign)
+    matches = matching_headers(sheet.headers, name)
     if not matches:
-        raise HarnessError(f"{sheet.name}: {unknown('column', name, sheet.cells)}")
+        raise HarnessError(f"{sheet.name}: {unknown('column', name, sheet.headers)}")
     if len(matches) > 1:
         raise HarnessError(f"{sheet.name}: {name} could be {' or '.join(matches)}. Give the name in full.")
     (header,) = matches
-    if not sign and _may_fall(header):
+    if not sign and _suggests_lower_is_better(header):
         raise HarnessError(
             f"the column {header} of {sheet.name} looks like an error, a cost or a rank. "
             f"Choose -{header} if lower is better, or +{header} if higher is."
         )
-    return Choice(header, sign="" if sign == "+" and is_accuracy(header) else sign)
+    if sign == "+" and is_accuracy(header):
+        sign = ""  # An accuracy is still converted to percent.
+    return TruthColumn(header, sign)
 
 
-def _may_fall(header: str) -> bool:
+def _suggests_lower_is_better(header: str) -> bool:
     """Tell whether the name suggests that lower is better, as top1_err does and acc_at_best_loss does not."""
-    figure = re.split(r" (?:at|under|with|for|after) ", header_words(header))[0]
-    if re.search(r"acc(uracy)?$", figure):
+    subject = re.split(r" (?:at|under|with|for|after) ", header_words(header))[0]
+    if re.search(r"acc(uracy)?$", subject):
         return False
-    return bool(re.search(rf"\b({_FALLING}|{_COSTS})\b", figure))
+    return bool(re.search(rf"\b({_LOWER_IS_BETTER}|{_COSTS})\b", subject))
 
 
 def is_accuracy(header: str) -> bool:
+    """Tell whether the header names a measured accuracy, as test_acc does and acc_std or train_acc do not."""
     words = header_words(header)
-    is_other = _OTHER_FIGURE.search(words) or _ARITHMETIC.search(header) or is_setting(header)
-    return bool(_ACCURACY.search(words)) and not is_other
+    is_other_figure = _OTHER_FIGURE.search(words) or _ARITHMETIC.search(header) or is_setting(header)
+    return bool(_ACCURACY.search(words)) and not is_other_figure
 
 
-def validation_columns(sheet: Sheet, truth_column: str) -> list[str]:
-    """List the columns that could be the validation accuracy which goes with the truth."""
-    bare = [header for header in sheet.cells if header_key(header) in ("val", "valid", "validation")]
-    if exact := [header for header in bare if header_key(header) == "validation"]:
+def validation_columns(sheet: Sheet, truth_header: str) -> list[str]:
+    """List the columns that could be the validation accuracy which goes with the truth's column.
+
+    A column that is called `validation` settles the question.
+    """
+    if exact := [header for header in sheet.headers if header_key(header) == "validation"]:
         return exact
-    candidates = bare + [
-        header
-        for header in sheet.cells
-        if is_accuracy(header)
-        and _VALIDATION.search(words := header_words(header))
-        and not _SHORT_OR_SECOND.search(words)
-        and has_numbers(sheet, header)
-    ]
+    candidates = [header for header in sheet.headers if header_key(header) in ("val", "valid")]
+    for header in sheet.headers:
+        if _names_validation_accuracy(header) and has_numbers(sheet, header):
+            candidates.append(header)
+    truth_datasets = _dataset_words(truth_header)
+    if not truth_datasets:
+        return candidates
     # cifar100_val_acc goes with cifar100_test_acc, and not with cifar10_test_acc.
-    task = _task_words(truth_column)
-    candidates = [header for header in candidates if _task_words(header) in (task, []) or not task]
-    return [header for header in candidates if task and _task_words(header) == task] or candidates
+    on_same_dataset = [header for header in candidates if _dataset_words(header) == truth_datasets]
+    return on_same_dataset or [header for header in candidates if not _dataset_words(header)]
 
 
-def _task_words(header: str) -> list[str]:
+def _names_validation_accuracy(header: str) -> bool:
+    """Tell whether the header names the validation accuracy of the main training, as val_acc_12 does not."""
+    words = header_words(header)
+    return (
+        is_accuracy(header)
+        and bool(_VALIDATION.search(words))
+        and not _SHORT_OR_SECOND_TRAINING.search(words)
+    )
+
+
+def _dataset_words(header: str) -> list[str]:
+    """List the data sets that a header mentions, such as "cifar 100"."""
     return re.findall(r"(?:cifar|image ?net|\bc) \d+|image ?net", header_words(header))
 
 
-def _accuracy(sheet: Sheet) -> Choice:
+def _guess_accuracy_column(sheet: Sheet) -> TruthColumn:
+    """Choose the one numeric column whose name means accuracy, and refuse a table with none or several.
+
+    A column called just `accuracy` wins over others. A generic name such as `score` is the last resort.
+    """
     numeric = [
         header
-        for header in sheet.cells
-        if own_key(header) not in (SECOND, PARAMS) and has_numbers(sheet, header)
+        for header in sheet.headers
+        if own_key(header) not in (SECOND_ACCURACY_KEY, PARAMS_KEY) and has_numbers(sheet, header)
     ]
-    accuracies = list(filter(is_accuracy, numeric))
+    accuracies = [header for header in numeric if is_accuracy(header)]
     exact = [header for header in accuracies if own_key(header) in ("accuracy", "acc")]
-    rising = [header for header in numeric if not re.search("err|loss|rank", header_key(header))]
-    neutral = rising if len(rising) == 1 and _NEUTRAL.fullmatch(header_words(rising[0])) else []
-    if len(candidates := exact or accuracies or neutral) == 1:
-        (header,) = candidates
-        others = _ACCURACY.sub("", header_words(header)).split()
-        is_rivalled = any(other != header and "test" in other.lower() for other in accuracies)
-        is_plain = header in accuracies and all(map(_HARMLESS.fullmatch, others)) and not is_rivalled
-        note = f"The column {header} of {sheet.name} is taken as the accuracy. --column chooses another."
-        return Choice(header, note="" if is_plain else note)
-    raise HarnessError(
-        f"{sheet.name} has no one column of accuracies among: {', '.join(sheet.cells):.300}. "
-        "Call it accuracy, or choose it with --column (`column` in a suite). "
-        "Where lower is better, put a minus before its name."
-    )
+    candidates = exact or accuracies or _lone_generic_score(numeric)
+    if len(candidates) != 1:
+        raise HarnessError(
+            f"{sheet.name} has no one column of accuracies among: {', '.join(sheet.headers):.300}. "
+            "Call it accuracy, or choose it with --column (`column` in a suite). "
+            "Where lower is better, put a minus before its name."
+        )
+    (header,) = candidates
+    qualifiers = _ACCURACY.sub("", header_words(header)).split()
+    has_plain_name = header in accuracies and all(map(_COMMON_QUALIFIER.fullmatch, qualifiers))
+    has_other_test_accuracy = any(other != header and "test" in other.lower() for other in accuracies)
+    if has_plain_name and not has_other_test_accuracy:
+        return TruthColumn(header)
+    note = f"The column {header} of {sheet.name} is taken as the accuracy. --column chooses another."
+    return TruthColumn(header, note=note)
+
+
+def _lone_generic_score(headers: list[str]) -> list[str]:
+    """List the header with a name such as `score` or `auc`, if all the others are errors, losses or ranks."""
+    remaining = [header for header in headers if not re.search("err|loss|rank", header_key(header))]
+    if len(remaining) == 1 and _GENERIC_SCORE.fullmatch(header_words(remaining[0])):
+        return remaining
+    return []

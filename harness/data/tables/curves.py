@@ -1,4 +1,4 @@
-"""A table's column of learning curves."""
+"""This module reads a table's column of learning curves, in which each field lists every epoch's accuracy."""
 
 import re
 from collections.abc import Callable
@@ -7,42 +7,56 @@ import numpy as np
 import pandas as pd
 
 from harness.data.tables.headers import own_key
-from harness.data.tables.numbers import by_architecture
+from harness.data.tables.number_text import MISSING_WORDS, PRINTED_SCALAR
+from harness.data.tables.numbers import index_by_architecture
 from harness.data.tables.sheet import Sheet
-from harness.data.tables.spelling import MISSING, PRINTED_SCALAR
-from harness.data.tables.units import check_one_unit
+from harness.data.tables.units import check_no_fractions_among_percents
 
 CURVE_HEADERS = {"curve", "curves", "learningcurve", "valcurve", "valaccs", "valaccuracies", "intermediate"}
 _PRINTED_ARRAY = re.compile(r"^(?:\w+\.)?(?:array|tensor)\((\[.*\])[^\]]*\)", re.DOTALL)
 
 
 def curve_columns(sheet: Sheet) -> list[str]:
-    """List the columns that could hold the curves. One that is called curve stands alone."""
-    columns = [header for header in sheet.cells if own_key(header) in CURVE_HEADERS]
-    return [header for header in columns if own_key(header) == "curve"] or columns
+    """List the columns that could hold the curves. A column that is called `curve` settles the question."""
+    candidates = [header for header in sheet.headers if own_key(header) in CURVE_HEADERS]
+    return [header for header in candidates if own_key(header) == "curve"] or candidates
 
 
-def read_curves(sheet: Sheet, column: str, canonical: Callable[[str], str]) -> pd.Series:
-    """Return an array for each architecture, in the file's own unit. A missing epoch is NaN."""
+def read_curves(sheet: Sheet, header: str, canonical: Callable[[str], str]) -> pd.Series:
+    """Return an array of accuracies for each architecture, in the file's unit. A missing epoch is NaN."""
+    fields = sheet.columns[header]
     curves = []
-    for number, cell in sheet.cells[column].items():
+    for row_number, field in fields.items():
         try:
-            curves.append(tuple(np.nan if value in MISSING else float(value) for value in _values(cell)))
+            curve = [np.nan if text in MISSING_WORDS else float(text) for text in _split_curve(field)]
         except ValueError:
-            cause = f"{cell!r:.60} is no curve. In {column}, list each epoch's accuracy, as in 0.31 0.4 0.45."
-            raise sheet.error(number, cause) from None
-    peaks = pd.Series([np.nanmax([0, *curve]) for curve in curves], sheet.cells.index)
-    if not all("%" in cell for cell in sheet.cells[column] if cell):
-        check_one_unit(sheet, column, peaks)
-    table = pd.DataFrame({"curve": pd.Series(curves, sheet.cells.index, object)})
-    return by_architecture(sheet, table, canonical)["curve"].map(np.array)
+            raise sheet.row_error(
+                row_number,
+                f"{field!r:.60} is no curve. In {header}, list each epoch's accuracy, as in 0.31 0.4 0.45.",
+            ) from None
+        curves.append(tuple(curve))  # Tuples can be compared, which finds repeated rows.
+    has_percent_signs = all("%" in field for field in fields if field)
+    if not has_percent_signs:
+        peaks = pd.Series([np.nanmax([0, *curve]) for curve in curves], fields.index)
+        check_no_fractions_among_percents(sheet, header, peaks)
+    table = pd.DataFrame({"curve": pd.Series(curves, fields.index, object)})
+    return index_by_architecture(sheet, table, canonical)["curve"].map(np.array)
 
 
-def _values(cell: str) -> list[str]:
-    """Split a curve. Where spaces or semicolons part the values, a comma within one is a decimal mark."""
-    text = PRINTED_SCALAR.sub(r"\1", cell.lower())
-    text = re.sub(r"""\s*%|["']""", "", _PRINTED_ARRAY.sub(r"\1", text)).strip("[]() ,;")
+def _split_curve(field: str) -> list[str]:
+    """Split a curve into the text of each epoch's value, without brackets, quotes and percent signs.
+
+    Example:
+        >>> _split_curve("tensor([0.25, 0.5])"), _split_curve("0,25; 0,5"), _split_curve("25,50")
+        (['0.25', '0.5'], ['0.25', '0.5'], ['25', '50'])
+    """
+    text = PRINTED_SCALAR.sub(r"\1", field.lower())
+    text = _PRINTED_ARRAY.sub(r"\1", text)
+    text = re.sub(r"""\s*%|["']""", "", text).strip("[]() ,;")
+    if not text:
+        return []
+    # If spaces or semicolons separate the values and none has a point, a comma in one is a decimal mark.
     values = re.split(r"\s*[,;]\s+|\s*;\s*|\s+", text)
-    if len(values) == 1 or "." in text:
-        return re.split(r"\s*[,;]\s*|\s+", text) if text else []
-    return [value.replace(",", ".") for value in values]
+    if len(values) > 1 and "." not in text:
+        return [value.replace(",", ".") for value in values]
+    return re.split(r"\s*[,;]\s*|\s+", text)

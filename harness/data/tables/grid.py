@@ -1,4 +1,4 @@
-"""A table as rows of text, before any row is taken for its header. Every format is read into this form."""
+"""A Grid is the form that every file format is read into. This module also sets the limits on its size."""
 
 import json
 from collections.abc import Mapping
@@ -14,80 +14,99 @@ from harness.spaces.printed import text_of
 MAX_MEGABYTES = 500
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 200
-MAX_CELLS = 20_000_000
+MAX_FIELDS = 20_000_000
 MAX_TITLE_ROWS = 50
+"""The header must be within this many rows of the top."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    rows: dict[int, list[str]]
-    """The rows that are not empty, by their number in the file, with any titles and headers among them.
+    """A Grid is a table as rows of text, before any row is taken for its header."""
 
-    Each cell is the text that was written, without spaces around it. Rows may differ in length.
-    Where a format keeps the column names apart from the rows, as Parquet and JSON do, they are row 0.
+    rows: dict[int, list[str]]
+    """This maps each row's number in the file to its fields. Titles and headers are rows too.
+
+    A field is the text that was written, without spaces around it. Rows may differ in length, and empty rows
+    are left out. Where a format keeps the column names apart, as Parquet and JSON do, they are row 0.
     """
     unit: str = "row"
-    """What the numbers count: a line, a row or a record."""
+    """Messages call a row by this word: "line", "row" or "record"."""
     delimiter: str = ""
     title: str = ""
-    """The name of a workbook's sheet."""
+    """A grid from a workbook has the name of its worksheet here."""
     has_index: bool = False
-    """Whether the first column is a DataFrame's index."""
+    """This is true if the first column is a DataFrame's index."""
     tasks: Mapping[str, "Grid"] = field(default_factory=dict)
-    """The scores on each task, in a JSON file that nests several."""
+    """A JSON file that nests scores on several tasks has a grid for each task here."""
 
 
-def grid_of(frame: pd.DataFrame, name: str) -> Grid:
+def grid_from_frame(frame: pd.DataFrame, table_name: str) -> Grid:
     """Lay a DataFrame out as its CSV file would be, but without an index that only counts the rows."""
-    check_size(name, *frame.shape)
-    index, headers = frame.index, list(map(_header_text, frame.columns))
-    index_names = ["" if level is None else str(level) for level in index.names]
-    if any(index_names):
-        # set_index(drop=False) leaves a level among the columns too.
-        keys = [
-            (level, index.get_level_values(n)) for n, level in enumerate(index_names) if level not in headers
-        ]
-    elif pd.api.types.is_numeric_dtype(index):
-        keys = []
-    else:  # This includes the unnamed levels that pandas makes of tuples, which belong together.
-        keys = [("", index)]
-    columns = [*(values for _, values in keys), *(values for _, values in frame.items())]
-    rows = {0: [*(level for level, _ in keys), *headers]}
+    check_size(table_name, *frame.shape)
+    headers = [_header_text(header) for header in frame.columns]
+    index_columns = _index_as_columns(frame.index, headers)
+    columns = [values for _, values in index_columns] + [values for _, values in frame.items()]
+    rows = {0: [name for name, _ in index_columns] + headers}
     for number, values in enumerate(zip(*columns, strict=True), start=1):
-        if any(row := list(map(cell_text, values))):
+        row = list(map(cell_text, values))
+        if any(row):
             rows[number] = row
-    return Grid(rows, has_index=bool(keys))
+    return Grid(rows, has_index=bool(index_columns))
+
+
+def _index_as_columns(index: pd.Index, headers: list[str]) -> list[tuple[str, pd.Index]]:
+    """Return the name and values of each column that a DataFrame's index adds to those in `headers`."""
+    level_names = ["" if name is None else str(name) for name in index.names]
+    if any(level_names):
+        return [
+            (name, index.get_level_values(level))
+            for level, name in enumerate(level_names)
+            if name not in headers  # set_index(drop=False) leaves a level among the columns too.
+        ]
+    if pd.api.types.is_numeric_dtype(index):
+        return []
+    # pandas makes unnamed levels of tuples, but a tuple is one architecture, so they stay together.
+    return [("", index)]
 
 
 def _header_text(header: object) -> str:
+    """Write a DataFrame's column label as one text, without the placeholders that pandas invents."""
     levels = header if isinstance(header, tuple) else (header,)
     return " ".join(str(level) for level in levels if not str(level).startswith("Unnamed: ")).strip()
 
 
 def cell_text(value: Any) -> str:
-    """Write a value as text that reads back as the same value. A missing one is empty."""
+    """Write a value as a field that reads back as the same value. A missing value gives an empty field."""
     if isinstance(value, str):
         return value.strip()
     if hasattr(value, "tolist") and not isinstance(value, np.generic):
         value = value.tolist()  # An array or a tensor prints only a few digits.
     if isinstance(value, dict | list):
-        return json.dumps(value, default=_json_value, ensure_ascii=False)
+        return json.dumps(value, default=_to_json_type, ensure_ascii=False)
     return "" if pd.isna(value) is True else text_of(value).strip()
 
 
-def _json_value(item: Any) -> Any:
-    if hasattr(item, "tolist"):
-        return item.tolist()
-    return list(item) if isinstance(item, range) else str(item)
+def _to_json_type(value: Any) -> Any:
+    """Convert a value that `json.dumps` cannot write, such as an array or a range, to a list or a string."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, range) else str(value)
 
 
-def check_size(name: str, rows: int, columns: int) -> None:
-    limits = {"rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
-    for (kind, limit), count in zip(limits.items(), (rows, columns, rows * columns), strict=True):
+def check_size(table_name: str, rows: int, columns: int) -> None:
+    """Refuse a table with too many rows, columns or fields."""
+    for what, count, limit in (
+        ("rows", rows, MAX_ROWS),
+        ("columns", columns, MAX_COLUMNS),
+        ("fields", rows * columns, MAX_FIELDS),
+    ):
         if count > limit:
-            raise HarnessError(f"{name} is over the limit of {limit:,} {kind}. Split it, or take a sample.")
+            raise HarnessError(
+                f"{table_name} is over the limit of {limit:,} {what}. Split it, or take a sample."
+            )
 
 
-def check_unpacked_size(name: str, size: int) -> None:
-    if size > MAX_MEGABYTES * 2**20:
-        raise HarnessError(f"{name} unpacks to over the limit of {MAX_MEGABYTES} MB.")
+def check_unpacked_size(table_name: str, unpacked_bytes: int) -> None:
+    """Refuse a compressed file that would be too large once it is unpacked."""
+    if unpacked_bytes > MAX_MEGABYTES * 2**20:
+        raise HarnessError(f"{table_name} unpacks to over the limit of {MAX_MEGABYTES} MB.")

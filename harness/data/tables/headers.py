@@ -1,10 +1,13 @@
-"""Matches column names whatever their case and separators, and recognises a column of architectures."""
+"""This module matches column names whatever their case and separators, and recognises architectures.
+
+A header's *key* is its text in lower case without spaces or punctuation. The lists of names here are keys.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 
-from harness.data.tables.delimited import NUMBER
+from harness.data.tables.number_text import looks_numeric
 from harness.spaces import SPACES, Space
 from harness.spaces.nb201.spellings import ORDERS
 
@@ -12,50 +15,70 @@ ARCH_HEADERS = (
     *("arch", "architecture", "archstr", "archstring", "architecturestring", "cell", "genotype"),
     *(f"arch{order}" for order in ORDERS),
 )
-LESSER_HEADERS = (
+"""A column with one of these names holds the architectures."""
+FALLBACK_ARCH_HEADERS = (
     *("net", "network", "archs", "architectures", "model", "spec", "modelspec", "modelname", "name"),
     *("archindex", "archidx", "archid", "architectureindex", "netindex", "index", "idx", "id"),
 )
-"""These name the architectures only where nothing else does."""
-NESTING_HEADERS = ("config", "params", "parameter", "parameters", "summary", "metrics", "value", "userattrs")
-"""Under these names, loggers keep a dictionary in each cell."""
-# What Optuna, Ray Tune, NNI, Syne Tune, W&B and MLflow put in front of the names that their users chose.
+"""A column with one of these names holds the architectures only if no other column does."""
+DICTIONARY_HEADERS = (
+    "config",
+    "params",
+    "parameter",
+    "parameters",
+    "summary",
+    "metrics",
+    "value",
+    "userattrs",
+)
+"""Under these names, loggers keep a dictionary in each field."""
+# Optuna, Ray Tune, NNI, Syne Tune, W&B and MLflow put these prefixes before the names that their users chose.
 _SETTING_PREFIX = re.compile(r"(config|params|parameters?|train_loop_config)[\W_]+(?=[^\W_])", re.IGNORECASE)
 _RESULT_PREFIX = re.compile(
     r"(user[\W_]?attrs|values?|metrics|summary|tags|last_result)[\W_]+(?=[^\W_])", re.IGNORECASE
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-RECOGNISED_CELLS = 5
+FIELDS_TO_RECOGNISE = 5
+"""This many of a column's first fields are shown to the spaces."""
 
 
 def header_key(header: str) -> str:
-    """Return the name without case, spaces or punctuation."""
+    """Return the header in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", header).lower()
 
 
-def own_name(header: str) -> str:
-    """Remove a logger's prefixes, as in `user_attrs_arch`, `config/arch` or `metrics.accuracy`."""
+def _remove_logger_prefixes(header: str) -> str:
+    """Remove what a logger puts before a name, as in `user_attrs_arch`, `config/arch` or `metrics.acc`."""
     while prefix := _SETTING_PREFIX.match(header) or _RESULT_PREFIX.match(header):
         header = header[prefix.end() :]
     return header
 
 
 def own_key(header: str) -> str:
-    return header_key(own_name(header))
+    """Return the header in lower case, without a logger's prefix, spaces or punctuation."""
+    return header_key(_remove_logger_prefixes(header))
 
 
 def is_setting(header: str) -> bool:
-    """Tell whether a logger marks the column as a trial's input, so that it is no result."""
+    """Tell whether a logger marks the column as a trial's input, as in `config/lr`, and not as a result."""
     return bool(_SETTING_PREFIX.match(header))
 
 
 def header_words(header: str) -> str:
-    """Return the words of the column's own name, in lower case and with spaces between them."""
-    return " ".join(_WORD.findall(own_name(header))).lower()
+    """Return the header as lower-case words with spaces between them, without a logger's prefix.
+
+    Example:
+        >>> header_words("metrics.CIFAR10TestAcc")
+        'cifar 10 test acc'
+    """
+    return " ".join(_WORD.findall(_remove_logger_prefixes(header))).lower()
 
 
 def matching_headers(headers: Iterable[str], name: str) -> list[str]:
-    """List the columns that `name` may mean: those spelt most like it, of the ones that match at all."""
+    """List the headers that `name` may mean.
+
+    Exact matches are preferred. Failing those, case and punctuation are ignored, and then a logger's prefix.
+    """
     headers = list(headers)
     return (
         [header for header in headers if header == name]
@@ -65,24 +88,26 @@ def matching_headers(headers: Iterable[str], name: str) -> list[str]:
 
 
 def arch_positions(headers: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS) -> list[int]:
-    """List the columns that have one of the names. Those with a logger's prefix come last."""
+    """List the positions of the headers that have one of the `names` for a column of architectures.
+
+    They come in the order of `names`, but headers that match only without a logger's prefix come last.
+    """
     headers = list(headers)
-    positions = [
-        position
-        for keys in (list(map(header_key, headers)), list(map(own_key, headers)))
-        for name in names
-        for position, key in enumerate(keys)
-        if key == name
-    ]
+    positions = []
+    for make_key in (header_key, own_key):
+        keys = [make_key(header) for header in headers]
+        for name in names:
+            positions += [position for position, key in enumerate(keys) if key == name]
     return list(dict.fromkeys(positions))
 
 
 def space_of(texts: Iterable[str]) -> Space | None:
+    """Return the first space that recognises the texts as its architectures, or None."""
     texts = list(texts)
     return next((space for space in SPACES.values() if space.recognises_table(texts)), None)
 
 
-def holds_architectures(cells: Iterable[str]) -> bool:
-    """Tell whether a space recognises a column's first cells. Mere numbers could be anything."""
-    first: Sequence[str] = list(islice(filter(None, cells), RECOGNISED_CELLS))
-    return not all(map(NUMBER.fullmatch, first)) and space_of(first) is not None
+def holds_architectures(fields: Iterable[str]) -> bool:
+    """Tell whether a space recognises a column's first fields. Mere numbers never count as recognised."""
+    first_fields = list(islice(filter(None, fields), FIELDS_TO_RECOGNISE))
+    return not all(map(looks_numeric, first_fields)) and space_of(first_fields) is not None

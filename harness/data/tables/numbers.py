@@ -1,4 +1,4 @@
-"""A sheet's columns as numbers, however a spreadsheet spelt them, and with one row an architecture."""
+"""This module reads a sheet's columns as numbers in any spelling, and indexes them by architecture."""
 
 from collections.abc import Callable
 
@@ -6,110 +6,164 @@ import numpy as np
 import pandas as pd
 
 from harness.core.errors import HarnessError
+from harness.data.tables.number_text import (
+    FAILURE_WORDS,
+    MISSING_WORDS,
+    NUMBER_BY_DECIMAL_MARK,
+    is_number,
+    simplify_number,
+)
 from harness.data.tables.sheet import Sheet
-from harness.data.tables.spelling import FAILURES, MISSING, SPELLINGS, is_number, plain
 
 MARK_NAMES = {".": "point", ",": "comma"}
+OTHER_MARK = {".": ",", ",": "."}
 
 
-def has_numbers(sheet: Sheet, column: str) -> bool:
-    """Tell whether any cell is a number, or else whether the column records failures, such as NaN."""
-    if (cells := _filled(sheet, column)).empty:
-        return sheet.cells[column].map(plain).isin(FAILURES).any()
-    return any(map(is_number, cells))
+def has_numbers(sheet: Sheet, header: str) -> bool:
+    """Tell whether any field of the column is a number. A column of nothing but failures (NaN) counts too."""
+    fields = _filled_fields(sheet, header)
+    if fields.empty:
+        return sheet.columns[header].map(simplify_number).isin(FAILURE_WORDS).any()
+    return any(map(is_number, fields))
 
 
-def read_numbers(sheet: Sheet, column: str) -> tuple[pd.Series, bool]:
-    """Return the column, with NaN for an empty cell, and whether its numbers have percent signs."""
-    cells = _filled(sheet, column)
-    mark, signed = _decimal_mark(sheet, column, cells), cells.str.endswith("%")
-    if signed.any() and not signed.all():
-        raise sheet.error(
-            signed.idxmin(), f"{column} has a percent sign elsewhere, and none here. Use one form."
+def read_numbers(sheet: Sheet, header: str) -> tuple[pd.Series, bool]:
+    """Return the column as floats, with NaN for an empty field, and whether it has percent signs."""
+    fields = _filled_fields(sheet, header)
+    decimal_mark = _find_decimal_mark(sheet, header, fields)
+    has_percent_sign = fields.str.endswith("%")
+    if has_percent_sign.any() and not has_percent_sign.all():
+        raise sheet.row_error(
+            has_percent_sign.idxmin(), f"{header} has a percent sign elsewhere, and none here. Use one form."
         )
-    marks = str.maketrans(dict.fromkeys("., '’_%") | {mark: "."})
-    numbers = pd.Series([float(cell.translate(marks)) for cell in cells], cells.index, float)
-    return numbers.reindex(sheet.cells.index), bool(signed.any())
+    # The decimal mark becomes a point. Thousands marks and percent signs are deleted.
+    to_python_syntax = str.maketrans(dict.fromkeys("., '’_%") | {decimal_mark: "."})
+    numbers = pd.Series([float(field.translate(to_python_syntax)) for field in fields], fields.index, float)
+    return numbers.reindex(sheet.columns.index), bool(has_percent_sign.any())
 
 
-def read_finite(sheet: Sheet, column: str) -> pd.Series:
-    values, _ = read_numbers(sheet, column)
-    if (is_infinite := values.abs() == float("inf")).any():
-        raise sheet.error(is_infinite.idxmax(), f"{column} is infinite. Give a number, or empty the cell.")
+def read_finite(sheet: Sheet, header: str) -> pd.Series:
+    """Return the column as floats, with NaN for an empty field. An infinite value is refused."""
+    values, _ = read_numbers(sheet, header)
+    is_infinite = values.abs() == float("inf")
+    if is_infinite.any():
+        raise sheet.row_error(
+            is_infinite.idxmax(), f"{header} is infinite. Give a number, or empty the field."
+        )
     return values
 
 
-def by_architecture(sheet: Sheet, numbers: pd.DataFrame, canonical: Callable[[str], str]) -> pd.DataFrame:
-    """Index the sheet's `numbers` by architecture. A repeat counts once, and a contradiction is refused."""
+def index_by_architecture(
+    sheet: Sheet, values: pd.DataFrame, canonical: Callable[[str], str]
+) -> pd.DataFrame:
+    """Replace the row numbers of `values` by the architectures of those rows.
 
-    def spell(number: int, text: str) -> str:
-        try:
-            if not text:
-                raise HarnessError("the architecture is missing. Fill it in, or remove the row.")
-            return canonical(text)
-        except HarnessError as error:
-            raise sheet.error(number, error) from None
+    Args:
+        sheet: The table that the values were read from.
+        values: One row for each row of the sheet.
+        canonical: Maps an architecture as it was written to its canonical text.
 
-    names = pd.Series([spell(*row) for row in sheet.architectures.items()], numbers.index, object)
-    if sheet.counter and (names != sheet.architectures).any():
+    Returns:
+        One row for each architecture. A repeated row counts once, and a contradicting one is refused.
+    """
+    architectures = pd.Series(_canonical_architectures(sheet, canonical), values.index, object)
+    was_read_as_an_index = (architectures != sheet.architectures).any()
+    if sheet.row_counter_header and was_read_as_an_index:
         raise HarnessError(
-            f"the column {sheet.counter} of {sheet.name} may only number its rows. Add the architectures "
-            "as a column arch. If the numbers are the benchmark's own index, call their column arch_index."
+            f"the column {sheet.row_counter_header} of {sheet.name} may only number its rows. Add the "
+            "architectures as a column arch. If the numbers are the benchmark's own index, call their column "
+            "arch_index."
         )
-    distinct = ~pd.concat([names, numbers], axis=1, ignore_index=True).duplicated()
-    names = names[distinct]
-    if (repeated := names.duplicated()).any():
-        second = repeated.idxmax()
-        raise sheet.error(
-            second,
-            f"the architecture of {sheet.unit} {(names == names[second]).idxmax()} again, with other values. "
+    is_distinct_row = ~pd.concat([architectures, values], axis=1, ignore_index=True).duplicated()
+    architectures = architectures[is_distinct_row]
+    is_contradiction = architectures.duplicated()
+    if is_contradiction.any():
+        later_row = is_contradiction.idxmax()
+        earlier_row = (architectures == architectures[later_row]).idxmax()
+        raise sheet.row_error(
+            later_row,
+            f"the architecture of {sheet.unit} {earlier_row} appears again, with other values. "
             "Keep one, or their mean.",
         )
-    return numbers[distinct].set_axis(pd.Index(names, name="arch"))
+    return values[is_distinct_row].set_axis(pd.Index(architectures, name="arch"))
 
 
-def _filled(sheet: Sheet, column: str) -> pd.Series:
-    cells = sheet.cells[column].map(plain)
-    return cells[~cells.isin(MISSING)].astype(object)
+def _canonical_architectures(sheet: Sheet, canonical: Callable[[str], str]) -> list[str]:
+    """Return the canonical text of each row's architecture. A missing or invalid one is refused."""
+    architectures = []
+    for row_number, text in sheet.architectures.items():
+        if not text:
+            raise sheet.row_error(row_number, "the architecture is missing. Fill it in, or remove the row.")
+        try:
+            architectures.append(canonical(text))
+        except HarnessError as error:
+            raise sheet.row_error(row_number, error) from None
+    return architectures
 
 
-def _fits(cells: pd.Series) -> dict[str, np.ndarray]:
+def _filled_fields(sheet: Sheet, header: str) -> pd.Series:
+    """Return the column's fields as simplified number text, without the empty ones and those such as N/A."""
+    fields = sheet.columns[header].map(simplify_number)
+    return fields[~fields.isin(MISSING_WORDS)].astype(object)
+
+
+def _validity_by_decimal_mark(fields: pd.Series) -> dict[str, np.ndarray]:
+    """Return, for the point and for the comma, which fields are valid numbers if that is the decimal mark."""
     return {
-        mark: np.array([bool(pattern.fullmatch(cell)) for cell in cells], bool)
-        for mark, pattern in SPELLINGS.items()
+        mark: np.array([bool(pattern.fullmatch(field)) for field in fields], bool)
+        for mark, pattern in NUMBER_BY_DECIMAL_MARK.items()
     }
 
 
-def _decimal_mark(sheet: Sheet, column: str, cells: pd.Series) -> str:
-    fits = _fits(cells)
-    marks = [mark for mark in SPELLINGS if fits[mark].all()]
-    if not marks:
-        number = cells.index[max(fits.values(), key=np.count_nonzero).argmin()]
-        written = f"{sheet.cells[column][number]!r:.60}"
-        raise sheet.error(
-            number, f"{written} is not a number like the others of {column}. Correct or empty it."
+def _find_decimal_mark(sheet: Sheet, header: str, fields: pd.Series) -> str:
+    """Return "." or ",", whichever makes all of a column's filled `fields` valid numbers."""
+    is_valid = _validity_by_decimal_mark(fields)
+    possible_marks = [mark for mark in is_valid if is_valid[mark].all()]
+    if not possible_marks:
+        is_valid_under_likelier_mark = max(is_valid.values(), key=np.count_nonzero)
+        row_number = fields.index[is_valid_under_likelier_mark.argmin()]
+        written = sheet.columns[header][row_number]
+        raise sheet.row_error(
+            row_number, f"{written!r:.60} is not a number like the others of {header}. Correct or empty it."
         )
-    if len(marks) == 1:
-        return marks[0]
-    # Both fit, as they do for 1,234 and 1.234.
-    used = [mark for mark in ",." if cells.str.contains(mark, regex=False).any()]
-    if not used:
+    if len(possible_marks) == 1:
+        return possible_marks[0]
+    return _resolve_ambiguous_mark(sheet, header, fields)
+
+
+def _resolve_ambiguous_mark(sheet: Sheet, header: str, fields: pd.Series) -> str:
+    """Choose the decimal mark of a column that is valid under both, as 1,234 and 1.234 are, or refuse it.
+
+    A point is taken as a decimal mark. So is a comma, but only in a file that is delimited by semicolons.
+    Either is refused if the table also uses the other mark.
+    """
+    used_marks = [mark for mark in ",." if fields.str.contains(mark, regex=False).any()]
+    if not used_marks:
         return "."
-    mark, number = used[0], cells.str.contains(used[0], regex=False).idxmax()
-    cause = f"the {MARK_NAMES[mark]} of {cells[number]} in {column} could be a decimal mark or part thousands"
-    remedy = "Write decimal points throughout, and no thousands marks."
-    if mark == "." and sheet.cells[column][number].endswith(")"):  # Python printed it.
+    mark = used_marks[0]
+    row_number = fields.str.contains(mark, regex=False).idxmax()
+    is_printed_by_python = sheet.columns[header][row_number].endswith(")")
+    if mark == "." and is_printed_by_python:
         return mark
-    if len(used) > 1 or (mark == "," and sheet.delimiter != ";"):
-        raise sheet.error(number, f"{cause}. {remedy}")
-    for other in sheet.cells if sheet.delimiter in (";", "\t") else ():
-        if other != column and _has_other_mark(_filled(sheet, other), mark):
-            raise sheet.error(number, f"{cause}, which is ambiguous as {other} has the other mark. {remedy}")
+    cause = (
+        f"the {MARK_NAMES[mark]} of {fields[row_number]} in {header} could be a decimal mark or could "
+        "separate thousands"
+    )
+    remedy = "Write decimal points throughout, and no thousands marks."
+    if len(used_marks) > 1 or (mark == "," and sheet.delimiter != ";"):
+        raise sheet.row_error(row_number, f"{cause}. {remedy}")
+    if sheet.delimiter in (";", "\t"):  # Spreadsheets that write decimal commas use these delimiters.
+        for other in sheet.headers:
+            if other != header and _uses_decimal_mark(_filled_fields(sheet, other), OTHER_MARK[mark]):
+                raise sheet.row_error(
+                    row_number, f"{cause}, which is ambiguous as {other} has the other mark. {remedy}"
+                )
     return mark
 
 
-def _has_other_mark(cells: pd.Series, mark: str) -> bool:
-    """Whether they are numbers, with a decimal mark that is not `mark`."""
-    other, fits = ",.".replace(mark, ""), _fits(cells)
-    uses_other = not fits[mark].all() or cells.str.contains(other, regex=False).any()
-    return bool(fits[other].all() and uses_other)
+def _uses_decimal_mark(fields: pd.Series, mark: str) -> bool:
+    """Tell whether the fields are all valid numbers under this decimal mark, and seem to use it."""
+    is_valid = _validity_by_decimal_mark(fields)
+    rules_out_other_mark = not is_valid[OTHER_MARK[mark]].all()
+    contains_mark = fields.str.contains(mark, regex=False).any()
+    return bool(is_valid[mark].all() and (rules_out_other_mark or contains_mark))

@@ -1,4 +1,8 @@
-"""Leaves the unfinished trials out of a log, since their accuracies are not final."""
+"""This module leaves the unfinished trials out of a tuner's log, since their accuracies are not final.
+
+Its helpers return *reasons*: a Series with an entry for each row, which says why that trial is unfinished and
+is NaN if nothing speaks against the trial.
+"""
 
 import re
 from dataclasses import replace
@@ -7,103 +11,150 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.data.tables.headers import header_key, is_setting, own_key
+from harness.data.tables.number_text import simplify_number
 from harness.data.tables.numbers import read_numbers
 from harness.data.tables.sheet import Sheet
-from harness.data.tables.spelling import plain
 
-FINISHED = {
+FINISHED_STATES = {
     *("complete", "completed", "finished", "succeeded", "success", "successful", "ok", "done", "trained"),
     *("converged", "terminated"),  # Ray Tune's word is for any trial that ended without an error.
 }
-UNFINISHED = {
+UNFINISHED_STATES = {
     *("waiting", "pending", "scheduled", "queued", "running", "inprogress", "paused", "stopping", "stopped"),
     *("pruned", "earlystopped", "killed", "aborted", "interrupted", "preempting", "preempted", "timeout"),
     *("canceled", "cancelled", "usercanceled", "syscanceled", "incomplete", "unfinished", "unknown"),
     *("fail", "failed", "failure", "error", "errored", "crashed", "diverged", "degenerate"),
     *("oom", "outofmemory", "abandoned", "timedout"),
 }
+KNOWN_STATES = FINISHED_STATES | UNFINISHED_STATES
 STATE_HEADERS = {f"{owner}{word}" for owner in ("", "trial", "run", "job") for word in ("state", "status")}
-FLAG_HEADERS = {"done": True, "finished": True, "complete": True, "completed": True} | dict.fromkeys(
-    ("pruned", "failed", "crashed"), False
-)
-"""The columns of true and false, each with the value that a finished trial has."""
-_ENUM_NAME = re.compile(r"^\w+\.(?=\w)")
-"""The start of a printed state, such as TrialState.PRUNED."""
+FLAG_OF_UNFINISHED_TRIAL = {
+    **dict.fromkeys(("done", "finished", "complete", "completed"), False),
+    **dict.fromkeys(("pruned", "failed", "crashed"), True),
+}
+"""This maps the name of each column of true and false to the value that an unfinished trial has there."""
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_ENUM_PREFIX = re.compile(r"^\w+\.(?=\w)")
+"""This matches the class's name in a printed state, such as TrialState.PRUNED."""
 
 
-def finished_trials(sheet: Sheet) -> Sheet:
-    """Return the last report of each finished trial, with a note that counts the others by reason."""
-    sheet, reasons = _last_reports(sheet)
-    for column in sheet.cells:
-        if not is_setting(column):
-            reasons = reasons.where(reasons.notna(), _reasons_in(sheet, column, reasons.isna()))
-    if reasons.isna().all():
+def keep_finished_trials(sheet: Sheet) -> Sheet:
+    """Keep the last row of each finished trial, and add a note that counts the other trials by reason."""
+    sheet, reasons = _keep_last_reports(sheet)
+    for header in sheet.headers:
+        if not is_setting(header):
+            # A trial keeps the first reason that is found against it.
+            is_still_kept = reasons.isna()
+            reasons = reasons.where(~is_still_kept, _reasons_from_column(sheet, header, is_still_kept))
+    is_finished = reasons.isna()
+    if is_finished.all():
         return sheet
     counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.value_counts().items())
-    if reasons.notna().all():
+    if not is_finished.any():
         raise HarnessError(f"{sheet.name} has no finished trial, and so no final accuracy: {counts:.300}.")
     note = f"Unfinished trials of {sheet.name} are left out: {reasons.count():,} ({counts:.300})."
-    return replace(sheet.select(reasons.isna()), notes=(*sheet.notes, note))
+    return replace(sheet.select_rows(is_finished), notes=(*sheet.notes, note))
 
 
-def _last_reports(sheet: Sheet) -> tuple[Sheet, pd.Series]:
-    """Keep each trial's last row, and give a reason for each trial that got less far than the longest.
+def _no_reasons(sheet: Sheet) -> pd.Series:
+    """Return reasons that leave no trial out."""
+    return pd.Series(None, sheet.columns.index, object)
+
+
+def _keep_last_reports(sheet: Sheet) -> tuple[Sheet, pd.Series]:
+    """Keep each trial's last row, and give a reason against each trial that got less far than the longest.
 
     Ray Tune and Syne Tune may write a row for each epoch, and their states do not show which trials a
-    scheduler stopped early.
+    scheduler stopped early. A log that does not count steps is returned as it is.
     """
-    trial, progress = sheet.find("trial_id"), sheet.find("training_iteration")
-    is_syne_tune = trial is not None and sheet.find("st_status") is not None
+    trial_header = sheet.find_column("trial_id")
+    step_header = sheet.find_column("training_iteration")
+    is_syne_tune = trial_header is not None and sheet.find_column("st_status") is not None
     if is_syne_tune:
-        results = [header for header in sheet.cells if not is_setting(header)]
-        progress = next((header for header in results if header_key(header) == "epoch"), None)
-    if progress:
-        steps, _ = read_numbers(sheet, progress)
+        result_headers = (header for header in sheet.headers if not is_setting(header))
+        step_header = next((header for header in result_headers if header_key(header) == "epoch"), None)
+    if step_header:
+        steps, _ = read_numbers(sheet, step_header)
     elif is_syne_tune:
-        steps, progress = sheet.cells.groupby(trial).cumcount() + 1, "report"
+        steps = sheet.columns.groupby(trial_header).cumcount() + 1  # Each row of a trial is one step.
     else:
-        return sheet, pd.Series(None, sheet.cells.index, object)
-    if trial:
-        trials = sheet.cells[trial]
-        is_last = ~trials[steps.sort_values(kind="stable", na_position="first").index].duplicated(keep="last")
-        sheet = sheet.select(is_last.reindex(trials.index) | (trials == ""))
-    reasons = pd.Series(f"stopped before {progress} {steps.max():g}", sheet.cells.index, object)
-    return sheet, reasons.where(steps[reasons.index].fillna(-1) < steps.max())
+        return sheet, _no_reasons(sheet)
+    if trial_header:
+        trial_ids = sheet.columns[trial_header]
+        rows_by_step = steps.sort_values(kind="stable", na_position="first").index
+        is_last_report = ~trial_ids[rows_by_step].duplicated(keep="last")
+        sheet = sheet.select_rows(is_last_report.reindex(trial_ids.index) | (trial_ids == ""))
+    last_step = steps.max()
+    stopped_early = steps[sheet.columns.index].fillna(-1) < last_step
+    reason = f"stopped before {step_header or 'report'} {last_step:g}"
+    return sheet, pd.Series(reason, sheet.columns.index, object).where(stopped_early)
 
 
-def _reasons_in(sheet: Sheet, column: str, is_open: pd.Series) -> pd.Series:
-    """Return what the column says against each trial, or NaN. `is_open` marks those not yet left out."""
-    cells, key = sheet.cells[column], own_key(column)
-    nothing = pd.Series(None, cells.index, object)
-    # Syne Tune writes the state at the time of the report, so even a trial's last row is in progress.
+def _reasons_from_column(sheet: Sheet, header: str, is_still_kept: pd.Series) -> pd.Series:
+    """Return what one column says against each trial. `is_still_kept` marks the trials not yet left out."""
+    key = own_key(header)
     if key == "ststatus":
-        return nothing
-    if key in FLAG_HEADERS:
-        is_finished = cells.str.lower().str.removesuffix(".0").map(BOOLEANS) != (not FLAG_HEADERS[key])
-        # Ray Tune never marks the last report of a training function as done.
-        if key == "done" and sheet.find("training_iteration") and not is_finished[is_open].any():
-            return nothing
-        return (f"with {column} " + cells).where(~is_finished)
-    written = set(cells) - {""}
-    if key not in STATE_HEADERS and len(written) > len(FINISHED | UNFINISHED):
-        return nothing
-    states = {cell: header_key(_ENUM_NAME.sub("", plain(cell))) for cell in written}
-    finished = {cell for cell, state in states.items() if state in FINISHED}
-    strange = {cell for cell, state in states.items() if state not in FINISHED | UNFINISHED}
-    if strange == written:
-        return nothing
-    if key not in STATE_HEADERS:
-        # Under another name, the column must hold only states, and must tell some trials from others.
-        is_unfinished = cells.map(states).isin(UNFINISHED - {"unknown"})
-        return nothing if strange or is_unfinished.all() else cells.where(is_unfinished)
-    if strange:
-        number = cells.isin(strange).idxmax()
-        raise sheet.error(
-            number,
-            f"it is not clear whether a trial whose {column} is {cells[number]!r:.60} has finished. "
+        # Syne Tune writes the state at the time of the report, so even a trial's last row is in progress.
+        return _no_reasons(sheet)
+    if key in FLAG_OF_UNFINISHED_TRIAL:
+        return _reasons_from_flags(sheet, header, is_still_kept)
+    if key in STATE_HEADERS:
+        return _reasons_from_states(sheet, header)
+    return _reasons_from_unnamed_states(sheet, header)
+
+
+def _reasons_from_flags(sheet: Sheet, header: str, is_still_kept: pd.Series) -> pd.Series:
+    """Return the reasons against trials from a column of true and false, such as `done` or `pruned`."""
+    fields = sheet.columns[header]
+    key = own_key(header)
+    flags = fields.str.lower().str.removesuffix(".0").map(BOOLEANS)
+    is_unfinished = flags == FLAG_OF_UNFINISHED_TRIAL[key]
+    # Ray Tune never marks the last report of a training function as done.
+    if key == "done" and sheet.find_column("training_iteration") and is_unfinished[is_still_kept].all():
+        return _no_reasons(sheet)
+    return (f"with {header} " + fields).where(is_unfinished)
+
+
+def _reasons_from_states(sheet: Sheet, header: str) -> pd.Series:
+    """Return the reasons against trials from a column that is called `state` or `status`.
+
+    A column with no known state means something else, and is ignored. An unknown word among known states is
+    refused.
+    """
+    fields = sheet.columns[header]
+    states = {field: _state_key(field) for field in set(fields) - {""}}
+    unknown_fields = {field for field, state in states.items() if state not in KNOWN_STATES}
+    if len(unknown_fields) == len(states):
+        return _no_reasons(sheet)
+    if unknown_fields:
+        row_number = fields.isin(unknown_fields).idxmax()
+        raise sheet.row_error(
+            row_number,
+            f"it is not clear whether a trial whose {header} is {fields[row_number]!r:.60} has finished. "
             "Write finished or failed there.",
         )
-    # Some people mark only the trials that went wrong.
-    is_finished = cells.isin(finished) if finished else cells == ""
-    return cells.replace("", f"with no {column}").where(~is_finished)
+    finished_fields = {field for field, state in states.items() if state in FINISHED_STATES}
+    # Some people mark only the trials that went wrong, and leave the field empty for the others.
+    is_finished = fields.isin(finished_fields) if finished_fields else fields == ""
+    return fields.replace("", f"with no {header}").where(~is_finished)
+
+
+def _reasons_from_unnamed_states(sheet: Sheet, header: str) -> pd.Series:
+    """Return the reasons against trials from a column of any other name, such as `outcome` or `error`.
+
+    The column counts only if it holds nothing but known states, and does not condemn every trial.
+    """
+    fields = sheet.columns[header]
+    distinct_fields = set(fields) - {""}
+    if not 0 < len(distinct_fields) <= len(KNOWN_STATES):
+        return _no_reasons(sheet)
+    states = {field: _state_key(field) for field in distinct_fields}
+    if not set(states.values()) <= KNOWN_STATES:
+        return _no_reasons(sheet)
+    is_unfinished = fields.map(states).isin(UNFINISHED_STATES - {"unknown"})
+    return _no_reasons(sheet) if is_unfinished.all() else fields.where(is_unfinished)
+
+
+def _state_key(field: str) -> str:
+    """Reduce a state such as `TrialState.EARLY_STOPPED` to the form of the known ones: `earlystopped`."""
+    return header_key(_ENUM_PREFIX.sub("", simplify_number(field)))

@@ -1,4 +1,4 @@
-"""A user's ground truth: a table of architectures and accuracies."""
+"""This module reads a user's table of architectures and accuracies as ground truth."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,134 +14,221 @@ from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import Strict
 from harness.data.benchmarks.nats import read_nats_folder
-from harness.data.tables.columns import PARAMS, SECOND, choose_column, is_accuracy, validation_columns
+from harness.data.tables.columns import (
+    PARAMS_KEY,
+    SECOND_ACCURACY_KEY,
+    TruthColumn,
+    choose_truth_column,
+    is_accuracy,
+    validation_columns,
+)
 from harness.data.tables.curves import curve_columns, read_curves
 from harness.data.tables.formats import SUFFIXES, read_sheet
 from harness.data.tables.headers import header_words, own_key, space_of
-from harness.data.tables.numbers import by_architecture, read_finite, read_numbers
+from harness.data.tables.numbers import index_by_architecture, read_finite, read_numbers
 from harness.data.tables.sheet import Sheet
-from harness.data.tables.trials import finished_trials
-from harness.data.tables.units import read_percents, read_seconds, time_columns, unit_note
-from harness.data.truth import Truth
+from harness.data.tables.trials import keep_finished_trials
+from harness.data.tables.units import fractions_note, read_percents, read_seconds, time_columns
+from harness.data.truth import MeasureReader, Truth
 from harness.spaces import SPACES
 from harness.spaces.base import Sizes
 
+ROWS_TO_RECOGNISE_SPACE = 20
+
 
 class TableFile(Strict):
-    """A user's table as a benchmark of a suite."""
+    """A TableFile is a suite's entry for a user's table, or for a NATS-Bench folder, as its benchmark."""
 
     file: str
     space: str | None = None
     column: str | None = None
     size: ClassVar[None] = None
+    """Unlike a built-in benchmark's, the number of architectures is not known until the file is read."""
 
     @property
     def name(self) -> str:
-        return _name(
-            Path(self.file).resolve().name if isdir(self.file) else Path(self.file).name, self.column
-        )
+        path = Path(self.file)
+        filename = path.resolve().name if isdir(path) else path.name  # A folder may be given as ".".
+        return _truth_name(filename, self.column)
 
     def truth(self) -> Truth:
+        """Read the table. A suite needs a space to build networks, unless the table has learning curves."""
+        path = Path(self.file)
         if isdir(self.file):
-            return read_nats_folder(Path(self.file), self.name, self.space, self.column)
-        truth = read_truth(read_sheet(Path(self.file)), self.space, self.column)
-        if truth.space is None and "curve" not in truth.measures:
+            return read_nats_folder(path, self.name, self.space, self.column)
+        truth = read_truth(read_sheet(path), self.space, self.column)
+        if truth.space:
+            return truth
+        if "curve" not in truth.measures:
             raise HarnessError(
                 f"{self.file} is in no known space: it has {truth.accuracies.index[0]!r:.100}. "
-                f"Name the space, as in {{file: {Path(self.file).name}, space: nb201}}."
+                f"Name the space, as in {{file: {path.name}, space: nb201}}."
             )
-        name = readable(Path(self.file).name)
-        hint = f"The architectures of {name} are taken as mere names. `space` names their space."
-        return truth if truth.space else replace(truth, notes=(*truth.notes, hint))
+        note = (
+            f"The architectures of {readable(path.name)} are taken as mere names. `space` names their space."
+        )
+        return replace(truth, notes=(*truth.notes, note))
 
 
 def is_table_file(name: str | Path) -> bool:
+    """Tell whether a name is meant as a path, because it exists or has a table's suffix."""
     return str(name).lower().endswith(SUFFIXES) or isfile(name) or isdir(name)
 
 
 def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None) -> Truth:
-    """Read the finished trials. The default space is the one that recognises the architectures, if any."""
-    sheet = finished_trials(sheet)
-    chosen = SPACES[space] if space else space_of(sheet.architectures[:20])
-    canonical = chosen.canonical if chosen else str
-    _check_datasets(sheet)
-    header, sign, note = choose_column(sheet, column)
-    values = read_finite(sheet, header) if sign else read_percents(sheet, header)
-    numbers = {"accuracy": -values if sign == "-" else values}
-    # The second training repeats the accuracy, and no other figure that may be asked for.
-    is_main = all(other == header for other in sheet.cells if own_key(other) == "accuracy")
-    second = sheet.find(SECOND) if is_main and not sign and (not column or is_accuracy(header)) else None
-    if second and second != header:
-        numbers[SECOND] = read_percents(sheet, second)
-    if not chosen and (params := sheet.find(PARAMS)):
-        numbers[PARAMS], _ = read_numbers(sheet, params)
+    """Read a table's finished trials as ground truth.
+
+    Args:
+        sheet: The user's table.
+        space: The name of the space. The default is the one that recognises the architectures, if any does.
+        column: The column of accuracies. The default is the one whose name means that. For another figure,
+            a minus in front means that lower is better, and a plus that higher is.
+
+    Returns:
+        The accuracies in percent, sorted by architecture. The other columns are read on request, as measures.
+
+    Example:
+        >>> from harness.data.tables.sheet import sheet_of
+        >>> table = pd.DataFrame({"arch": ["wide", "deep"], "test_acc": [0.5, 0.75]})
+        >>> read_truth(sheet_of(table, "runs")).accuracies.to_dict()
+        {'deep': 75.0, 'wide': 50.0}
+    """
+    sheet = keep_finished_trials(sheet)
+    search_space = SPACES[space] if space else space_of(sheet.architectures[:ROWS_TO_RECOGNISE_SPACE])
+    canonical = search_space.canonical if search_space else str
+    _check_one_dataset(sheet)
+    truth_column = choose_truth_column(sheet, column)
+
+    figures = pd.DataFrame({"accuracy": _read_truth_column(sheet, truth_column)})
+    second_header = _find_second_training(sheet, truth_column, was_requested=bool(column))
+    if second_header:
+        figures["second"] = read_percents(sheet, second_header)
+    if not search_space and (params_header := sheet.find_column(PARAMS_KEY)):
+        figures["params"], _ = read_numbers(sheet, params_header)
+
     # A row with no accuracy is no result, so it may lack its architecture, or precede a second attempt.
-    is_measured = numbers["accuracy"].notna()
-    if not is_measured.any():
-        raise HarnessError(f"{sheet.name} has no number in its column {header}.")
-    sheet = sheet.select(is_measured)
-    table = by_architecture(sheet, pd.DataFrame(numbers)[is_measured], canonical).sort_index()
-    notes = [note, "" if sign else unit_note(sheet, header), *sheet.notes]
-    if gaps := (~is_measured).sum():
-        notes.append(f"Architectures of {sheet.name} with no accuracy are left out: {gaps:,}.")
-    notes += chosen.assumptions(sheet.architectures) if chosen else []
-    description = f"the column {header} of {sheet.name}"
+    has_accuracy = figures["accuracy"].notna()
+    if not has_accuracy.any():
+        raise HarnessError(f"{sheet.name} has no number in its column {truth_column.header}.")
+    sheet = sheet.select_rows(has_accuracy)
+    table = index_by_architecture(sheet, figures[has_accuracy], canonical).sort_index()
+
+    notes = _notes_on_reading(sheet, truth_column, rows_without_accuracy=(~has_accuracy).sum())
+    if search_space:
+        notes += search_space.assumptions(sheet.architectures)
+    description = f"the column {truth_column.header} of {sheet.name}"
+    if truth_column.sign == "-":
+        description += ", negated as lower is better"
     return Truth(
-        name=_name(sheet.name, column),
-        description=f"{description}, negated as lower is better" if sign == "-" else description,
-        column=sign + header,
+        name=_truth_name(sheet.name, column),
+        description=description,
+        column=truth_column.sign + truth_column.header,
         checksum=digest(list(table.index), table["accuracy"].to_numpy()),
-        space=chosen,
+        space=search_space,
         accuracies=table["accuracy"],
-        second=table.get(SECOND),
-        second_training=f"the column {second}" if SECOND in table else "",
-        params=table.get(PARAMS),
-        notes=tuple(filter(None, notes)),
-        counted=Sizes._fields if chosen else (),
-        measures=_measures(sheet, header, canonical),
+        second=table.get("second"),
+        second_training=f"the column {second_header}" if second_header else "",
+        params=table.get("params"),
+        notes=tuple(notes),
+        counted=Sizes._fields if search_space else (),
+        measures=_measure_readers(sheet, truth_column.header, canonical),
     )
 
 
-def _check_datasets(sheet: Sheet) -> None:
+def _read_truth_column(sheet: Sheet, column: TruthColumn) -> pd.Series:
+    """Read an accuracy in percent, or any other figure in its own unit with higher as better."""
+    if not column.sign:
+        return read_percents(sheet, column.header)
+    values = read_finite(sheet, column.header)
+    return -values if column.sign == "-" else values
+
+
+def _find_second_training(sheet: Sheet, column: TruthColumn, was_requested: bool) -> str | None:
+    """Return the header of `accuracy_2`, if the table has it and it repeats the figure that is the truth.
+
+    It repeats the table's main accuracy. So it is ignored if the user requested another figure.
+    """
+    is_other_figure = column.sign or (was_requested and not is_accuracy(column.header))
+    has_other_main_accuracy = any(
+        header != column.header and own_key(header) == "accuracy" for header in sheet.headers
+    )
+    if is_other_figure or has_other_main_accuracy:
+        return None
+    header = sheet.find_column(SECOND_ACCURACY_KEY)
+    return None if header == column.header else header
+
+
+def _notes_on_reading(sheet: Sheet, column: TruthColumn, rows_without_accuracy: int) -> list[str]:
+    """List what the user should know about the choice of the column, its unit and the rows left out."""
+    notes = [column.note]
+    if not column.sign:
+        notes.append(fractions_note(sheet, column.header))
+    notes += sheet.notes
+    if rows_without_accuracy:
+        notes.append(
+            f"Architectures of {sheet.name} with no accuracy are left out: {rows_without_accuracy:,}."
+        )
+    return [note for note in notes if note]
+
+
+def _check_one_dataset(sheet: Sheet) -> None:
     """Refuse accuracies on several data sets, as their order would mostly be that of the sets."""
-    columns = [header for header in sheet.cells if own_key(header) == "dataset"]
-    datasets = sorted(set(sheet.cells[columns[0]]) - {""}) if columns else []
+    header = next((header for header in sheet.headers if own_key(header) == "dataset"), None)
+    if header is None:
+        return
+    datasets = sorted(set(sheet.columns[header]) - {""})
     if len(datasets) > 1:
         raise HarnessError(
             f"{sheet.name} has accuracies on several data sets: {', '.join(datasets):.200}. "
-            f"Keep the rows of one, or remove the column {columns[0]} if they are the same."
+            f"Keep the rows of one, or remove the column {header} if they are the same."
         )
 
 
-def _measures(
-    sheet: Sheet, truth_column: str, canonical: Callable[[str], str]
-) -> dict[str, Callable[[], pd.Series]]:
-    """Offer every column as a figure, under its own name and in snake case, and three by their roles."""
+def _measure_readers(
+    sheet: Sheet, truth_header: str, canonical: Callable[[str], str]
+) -> dict[str, MeasureReader]:
+    """Offer every column as a measure, under its header and under that header in snake case.
 
-    def read(name: str, columns: list[str]) -> pd.Series:
-        if len(columns) > 1:
-            raise HarnessError(
-                f"the {name} of {sheet.name} could be the column {' or '.join(columns):.300}. "
-                f"Call the right one {name}."
-            )
-        if name == "curve":
-            return read_curves(sheet, columns[0], canonical)
-        reader = {"validation": read_percents, "seconds": read_seconds}.get(name, read_finite)
-        return by_architecture(sheet, reader(sheet, columns[0]).to_frame("value"), canonical)[
-            "value"
-        ].dropna()
-
-    columns_by_name: dict[str, list[str]] = {}
-    for header in filter(str.isascii, sheet.cells):
-        columns_by_name.setdefault(header_words(header).replace(" ", "_") or header, []).append(header)
-    columns_by_name |= {header: [header] for header in sheet.cells}
-    columns_by_name |= {
-        "validation": validation_columns(sheet, truth_column),
-        "seconds": time_columns(sheet),
-        "curve": curve_columns(sheet),
+    The measures `validation`, `seconds` and `curve` are also found under their other common names. Nothing is
+    parsed here, so a faulty column matters only to those who ask for it.
+    """
+    headers_by_measure: dict[str, list[str]] = {}
+    for header in filter(str.isascii, sheet.headers):
+        snake_case = header_words(header).replace(" ", "_")
+        headers_by_measure.setdefault(snake_case or header, []).append(header)
+    for header in sheet.headers:
+        headers_by_measure[header] = [header]
+    headers_by_measure["validation"] = validation_columns(sheet, truth_header)
+    headers_by_measure["seconds"] = time_columns(sheet)
+    headers_by_measure["curve"] = curve_columns(sheet)
+    return {
+        measure: partial(_read_measure, sheet, measure, headers, canonical)
+        for measure, headers in headers_by_measure.items()
+        if headers
     }
-    return {name: partial(read, name, columns) for name, columns in columns_by_name.items() if columns}
 
 
-def _name(file: str, column: str | None) -> str:
-    return readable(f"{file}:{column}" if column else file)
+def _read_measure(
+    sheet: Sheet, measure: str, headers: list[str], canonical: Callable[[str], str]
+) -> pd.Series:
+    """Read a measure by architecture. `headers` lists the columns that could hold it, and must have one."""
+    if len(headers) > 1:
+        raise HarnessError(
+            f"the {measure} of {sheet.name} could be the column {' or '.join(headers):.300}. "
+            f"Call the right one {measure}."
+        )
+    (header,) = headers
+    if measure == "curve":
+        return read_curves(sheet, header, canonical)
+    if measure == "validation":
+        values = read_percents(sheet, header)
+    elif measure == "seconds":
+        values = read_seconds(sheet, header)
+    else:
+        values = read_finite(sheet, header)
+    return index_by_architecture(sheet, values.to_frame("value"), canonical)["value"].dropna()
+
+
+def _truth_name(filename: str, column: str | None) -> str:
+    """Name a truth after its file, and after its column if the user chose one."""
+    return readable(f"{filename}:{column}" if column else filename)

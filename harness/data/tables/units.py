@@ -1,105 +1,114 @@
-"""Tells fractions from percents, and reads training times as seconds."""
+"""This module reads accuracies as percents and training times as seconds, whatever unit a table uses."""
 
 import re
 
 import pandas as pd
 
 from harness.data.tables.headers import header_words, is_setting, own_key
+from harness.data.tables.number_text import MISSING_WORDS
 from harness.data.tables.numbers import read_finite, read_numbers
 from harness.data.tables.sheet import Sheet
-from harness.data.tables.spelling import MISSING
 
-SECONDS_IN = {
+SECONDS_PER_UNIT = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1),
     **dict.fromkeys(("min", "mins", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hours"), 3600),
 }
-_TIME_NAME = re.compile(
+_TIME_HEADER = re.compile(
     r"((total|train|training|wall|clock|wallclock|walltime|elapsed|run|runtime|time|duration|in) )+"
-    rf"(?P<unit>{'|'.join(SECONDS_IN)})|(?P<alone>sec|secs|seconds|minutes|hours)"
+    rf"(?P<unit>{'|'.join(SECONDS_PER_UNIT)})|(?P<unit_alone>sec|secs|seconds|minutes|hours)"
 )
-LOGGED_SECONDS = ("_runtime", "summary._runtime", "st_worker_time")
-"""W&B and Syne Tune give these in seconds."""
+"""This matches the words of a header that names a training's time and its unit, such as "train time s"."""
+LOGGER_SECONDS_HEADERS = ("_runtime", "summary._runtime", "st_worker_time")
+"""W&B and Syne Tune give these columns in seconds, without saying so."""
 _DURATION = re.compile(r"\d+ days? [\d:.]+|[\d.]+ ?(ms|s|min|h)")
-"""A time with its unit, as Optuna and MLflow write it."""
+"""This matches a field that holds a time with its unit, as Optuna and MLflow write it."""
 
 
-def read_percents(sheet: Sheet, column: str) -> pd.Series:
-    values, has_signs = read_numbers(sheet, column)
-    if (outside := (values < 0) | (values > 100)).any():
-        number = outside.idxmax()
-        raise sheet.error(
-            number,
-            f"{values[number]:g} is no accuracy. Give {column} as fractions or percents. "
-            f"For another unit, choose the column -{column} if lower is better, or +{column} if higher is.",
+def read_percents(sheet: Sheet, header: str) -> pd.Series:
+    """Read accuracies in percent. A column with no percent signs and no value above 1 holds fractions."""
+    values, has_percent_signs = read_numbers(sheet, header)
+    is_out_of_range = (values < 0) | (values > 100)
+    if is_out_of_range.any():
+        row_number = is_out_of_range.idxmax()
+        raise sheet.row_error(
+            row_number,
+            f"{values[row_number]:g} is no accuracy. Give {header} as fractions or percents. "
+            f"For another unit, choose the column -{header} if lower is better, or +{header} if higher is.",
         )
-    if has_signs:
+    if has_percent_signs:
         return values
-    # Spreadsheets keep fractions under such a heading too, so a name alone does not make percents.
+    # Spreadsheets keep fractions under a header that says percent too, so the header is not consulted.
     if values.max() <= 1:
         return 100 * values
-    check_one_unit(sheet, column, values)
+    check_no_fractions_among_percents(sheet, header, values)
     return values
 
 
-def unit_note(sheet: Sheet, column: str) -> str:
-    """Return a sentence if a column whose name says percent is read as fractions, and else nothing."""
-    if not re.search("%|percent|pct", column, re.IGNORECASE):
+def fractions_note(sheet: Sheet, header: str) -> str:
+    """Return a warning if a column whose name says percent is read as fractions, and "" otherwise."""
+    if not re.search("%|percent|pct", header, re.IGNORECASE):
         return ""
-    values, has_signs = read_numbers(sheet, column)
-    if has_signs or values.max() > 1:
+    values, has_percent_signs = read_numbers(sheet, header)
+    if has_percent_signs or values.max() > 1:
         return ""
-    return f"No value of {column} is above 1, so they are read as fractions. Write % after any percents."
+    return f"No value of {header} is above 1, so they are read as fractions. Write % after any percents."
 
 
-def check_one_unit(sheet: Sheet, column: str, values: pd.Series) -> None:
-    """Refuse percents among which some values look like fractions.
+def check_no_fractions_among_percents(sheet: Sheet, header: str, values: pd.Series) -> None:
+    """Refuse a column of percents in which some values look like fractions.
 
-    A network at chance on many classes is below 1%. It differs from a fraction in that a hundred times its
-    accuracy is unlike the other accuracies: far below the typical one, or far above the best.
+    A value below 1 may also be a true percentage, of a network at chance on many classes. It differs from a
+    fraction in that a hundred times the value is unlike the other accuracies.
     """
-    percents, small = values[values > 1], values[(values > 0) & (values < 1)]
-    suspects = small[100 * small <= 1.25 * percents.max()]
+    percents = values[values > 1]
+    below_one = values[(values > 0) & (values < 1)]
+    # Read as a fraction, a suspect would not be far above the best accuracy.
+    suspects = below_one[100 * below_one <= 1.25 * percents.max()]
+    # Networks at chance give few distinct values. So few values are excused if they would be far too low.
     if suspects.nunique() <= max(2, percents.nunique()):
         suspects = suspects[100 * suspects >= percents.median() / 3]
     if len(suspects):
-        raise sheet.error(
+        raise sheet.row_error(
             suspects.index[0],
-            f"{suspects.iloc[0]:g} looks like a fraction, but {column} has percents elsewhere, up to "
+            f"{suspects.iloc[0]:g} looks like a fraction, but {header} has percents elsewhere, up to "
             f"{percents.max():g}. Use one unit. If all are percents, write each with a percent sign.",
         )
 
 
 def time_columns(sheet: Sheet) -> list[str]:
-    """List the columns that give a training's time in a stated unit. One called seconds stands alone."""
-    results = [header for header in sheet.cells if not is_setting(header)]
-    return [header for header in results if own_key(header) == "seconds"] or [
+    """List the columns that give a training's time in a known unit. One called `seconds` wins."""
+    result_headers = [header for header in sheet.headers if not is_setting(header)]
+    if exact := [header for header in result_headers if own_key(header) == "seconds"]:
+        return exact
+    return [
         header
-        for header in results
-        if header in LOGGED_SECONDS
-        or _TIME_NAME.fullmatch(header_words(header))
-        or _has_durations(sheet, header)
+        for header in result_headers
+        if header in LOGGER_SECONDS_HEADERS
+        or _TIME_HEADER.fullmatch(header_words(header))
+        or _holds_durations(sheet, header)
     ]
 
 
-def read_seconds(sheet: Sheet, column: str) -> pd.Series:
-    if _has_durations(sheet, column):
-        return (
-            pd.to_timedelta(_durations(sheet, column), errors="coerce")
-            .dt.total_seconds()
-            .reindex(sheet.cells.index)
-        )
-    name = _TIME_NAME.fullmatch(header_words(column))
-    return read_finite(sheet, column) * (SECONDS_IN[name["unit"] or name["alone"]] if name else 1)
+def read_seconds(sheet: Sheet, header: str) -> pd.Series:
+    """Convert a column of times to seconds. The unit is in each field or in the header, or is seconds."""
+    if _holds_durations(sheet, header):
+        durations = pd.to_timedelta(_present_fields(sheet, header), errors="coerce")
+        return durations.dt.total_seconds().reindex(sheet.columns.index)
+    match = _TIME_HEADER.fullmatch(header_words(header))
+    unit = (match["unit"] or match["unit_alone"]) if match else "seconds"
+    return read_finite(sheet, header) * SECONDS_PER_UNIT[unit]
 
 
-def _durations(sheet: Sheet, column: str) -> pd.Series:
-    cells = sheet.cells[column]
-    return cells[~cells.str.lower().isin(MISSING)]
+def _present_fields(sheet: Sheet, header: str) -> pd.Series:
+    """Return the column's fields as they were written, without the empty ones and those such as N/A."""
+    fields = sheet.columns[header]
+    return fields[~fields.str.lower().isin(MISSING_WORDS)]
 
 
-def _has_durations(sheet: Sheet, column: str) -> bool:
-    if own_key(column) != "duration":
+def _holds_durations(sheet: Sheet, header: str) -> bool:
+    """Tell whether this is a column `duration` whose fields carry their units, as "1.5min" does."""
+    if own_key(header) != "duration":
         return False
-    cells = _durations(sheet, column)
-    return len(cells) > 0 and all(map(_DURATION.fullmatch, cells))
+    fields = _present_fields(sheet, header)
+    return len(fields) > 0 and all(map(_DURATION.fullmatch, fields))
