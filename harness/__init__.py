@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from harness.core.errors import HarnessError
 from harness.core.version import __version__
-from harness.plugins.decorators import proxy, ranker, rule, space
+from harness.plugins.decorators import optimizer, proxy, ranker, rule, space
 
 if TYPE_CHECKING:
     from harness.api import benchmark, build, evaluate, fit, load_model, run, sample, score_model, search
 
-__all__ = ["HarnessError", "proxy", "ranker", "rule", "space"]
+__all__ = ["HarnessError", "optimizer", "proxy", "ranker", "rule", "space"]
 __all__ += ["benchmark", "build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]
 
 

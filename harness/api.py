@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from harness.commands.benchmark import BenchmarkLookup
+    from harness.commands.fit import Fitted
     from harness.commands.search.running import SearchResult
-    from harness.commands.suggest import Fitted
     from harness.training.classifier import Classifier
 
 MAX_CLASSES = 1_000_000
@@ -236,8 +236,8 @@ def fit(
         >>> ranker.predict(table.index[20:23]).shape
         (3,)
     """
+    from harness.commands.fit import Fitted
     from harness.commands.sources import load_truths
-    from harness.commands.suggest import Fitted
 
     with plugged_in(plugins):
         (labels,) = load_truths([truth], space, column)
@@ -314,10 +314,10 @@ def search(
 
     Args:
         images: "digits", a MedMNIST set such as "breastmnist", an .npz file, or a folder of images.
-        method: The optimizer's name. `nas-harness list searches` shows them.
+        method: The name of an optimizer, a proxy or a ranker. `nas-harness list searches` shows the first.
         options: The optimizer's options, by name.
         epochs: The number of epochs for which a one-shot method searches.
-        budget: The number of trainings that a sequential method may spend.
+        budget: The number of trainings that a sequential method may spend. The default is 20.
         retrain_epochs: The number of epochs for which the network that is found is trained.
         batch_size: The batch size of the search.
         retrain_batch_size: The batch size of the final training.

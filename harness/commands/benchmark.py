@@ -6,10 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from harness.core.console import progress, warn
+from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError, unknown
-from harness.core.hashing import digest
-from harness.data.downloads.sources import converted
 from harness.data.images.image_sets import IMAGE_SETS
 from harness.data.tables.headers import matching_headers
 from harness.data.truth import Truth
@@ -23,8 +21,6 @@ STANDARD_COLUMNS = {
     "seconds_12": "seconds_12",
 }
 """This maps each optional column of the table, sizes aside, to its name in `Truth.measures`."""
-MIN_ROWS_TO_CACHE_SIZES = 50_000
-"""Counting the sizes of a larger benchmark is slow enough that the result is kept in the cache folder."""
 
 
 class BenchmarkLookup:
@@ -65,7 +61,7 @@ class BenchmarkLookup:
         """
         table = self._recorded.copy()
         for size in self._sizes_to_count:
-            table[size] = self._all_sizes[size].to_numpy()
+            table[size] = self._all_sizes[:, Sizes._fields.index(size)].copy()
         return table
 
     def query(self, arch: object) -> pd.Series:
@@ -89,7 +85,8 @@ class BenchmarkLookup:
         canonical = self._find(text_of(arch))
         values = list(self._recorded_rows[self._recorded.index.get_loc(canonical)])
         if self._sizes_to_count:
-            sizes = self._count_sizes(canonical)
+            assert self._truth.space is not None
+            sizes = self._truth.space.sizes(canonical, self._classes)
             values += [getattr(sizes, size) for size in self._sizes_to_count]
         return pd.Series(values, self._columns, name=canonical)
 
@@ -153,28 +150,11 @@ class BenchmarkLookup:
     def _classes(self) -> int:
         return self._truth.classes or IMAGE_SETS[self._truth.images].classes
 
-    def _count_sizes(self, arch: str) -> Sizes:
-        assert self._truth.space is not None
-        return self._truth.space.sizes(arch, self._classes)
-
     @cached_property
-    def _all_sizes(self) -> pd.DataFrame:
-        """Count the parameters and FLOPs of every architecture, in the order of the table's rows."""
-        truth, architectures = self._truth, self._truth.accuracies.index
-        if len(architectures) < MIN_ROWS_TO_CACHE_SIZES:
-            return pd.DataFrame(map(self._count_sizes, architectures))
-
-        def count_with_progress() -> pd.DataFrame:
-            rows: list[Sizes] = []
-            with progress("sizes counted") as update:
-                for arch in architectures:
-                    rows.append(self._count_sizes(arch))
-                    update(len(rows), len(architectures))
-            return pd.DataFrame(rows)
-
-        assert truth.space is not None
-        cache_key = digest(truth.name, truth.checksum, truth.space.name, truth.space.version, self._classes)
-        return converted("sizes", cache_key, count_with_progress)
+    def _all_sizes(self) -> np.ndarray:
+        """Count the (n, 2) parameters and FLOPs of every architecture, in the order of the table's rows."""
+        assert self._truth.space is not None
+        return self._truth.space.sizes_of_many(self._recorded.index, self._classes)
 
 
 def _choose_measures(truth: Truth, requested: Sequence[str]) -> dict[str, str]:

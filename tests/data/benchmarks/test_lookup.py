@@ -41,6 +41,12 @@ def test_nb201s_table_equals_the_official_figures(task, columns_of_some_tasks, e
     assert capsys.readouterr().err.count("official index") == 1
 
 
+def nb101_cell(row):
+    """Return a row of the official sample as NAS-Bench-101's own API gives a cell."""
+    matrix = np.array(list(row.adjacency), int).reshape(row.num_vertices, -1)
+    return {"matrix": matrix, "ops": row.ops.split(",")}
+
+
 def test_a_query_of_nb101_counts_the_size_of_one_cell(expected, data_file, monkeypatch):
     data_file("nasbench101_accuracies.pkl.gz")
     official = expected("nb101_sample").iloc[::250]
@@ -54,8 +60,7 @@ def test_a_query_of_nb101_counts_the_size_of_one_cell(expected, data_file, monke
     monkeypatch.setattr(space_class, "sizes", recording_sizes)
     benchmark = harness.benchmark("nb101/cifar10")
     for cell in official.itertuples():
-        matrix = np.array(list(cell.adjacency), int).reshape(cell.num_vertices, -1)
-        row = benchmark.query({"matrix": matrix, "ops": cell.ops.split(",")})
+        row = benchmark.query(nb101_cell(cell))
         assert row.accuracy == pytest.approx(cell.test_acc, rel=1e-12)
         assert row.params == cell.trainable_params
     assert len(counted) == len(official)
@@ -128,10 +133,15 @@ def test_architectures_that_are_only_names():
         benchmark.query("thin")
 
 
-def test_the_sizes_of_a_large_table_are_counted_once(monkeypatch):
-    monkeypatch.setattr("harness.commands.benchmark.MIN_ROWS_TO_CACHE_SIZES", 2)
-    truth = pd.DataFrame({"arch": [cells.MIXED, cells.DEEP], "accuracy": [90, 80]})
-    first = harness.benchmark(truth).table()
-    assert first.loc[cells.DEEP].equals(harness.benchmark(truth).query(cells.DEEP))
-    monkeypatch.setattr(type(SPACES["nb201"]), "sizes", lambda *_: pytest.fail("counted again"))
-    pd.testing.assert_frame_equal(harness.benchmark(truth).table(), first)
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_nb101s_table_has_the_official_parameter_counts(whole, expected, data_file):
+    official = expected("nb101_sample") if whole else expected("nb101_sample").iloc[::100]
+    architectures = [SPACES["nb101"].canonical(str(nb101_cell(row))) for row in official.itertuples()]
+    if whole:
+        data_file("nasbench101_accuracies.pkl.gz")
+        benchmark = harness.benchmark("nb101/cifar10")
+    else:
+        benchmark = harness.benchmark(official[["test_acc"]].assign(arch=architectures))
+    table = benchmark.table().loc[architectures]
+    assert list(table.params) == list(official.trainable_params)
+    assert list(table.flops[:50]) == [benchmark.query(arch).flops for arch in architectures[:50]]
