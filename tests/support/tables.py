@@ -1,4 +1,7 @@
-"""Made-up results, for the tests of what a report does with them."""
+"""These helpers make up results, for the tests of what a report does with them.
+
+Each takes further keyword arguments, which set or replace fields of the model that it builds.
+"""
 
 from harness.experiments.ranking.rows import Row
 from harness.experiments.ranking.table import RankingTable
@@ -10,7 +13,7 @@ from harness.optimizers.base import Found
 from harness.report.results import NotRun, Results
 from harness.stats.interval import Interval
 
-SAMPLE = {
+SAMPLE_FIELDS = {
     "suite": "mine",
     "benchmark": "nb201/cifar10",
     "tier": "quick",
@@ -30,23 +33,28 @@ SAMPLE = {
 
 
 def row(method, tau, labels=0, margin=0.1, **fields):
+    """Return a ranking table's row whose correlations are `tau` ± `margin`, or undefined if `tau` is None."""
     interval = None if tau is None else Interval(value=tau, low=tau - margin, high=tau + margin)
     counts = {"labels": labels, "n": 200 - labels, "seeds": 1, "failed": 0, "batch_size": 16}
     return Row(method=method, kendall=interval, spearman=interval, seconds_per_arch=0.1, **counts | fields)
 
 
 def ranking(rows, **fields):
-    return RankingTable(rows=rows, timed_on="a processor", timed_architectures=5, **SAMPLE | fields)
+    """Return a ranking table of these rows, on a sample of 200 architectures."""
+    return RankingTable(rows=rows, timed_on="a processor", timed_architectures=5, **SAMPLE_FIELDS | fields)
 
 
 def picks(accuracies, **fields):
+    """Return a selection table at a budget of 100, from the accuracy of each method's pick."""
     rows = [
-        Pick(method=name, budget=100, seeds=3, failed=0, accuracy=its) for name, its in accuracies.items()
+        Pick(method=name, budget=100, seeds=3, failed=0, accuracy=accuracy)
+        for name, accuracy in accuracies.items()
     ]
-    return SelectionTable(rows=rows, budgets=[100], best=94.37, **SAMPLE | fields)
+    return SelectionTable(rows=rows, budgets=[100], best=94.37, **SAMPLE_FIELDS | fields)
 
 
 def search_row(method, accuracy, seconds=100, seeds=3, **fields):
+    """Return a search table's row in which every seed has this accuracy and takes these seconds."""
     found = Found(architecture="a network", seconds=seconds, candidates=1)
     runs = [SearchRun(seed=seed, status="ok", found=found, accuracy=accuracy) for seed in range(seeds)]
     return SearchRow(
@@ -61,6 +69,7 @@ def search_row(method, accuracy, seconds=100, seeds=3, **fields):
 
 
 def search(rows, **fields):
+    """Return a search table of these rows, under the full protocol on BreastMNIST."""
     splits = {"train": 546, "val": 78, "test": 156}
     protocol = {
         "suite": "mine",
@@ -86,5 +95,7 @@ def search(rows, **fields):
 
 
 def results_of(*entries, **versions):
-    tables, not_run = ([its for its in entries if isinstance(its, NotRun) == side] for side in (False, True))
+    """Return a report's results, from tables and NotRun entries. The keywords are package versions."""
+    tables = [entry for entry in entries if not isinstance(entry, NotRun)]
+    not_run = [entry for entry in entries if isinstance(entry, NotRun)]
     return Results(table_kinds(), tables, not_run, "today", versions)
