@@ -1,1 +1,1 @@
-"""Each command from start to finish, behind the command line and the Python API alike."""
+"""This package carries out each command. Both the command line and the Python API call it."""

@@ -1,80 +1,132 @@
-"""Finds a suite, checks every tier of it, and returns the one asked for."""
+"""This module loads a suite file: it applies includes and tiers, and checks every tier."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from harness.core.console import readable
 from harness.core.errors import HarnessError, unknown
-from harness.experiments.registry import KINDS
+from harness.core.options import Strict
+from harness.experiments.registry import DEFAULT_KIND, KINDS
 from harness.experiments.suite.document import Place
-from harness.experiments.suite.includes import Header, Layer, locate, read_parts, with_included
+from harness.experiments.suite.includes import Header, SuitePart, find_suite_file, include_chain, read_parts
 from harness.experiments.suite.kind import Suite
 from harness.plugins.loading import load_file
 
-AS_WRITTEN = "full"
+FULL_TIER = "full"
+"""The keys at the top level of a suite file make up this tier."""
 DEFAULT_TIER = "quick"
 
 
 def load_suite(suite: str | Path, tier: str | None = None) -> list[Suite[Any]]:
-    """Its parts. `suite` is a shipped name or a path. The default tier is quick, if there is one."""
+    """Load one tier of a suite file, after checking all of its tiers.
+
+    Args:
+        suite: The name of a shipped suite, or the path of a YAML file.
+        tier: The tier to return. The default is `quick` if the file has it, and otherwise `full`.
+
+    Returns:
+        One `Suite` for each part of the file.
+
+    Example:
+        >>> _ = Path("mine.yaml").write_text("{benchmarks: [nb201/cifar10], methods: [snip]}")
+        >>> [(suite.name, suite.kind, suite.tier) for suite in load_suite("mine.yaml")]
+        [('mine', 'ranking', 'full')]
+    """
     tiers = load_tiers(suite)
-    tier = tier or (DEFAULT_TIER if DEFAULT_TIER in tiers else AS_WRITTEN)
+    if not tier:
+        tier = DEFAULT_TIER if DEFAULT_TIER in tiers else FULL_TIER
     if tier not in tiers:
         raise HarnessError(f"{suite}: {unknown('tier', tier, tiers)}")
     return tiers[tier]
 
 
 def load_tiers(suite: str | Path) -> dict[str, list[Suite[Any]]]:
-    path = locate(suite)
-    name, parts = readable(path.stem), list[dict[str, Suite[Any]]]()
-    for part in read_parts(path):
-        parts.append(_load_part(with_included(part), part.header.name or name))
-        name = parts[0][AS_WRITTEN].name
-        if parts[-1].keys() != parts[0].keys():
-            raise part.root.at("tiers").error(
-                f"every part needs the first part's tiers: {', '.join(parts[0])}."
-            )
-    return {tier: [part[tier] for part in parts] for tier in parts[0]}
+    """Load and check a suite file, and return, by tier, one `Suite` for each part of the file.
+
+    A part without a name takes the first part's, and the first part takes the file's.
+    """
+    path = find_suite_file(suite)
+    first_part, *other_parts = read_parts(path)
+    first_name = first_part.header.name or readable(path.stem)
+    tiers = {tier: [loaded] for tier, loaded in _load_part(first_part, first_name).items()}
+    for part in other_parts:
+        part_by_tier = _load_part(part, part.header.name or first_name)
+        if part_by_tier.keys() != tiers.keys():
+            raise part.root.at("tiers").error(f"every part needs the first part's tiers: {', '.join(tiers)}.")
+        for tier, loaded in part_by_tier.items():
+            tiers[tier].append(loaded)
+    return tiers
 
 
-def _load_part(layers: list[Layer], name: str) -> dict[str, Suite[Any]]:
-    """A file's keys stand over all that it includes, in every tier."""
-    kind = _kind(layers)
-    for header, _, root in layers:
+def _load_part(part: SuitePart, name: str) -> dict[str, Suite[Any]]:
+    """Load the plug-ins of one part and of those it includes, and return its `Suite` for each tier."""
+    chain = include_chain(part)
+    suite_class = _choose_suite_class(chain)
+    tier_names = [FULL_TIER]
+    for header, _, root in chain:
         for position, file in enumerate(header.plugins):
             with root.at("plugins", position).blamed():
                 load_file(root.path_of(file))
-        if AS_WRITTEN in header.tiers:
-            raise root.at("tiers", AS_WRITTEN).error(
-                f"the top level is the {AS_WRITTEN} tier. Put these keys there."
+        if FULL_TIER in header.tiers:
+            raise root.at("tiers", FULL_TIER).error(
+                f"the top level of the file is the {FULL_TIER} tier. Put these keys there."
             )
+        tier_names += [tier for tier in header.tiers if tier not in tier_names]
+
     suites: dict[str, Suite[Any]] = {}
-    for tier in dict.fromkeys([AS_WRITTEN, *(tier for layer in layers for tier in layer.header.tiers)]):
-        values, places = dict[str, Any](), dict[str, Place]()
-        for header, keys, root in layers:
-            for data, place in ((keys, root), (header.tiers.get(tier, {}), root.at("tiers", tier))):
-                checked = place.validate(
-                    kind.settings_model, data, tuple(Header.model_fields) * (place is root)
-                )
-                values |= {key: getattr(checked, key) for key in checked.model_fields_set}
-                places |= dict.fromkeys(checked.model_fields_set, place)
-        settings = kind.settings_model.model_construct(**values)
-        suites[tier] = kind(name, layers[-1].header.description, tier, settings)
-        whole = suites[AS_WRITTEN].settings
-        suites[tier].resolve(lambda key: places.get(key, layers[-1].root).at(key), whole)  # noqa: B023
+    for tier in tier_names:
+        settings, place_of = _merge_settings(chain, tier, suite_class.settings_model)
+        suites[tier] = suite_class(name, part.header.description, tier, settings)
+        suites[tier].resolve(place_of, suites[FULL_TIER].settings)
     return suites
 
 
-def _kind(layers: list[Layer]) -> type[Suite[Any]]:
-    for header, _, root in reversed(layers):
+def _merge_settings(
+    chain: list[SuitePart], tier: str, settings_model: type[Strict]
+) -> tuple[Strict, Callable[[str], Place]]:
+    """Work out the value of each key in one tier.
+
+    Within a part, the tier's keys override the top-level ones. Both override all that the part includes.
+
+    Returns:
+        The settings, and a function that returns the place at which a key got its final value.
+    """
+    values: dict[str, Any] = {}
+    mapping_places: dict[str, Place] = {}
+    for header, top_level_keys, root in chain:
+        top_level = root.validate(settings_model, top_level_keys, tuple(Header.model_fields))
+        tier_place = root.at("tiers", tier)
+        overrides = tier_place.validate(settings_model, header.tiers.get(tier, {}))
+        for settings, place in ((top_level, root), (overrides, tier_place)):
+            for key in settings.model_fields_set:
+                values[key] = getattr(settings, key)
+                mapping_places[key] = place
+
+    def place_of(key: str) -> Place:
+        # A key that no file sets is reported at the top of the part that was asked for.
+        return mapping_places.get(key, chain[-1].root).at(key)
+
+    return settings_model.model_construct(**values), place_of
+
+
+def _choose_suite_class(chain: list[SuitePart]) -> type[Suite[Any]]:
+    """Return the class for the `kind` that a part sets or inherits through `include`, or else the default.
+
+    If no part sets a kind but a key belongs only to other kinds, the error says which `kind` to add.
+    """
+    for header, _, root in reversed(chain):
         if header.kind is not None:
             if header.kind not in KINDS:
                 raise root.at("kind").error(unknown("kind", header.kind, KINDS))
             return KINDS[header.kind]
-    usual = next(iter(KINDS.values()))
-    for key in layers[0].keys:
-        takers = [name for name, kind in KINDS.items() if key in kind.settings_model.model_fields]
-        if takers and usual.kind not in takers:
-            cause = f"only a {' or '.join(takers)} suite has this key. Add `kind: {takers[0]}`."
-            raise layers[0].root.at(key).error(cause)
-    return usual
+    base_part = chain[0]
+    for key in base_part.keys:
+        kinds_with_key = [
+            kind for kind, suite_class in KINDS.items() if key in suite_class.settings_model.model_fields
+        ]
+        if kinds_with_key and DEFAULT_KIND not in kinds_with_key:
+            raise base_part.root.at(key).error(
+                f"only a {' or '.join(kinds_with_key)} suite has this key. Add `kind: {kinds_with_key[0]}`."
+            )
+    return KINDS[DEFAULT_KIND]

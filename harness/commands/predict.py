@@ -1,4 +1,4 @@
-"""A trained model's answers for image files."""
+"""This module classifies image files with a trained model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,24 +9,28 @@ from harness.core.console import progress, readable
 from harness.data.images.inputs import image_paths
 from harness.training.classifier import Classifier
 
-FILES_AT_ONCE = 256
+FILES_PER_BATCH = 256
+LEADING_COLUMNS = ("image", "predicted")
 
 
-def predict_files(model: Classifier, given: Sequence[Path]) -> pd.DataFrame:
-    """`image`, `predicted`, and each class's probability. One folder's images are named from within it."""
-    paths = [path for argument in given for path in image_paths(argument)]
-    root = given[0] if len(given) == 1 and given[0].is_dir() else None
+def predict_files(model: Classifier, files_or_folders: Sequence[Path]) -> pd.DataFrame:
+    """Classify every image in the given files and folders.
+
+    Returns:
+        One row for each image, with the columns `image`, `predicted`, and each class's probability under the
+        class's name. If a single folder is given, `image` is the path inside that folder.
+    """
+    paths = [path for file_or_folder in files_or_folders for path in image_paths(file_or_folder)]
+    is_single_folder = len(files_or_folders) == 1 and files_or_folders[0].is_dir()
     rows = []
     with progress("images") as update:
-        for start in range(0, len(paths), FILES_AT_ONCE):
-            some = paths[start : start + FILES_AT_ONCE]
-            for path, probabilities in zip(some, model.predict(some), strict=True):
-                name = path.relative_to(root) if root else path
-                rows.append(
-                    [readable(name.as_posix()), model.class_names[probabilities.argmax()], *probabilities]
-                )
+        for start in range(0, len(paths), FILES_PER_BATCH):
+            batch = paths[start : start + FILES_PER_BATCH]
+            for path, probabilities in zip(batch, model.predict(batch), strict=True):
+                shown_path = path.relative_to(files_or_folders[0]) if is_single_folder else path
+                predicted_class = model.class_names[probabilities.argmax()]
+                rows.append([readable(shown_path.as_posix()), predicted_class, *probabilities])
             update(len(rows), len(paths))
-    own = ["image", "predicted"]
-    return pd.DataFrame(
-        rows, columns=own + [f"p({name})" if name in own else name for name in model.class_names]
-    )
+    # A class that is called "image" or "predicted" must not clash with those columns.
+    class_columns = [f"p({name})" if name in LEADING_COLUMNS else name for name in model.class_names]
+    return pd.DataFrame(rows, columns=[*LEADING_COLUMNS, *class_columns])

@@ -1,4 +1,4 @@
-"""Results with the verdicts on them, as frames, terminal text and a folder."""
+"""This module joins a run's results with the verdicts on the papers' claims, and prints or saves them."""
 
 from collections.abc import Container, Sequence
 from contextlib import nullcontext
@@ -15,47 +15,58 @@ from harness.experiments.registry import table_kinds
 from harness.papers import section as verdicts
 from harness.report.documents import Page
 from harness.report.folder import (
-    PROVENANCE,
-    RESULTS,
+    PROVENANCE_FILE,
+    RESULTS_FILE,
     load_results,
     page_names,
     recognise_report,
     render_files,
 )
 from harness.report.frames import frame_of, table_frames
+from harness.report.layout import Section
 from harness.report.results import NotRun, Results
 from harness.report.table import Table
-from harness.report.terminal import render_section, render_terminal
+from harness.report.terminal import render_terminal
 
 
 def frames(results: Results) -> dict[str, pd.DataFrame]:
-    """By the name of their CSV file."""
-    not_run = [entry.model_dump() for entry in results.not_run]
+    """Return the content of each of a report's CSV files, by its name without a suffix."""
+    verdict_records = [verdicts.record(verdict) for verdict in verdicts.judge(results)]
+    not_run_records = [entry.model_dump() for entry in results.not_run]
     return table_frames(results) | {
-        "verdicts": frame_of(list(map(verdicts.record, verdicts.judge(results))), verdicts.VERDICT_COLUMNS),
-        "not_run": frame_of(not_run, dict.fromkeys(NotRun.model_fields, object)),
+        "verdicts": frame_of(verdict_records, verdicts.VERDICT_COLUMNS),
+        "not_run": frame_of(not_run_records, dict.fromkeys(NotRun.model_fields, object)),
     }
 
 
-def render(results: Results, shown: Container[str] = ()) -> str:
-    return render_terminal(Page.of(results, verdicts.section(verdicts.judge(results))), shown)
-
-
-def render_table(table: Table) -> str:
-    return render_section(table.section())
+def render(results: Results, skipped_titles: Container[str] = ()) -> str:
+    """Return the report as terminal text, without the sections whose titles are in `skipped_titles`."""
+    return render_terminal(Page.of(results, _claims_section(results)), skipped_titles)
 
 
 def render_rest(results: Results) -> str:
-    """What follows the tables, once each has been shown."""
-    return render(results, {table.section().title for table in results.tables})
+    """Return the terminal text that follows the tables, for a run that printed each table as it finished."""
+    return render(results, skipped_titles={table.section().title for table in results.tables})
+
+
+def _claims_section(results: Results) -> Section | None:
+    """Check the papers' claims against the results. Return None if the results bear on none of them."""
+    return verdicts.section(verdicts.judge(results))
 
 
 def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Sequence[Path] = ()) -> Output:
-    """Describes the report in `folder`. `planned` has the kind of each table that the new one will hold."""
+    """Describe the files of a report, so that conflicts with the user's files can be found before any work.
+
+    Args:
+        folder: The folder that the report will be written to.
+        planned: The class of each table that the report will hold.
+        inputs: The files that the command reads, which the report must never replace.
+    """
     kinds = table_kinds()
     pages = page_names(kinds)
-    columns = {stem: list(frame) for stem, frame in frames(Results(kinds, [])).items()}
-    names = [RESULTS, PROVENANCE, *pages, *(f"tables/{stem}.csv" for stem in columns)]
+    empty_frames = frames(Results(kinds, []))
+    columns = {stem: list(frame.columns) for stem, frame in empty_frames.items()}
+    names = [RESULTS_FILE, PROVENANCE_FILE, *pages, *(f"tables/{stem}.csv" for stem in columns)]
     # The other figures are named after their suite and data, and are checked once they are drawn.
     if planned.count(RankingTable) > 1:
         names += ["figures/overview.svg", "figures/overview.pdf"]
@@ -63,24 +74,29 @@ def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Seq
 
 
 def write_report(results: Results, out: Path | Output) -> None:
+    """Write every file of the report to a folder, or to an `Output` from `report_output`."""
     output = out if isinstance(out, Output) else report_output(out)
-    files = render_files(results, frames(results), verdicts.section(verdicts.judge(results)))
-    output.replace({name: data for name, data in files.items() if name not in output.untouched})
+    files = render_files(results, frames(results), _claims_section(results))
+    output.replace({name: content for name, content in files.items() if name not in output.untouched})
 
 
 def rewrite_report(folder: Path, out: Path | None) -> Results:
-    """Writes the report in `folder` again from its results.json, there or in `out`."""
+    """Render the report in `folder` again from its results.json, and return the results.
+
+    The report is written to `out`, or in place if that is None. In place, results.json is left untouched.
+    """
     in_place = out is None or out.resolve() == folder.resolve()
     # In place, the lock keeps another command from replacing the results in between.
     with locked(folder) if in_place else nullcontext():
         results = read_results(folder)
         output = report_output(out or folder, [type(table) for table in results.tables])
         if in_place:
-            output = replace(output, untouched=[RESULTS])
+            output = replace(output, untouched=[RESULTS_FILE])
         output.claim()
         write_report(results, output)
     return results
 
 
 def read_results(folder: Path) -> Results:
+    """Read the results.json of a report folder."""
     return load_results(folder, table_kinds())

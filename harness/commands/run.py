@@ -1,16 +1,19 @@
-"""Suites in, a report out."""
+"""This module runs suites: it loads them, computes their tables and writes the report."""
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from harness.commands.loading import load_suite
 from harness.commands.report import read_results, report_output, write_report
 from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
 from harness.core.files import shipped
+from harness.core.outputs import Output
 from harness.core.transaction import locked
 from harness.execution.cluster import ClusterPool
 from harness.execution.executor import Executor
@@ -19,12 +22,29 @@ from harness.execution.shipped import Shipped
 from harness.execution.store import Store
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.registry import table_kinds
+from harness.experiments.suite.kind import Experiment, Suite
 from harness.plugins.loading import plugged_in
+from harness.report.folder import RESULTS_FILE
 from harness.report.results import NotRun, Results
 from harness.report.table import Table
 
 FIT_MEGABYTES = 500
+"""Fitting one ranker on the CPU takes about this much memory."""
 SHIPPED_RESULTS = shipped("baselines") / "results"
+
+
+class _LoadedSuite(NamedTuple):
+    """A _LoadedSuite is one part of a suite file, with the name or path by which the user asked for it."""
+
+    requested_as: str | Path
+    suite: Suite[Any]
+
+
+class _PlannedTable(NamedTuple):
+    """A _PlannedTable is an experiment that is ready to run, with the class of the table it will return."""
+
+    table_class: type[Table]
+    experiment: Experiment
 
 
 @plugged_in()
@@ -41,61 +61,110 @@ def run_suites(
     show: Callable[[Table], None] = lambda table: None,
     overwrite: bool | None = None,
 ) -> Results:
-    """Every suite and data file is checked before the first network is built.
+    """Run suites and write their report.
 
-    With `keep`, the report in `out` keeps its other suites. The results returned are this run's alone.
-    `show` is given each table once it is ready. If no table can be computed, no report is written.
+    Every suite, data file and output file is checked before the first network is built. If all the data is
+    missing, no report is written.
+
+    Args:
+        names: The suites, as shipped names or as paths of YAML files.
+        tier: The tier to run, or None for each suite's default.
+        out: The folder for the report, or None to write no report.
+        store: The folder that keeps results between runs.
+        workers: The number of worker processes, or None for as many as fit.
+        device: "auto", "cpu" or "cuda".
+        scheduler: The address of a Dask scheduler, or None to run on this machine.
+        keep: True to keep the other suites' tables in the report that `out` already holds.
+        reuse: True to read the results that are shipped with the package, in place of computing them.
+        show: A function that is called with each table as soon as it is ready.
+        overwrite: True to replace the user's files in `out`, or None if the command has no such option.
+
+    Returns:
+        The results of this run alone, even with `keep`.
+
+    Example:
+        >>> _ = Path("mine.yaml").write_text("{benchmarks: [nb201/cifar100], methods: [snip]}")
+        >>> results = run_suites(["mine.yaml"], None, None, Path("store"), workers=1, device="cpu")
+        >>> [entry.benchmark for entry in results.not_run]  # Its data has not been downloaded.
+        ['nb201/cifar100']
     """
-    suites = [(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
-    titles = [(suite.name, type(suite)) for _, suite in suites]
-    if shared := [title for title in titles if titles.count(title) > 1]:
-        raise HarnessError(f"two suites of one kind are called {shared[0][0]!r}. Give one another `name`.")
-    machine = choose_device("cpu" if scheduler else device)
-
-    experiments, not_run = [], []
-    for name, suite in suites:
-        for subject in suite.subjects():
-            try:
-                experiments.append((suite.table_model, suite.prepare(subject)))
-            except MissingDataError as error:
-                command = shlex.join(["nas-harness", "run", str(name), "--tier", suite.tier])
-                reason = f"{str(error).removesuffix('.')}. Then run `{command}`."
-                not_run.append(NotRun(suite=suite.name, benchmark=subject, reason=reason))
+    loaded = _load_suites(names, tier)
+    machine = choose_device("cpu" if scheduler else device)  # On a cluster, the workers choose their device.
+    planned, not_run = _prepare_experiments(loaded)
     kinds = table_kinds()
-    if not experiments:
+    if not planned:
         if out is not None:
             warn(f"nothing could be run, so no report was written to {out}.")
         return Results(kinds, [], not_run)
-    size = count_workers(workers, machine, max(experiment.task_megabytes for _, experiment in experiments))
-    output = None
-    if out is not None:
-        planned = [kind for kind, _ in experiments]
-        if earlier := _earlier(out, keep):  # A damaged report is better found now than after the run.
-            rerun = {suite.name for _, suite in suites}
-            planned += [type(table) for table in earlier.tables if table.suite not in rerun]
-        # With `keep`, a suite may read another's table from the report, since its rows are written again.
-        inputs = [] if keep else [file for _, suite in suites for file in suite.input_files()]
-        output = replace(report_output(out, planned, inputs), overwrite=overwrite)
-        output.claim()
-    stored = Store(store)
-    worker_pool = ClusterPool(scheduler, device, workers) if scheduler else LocalPool(machine, size)
-    processor = choose_device("cpu")
-    cpu_pool = (
-        LocalPool(processor, count_workers(workers, processor, FIT_MEGABYTES)) if machine.gpus else None
-    )
+    task_megabytes = max(experiment.task_megabytes for _, experiment in planned)
+    worker_count = count_workers(workers, machine, task_megabytes)
+    output = None if out is None else _claim_report(out, loaded, planned, keep, overwrite)
+
+    result_store = Store(store)
+    worker_pool = ClusterPool(scheduler, device, workers) if scheduler else LocalPool(machine, worker_count)
+    cpu_pool = None
+    if machine.gpus:  # Rankers are fitted on the CPU, by workers of their own.
+        cpu = choose_device("cpu")
+        cpu_pool = LocalPool(cpu, count_workers(workers, cpu, FIT_MEGABYTES))
+    shipped_results = Shipped(SHIPPED_RESULTS) if reuse else None
+
     tables = []
-    with Executor(worker_pool, stored, cpu_pool, Shipped(SHIPPED_RESULTS) if reuse else None) as executor:
-        for experiment in (its for kind in kinds for model, its in experiments if model is kind):
-            tables.append(experiment.run(executor))
-            show(tables[-1])
+    with Executor(worker_pool, result_store, cpu_pool, shipped_results) as executor:
+        for _, experiment in sorted(planned, key=lambda entry: kinds.index(entry.table_class)):
+            table = experiment.run(executor)
+            tables.append(table)
+            show(table)
     results = Results(kinds, tables, not_run)
     if output is not None:
         with locked(output.folder):  # Two runs that both `keep` must not lose each other's tables.
-            earlier = _earlier(output.folder, keep)
-            write_report(results.after(earlier) if earlier else results, output)
+            earlier = _read_earlier_results(output.folder) if keep else None
+            write_report(results.merged_into(earlier) if earlier else results, output)
     return results
 
 
-def _earlier(folder: Path, keep: bool) -> Results | None:
+def _load_suites(names: Sequence[str | Path], tier: str | None) -> list[_LoadedSuite]:
+    """Load every part of each suite file, and refuse two parts whose tables would have the same name."""
+    loaded = [_LoadedSuite(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
+    for (name, _), count in Counter((suite.name, type(suite)) for _, suite in loaded).items():
+        if count > 1:
+            raise HarnessError(f"two suites of the same kind are called {name!r}. Give one another `name`.")
+    return loaded
+
+
+def _prepare_experiments(loaded: list[_LoadedSuite]) -> tuple[list[_PlannedTable], list[NotRun]]:
+    """Load the data of each suite. Return the experiments that can run, and those whose data is missing."""
+    planned = []
+    not_run = []
+    for requested_as, suite in loaded:
+        for data_name in suite.subjects():
+            try:
+                planned.append(_PlannedTable(suite.table_model, suite.prepare(data_name)))
+            except MissingDataError as error:
+                command = shlex.join(["nas-harness", "run", str(requested_as), "--tier", suite.tier])
+                reason = f"{str(error).removesuffix('.')}. Then run `{command}`."
+                not_run.append(NotRun(suite=suite.name, benchmark=data_name, reason=reason))
+    return planned, not_run
+
+
+def _claim_report(
+    out: Path, loaded: list[_LoadedSuite], planned: list[_PlannedTable], keep: bool, overwrite: bool | None
+) -> Output:
+    """Check, before the run, that the report can be written to `out` without replacing the user's files."""
+    table_classes = [table_class for table_class, _ in planned]
+    if keep:
+        # A suite may then read another suite's table from the report, since its rows are written again.
+        protected_inputs = []
+        if earlier := _read_earlier_results(out):  # A damaged report is found now, and not after the run.
+            rerun_suites = {suite.name for _, suite in loaded}
+            table_classes += [type(table) for table in earlier.tables if table.suite not in rerun_suites]
+    else:
+        protected_inputs = [file for _, suite in loaded for file in suite.input_files()]
+    output = replace(report_output(out, table_classes, protected_inputs), overwrite=overwrite)
+    output.claim()
+    return output
+
+
+def _read_earlier_results(folder: Path) -> Results | None:
+    """Return the results of the report in `folder`, or None if it has no report."""
     with locked(folder):
-        return read_results(folder) if keep and os.path.exists(folder / "results.json") else None
+        return read_results(folder) if os.path.exists(folder / RESULTS_FILE) else None

@@ -1,4 +1,7 @@
-"""Every kind. It is not in `__init__`, so that a worker imports a task without the report's libraries."""
+"""This module lists the kinds of experiment.
+
+The list is not in `__init__`, so that a worker can import a task without the report's slow libraries.
+"""
 
 from typing import Any
 
@@ -9,11 +12,14 @@ from harness.experiments.suite.kind import Suite
 from harness.experiments.truth.suite import TruthSuite
 from harness.report.table import Table
 
-# In the order of a report. The first is that of a suite which names none.
 KINDS: dict[str, type[Suite[Any]]] = {
-    its.kind: its for its in (RankingSuite, SelectionSuite, SearchSuite, TruthSuite)
+    suite_class.kind: suite_class for suite_class in (RankingSuite, SelectionSuite, SearchSuite, TruthSuite)
 }
+"""This maps each value of a suite's key `kind` to its class, in the order of a report."""
+DEFAULT_KIND = RankingSuite.kind
+"""A suite file that has no key `kind` is of this kind."""
 
 
 def table_kinds() -> list[type[Table]]:
-    return [kind.table_model for kind in KINDS.values()]
+    """Return the table class of each kind of experiment, in the order of a report."""
+    return [suite_class.table_model for suite_class in KINDS.values()]

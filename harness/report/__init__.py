@@ -1,1 +1,4 @@
-"""Any table as HTML, Markdown, LaTeX, CSV and terminal text. Nothing here names a kind or imports torch."""
+"""This package renders any table as HTML, Markdown, LaTeX, CSV or terminal text.
+
+It knows no kind of experiment, only the contract in `table.py`, and it never imports torch.
+"""

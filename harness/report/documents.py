@@ -1,4 +1,4 @@
-"""The report as Markdown, LaTeX and HTML. Each template escapes every value that it prints."""
+"""This module assembles a report's page, and renders it as Markdown, LaTeX or HTML."""
 
 import re
 from collections import Counter
@@ -8,52 +8,30 @@ from itertools import islice
 
 import jinja2
 
+from harness.report.escaping import escape_latex, escape_markdown
 from harness.report.layout import Answer, Section
 from harness.report.pictures import Picture, file_stems, style
 from harness.report.results import NotRun, Results
 
+REPORT_TITLE = "nas-harness report"
 MAX_UNFOLDED = 6
-"""A report of more tables opens with answers to a few questions, and folds the tables away."""
-GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
-upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
-LATEX_ESCAPES = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        **{letter: f"$\\{name}$" for letter, name in zip(GREEK, GREEK_NAMES.split(), strict=True)},
-        "≥": r"$\geq$",
-        "≤": r"$\leq$",
-        "≈": r"$\approx$",
-        "→": r"$\to$",
-        "−": "$-$",
-        "∞": r"$\infty$",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        "†": r"\dag{}",
-    }
-)
-
-
-def escape_markdown(text: object) -> str:
-    # An underscore inside a word is plain text already.
-    return re.sub(r"[\\`*<>\[\]|~&#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(text).split()))
-
-
-def escape_latex(text: object) -> str:
-    escaped = " ".join(str(text).split()).translate(LATEX_ESCAPES)
-    return re.sub(r"(?<![\w$])-(?=\d)", "$-$", escaped)
+"""A report with more tables than this opens with a summary across the tables, and collapses each table."""
 
 
 @dataclass(frozen=True)
 class Page:
+    """A Page is a whole document, ready to be rendered in any format.
+
+    Attributes:
+        title: The main heading.
+        parts: Each section with its figures.
+        claims: The section that checks the papers' claims, if any claim could be checked.
+        not_run: The benchmarks that were skipped because their data is missing.
+        provenance: The date, versions, machines and data checksums, by topic.
+        answers: The lines of the summary at the top.
+        folded: True if the sections are collapsed until the reader opens them.
+    """
+
     title: str
     parts: list[tuple[Section, list[Picture]]]
     claims: Section | None = None
@@ -62,47 +40,89 @@ class Page:
     answers: Sequence[Answer] = ()
     folded: bool = False
 
+    @classmethod
+    def of(cls, results: Results, claims: Section | None = None, drawn: bool = False) -> "Page":
+        """Assemble the report of a run.
+
+        Args:
+            results: The run's tables.
+            claims: The section that checks the papers' claims, if there is one.
+            drawn: True to draw the figures, which is slow. Otherwise the page has none.
+
+        Returns:
+            The page, with its sections in the order of `results.kinds`.
+
+        Example:
+            >>> page = Page.of(Results(kinds=[], tables=[]))
+            >>> render_markdown(page).strip()
+            '# nas-harness report'
+        """
+        parts = _sections_with_figures(results, drawn)
+        summary = _summary_across_tables(results) if len(results.tables) > MAX_UNFOLDED else []
+        is_folded = bool(summary)
+        if not is_folded:
+            summary = [Answer.of(section) for section, _ in parts if section.finding]
+        if claims:
+            summary.append(Answer.of(claims))
+        return cls(REPORT_TITLE, parts, claims, results.not_run, _provenance(results), summary, is_folded)
+
     @property
     def shown(self) -> list[tuple[Section, list[Picture]]]:
-        """With the claims, in the order of reading."""
+        """Return all sections in the order of reading: the leading ones, then the claims, then the rest."""
         parts = [(self.claims, []), *self.parts] if self.claims else self.parts
-        return sorted(parts, key=lambda part: not part[0].leads)
+        leading = [(section, pictures) for section, pictures in parts if section.leads]
+        others = [(section, pictures) for section, pictures in parts if not section.leads]
+        return leading + others
 
     @property
     def anchors(self) -> dict[str, str]:
-        """By title, as GitHub makes them."""
-        anchors, uses = {}, Counter[str]()
+        """Return the link target of each section by its title, as GitHub derives it from a heading."""
+        anchors = {}
+        earlier_uses = Counter[str]()
         for section, _ in self.shown:
-            plain = re.sub(r"[^\w -]", "", " ".join(section.title.lower().split())).replace(" ", "-")
-            anchors[section.title] = plain + f"-{uses[plain]}" * bool(uses[plain])
-            uses[plain] += 1
+            lower_case_title = " ".join(section.title.lower().split())
+            slug = re.sub(r"[^\w -]", "", lower_case_title).replace(" ", "-")
+            anchors[section.title] = f"{slug}-{earlier_uses[slug]}" if earlier_uses[slug] else slug
+            earlier_uses[slug] += 1
         return anchors
 
     @property
     def guides(self) -> list[str]:
+        """Return the sections' paragraphs on how to read them, without repeats."""
         return list(dict.fromkeys(section.guide for section, _ in self.parts if section.guide))
 
-    @classmethod
-    def of(cls, results: Results, claims: Section | None = None, drawn: bool = False) -> "Page":
-        """Only a `drawn` page has figures, which take a while."""
-        stems, parts = iter(file_stems([table.subject for table in results.tables])), []
-        for kind in results.kinds:
-            tables = results.of(kind)
-            parts += kind.parts(tables, list(islice(stems, len(tables))))
-        with style():
-            shown = [(section, draw() if drawn else []) for section, draw in parts]
-        machines = "; ".join(dict.fromkeys(name for table in results.tables for name in table.machines))
-        provenance = {"Written": results.created, **results.versions}
-        provenance |= {"Computed on": machines} if machines else {}
-        for name in dict.fromkeys(table.subject[1] for table in results.tables):
-            checksums = (table.checksum for table in results.tables if table.subject[1] == name)
-            provenance[name] = " | ".join(dict.fromkeys(checksums))
-        kinds = [kind for kind in results.kinds if results.of(kind) and len(results.tables) > MAX_UNFOLDED]
-        answers = [answer for kind in kinds for answer in kind.answers(results.of(kind))]
-        if not (folded := bool(answers)):
-            answers = [Answer.of(section) for section, _ in shown if section.finding]
-        answers += [Answer.of(claims)] if claims else []
-        return cls("nas-harness report", shown, claims, results.not_run, provenance, answers, folded)
+
+def _sections_with_figures(results: Results, draw_figures: bool) -> list[tuple[Section, list[Picture]]]:
+    """Let each kind of table arrange its sections, and draw their figures if `draw_figures` is set."""
+    unused_stems = iter(file_stems([table.suite_and_data for table in results.tables]))
+    parts = []
+    for kind in results.kinds:
+        tables = results.of(kind)
+        stems = list(islice(unused_stems, len(tables)))
+        parts += kind.parts(tables, stems)
+    with style():
+        return [(section, draw() if draw_figures else []) for section, draw in parts]
+
+
+def _summary_across_tables(results: Results) -> list[Answer]:
+    """Collect the summary lines that each kind of table gives for a long report."""
+    summary = []
+    for kind in results.kinds:
+        if tables := results.of(kind):
+            summary += kind.answers(tables)
+    return summary
+
+
+def _provenance(results: Results) -> dict[str, str]:
+    """Return the run's date, package versions and machines, and the checksums of its data."""
+    provenance = {"Written": results.created, **results.versions}
+    machines = "; ".join(dict.fromkeys(machine for table in results.tables for machine in table.machines))
+    if machines:
+        provenance["Computed on"] = machines
+    for data_name in dict.fromkeys(table.data_name for table in results.tables):
+        checksums = [table.checksum for table in results.tables if table.data_name == data_name]
+        provenance[data_name] = " | ".join(dict.fromkeys(checksums))
+    return provenance
 
 
 def render_markdown(page: Page) -> str:
@@ -114,11 +134,11 @@ def render_latex(page: Page) -> str:
 
 
 def render_html(page: Page) -> str:
-    return _render("report.html.jinja", page, None)
+    return _render("report.html.jinja", page, escape=None)
 
 
-def _render(template: str, page: Page, escape: Callable[[object], str] | None) -> str:
-    """Without `escape`, values are escaped for HTML."""
+def _render(template_name: str, page: Page, escape: Callable[[object], str] | None) -> str:
+    """Fill a template from a page, passing each value through `escape`. None means HTML escaping."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.report"),
         undefined=jinja2.StrictUndefined,
@@ -128,5 +148,5 @@ def _render(template: str, page: Page, escape: Callable[[object], str] | None) -
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    derived = {"shown": page.shown, "anchors": page.anchors, "guides": page.guides}
-    return environment.get_template(template).render(vars(page) | derived)
+    properties = {"shown": page.shown, "anchors": page.anchors, "guides": page.guides}
+    return environment.get_template(template_name).render(vars(page) | properties)

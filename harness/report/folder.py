@@ -1,4 +1,4 @@
-"""The report folder."""
+"""This module renders the files of a report folder, reads them back, and recognises them."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,56 +15,77 @@ from harness.core.errors import HarnessError
 from harness.core.files import read_text
 from harness.core.outputs import head, json_object
 from harness.core.transaction import locked
-from harness.report import documents
+from harness.report.documents import REPORT_TITLE, Page, render_html, render_latex, render_markdown
 from harness.report.layout import Section
 from harness.report.results import Results
 from harness.report.signatures import is_figure, is_page
 from harness.report.table import Table
 
-RESULTS, PROVENANCE = "results.json", "provenance.json"
-FORMATS = {"tex": documents.render_latex, "md": documents.render_markdown, "html": documents.render_html}
+RESULTS_FILE = "results.json"
+PROVENANCE_FILE = "provenance.json"
+MAX_RESULTS_MEGABYTES = 1000
+RENDERERS_BY_SUFFIX = {"tex": render_latex, "md": render_markdown, "html": render_html}
 
 
 def page_names(kinds: Sequence[type[Table]]) -> list[str]:
-    """Returns the names of the Markdown, HTML and LaTeX files that every report has."""
+    """Return the names of the Markdown, HTML and LaTeX files that every report has."""
     names = ["report.md", "report.html"]
     for kind in kinds:
-        names.append(f"tables/{next(iter(kind.columns))}.tex")
-        names += [f"tables/{stem}.{suffix}" for stem in kind.extracts([]) for suffix in FORMATS]
+        names.append(f"tables/{kind.main_file()}.tex")
+        names += [f"tables/{stem}.{suffix}" for stem in kind.extracts([]) for suffix in RENDERERS_BY_SUFFIX]
     return names
 
 
 def render_files(
     results: Results, frames: dict[str, pd.DataFrame], claims: Section | None
 ) -> dict[str, bytes]:
-    """Returns a report's files by name, in the order of writing: results.json is last."""
-    page = documents.Page.of(results, claims, drawn=True)
-    pictures = [picture for _, drawn in page.parts for picture in drawn]
-    figures = {name: data for picture in pictures for name, data in picture.by_file_name.items()}
-    provenance = results.dump(lambda table: table.provenance()) | {"figures": list(figures)}
-    texts = {
-        "report.md": documents.render_markdown(page),
-        "report.html": documents.render_html(page),
-        **{f"tables/{name}.csv": to_csv(frame) for name, frame in frames.items()},
-    }
+    """Render every file of a report, without writing anything.
+
+    Args:
+        results: The run's tables.
+        frames: The content of each CSV file, by its name without a suffix.
+        claims: The section that checks the papers' claims, if there is one.
+
+    Returns:
+        Each file's content by its path inside the folder, in the order of writing. results.json is last.
+    """
+    page = Page.of(results, claims, drawn=True)
+    figures: dict[str, bytes] = {}
+    for _, pictures in page.parts:
+        for picture in pictures:
+            figures |= picture.by_file_name
+
+    texts = {"report.md": render_markdown(page), "report.html": render_html(page)}
+    texts |= {f"tables/{stem}.csv": to_csv(frame) for stem, frame in frames.items()}
     for kind in results.kinds:
-        alone = documents.Page.of(replace(results, tables=results.of(kind)))
-        texts[f"tables/{next(iter(kind.columns))}.tex"] = documents.render_latex(alone)
-        for stem, sections in kind.extracts(results.of(kind)).items():
-            extract = documents.Page(page.title, [(section, []) for section in sections])
-            texts |= {f"tables/{stem}.{suffix}": render(extract) for suffix, render in FORMATS.items()}
-    texts[PROVENANCE] = json.dumps(provenance, indent=1)
-    texts[RESULTS] = to_json(results.dump(), inf_nan_mode="null").decode()
+        texts |= _render_files_for_papers(results, kind)
+    provenance = results.dump(lambda table: table.provenance()) | {"figures": list(figures)}
+    texts[PROVENANCE_FILE] = json.dumps(provenance, indent=1)
+    texts[RESULTS_FILE] = to_json(results.dump(), inf_nan_mode="null").decode()
+
     files = {f"figures/{name}": data for name, data in figures.items()}
     return files | {name: text.encode() for name, text in texts.items()}
 
 
+def _render_files_for_papers(results: Results, kind: type[Table]) -> dict[str, str]:
+    """Return the LaTeX file of one kind's tables, and the kind's extracts in every format, by path."""
+    tables = results.of(kind)
+    texts = {f"tables/{kind.main_file()}.tex": render_latex(Page.of(replace(results, tables=tables)))}
+    for stem, sections in kind.extracts(tables).items():
+        extract = Page(REPORT_TITLE, [(section, []) for section in sections])
+        for suffix, render in RENDERERS_BY_SUFFIX.items():
+            texts[f"tables/{stem}.{suffix}"] = render(extract)
+    return texts
+
+
 def load_results(folder: Path, kinds: Sequence[type[Table]]) -> Results:
-    path, remedy = folder / RESULTS, "`nas-harness run` writes it, from the store where it can."
+    """Read a report folder's results.json, which may hold tables of the given kinds only."""
+    path = folder / RESULTS_FILE
+    remedy = "`nas-harness run` writes it, and reuses the results that are in the store."
     with locked(folder):
         if not path.is_file():
             raise HarnessError(f"there is no {path}. {remedy}")
-        text = read_text(path, 1000)
+        text = read_text(path, MAX_RESULTS_MEGABYTES)
     try:
         return Results.load(text, kinds)
     except ValidationError:
@@ -72,25 +93,36 @@ def load_results(folder: Path, kinds: Sequence[type[Table]]) -> Results:
 
 
 def recognise_report(folder: Path, pages: Sequence[str], columns: Mapping[str, Sequence[str]]) -> list[str]:
-    """Returns the files of a report that has no record. `columns` are those of each CSV file, by its stem."""
-    parsed = {name: json_object(folder / name) for name in (RESULTS, PROVENANCE)}
-    names = [name for name, document in parsed.items() if _has_our_heading(document)]
-    if not names:
+    """Identify a report's files by their content, in a folder that has no record of what was written there.
+
+    Args:
+        folder: The folder to look in.
+        pages: The names of the Markdown, HTML and LaTeX files that a report has.
+        columns: The columns of each CSV file that a report has, by its name without a suffix.
+
+    Returns:
+        The files that some release of this package wrote, as paths inside the folder.
+    """
+    documents = {name: json_object(folder / name) for name in (RESULTS_FILE, PROVENANCE_FILE)}
+    recognised = [name for name, document in documents.items() if _has_report_header(document)]
+    if not recognised:
         return []
-    names += [name for name in pages if is_page(folder / name, "nas-harness report")]
-    for stem, own_columns in columns.items():
-        # Releases only add columns, and at the end.
-        if head(folder / f"tables/{stem}.csv").startswith(",".join(own_columns[:3]).encode()):
-            names.append(f"tables/{stem}.csv")
-    figures = parsed[PROVENANCE].get("figures") if PROVENANCE in names else None
-    if isinstance(figures, list):
-        listed = (f"figures/{Path(str(figure)).name}" for figure in figures)
-        names += [name for name in listed if is_figure(folder / name)]
-    return names
+    recognised += [name for name in pages if is_page(folder / name, REPORT_TITLE)]
+    for stem, column_names in columns.items():
+        # Releases only add columns at the end, so the first three are the same in all of them.
+        header_start = ",".join(column_names[:3]).encode()
+        if head(folder / f"tables/{stem}.csv").startswith(header_start):
+            recognised.append(f"tables/{stem}.csv")
+    listed_figures = documents[PROVENANCE_FILE].get("figures")
+    if PROVENANCE_FILE in recognised and isinstance(listed_figures, list):
+        # Only the last part of each name is used, so that no entry can point outside the folder.
+        figure_names = [f"figures/{Path(str(figure)).name}" for figure in listed_figures]
+        recognised += [name for name in figure_names if is_figure(folder / name)]
+    return recognised
 
 
-def _has_our_heading(document: dict[str, Any]) -> bool:
+def _has_report_header(document: dict[str, Any]) -> bool:
+    """Return True if a JSON object has the keys with which results.json and provenance.json begin."""
     versions = document.get("versions")
-    return (
-        document.keys() >= {"format", "created"} and isinstance(versions, dict) and "nas-harness" in versions
-    )
+    names_this_package = isinstance(versions, dict) and "nas-harness" in versions
+    return "format" in document and "created" in document and names_this_package

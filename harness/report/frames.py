@@ -1,4 +1,4 @@
-"""Results as DataFrames, and as the CSV files of the same columns."""
+"""This module turns results into DataFrames, which have the same columns as the report's CSV files."""
 
 from collections import defaultdict
 from typing import Any
@@ -11,27 +11,35 @@ from harness.stats.interval import Interval, ends_of
 
 
 def table_frames(results: Results) -> dict[str, pd.DataFrame]:
-    """Those of every kind, by the name of their file."""
-    records: dict[str, list[Record]] = defaultdict(list)
+    """Return a DataFrame for each CSV file, by file name. A kind with no tables gets empty ones."""
+    records_by_file: dict[str, list[Record]] = defaultdict(list)
     for table in results.tables:
-        head = table.model_dump(include={"suite", table.watched.subject})
-        for name, rows in table.records().items():
-            records[name] += [head | row for row in rows]
-    columns = {name: types for kind in results.kinds for name, types in kind.columns.items()}
-    return {name: frame_of(records[name], types) for name, types in columns.items()}
+        common_fields = table.model_dump(include={"suite", table.watched.subject})
+        for file_name, records in table.records().items():
+            records_by_file[file_name] += [common_fields | record for record in records]
+    frames = {}
+    for kind in results.kinds:
+        for file_name, column_types in kind.columns.items():
+            frames[file_name] = frame_of(records_by_file[file_name], column_types)
+    return frames
 
 
 def frame_of(records: list[Record], columns: dict[str, Any]) -> pd.DataFrame:
+    """Build a DataFrame with the given columns and types, and one row for each record.
+
+    If `columns` has the key `OTHERS`, each further key of the records becomes a column of that type.
+    """
+    column_types = {name: dtype for name, dtype in columns.items() if name != OTHERS}
     if OTHERS in columns:
-        others = {key: columns[OTHERS] for record in records for key in record if key not in columns}
-        columns = {name: its for name, its in columns.items() if name != OTHERS} | others
-    return pd.DataFrame(list(map(_flattened, records)), columns=list(columns)).astype(columns)
+        column_types |= {key: columns[OTHERS] for record in records for key in record if key not in columns}
+    rows = [_expand_intervals(record) for record in records]
+    return pd.DataFrame(rows, columns=list(column_types)).astype(column_types)
 
 
-def _flattened(record: Record) -> Record:
-    intervals = {name: its for name, its in record.items() if isinstance(its, Interval)}
-    return record | {
-        column: number
-        for name, its in intervals.items()
-        for column, number in zip(ends_of(name), (its.value, its.low, its.high), strict=True)
-    }
+def _expand_intervals(record: Record) -> Record:
+    """Return a copy in which each `Interval` under NAME is three numbers: NAME, NAME_low and NAME_high."""
+    expanded = dict(record)
+    for name, entry in record.items():
+        if isinstance(entry, Interval):
+            expanded.update(zip(ends_of(name), (entry.value, entry.low, entry.high), strict=True))
+    return expanded

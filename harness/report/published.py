@@ -1,4 +1,4 @@
-"""Other people's figures, from baselines/, to stand beside ours."""
+"""This module looks up figures that others have published, in baselines/, to show them beside ours."""
 
 import csv
 from dataclasses import dataclass
@@ -9,58 +9,77 @@ from harness.core.files import shipped
 
 @dataclass(frozen=True)
 class Published:
+    """This class holds one published figure, such as a method's Kendall τ on a benchmark."""
+
     benchmark: str
     method: str
     metric: str
     value: float
     source: str
-    """The citation, and how its protocol differs."""
+    """This text cites the publication, and says how its protocol differs from ours."""
     labels: int = 0
+    """The method was trained on this many known accuracies. It is 0 for a method that does not learn."""
 
 
 def published(benchmark: str, method: str, metric: str, labels: int = 0) -> Published | None:
-    return _figures().get((benchmark, method, metric, labels))
+    """Return the published figure for this benchmark, method, metric and number of labels, or None."""
+    return _load_figures().get((benchmark, method, metric, labels))
 
 
 def published_rankers(benchmark: str) -> list[Published]:
-    """The Kendalls of those that learn."""
+    """Return every published Kendall τ of a learned ranker on the benchmark."""
     return [
-        its
-        for its in _figures().values()
-        if (its.benchmark, its.metric) == (benchmark, "kendall") and its.labels
+        figure
+        for figure in _load_figures().values()
+        if figure.benchmark == benchmark and figure.metric == "kendall" and figure.labels
     ]
 
 
 def published_columns(benchmark: str, method: str, *metrics: str, labels: int = 0) -> dict[str, float | str]:
+    """Return the CSV fields `published_METRIC` and `published_METRIC_source`, where a figure exists."""
     columns: dict[str, float | str] = {}
-    for its in filter(None, (published(benchmark, method, metric, labels) for metric in metrics)):
-        columns |= {f"published_{its.metric}": its.value, f"published_{its.metric}_source": its.source}
+    for metric in metrics:
+        if figure := published(benchmark, method, metric, labels):
+            columns[f"published_{metric}"] = figure.value
+            columns[f"published_{metric}_source"] = figure.source
     return columns
 
 
 def published_methods(benchmark: str) -> list[str]:
-    return list(dict.fromkeys(method for subject, method, *_ in _figures() if subject == benchmark))
+    """Return the names of the methods that have a published figure on the benchmark."""
+    methods = [figure.method for figure in _load_figures().values() if figure.benchmark == benchmark]
+    return list(dict.fromkeys(methods))
 
 
 def figures_from(name: str) -> list[Published]:
-    return [figure for figure in _figures().values() if figure.source == source(name)]
+    """Return all figures of the publication that has this short name in baselines/sources.csv."""
+    return [figure for figure in _load_figures().values() if figure.source == source(name)]
 
 
 @cache
 def source(name: str) -> str:
-    return next(
-        f"{row['citation']}. {row['caveat']}" for row in _rows("sources.csv") if row["source"] == name
-    )
+    """Return the citation and caveat of the publication that has this short name in baselines/sources.csv."""
+    row = next(row for row in _read_csv("sources.csv") if row["source"] == name)
+    return f"{row['citation']}. {row['caveat']}"
 
 
 @cache
-def _figures() -> dict[tuple[str, str, str, int], Published]:
+def _load_figures() -> dict[tuple[str, str, str, int], Published]:
+    """Return every published figure, by (benchmark, method, metric, labels)."""
     figures = {}
-    for row in [*_rows("published-ranking.csv"), *_rows("published-search.csv")]:
-        names, labels = (row["benchmark"], row["method"], row["metric"]), int(row.get("labels") or 0)
-        figures[*names, labels] = Published(*names, float(row["value"]), source(row["source"]), labels)
+    for row in [*_read_csv("published-ranking.csv"), *_read_csv("published-search.csv")]:
+        figure = Published(
+            benchmark=row["benchmark"],
+            method=row["method"],
+            metric=row["metric"],
+            value=float(row["value"]),
+            source=source(row["source"]),
+            labels=int(row.get("labels") or 0),
+        )
+        figures[figure.benchmark, figure.method, figure.metric, figure.labels] = figure
     return figures
 
 
-def _rows(filename: str) -> list[dict[str, str]]:
-    return list(csv.DictReader((shipped("baselines") / filename).read_text(encoding="utf-8").splitlines()))
+def _read_csv(filename: str) -> list[dict[str, str]]:
+    text = (shipped("baselines") / filename).read_text(encoding="utf-8")
+    return list(csv.DictReader(text.splitlines()))

@@ -1,4 +1,7 @@
-"""Recognises the pages and figures that any release wrote, in a folder that has no record of them."""
+"""This module recognises the pages and figures that any release wrote, by their content.
+
+A command needs this in a folder that has no record of its files, to tell them from the user's.
+"""
 
 import re
 from pathlib import Path
@@ -9,18 +12,22 @@ MAX_FIGURE_BYTES = 2**25
 
 
 def is_page(path: Path, title: str) -> bool:
-    """Whether it is a Markdown or HTML page whose title begins with `title`, or our LaTeX tables."""
-    start = head(path)
+    """Return True for a Markdown or HTML page whose title begins with `title`, or for our LaTeX tables."""
+    first_bytes = head(path)
     if path.suffix == ".html":
-        return start.startswith(b"<!doctype html>") and f"<title>{title}".encode() in start
+        return first_bytes.startswith(b"<!doctype html>") and f"<title>{title}".encode() in first_bytes
     if path.suffix == ".tex":
-        return start.startswith(rb"% Needs \usepackage{booktabs")
-    return start.startswith(f"# {title}".encode())
+        return first_bytes.startswith(rb"% Needs \usepackage{booktabs")
+    return first_bytes.startswith(f"# {title}".encode())
 
 
 def is_figure(path: Path) -> bool:
-    """Whether matplotlib drew it without a date, which it leaves out only when asked."""
-    data = head(path, MAX_FIGURE_BYTES)
+    """Return True for a PDF or SVG that matplotlib saved without a date.
+
+    Matplotlib adds a date unless it is asked not to, so a user's own figure almost always has one.
+    """
+    content = head(path, MAX_FIGURE_BYTES)
     if path.suffix == ".pdf":
-        return b"/Creator (Matplotlib" in data and b"/CreationDate" not in data
-    return bool(re.search(rb'<svg [^>]*width="[\d.]+pt"', data[:1024])) and b"<dc:date>" not in data
+        return b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
+    has_matplotlib_header = re.search(rb'<svg [^>]*width="[\d.]+pt"', content[:1024]) is not None
+    return has_matplotlib_header and b"<dc:date>" not in content

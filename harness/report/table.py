@@ -1,4 +1,4 @@
-"""What a table of any kind gives to the report and to `compare`."""
+"""This module defines `Table`, the contract between an experiment's results and the report."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,88 +11,186 @@ from harness.report.layout import Answer, Section
 from harness.report.pictures import Picture
 
 Record = dict[str, Any]
-"""One row of a CSV file. An `Interval` fills three columns, and a key that is no column is ignored."""
+"""A Record is one row of a CSV file, by column name.
+
+An `Interval` under NAME fills the columns NAME, NAME_low and NAME_high. Unknown keys are ignored.
+"""
 OTHERS = "*"
-"""As the name of a column, it stands for every further key of the records."""
+"""This name in `Table.columns` stands for every key of the records that has no column of its own."""
 Part = tuple[Section, Callable[[], list[Picture]]]
-"""A section, and what draws its figures."""
+"""A Part is a section, and a function that draws its figures. Drawing is slow, so it happens on demand."""
 
 
 class Watched(NamedTuple):
-    """What `compare` reads of a kind's first CSV file, and of its entries in provenance.json."""
+    """This tuple tells `nas-harness compare` how to compare two tables of one kind.
+
+    Columns are those of the kind's main CSV file. Fields are those of the table, as provenance.json has them.
+
+    Attributes:
+        subject: The column, and the field, that names the table's data, such as "benchmark".
+        metrics: The columns whose values are compared. One without an interval borrows the first one's width.
+        protocol: The fields in which two tables must agree to be comparable.
+        row_names: The columns that together identify a row.
+        row_protocol: The columns in which two rows must agree to be comparable.
+        counts: The columns that must be exactly equal, because they do not depend on the machine.
+        platform: The field that lists the machines on which the table was computed.
+        chaotic: True if a machine that rounds differently can give one seed a wholly different outcome.
+        tag: A suffix for the table's name, which separates it from another kind's table on the same data.
+    """
 
     subject: str
-    """The column, and the table's field, that names the data."""
     metrics: tuple[str, ...]
-    """One with no interval of its own borrows the width of the first's."""
     protocol: tuple[str, ...] = ()
-    """Fields in which two tables must agree to be compared."""
     row_names: tuple[str, ...] = ("method",)
     row_protocol: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
-    """Columns that no machine can change."""
     platform: str = ""
-    """The field that says where it was computed."""
     chaotic: bool = False
-    """Whether other rounding gives a single seed another outcome altogether."""
     tag: str = ""
-    """Tells its tables from those of an earlier kind on the same data."""
 
 
 class Table(BaseModel, ABC):
-    """One suite on one benchmark or image set. Its fields are all that its report is made from."""
+    """A Table holds the results of one suite on one benchmark or image set.
+
+    Each kind of experiment has one subclass. It sets the three class attributes, declares its results as
+    fields, and implements `section` and `records`. The other methods are optional.
+
+    The fields are saved in results.json, and the whole report is made from them. So that an earlier
+    release's file still loads, give every new field a default.
+
+    Attributes:
+        listed_under: The key under which results.json and provenance.json list the tables of this kind.
+        columns: The type of each column, by the name of the CSV file and then of the column. The first file
+            is the main one: `compare` reads it, and the LaTeX file is named after it.
+        watched: The columns and fields that `compare` reads.
+        suite: The name of the suite that produced the table.
+
+    Example:
+        >>> from harness.report.layout import Grid
+        >>> class ErrorTable(Table):
+        ...     listed_under = "errors"
+        ...     columns = {"errors": {"suite": object, "dataset": object, "method": object, "error": float}}
+        ...     watched = Watched("dataset", metrics=("error",))
+        ...     dataset: str
+        ...     error: float
+        ...
+        ...     def section(self):
+        ...         grid = Grid("Test error", ["Method", "Error"], [["mine", f"{self.error:.2f}"]])
+        ...         return Section(f"{self.suite}: {self.dataset}", {}, [grid], [], "Lower is better.")
+        ...
+        ...     def records(self):
+        ...         return {"errors": [{"method": "mine", "error": self.error}]}
+        >>> table = ErrorTable(suite="demo", dataset="digits", error=0.25)
+        >>> table.section().title
+        'demo: digits'
+        >>> table.provenance()
+        {'suite': 'demo', 'dataset': 'digits', 'error': 0.25}
+    """
 
     listed_under: ClassVar[str]
-    """In results.json and provenance.json."""
     columns: ClassVar[dict[str, dict[str, Any]]]
-    """By CSV file, the type of each column. The first file's name is the kind's."""
     watched: ClassVar[Watched]
 
     suite: str
 
     @abstractmethod
-    def section(self) -> Section: ...
+    def section(self) -> Section:
+        """Describe the table for a reader.
+
+        Returns:
+            The table's section of the report, in plain text. Its title must be unique within a report.
+        """
 
     @abstractmethod
     def records(self) -> dict[str, list[Record]]:
-        """By CSV file. Each also gets the table's suite and subject."""
+        """Describe the table for a program.
+
+        Returns:
+            The rows of each CSV file in `columns`, by the file's name. The report adds the column `suite`,
+            and the column that names the data, to every row.
+        """
 
     def figures(self, stem: str) -> list[Picture]:
-        """Their names begin with `stem`."""
+        """Draw the table's figures.
+
+        Args:
+            stem: A prefix that is unique to this table. Each figure's name must begin with it.
+
+        Returns:
+            The figures, in the order of display. By default there are none.
+        """
         return []
 
     @classmethod
     def parts(cls, tables: Sequence[Self], stems: Sequence[str]) -> list[Part]:
-        """All of a report's tables of this kind, which may put an overview before them."""
-        return [(its.section(), partial(its.figures, stem)) for its, stem in zip(tables, stems, strict=True)]
+        """Arrange a report's tables of this kind. Override it to put an overview in front of them.
+
+        Args:
+            tables: All of the report's tables of this kind. There may be none.
+            stems: The prefix of each table's figure names.
+
+        Returns:
+            Each section in the order of reading, with a function that draws its figures.
+        """
+        return [
+            (table.section(), partial(table.figures, stem)) for table, stem in zip(tables, stems, strict=True)
+        ]
 
     @classmethod
     def answers(cls, tables: Sequence[Self]) -> list[Answer]:
-        """What a long report opens with, in place of each table's own finding."""
+        """Summarise the tables of this kind for the top of a long report.
+
+        Args:
+            tables: All of the report's tables of this kind. There is at least one.
+
+        Returns:
+            The lines of the summary. If no kind returns any, the report lists each table's own finding.
+        """
         return []
 
     @classmethod
     def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:
-        """What also gets files of its own, by their stem, to be put in a paper."""
+        """Build the sections that get their own LaTeX, Markdown and HTML files, for use in a paper.
+
+        Args:
+            tables: All of the report's tables of this kind. There may be none.
+
+        Returns:
+            The sections of each file, by its name without a suffix. The names must not depend on `tables`,
+            because the report checks its file names before any table exists.
+        """
         return {}
 
+    @classmethod
+    def main_file(cls) -> str:
+        """Return the name, without a suffix, of the main CSV file of this kind of table."""
+        return next(iter(cls.columns))
+
     @property
-    def subject(self) -> tuple[str, str]:
-        return self.suite, getattr(self, self.watched.subject)
+    def data_name(self) -> str:
+        """Return the name of the table's benchmark or image set."""
+        name: str = getattr(self, self.watched.subject)
+        return name
+
+    @property
+    def suite_and_data(self) -> tuple[str, str]:
+        return self.suite, self.data_name
 
     @property
     def machines(self) -> list[str]:
+        """Return a description of each machine on which the results were computed."""
         return getattr(self, self.watched.platform, [])
 
     @property
     def checksum(self) -> str:
-        """Of its data."""
+        """Return the checksum of the table's input data, which the report shows under "Provenance"."""
         return ""
 
     @property
     def breakdowns(self) -> int:
-        """Results whose computation went wrong, to which `--strict` objects."""
+        """Return the number of results whose computation went wrong. Any makes `run --strict` fail."""
         return 0
 
     def provenance(self) -> dict[str, Any]:
+        """Return the table's entry in provenance.json. By default, it has every field except `rows`."""
         return self.model_dump(exclude={"rows"})

@@ -1,4 +1,4 @@
-"""The report as a terminal shows it."""
+"""This module renders a report as plain text for a terminal."""
 
 import textwrap
 from collections.abc import Container
@@ -9,39 +9,53 @@ from harness.core.csv_escaping import printable
 from harness.report.documents import Page
 from harness.report.layout import Grid, Section
 
-WIDTH = 110
+LINE_WIDTH = 110
 
 
 def render_section(section: Section) -> str:
-    protocol = (_wrap(text, f"{name:<13}") for name, text in section.protocol.items())
-    blocks = ["\n".join([printable(section.title), "=" * len(section.title), *protocol])]
-    blocks += [f"{grid.caption}\n{lay_out(grid)}" for grid in section.grids]
-    blocks.append("\n".join(_wrap(note, "* ") for note in section.notes))
-    return "\n\n".join(filter(None, blocks))
+    """Return a section's underlined title, protocol, tables and notes as text."""
+    heading_lines = [printable(section.title), "=" * len(section.title)]
+    heading_lines += [_wrap(text, prefix=f"{topic:<13}") for topic, text in section.protocol.items()]
+    grids = [f"{grid.caption}\n{render_grid(grid)}" for grid in section.grids]
+    notes = "\n".join(_wrap(note, prefix="* ") for note in section.notes)
+    return _join_paragraphs(["\n".join(heading_lines), *grids, notes])
 
 
 def render_terminal(page: Page, shown: Container[str] = ()) -> str:
-    """Without the sections whose titles were `shown` already."""
-    blocks = [render_section(section) for section, _ in page.parts if section.title not in shown]
-    blocks += map(_wrap, page.guides)
-    if claims := page.claims:
-        title = f"{claims.title}, by this run; tables/verdicts.csv has each"
-        blocks.append(f"{title}\n{lay_out(claims.grids[0])}")
+    """Return a page as text, without the sections that were printed already, whose titles are in `shown`."""
+    paragraphs = [render_section(section) for section, _ in page.parts if section.title not in shown]
+    paragraphs += [_wrap(guide) for guide in page.guides]
+    if page.claims:
+        title = f"{page.claims.title}, as checked by this run (tables/verdicts.csv lists every verdict)"
+        paragraphs.append(f"{title}\n{render_grid(page.claims.grids[0])}")
     if page.not_run:
-        entries = (_wrap(f"{e.suite}: {e.benchmark}: not run. {e.reason}", "* ") for e in page.not_run)
-        blocks.append("\n".join(["Not run", "=======", *entries]))
-    return "\n\n".join(filter(None, blocks))
+        lines = ["Not run", "======="]
+        for entry in page.not_run:
+            lines.append(_wrap(f"{entry.suite}: {entry.benchmark}: not run. {entry.reason}", prefix="* "))
+        paragraphs.append("\n".join(lines))
+    return _join_paragraphs(paragraphs)
 
 
-def lay_out(grid: Grid) -> str:
+def render_grid(grid: Grid) -> str:
+    """Return a grid without its caption, with the first column aligned left and the others right."""
     alignments = ["left"] + ["right"] * (len(grid.headers) - 1)
-    rows = [list(map(printable, row)) for row in grid.rows]
-    return tabulate(rows, list(map(printable, grid.headers)), disable_numparse=True, colalign=alignments)
+    headers = [printable(header) for header in grid.headers]
+    rows = [[printable(entry) for entry in row] for row in grid.rows]
+    return tabulate(rows, headers, disable_numparse=True, colalign=alignments)
 
 
-def _wrap(text: str, lead: str = "") -> str:
-    # Addresses must stay fit to copy.
-    wrapper = textwrap.TextWrapper(
-        WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False
+def _wrap(text: str, prefix: str = "") -> str:
+    """Wrap text after a prefix, and indent the following lines to match."""
+    # Words are never broken, so that a URL or a path can be copied.
+    return textwrap.fill(
+        printable(text),
+        width=LINE_WIDTH,
+        initial_indent=prefix,
+        subsequent_indent=" " * len(prefix),
+        break_long_words=False,
+        break_on_hyphens=False,
     )
-    return wrapper.fill(printable(text))
+
+
+def _join_paragraphs(paragraphs: list[str]) -> str:
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)

@@ -14,7 +14,7 @@ import pytest
 
 import harness
 from harness.commands.discover import endpoint
-from harness.commands.discover.judging import Member
+from harness.commands.discover.fitting import ScoredFormula
 from harness.commands.discover.plugin import plugin_source
 from harness.rankers.expressions import Expression
 
@@ -78,7 +78,7 @@ def says(content, finish_reason="stop"):
 
 def test_it_waits_out_a_rate_limit_and_sends_the_examples(server):
     server.replies = [(429, "slow down"), (503, ""), (429, ""), says("score = sum(snip)")]
-    assert endpoint.Endpoint("big", server.address)([Member("sum(flops)", 0.5)], 2, 0) == ["sum(snip)"] * 2
+    assert endpoint.Endpoint("big", server.address)([ScoredFormula("sum(flops)", 0.5)], 2, 0) == ["sum(snip)"] * 2
     path, headers, body = server.seen[-1]
     assert (len(server.seen), path, headers["Authorization"]) == (5, "/v1/chat/completions", f"Bearer {KEY}")
     assert (body["model"], "temperature" in body, set(server.waited)) == ("big", False, {7})

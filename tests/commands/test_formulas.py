@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.commands.discover.islands import LINEAR, draw_examples, evolve, restart_worse_half
-from harness.commands.discover.judging import Judge, Member
+from harness.commands.discover.fitting import FormulaFitter, ScoredFormula
 from harness.commands.discover.language import formula_in
 from harness.commands.discover.mutation import Mutation, mutate
 from harness.rankers.expressions import STATISTICS, Expression, Layers
@@ -102,7 +102,7 @@ def test_a_copy_of_an_example_is_no_proposal():
 
 
 def test_examples_lean_to_the_better_and_the_shorter():
-    island = [Member("a", 0.1), Member("b", 0.5), Member("a longer one", 0.52), Member("c", 0.52)]
+    island = [ScoredFormula("a", 0.1), ScoredFormula("b", 0.5), ScoredFormula("a longer one", 0.52), ScoredFormula("c", 0.52)]
     drawn = [draw_examples(island, np.random.default_rng(seed)) for seed in range(300)]
     assert {worse.text for worse, _ in drawn} == {"b"}
     assert np.mean([better.text == "c" for _, better in drawn]) == pytest.approx(
@@ -111,7 +111,7 @@ def test_examples_lean_to_the_better_and_the_shorter():
 
 
 def test_the_worse_islands_restart_from_the_better():
-    islands = [[Member("start", 0), Member("end", best)] for best in (0.1, 0.4, 0.2, 0.3)]
+    islands = [[ScoredFormula("start", 0), ScoredFormula("end", best)] for best in (0.1, 0.4, 0.2, 0.3)]
     restarted = restart_worse_half(islands, np.random.default_rng(0))
     assert restarted[:2] == [islands[1], islands[3]]
     assert [len(its) == 1 and its[0].kendall >= 0.3 for its in restarted[2:]] == [True, True]

@@ -31,8 +31,8 @@ def test_a_figure_is_repeatable_and_its_address_holds_it_and_cannot_end_an_attri
     picture = small_picture()
     assert picture.files == small_picture().files
     assert TITLE in texts(picture)
-    assert unquote_to_bytes(picture.data_address.removeprefix("data:image/svg+xml,")) == picture.files["svg"]
-    assert not set(picture.data_address) & set("'&#\n")
+    assert unquote_to_bytes(picture.data_url.removeprefix("data:image/svg+xml,")) == picture.files["svg"]
+    assert not set(picture.data_url) & set("'&#\n")
 
 
 def test_names_in_any_script_give_no_warning_and_stay_text(caplog):

@@ -1,1 +1,1 @@
-"""`compare`: what changed between two reports, and between two of asv's runs."""
+"""This package finds what changed between two reports, and between two runs of the benchmarking tool asv."""

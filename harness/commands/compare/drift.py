@@ -1,159 +1,175 @@
-"""Drift in results. It reads a report's public files: provenance.json and the CSV tables."""
+"""This module finds the results that changed between a base report and a new report."""
 
-import io
-import json
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from harness.commands.compare.findings import Finding, Verdict
-from harness.core.errors import HarnessError
-from harness.core.files import read_text
-from harness.core.transaction import locked
-from harness.experiments.registry import table_kinds
-from harness.report.table import Record, Table, Watched
+from harness.commands.compare.reading import SavedTable, read_report
+from harness.report.table import Record, Watched
 
 
 @dataclass(frozen=True)
-class Side:
-    """One table of one report."""
+class _Criteria:
+    """A _Criteria object holds the settings that decide if a change within one table is a regression.
+
+    Attributes:
+        watched: The columns to compare in this kind of table.
+        tolerance: The largest change in a metric that counts as no change.
+        strict: True if a larger change is a regression even inside the base's 95% interval.
+        same_platform: True if both tables were computed with the same rounding.
+    """
 
     watched: Watched
-    subject: str
-    """Its suite and data."""
-    protocol: Record
-    rows: dict[str, Record]
-    platform: Any
-    """All that rounding depends on."""
+    tolerance: float
+    strict: bool
+    same_platform: bool
 
 
 def rule(tolerance: float, strict: bool) -> str:
-    interval = "" if strict else " and leaves the base's 95% interval"
+    """Return the sentences that tell a reader how `compare_results` judges a change."""
+    interval_condition = "" if strict else " and leaves the base's 95% interval"
     return (
-        f"A figure is a regression if it moves, either way, by more than {tolerance:g}{interval}. So are "
-        "more failures, and another count of passes. Timings in the tables are too noisy to be compared."
+        f"A result is a regression if it moves, in either direction, by more than {tolerance:g}"
+        f"{interval_condition}. A rise in failures, or a change in the number of passes, is also a "
+        "regression. The timings in the tables are too noisy to compare."
     )
 
 
 def compare_results(base: Path, new: Path, tolerance: float, strict: bool) -> list[Finding]:
-    (before, _), (after, not_run) = _read_report(base), _read_report(new)
+    """Compare every table of two reports.
+
+    Args:
+        base: The folder of the report that serves as the reference.
+        new: The folder of the report to check.
+        tolerance: The largest change in a correlation or an accuracy that counts as no change.
+        strict: True if a larger change is a regression even inside the base's 95% interval.
+
+    Returns:
+        A finding for each number that was compared, and for each table or row that could not be.
+    """
+    base_tables, _ = read_report(base)
+    new_tables, not_run_in_new = read_report(new)
     findings: list[Finding] = []
-    for name in before | after:
-        if name in before and name in after:
-            findings += _compare_tables(name, before[name], after[name], tolerance, strict)
-        elif name in after:
+    for name in base_tables | new_tables:
+        if name in base_tables and name in new_tables:
+            findings += _compare_tables(name, base_tables[name], new_tables[name], tolerance, strict)
+        elif name in new_tables:
             findings.append(Finding(name, Verdict.APPEARED))
-        elif before[name].subject in not_run:
+        elif base_tables[name].title in not_run_in_new:
             findings.append(Finding(name, Verdict.NOT_COMPARABLE, detail="its data was missing"))
-        elif before.keys().isdisjoint(after):
+        elif base_tables.keys().isdisjoint(new_tables):
             findings.append(Finding(name, Verdict.NOT_COMPARABLE, detail="the runs have no table in common"))
         else:
             findings.append(Finding(name, Verdict.VANISHED))
     return findings
 
 
-def _compare_tables(name: str, base: Side, new: Side, tolerance: float, strict: bool) -> Iterator[Finding]:
-    if changed := _differences(base.protocol, new.protocol, base.watched.protocol):
-        yield Finding(name, Verdict.NOT_COMPARABLE, detail=f"the runs differ in {changed}")
-        return
-    same_rounding = base.platform == new.platform
-    for method in base.rows | new.rows:
-        subject, old, own = f"{name}: {method}", base.rows.get(method), new.rows.get(method)
-        if old is None or own is None:
-            yield Finding(subject, Verdict.VANISHED if old else Verdict.APPEARED)
-        elif changed := _differences(old, own, base.watched.row_protocol):
-            yield Finding(subject, Verdict.NOT_COMPARABLE, detail=f"the rows differ in {changed}")
+def _compare_tables(
+    table_name: str, base: SavedTable, new: SavedTable, tolerance: float, strict: bool
+) -> list[Finding]:
+    """Compare two versions of a table row by row, unless they were measured under different protocols."""
+    if differing := _differing_keys(base.protocol, new.protocol, base.watched.protocol):
+        detail = f"the runs differ in {', '.join(differing)}"
+        return [Finding(table_name, Verdict.NOT_COMPARABLE, detail=detail)]
+    criteria = _Criteria(base.watched, tolerance, strict, same_platform=base.platform == new.platform)
+    findings = []
+    for row_name in base.rows | new.rows:
+        subject = f"{table_name}: {row_name}"
+        if row_name not in new.rows:
+            findings.append(Finding(subject, Verdict.VANISHED))
+        elif row_name not in base.rows:
+            findings.append(Finding(subject, Verdict.APPEARED))
         else:
-            # Other rounding sends a search to another cell, which one seed's interval does not allow for.
-            chaotic = base.watched.chaotic and old.get("seeds", 1) == 1 and not same_rounding
-            metrics = base.watched.metrics
-            found = [_compare_figure(subject, m, metrics[0], old, own, tolerance, strict) for m in metrics]
-            found += _compare_failures(subject, old, own, 0 if same_rounding else tolerance * old.get("n", 0))
-            for finding in found:
-                unclear = chaotic and finding.verdict is not Verdict.SAME
-                yield replace(finding, verdict=Verdict.OTHER_HARDWARE) if unclear else finding
-            for count in (its for its in base.watched.counts if _differences(old, own, (its,))):
-                yield Finding(f"{subject}, {count}", Verdict.REGRESSION, f"{old[count]:g}", f"{own[count]:g}")
+            findings += _compare_rows(subject, base.rows[row_name], new.rows[row_name], criteria)
+    return findings
 
 
-def _compare_figure(
-    subject: str, metric: str, lender: str, old: Record, own: Record, tolerance: float, strict: bool
+def _compare_rows(subject: str, base_row: Record, new_row: Record, criteria: _Criteria) -> list[Finding]:
+    """Compare the metrics, the number of failures and the exact counts in two versions of a row."""
+    watched = criteria.watched
+    if differing := _differing_keys(base_row, new_row, watched.row_protocol):
+        return [Finding(subject, Verdict.NOT_COMPARABLE, detail=f"the rows differ in {', '.join(differing)}")]
+    findings = [_compare_metric(subject, metric, base_row, new_row, criteria) for metric in watched.metrics]
+    findings += _compare_failures(subject, base_row, new_row, criteria)
+
+    # Different rounding can send a search to another cell, which one seed's interval does not allow for.
+    if watched.chaotic and base_row.get("seeds", 1) == 1 and not criteria.same_platform:
+        findings = [
+            finding if finding.verdict is Verdict.SAME else replace(finding, verdict=Verdict.OTHER_HARDWARE)
+            for finding in findings
+        ]
+    for column in _differing_keys(base_row, new_row, watched.counts):
+        findings.append(
+            Finding(
+                f"{subject}, {column}", Verdict.REGRESSION, f"{base_row[column]:g}", f"{new_row[column]:g}"
+            )
+        )
+    return findings
+
+
+def _compare_metric(
+    subject: str, metric: str, base_row: Record, new_row: Record, criteria: _Criteria
 ) -> Finding:
-    before, after = old[metric], own[metric]
-    low, high = _interval(old, metric, lender)
-    if math.isnan(before):
-        verdict = Verdict.SAME if math.isnan(after) else Verdict.APPEARED
-    elif abs(after - before) <= tolerance:
+    """Judge the change in one metric by the tolerance, and then by the base's 95% interval."""
+    base_value = base_row[metric]
+    new_value = new_row[metric]
+    change = new_value - base_value
+    low, high = _interval_ends(base_row, metric, fallback_metric=criteria.watched.metrics[0])
+    if math.isnan(base_value):
+        verdict = Verdict.SAME if math.isnan(new_value) else Verdict.APPEARED
+    elif abs(change) <= criteria.tolerance:
         verdict = Verdict.SAME
+    elif low <= new_value <= high and not criteria.strict:
+        verdict = Verdict.MOVED
     else:
-        verdict = Verdict.MOVED if low <= after <= high and not strict else Verdict.REGRESSION
-    base = _format(before) + f" [{low:.3f}, {high:.3f}]" * (not math.isnan(low))
-    return Finding(f"{subject}, {metric}", verdict, base, _format(after), _format(after - before, "+", ""))
+        verdict = Verdict.REGRESSION  # This includes a value that has become NaN.
+
+    base_text = _format_value(base_value)
+    if not math.isnan(low):
+        base_text += f" [{low:.3f}, {high:.3f}]"
+    change_text = "" if math.isnan(change) else f"{change:+.3f}"
+    return Finding(f"{subject}, {metric}", verdict, base_text, _format_value(new_value), change_text)
 
 
-def _interval(row: Record, metric: str, lender: str) -> tuple[float, float]:
-    lender = metric if f"{metric}_low" in row else lender
-    low, high = (row.get(f"{lender}{end}", math.nan) - row.get(lender, math.nan) for end in ("_low", "_high"))
-    return row[metric] + low, row[metric] + high
+def _interval_ends(row: Record, metric: str, fallback_metric: str) -> tuple[float, float]:
+    """Return the ends of a metric's 95% interval, which are NaN if they are unknown.
+
+    A metric that has no interval in the row, such as AUC, borrows the margins of `fallback_metric`.
+    """
+    source = metric if f"{metric}_low" in row else fallback_metric
+    source_value = row.get(source, math.nan)
+    low_offset = row.get(f"{source}_low", math.nan) - source_value
+    high_offset = row.get(f"{source}_high", math.nan) - source_value
+    return row[metric] + low_offset, row[metric] + high_offset
 
 
-def _compare_failures(subject: str, old: Record, own: Record, allowed: float) -> list[Finding]:
-    before, after = old.get("failed", 0), own.get("failed", 0)
-    verdict = Verdict.REGRESSION if after - before > allowed else Verdict.MOVED
-    return [Finding(f"{subject}, failed", verdict, f"{before:g}", f"{after:g}")] if before != after else []
+def _compare_failures(subject: str, base_row: Record, new_row: Record, criteria: _Criteria) -> list[Finding]:
+    """Return a finding if the number of failed scores or runs changed, and otherwise an empty list.
+
+    Any rise is a regression on the same platform. On another, where rounding differs, the number may rise
+    by the tolerance's share of the row's `n` architectures.
+    """
+    base_failures = base_row.get("failed", 0)
+    new_failures = new_row.get("failed", 0)
+    if base_failures == new_failures:
+        return []
+    allowed_rise = 0 if criteria.same_platform else criteria.tolerance * base_row.get("n", 0)
+    verdict = Verdict.REGRESSION if new_failures - base_failures > allowed_rise else Verdict.MOVED
+    return [Finding(f"{subject}, failed", verdict, f"{base_failures:g}", f"{new_failures:g}")]
 
 
-def _differences(old: Record, own: Record, keys: tuple[str, ...]) -> str:
-    """Among the keys for which both have a value. An earlier release may lack one."""
-
-    def has(side: Record, key: str) -> bool:
-        return key in side and not (isinstance(side[key], float) and math.isnan(side[key]))
-
-    return ", ".join(key for key in keys if has(old, key) and has(own, key) and old[key] != own[key])
+def _differing_keys(base: Record, new: Record, keys: tuple[str, ...]) -> list[str]:
+    """Return those `keys` whose values differ. A key that either side lacks is skipped."""
+    return [key for key in keys if _has_value(base, key) and _has_value(new, key) and base[key] != new[key]]
 
 
-def _format(value: float, sign: str = "", otherwise: str = "undefined") -> str:
-    return otherwise if math.isnan(value) else f"{value:{sign}.3f}"
+def _has_value(record: Record, key: str) -> bool:
+    """Return False for a key that an older report lacks, and for NaN, which is an empty CSV field."""
+    if key not in record:
+        return False
+    return not (isinstance(record[key], float) and math.isnan(record[key]))
 
 
-def _read_report(folder: Path) -> tuple[dict[str, Side], set[str]]:
-    """Its tables by name, and the names of those that were not run."""
-    try:
-        with locked(folder):
-            provenance = json.loads(read_text(folder / "provenance.json", 100))
-            sides = dict(pair for kind in table_kinds() for pair in _read_kind(folder, kind, provenance))
-        missing = [f"{entry['suite']}: {entry['benchmark']}" for entry in provenance["not_run"]]
-    except HarnessError as error:
-        raise HarnessError(f"{error} Give a folder that `nas-harness run` wrote.") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise HarnessError(f"the report in {folder} is damaged ({type(error).__name__}: {error}).") from None
-    return sides, set(missing)
-
-
-def _read_kind(folder: Path, kind: type[Table], provenance: Record) -> Iterator[tuple[str, Side]]:
-    if not provenance.get(kind.listed_under):
-        return
-    watched, (name, columns) = kind.watched, next(iter(kind.columns.items()))
-    text = read_text(folder / "tables" / f"{name}.csv", 100)
-    names = ("suite", watched.subject, watched.row_names[0])
-    frame = pd.read_csv(io.StringIO(text), converters=dict.fromkeys(names, lambda cell: cell.lstrip("'")))
-    numbers = [its for its in frame if columns.get(its) is float or its in ("seeds", "failed")]
-    frame = frame.astype(dict.fromkeys((*watched.metrics, *numbers), float))
-    # What an earlier release did not record had the value that is now its default.
-    defaults = {key: kind.model_fields[key].default for key in watched.protocol}
-    usual = {key: its for key, its in defaults.items() if isinstance(its, str | list) and its != ""}
-    for protocol in (usual | its for its in provenance[kind.listed_under]):
-        suite, subject = (protocol[key].lstrip("'") for key in names[:2])
-        records = frame[(frame["suite"] == suite) & (frame[watched.subject] == subject)].to_dict("records")
-        rows = {_row_name(row, *watched.row_names): row for row in records}
-        platform = protocol.get(watched.platform), provenance["versions"].get("numpy")
-        title = f"{suite}: {subject}"
-        yield title + watched.tag, Side(watched, title, protocol, rows, platform)
-
-
-def _row_name(row: Record, first: str, *others: str) -> str:
-    return row[first] + "".join(f", {key} {row[key]}" for key in others if row.get(key))
+def _format_value(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.3f}"

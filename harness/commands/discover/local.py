@@ -1,10 +1,10 @@
-"""A Hugging Face model on this machine, as a proposer."""
+"""This module runs a Hugging Face language model on this machine, to propose formulas."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from harness.commands.discover.language import OPENING, LanguageModel
+from harness.commands.discover.language import ANSWER_PREFIX, LanguageModel
 from harness.core.errors import HarnessError
 from harness.data.downloads.sources import is_offline
 
@@ -14,13 +14,13 @@ TEMPERATURE = 0.8
 
 @dataclass
 class LocalModel(LanguageModel):
-    """`name` is a model's name on the hub, or its folder."""
+    """A LocalModel runs in this process. Its `name` is a name on the Hugging Face hub, or a folder."""
 
     device: str = "cpu"
 
     @cached_property
-    def parts(self) -> tuple[Any, Any]:
-        """The tokenizer and the model."""
+    def tokenizer_and_model(self) -> tuple[Any, Any]:
+        """Load the tokenizer and the model on first use, downloading them unless the machine is offline."""
         try:
             from transformers import AutoModelForCausalLM, AutoTokenizer
         except ImportError:
@@ -39,19 +39,26 @@ class LocalModel(LanguageModel):
             ) from None
 
     def answer(self, prompt: str, count: int, seed: int) -> list[str]:
-        """Each is begun for the model, and cut at the line's end: a small one would wander off."""
+        """Sample `count` continuations of the prompt.
+
+        A small model strays from the task, so each answer is started for it with "score =", and ends
+        with that line.
+        """
         import torch
 
         from harness.core.randomness import seeded
 
-        tokenizer, model = self.parts
-        text = f"{prompt}\n"
+        tokenizer, model = self.tokenizer_and_model
         if tokenizer.chat_template:
             chat = [{"role": "user", "content": prompt}]
             text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
-        tokens = tokenizer(text + OPENING, return_tensors="pt", add_special_tokens=False).to(self.device)
+        else:
+            text = f"{prompt}\n"
+        tokens = tokenizer(text + ANSWER_PREFIX, return_tensors="pt", add_special_tokens=False).to(
+            self.device
+        )
         with seeded(seed, torch.device(self.device)):
-            written = model.generate(
+            sequences = model.generate(
                 **tokens,
                 do_sample=True,
                 temperature=TEMPERATURE,
@@ -61,4 +68,5 @@ class LocalModel(LanguageModel):
                 tokenizer=tokenizer,
                 pad_token_id=tokenizer.eos_token_id,
             )
-        return tokenizer.batch_decode(written[:, tokens["input_ids"].shape[1] :], skip_special_tokens=True)
+        prompt_length = tokens["input_ids"].shape[1]
+        return tokenizer.batch_decode(sequences[:, prompt_length:], skip_special_tokens=True)

@@ -1,39 +1,53 @@
-"""A formula as a plug-in file."""
+"""This module writes a formula as the source code of a plug-in file."""
 
+import json
 import textwrap
 
 from harness.rankers.expressions import REDUCTIONS, TINY, Expression
 
-OWN_FUNCTIONS = {"log": f"np.log(np.abs(x) + {TINY})", "sqrt": "np.sqrt(np.abs(x))"}
-FROM_NUMPY = ("abs", "exp", "tanh", *REDUCTIONS)
+SAFE_FUNCTIONS = {"log": f"np.log(np.abs(x) + {TINY})", "sqrt": "np.sqrt(np.abs(x))"}
+"""In a formula, these functions take the absolute value first, so the plug-in must define them."""
+NUMPY_FUNCTIONS = ("abs", "exp", "tanh", *REDUCTIONS)
 
 
 def plugin_source(expression: Expression, kendall: float) -> str:
-    """It is written from the parsed formula, so it holds no other text of a model's."""
-    text, statistics = expression.text, expression.statistics
-    about = (
+    """Return a Python module that registers the formula as the proxy `discovered`.
+
+    The code is written from the parsed formula, so none of a language model's raw text can end up in it.
+    `kendall` is the formula's τ on the architectures that it was fitted to, and goes in the docstring.
+    """
+    formula = expression.text
+    docstring = (
         f"Found by `nas-harness discover`. Its Kendall is {kendall:.3f} on the architectures that "
         "it was fitted to, which flatters it. A variable has a value for each convolution and linear layer."
     )
-    used = sorted(name for name in FROM_NUMPY if f"{name}(" in text)
+    numpy_imports = sorted(name for name in NUMPY_FUNCTIONS if f"{name}(" in formula)
     lines = [
-        '"""' + textwrap.fill(about, 100) + '\n"""',
+        f'"""{textwrap.fill(docstring, 100)}\n"""',
         "",
         "import numpy as np",
-        f"from numpy import {', '.join(used)}",
+        f"from numpy import {', '.join(numpy_imports)}",
+        "",
+        "import harness",
     ]
-    lines += ["", "import harness"]
-    for name, body in OWN_FUNCTIONS.items():
-        lines += ["", "", f"def {name}(x):", f"    return {body}"] * (f"{name}(" in text)
-    lines += ["", "", "@harness.proxy", "def discovered(model, inputs, targets, seed=0):"]
+    for name, body in SAFE_FUNCTIONS.items():
+        if f"{name}(" in formula:
+            lines += ["", "", f"def {name}(x):", f"    return {body}"]
+
+    statistics = expression.statistics
     lines += [
-        f"    scores = harness.score_model(model, inputs, targets, {statistics}, seed=seed)".replace("'", '"')
-    ]
-    lines += [
+        "",
+        "",
+        "@harness.proxy",
+        "def discovered(model, inputs, targets, seed=0):",
+        f"    scores = harness.score_model(model, inputs, targets, {json.dumps(statistics)}, seed=seed)",
         "    if any(score.status.is_transient for score in scores.values()):",
         '        raise OSError("a statistic broke down")  # It is tried again, and not stored.',
+        "    if any(score.nodes is None for score in scores.values()):",
+        "        return np.nan",
     ]
-    lines += ["    if any(score.nodes is None for score in scores.values()):", "        return np.nan"]
     lines += [f'    {name} = scores["{name}"].nodes' for name in statistics]
-    lines += [f"    depth = np.linspace(0, 1, len({statistics[0]}))"] * ("depth" in expression.variables)
-    return "\n".join([*lines, f"    return {text}", ""])
+    if "depth" in expression.variables:
+        lines.append(f"    depth = np.linspace(0, 1, len({statistics[0]}))")
+    lines.append(f"    return {formula}")
+    return "\n".join(lines) + "\n"

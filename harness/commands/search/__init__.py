@@ -1,1 +1,1 @@
-"""One search on a user's images: running it, judging its model, and keeping its files."""
+"""This package carries out the `search` command: it runs one search, judges its model and saves its files."""

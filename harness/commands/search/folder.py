@@ -1,4 +1,4 @@
-"""A search's folder, in which a trained model is never lost unasked."""
+"""This module writes the folder of a search, and never deletes a trained model there unless asked to."""
 
 import os
 from pathlib import Path
@@ -9,42 +9,60 @@ from harness.core.outputs import Output, head, json_object, remove_partial_files
 from harness.core.transaction import locked
 from harness.report.signatures import is_figure, is_page
 
-RECORD, PAGE, CHECKPOINTS = "search.json", "report.html", "checkpoints"
+RECORD = "search.json"
+PAGE = "report.html"
+CHECKPOINTS = "checkpoints"
 PAGE_TITLE = "nas-harness model"
 FIGURES = [f"{name}.{extension}" for name in ("cell", "probabilities") for extension in ("svg", "pdf")]
 FILES = [defaults.MODEL_FILE, RECORD, PAGE, *FIGURES]
+RECORD_KEYS = {"cell", "search_seconds", "search", "retraining", "found"}
+"""The search.json of every release has these keys."""
 SAFETENSORS_HEADER_BYTES = 2**20
 
 
 def search_output(folder: Path) -> Output:
-    names, other_model = list(FILES), f"{CHECKPOINTS}/{defaults.MODEL_FILE}"
-    # That subfolder is then another training's, and the two must not mix their checkpoints.
-    if os.path.isfile(folder / other_model) and not _is_our_model(folder / other_model):
-        names.append(other_model)
-    return Output(folder, "search", names, _recognise)
+    """Describe the files that a search writes, so that conflicts can be found before it starts."""
+    names = list(FILES)
+    # Another program's model in checkpoints/ shows that the subfolder belongs to another training. Listing
+    # that file makes the search refuse the folder, so that the two never mix their checkpoints.
+    model_in_checkpoints = f"{CHECKPOINTS}/{defaults.MODEL_FILE}"
+    if os.path.isfile(folder / model_in_checkpoints) and not _is_our_model(folder / model_in_checkpoints):
+        names.append(model_in_checkpoints)
+    return Output(folder, "search", names, _recognise_search)
 
 
 def holds(folder: Path, model: bytes | None) -> bool:
-    saved = folder / defaults.MODEL_FILE
-    return saved.is_file() and saved.read_bytes() == model
+    """Return True if the folder has a model file whose content is exactly `model`."""
+    model_file = folder / defaults.MODEL_FILE
+    return model_file.is_file() and model_file.read_bytes() == model
 
 
 def replace_files(output: Output, files: dict[str, bytes], overwrite: bool) -> None:
-    """Replaces an earlier search's files. If it had another model, they move to a subfolder."""
-    folder, model = output.folder, files.get(defaults.MODEL_FILE)
+    """Write a search's files in place of those of an earlier search.
+
+    If the earlier search saved a different model, its files move to a subfolder `earlier-N`. `overwrite`
+    skips that, but only if there is a new model, so a failed search never deletes a trained one.
+    """
+    folder = output.folder
+    new_model = files.get(defaults.MODEL_FILE)
     with locked(folder):
-        own, subfolder, archived = output.own_files(), unused_name(folder, "earlier"), {}
-        if defaults.MODEL_FILE in own and not holds(folder, model) and not (overwrite and model):
-            archived = {f"{subfolder}/{name}": (folder / name).read_bytes() for name in own}
+        earlier_files = output.own_files()
+        has_other_model = defaults.MODEL_FILE in earlier_files and not holds(folder, new_model)
+        may_delete_model = overwrite and bool(new_model)
+        subfolder = unused_name(folder, "earlier")
+        archived = {}
+        if has_other_model and not may_delete_model:
+            archived = {f"{subfolder}/{name}": (folder / name).read_bytes() for name in earlier_files}
         output.replace(files, archived)
     remove_partial_files(folder / CHECKPOINTS, output.started)
     if archived:
-        hint = "" if overwrite else "; --overwrite would have replaced it"
-        warn(f"{folder} held another search's model. It is now in {folder / subfolder}{hint}.")
+        hint = "" if overwrite else " With --overwrite, it would have been replaced."
+        warn(f"{folder} held another search's model, which was moved to {folder / subfolder}.{hint}")
 
 
-def _recognise(folder: Path) -> list[str]:
-    if not json_object(folder / RECORD).keys() >= {"cell", "search_seconds", "search", "retraining", "found"}:
+def _recognise_search(folder: Path) -> list[str]:
+    """Return the files in `folder` whose content shows that an earlier search wrote them."""
+    if not RECORD_KEYS.issubset(json_object(folder / RECORD)):
         return []
     names = [RECORD, *(name for name in FIGURES if is_figure(folder / name))]
     if is_page(folder / PAGE, PAGE_TITLE):
@@ -55,4 +73,5 @@ def _recognise(folder: Path) -> list[str]:
 
 
 def _is_our_model(path: Path) -> bool:
+    """Return True if the header of a safetensors file has the metadata that this package writes."""
     return b'"__metadata__":{"nas-harness":' in head(path, SAFETENSORS_HEADER_BYTES)

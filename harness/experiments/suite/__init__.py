@@ -1,1 +1,1 @@
-"""Suite files, and what a kind of experiment makes of one. Nothing here names a kind."""
+"""This package reads suite files, and defines the contract that every kind of experiment follows."""

@@ -1,1 +1,1 @@
-"""A benchmark of one's own: a sample of a space, trained on an image set."""
+"""This package builds a benchmark of one's own, by training a sample of a search space on an image set."""

@@ -1,134 +1,149 @@
-"""A truth table's text."""
-
-from __future__ import annotations
+"""This module writes the text and the printed tables of a truth table's section."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.experiments.images.table import MAJORITY_ROW
-from harness.experiments.truth.rows import LONGER, Agreement, TruthRun
+from harness.experiments.truth.agreement import GOOD_RELIABILITY, MIN_RELIABILITY
+from harness.experiments.truth.results import TruthResults
+from harness.experiments.truth.rows import LONGER_FACTOR, Agreement, TruthRun
 from harness.report.layout import Grid, Section, format_interval
 from harness.stats.interval import direction
 
-if TYPE_CHECKING:
-    from harness.experiments.truth.table import TruthTable
-
-LEAST_RELIABILITY = 0.3
-"""At this Kendall, two seeds order more than one pair of networks in three differently."""
-GOOD_RELIABILITY = 0.7
 READING_GUIDE = (
-    "A truth table is the truth for its own recipe alone: a short training "
-    "favours networks that learn quickly. Its reliability is Kendall's τ between the test results of two "
-    "seeds, with a 95% bootstrap interval over architectures. It leaves out an architecture whose "
-    "training failed under any seed, and a cell with no path to its output."
+    "A truth table is ground truth only for its own training recipe: a short training favours networks that "
+    "learn quickly. Its reliability is Kendall's τ between the test results of two seeds, with a 95% "
+    "bootstrap interval over architectures. The reliability leaves out any architecture whose training "
+    "failed under some seed, and any cell with no path from its input to its output."
 )
+ACCURACY_QUANTILES = {"Worst": 0, "Lower quartile": 0.25, "Median": 0.5, "Upper quartile": 0.75, "Best": 1}
+SECONDS_QUANTILES = {"Median seconds": 0.5, "Longest": 1}
 
 
-def section(table: TruthTable) -> Section:
-    sample = {"Sample": f"{table.architectures:,} architectures of {table.space}"}
-    failures = Counter(run.reason for row in table.rows for run in row.all_runs if run.accuracy is None)
-    notes = [f"Trainings that failed: {count:,}. Reason: {reason}." for reason, count in failures.items()]
-    if left_out := len(table.rows) - table.reliability.architectures:
-        notes.append(f"Architectures left out of the reliability, for a failure or no path: {left_out:,}.")
-    notes = [*filter(None, [unreliable(table)]), *notes, table.majority_note(), *table.notes]
-    title = f"{table.suite}: truth on {table.dataset}"
-    grids = [_agreements(table), _spread(table)]
-    return Section(title, sample | table.protocol(), grids, notes, READING_GUIDE, _finding(table))
+def build_section(table: TruthResults) -> Section:
+    """Return the table's section of the report: its protocol, reliability, spread of accuracies and notes."""
+    return Section(
+        title=f"{table.suite}: truth on {table.dataset}",
+        protocol={"Sample": f"{table.architectures:,} architectures of {table.space}"} | table.protocol(),
+        grids=[_reliability_grid(table), _spread_grid(table)],
+        notes=_notes(table),
+        guide=READING_GUIDE,
+        finding=_finding(table),
+    )
 
 
-def unreliable(table: TruthTable) -> str:
-    """Say what is wrong with ranking by the table's accuracies, if anything."""
+def reliability_warning(table: TruthResults) -> str:
+    """Return a warning if the table's accuracies are unfit to rank architectures by, or no text."""
     if not any(row.accuracies for row in table.rows):
-        return "Every training failed, so this table can rank nothing."
-    if not any(map(table.has_learned, table.rows)):
-        return f"{table.nothing_learned()} So this table should rank nothing. {table.remedy()}"
-    # Networks that learn nothing come last under every seed, which alone would pass for agreement.
-    if table.reliability_above_baseline and (caution := _caution(table.reliability_above_baseline)):
-        return caution
-    return _caution(table.reliability)
+        return "Every training failed, so this table cannot rank anything."
+    if not table.any_learned:
+        return f"{table.nothing_learned()} This table should not be used to rank anything. {table.remedy()}"
+    # Networks that learn nothing come last under every seed, which by itself looks like agreement.
+    if table.reliability_above_baseline and (warning := _agreement_warning(table.reliability_above_baseline)):
+        return warning
+    return _agreement_warning(table.reliability)
 
 
-def _caution(agreement: Agreement) -> str:
-    kendall, remedy = agreement.accuracy, "Use more epochs, or more test images."
+def _agreement_warning(agreement: Agreement) -> str:
+    """Return a warning if the seeds' agreement on accuracy is undefined, low or uncertain, or no text."""
+    kendall = agreement.accuracy
+    remedy = "Use more epochs, or more test images."
     too_few = (
-        "There are too few architectures to show that the seeds agree, so this table should rank nothing."
+        "There are too few architectures to show that the seeds agree, so this table should not be used to "
+        "rank anything."
     )
     if agreement.architectures < 2:
         return too_few
     if kendall is None:
-        return f"Under some seed all the accuracies are equal, so this table can rank nothing. {remedy}"
-    if kendall.value < LEAST_RELIABILITY:
+        return f"Under one seed all the accuracies are equal, so this table cannot rank anything. {remedy}"
+    if kendall.value < MIN_RELIABILITY:
         return f"The seeds disagree too much for this table to rank anything. {remedy}"
-    if direction(kendall) != "better":
+    is_clearly_positive = direction(kendall) == "better"
+    if not is_clearly_positive:
         return too_few
     if kendall.value < GOOD_RELIABILITY:
         return f"The accuracies are noisy, which lowers every method's τ against them. {remedy}"
     return ""
 
 
-def _finding(table: TruthTable) -> str:
-    if table.reliability.architectures < 2 or not any(map(table.has_learned, table.rows)):
-        return unreliable(table)
-    by_accuracy, by_loss = map(format_interval, (table.reliability.accuracy, table.reliability.loss))
-    text = f"Between seeds, τ = {by_accuracy} by accuracy and {by_loss} by loss."
+def _notes(table: TruthResults) -> list[str]:
+    """Return the notes below the tables: any warning, the failures, what was left out, and the baseline."""
+    notes = []
+    if warning := reliability_warning(table):
+        notes.append(warning)
+    failures = Counter(run.reason for row in table.rows for run in row.all_runs if run.accuracy is None)
+    for reason, count in failures.items():
+        notes.append(f"{count:,} of the trainings failed for this reason: {reason}.")
+    if left_out := len(table.rows) - table.reliability.architectures:
+        notes.append(
+            f"The reliability leaves out {left_out:,} of the architectures, because a training failed or the "
+            "cell has no path to its output."
+        )
+    return [*notes, table.majority_note(), *table.notes]
+
+
+def _finding(table: TruthResults) -> str:
+    """Summarise how well the trainings agree, followed by any warning."""
+    if table.reliability.architectures < 2 or not table.any_learned:
+        return reliability_warning(table)
+    sentences = [
+        f"The seeds agree with τ = {format_interval(table.reliability.accuracy)} in accuracy, and "
+        f"{format_interval(table.reliability.loss)} in loss."
+    ]
     if learned := table.reliability_above_baseline:
-        text += (
-            f" Among the {learned.architectures:,} that beat the majority baseline, "
-            f"τ = {format_interval(learned.accuracy)} by accuracy."
+        sentences.append(
+            f"Among the {learned.architectures:,} that beat the majority baseline, they agree with "
+            f"τ = {format_interval(learned.accuracy)} in accuracy."
         )
     if longer := table.longer_agreement:
-        text += (
-            f" With a training {LONGER} times as long, τ = {format_interval(longer.accuracy)} by accuracy."
+        sentences.append(
+            f"A training {LONGER_FACTOR} times as long agrees with τ = {format_interval(longer.accuracy)} "
+            "in accuracy."
         )
-    return f"{text} {unreliable(table)}".strip()
+    if warning := reliability_warning(table):
+        sentences.append(warning)
+    return " ".join(sentences)
 
 
-def _agreements(table: TruthTable) -> Grid:
-    pairs = {
+def _reliability_grid(table: TruthResults) -> Grid:
+    """Return a table with one row for each agreement that was measured."""
+    agreements = {
         "Between seeds": table.reliability,
         "Between seeds, above the baseline": table.reliability_above_baseline,
-        f"With {LONGER} times as long": table.longer_agreement,
+        f"With {LONGER_FACTOR} times as long": table.longer_agreement,
     }
-    rows = [
-        [name, f"{its.architectures:,}", *map(format_interval, (its.accuracy, its.auc, its.loss))]
-        for name, its in pairs.items()
-        if its
-    ]
-    return Grid(
-        "Reliability, as Kendall's τ", ["Agreement", "Architectures", "Accuracy", "AUC", "Loss"], rows
-    )
+    rows = []
+    for name, agreement in agreements.items():
+        if agreement is not None:
+            taus = [format_interval(tau) for tau in (agreement.accuracy, agreement.auc, agreement.loss)]
+            rows.append([name, f"{agreement.architectures:,}", *taus])
+    headers = ["Agreement", "Architectures", "Accuracy", "AUC", "Loss"]
+    return Grid("Reliability, as Kendall's τ", headers, rows)
 
 
-def _spread(table: TruthTable) -> Grid:
-    groups = {f"seed {seed}": [row.runs[n] for row in table.rows] for n, seed in enumerate(table.seeds)}
-    groups[f"seed {table.seeds[0]}, {LONGER} times as long"] = [
-        row.longer for row in table.rows if row.longer
-    ]
-    headers = [
-        "Training",
-        "Networks",
-        "Failed",
-        "Worst",
-        "Lower quartile",
-        "Median",
-        "Upper quartile",
-        "Best",
-    ]
-    rows = [[name, *_figures(runs)] for name, runs in groups.items() if runs]
-    rows.append([MAJORITY_ROW, "", "", *[table.baseline_text] * 5, "", ""])
-    return Grid("Test accuracy, and the seconds of a training", [*headers, "Median seconds", "Longest"], rows)
+def _spread_grid(table: TruthResults) -> Grid:
+    """Return the quantiles of accuracy and of seconds, for each seed and for the longer trainings."""
+    runs_by_group = {
+        f"seed {seed}": [row.runs[position] for row in table.rows]
+        for position, seed in enumerate(table.seeds)
+    }
+    longer_group = f"seed {table.seeds[0]}, {LONGER_FACTOR} times as long"
+    runs_by_group[longer_group] = [row.longer for row in table.rows if row.longer]
+    rows = [[group, *_summarise_runs(runs)] for group, runs in runs_by_group.items() if runs]
+    baseline_entries = [table.baseline_text for _ in ACCURACY_QUANTILES]
+    rows.append([MAJORITY_ROW, "", "", *baseline_entries, "", ""])
+    headers = ["Training", "Networks", "Failed", *ACCURACY_QUANTILES, *SECONDS_QUANTILES]
+    return Grid("Test accuracy, and the seconds of a training", headers, rows)
 
 
-def _figures(runs: list[TruthRun]) -> list[str]:
-    def quantiles(values: list[float], shares: tuple[float, ...], decimals: int) -> list[str]:
-        return [f"{np.quantile(values, share):.{decimals}f}" if values else "" for share in shares]
-
+def _summarise_runs(runs: list[TruthRun]) -> list[str]:
+    """Format the number of runs and of failures, and the quantiles of their accuracy and seconds."""
     accuracies = [run.accuracy for run in runs if run.accuracy is not None]
-    return [
-        f"{len(runs):,}",
-        f"{len(runs) - len(accuracies):,}",
-        *quantiles(accuracies, (0, 0.25, 0.5, 0.75, 1), 3),
-        *quantiles([run.seconds for run in runs if run.seconds], (0.5, 1), 1),
-    ]
+    seconds = [run.seconds for run in runs if run.seconds]
+    entries = [f"{len(runs):,}", f"{len(runs) - len(accuracies):,}"]
+    for level in ACCURACY_QUANTILES.values():
+        entries.append(f"{np.quantile(accuracies, level):.3f}" if accuracies else "")
+    for level in SECONDS_QUANTILES.values():
+        entries.append(f"{np.quantile(seconds, level):.1f}" if seconds else "")
+    return entries

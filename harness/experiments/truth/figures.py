@@ -1,43 +1,43 @@
-"""How a truth table's trainings agree with each other."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""This module plots how well the trainings of a truth table agree with each other."""
 
 import numpy as np
 
-from harness.experiments.truth.rows import LONGER
+from harness.experiments.truth.results import TruthResults
+from harness.experiments.truth.rows import LONGER_FACTOR, TruthRun
 from harness.report.pictures import PALETTE, Picture, canvas
-
-if TYPE_CHECKING:
-    from harness.experiments.truth.table import TruthTable
 
 MAX_POINTS = 500
 
 
-def draw(table: TruthTable, stem: str) -> list[Picture]:
-    first, second = (f"seed {seed}" for seed in table.seeds[:2])
-    scatters = {
-        "seeds": (first, [(row.runs[1], row.runs[0]) for row in table.trained_rows]),
-        "longer": (
-            f"{LONGER} times as long",
-            [(row.runs[1], row.longer) for row in table.trained_rows if row.longer],
-        ),
-    }
-    pictures = []
-    for name, (other, pairs) in scatters.items():
-        if points := [(x.accuracy, y.accuracy) for x, y in pairs[:MAX_POINTS] if y.accuracy is not None]:
-            figure, axes = canvas(f"{table.dataset}, {len(points):,} architectures", height=3.6)
-            axes.plot(
-                *np.array(points, float).T,
-                ".",
-                color=PALETTE[0],
-                alpha=0.6,
-                markeredgewidth=0,
-                rasterized=True,
-            )
-            axes.set(xlabel=f"Test accuracy, {second}", ylabel=f"Test accuracy, {other}")
-            caption = f"Each point is one architecture, trained twice: {second}, and {other}."
-            caption += f" The majority baseline is {table.baseline_text}."
-            pictures.append(Picture.of(figure, f"{stem}-{name}", caption))
-    return pictures
+def draw_scatter_plots(table: TruthResults, stem: str) -> list[Picture]:
+    """Plot the second seed's accuracies against the first seed's, and against the longer trainings'."""
+    rows = table.trained_rows
+    seed_pairs = [(row.runs[1], row.runs[0]) for row in rows]
+    longer_pairs = [(row.runs[1], row.longer) for row in rows if row.longer]
+    pictures = [
+        _scatter_plot(table, f"{stem}-seeds", seed_pairs, y_training=f"seed {table.seeds[0]}"),
+        _scatter_plot(table, f"{stem}-longer", longer_pairs, y_training=f"{LONGER_FACTOR} times as long"),
+    ]
+    return [picture for picture in pictures if picture is not None]
+
+
+def _scatter_plot(
+    table: TruthResults, name: str, run_pairs: list[tuple[TruthRun, TruthRun]], y_training: str
+) -> Picture | None:
+    """Plot the test accuracies of pairs of runs, or return None if no pair has both.
+
+    The first run of a pair is the second seed's, and goes on the x axis. `y_training` describes the other.
+    """
+    points = [(x.accuracy, y.accuracy) for x, y in run_pairs[:MAX_POINTS] if y.accuracy is not None]
+    if not points:
+        return None
+    x_training = f"seed {table.seeds[1]}"
+    x_values, y_values = np.array(points, float).T
+    figure, axes = canvas(f"{table.dataset}, {len(points):,} architectures", height=3.6)
+    axes.plot(x_values, y_values, ".", color=PALETTE[0], alpha=0.6, markeredgewidth=0, rasterized=True)
+    axes.set(xlabel=f"Test accuracy, {x_training}", ylabel=f"Test accuracy, {y_training}")
+    caption = (
+        f"Each point is one architecture that was trained twice ({x_training}, and {y_training}). "
+        f"The majority baseline is {table.baseline_text}."
+    )
+    return Picture.of(figure, name, caption)

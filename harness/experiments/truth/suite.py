@@ -1,4 +1,4 @@
-"""A truth suite's keys, checked as a whole."""
+"""This module defines the keys of a suite of `kind: truth`, and checks them against each other."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +21,7 @@ MAX_ARCHITECTURES = 100_000
 
 
 def _count_or_list(value: Any) -> int | list[str]:
+    """Validate the key `architectures`, which is either a sample size or a list of architectures."""
     if isinstance(value, list) and value:
         return list(map(str, value))
     if type(value) is int and 1 <= value <= MAX_ARCHITECTURES:
@@ -29,7 +30,7 @@ def _count_or_list(value: Any) -> int | list[str]:
 
 
 class TruthSettings(TrainingSettings):
-    """docs/training.md explains each."""
+    """TruthSettings holds the keys of a truth suite. docs/training.md explains each of them."""
 
     space: str = "nb201"
     architectures: Annotated[int | list[str], PlainValidator(_count_or_list)] = 100
@@ -40,33 +41,54 @@ class TruthSettings(TrainingSettings):
 
 
 class TruthSuite(Suite[TruthSettings]):
-    kind, settings_model, table_model = "truth", TruthSettings, TruthTable
-    datasets: list[str]
-    listed: list[str]
-    """The architectures, if the suite names them."""
+    """A TruthSuite trains a sample of a search space on each image set, to make a benchmark of it.
 
-    def resolve(self, place: Callable[[str], Place], whole: TruthSettings) -> None:
+    Attributes:
+        datasets: The name or path of each image set.
+        named_architectures: The canonical architectures, if the suite lists them in place of a sample size.
+    """
+
+    kind = "truth"
+    settings_model = TruthSettings
+    table_model = TruthTable
+
+    datasets: list[str]
+    named_architectures: list[str]
+
+    def resolve(self, place_of: Callable[[str], Place], full_tier: TruthSettings) -> None:
+        """Find the image sets and the space, and check the seeds, architectures and skeleton against them."""
         settings = self.settings
-        self.datasets = locate_datasets(settings, place("datasets"))
-        with place("space").blamed():
+        self.datasets = locate_datasets(settings, place_of("datasets"))
+        with place_of("space").blamed():
             space = SPACES[settings.space]
         if len(settings.seeds) < 2:
-            raise place("seeds").error("list two or more. Their agreement shows if the table can be trusted.")
-        if isinstance(wanted := settings.architectures, list):
-            self.listed = place("architectures").each(wanted, lambda text, _: space.canonical(text))
-        if settings.longer > (count := wanted if isinstance(wanted, int) else len(wanted)):
-            raise place("longer").error(f"must be at most `architectures`, {count}.")
+            raise place_of("seeds").error(
+                "list two or more seeds. Their agreement shows whether the table can be trusted."
+            )
+        if isinstance(settings.architectures, list):
+            self.named_architectures = place_of("architectures").each(
+                settings.architectures, lambda text, _: space.canonical(text)
+            )
+            sample_size = len(settings.architectures)
+        else:
+            sample_size = settings.architectures
+        if settings.longer > sample_size:
+            raise place_of("longer").error(f"must be at most `architectures`, {sample_size}.")
         if "skeleton" not in settings.model_fields_set:
-            self.settings = settings.model_copy(update={"skeleton": space.skeletons[-1]})
+            cheapest_skeleton = space.skeletons[-1]
+            self.settings = settings.model_copy(update={"skeleton": cheapest_skeleton})
         elif settings.skeleton not in space.skeletons:
-            raise place("skeleton").error(f"{space.name} has only {' and '.join(space.skeletons)}.")
+            raise place_of("skeleton").error(f"{space.name} has only {' and '.join(space.skeletons)}.")
 
     def subjects(self) -> list[str]:
         return self.datasets
 
-    def prepare(self, subject: str) -> Experiment:
+    def prepare(self, data_name: str) -> Experiment:
+        """Load one image set, and choose the architectures to train on it."""
         space = SPACES[self.settings.space]
-        training = Training(self, subject, space.name)
-        wanted = self.settings.architectures
-        sample = draw_distinct(space, wanted) if isinstance(wanted, int) else self.listed
+        training = Training(self, data_name, space.name)
+        if isinstance(self.settings.architectures, int):
+            sample = draw_distinct(space, self.settings.architectures)
+        else:
+            sample = self.named_architectures
         return Experiment(partial(tabulate_truth, training, sample), training.megabytes())

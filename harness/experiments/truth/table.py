@@ -1,24 +1,22 @@
-"""A truth table, and the rows of truth.csv and truth_runs.csv."""
+"""This module joins a truth table's data with its text, its figures and the rows of its CSV files."""
 
-from typing import Self
-
-from pydantic import model_validator
-
-from harness.experiments.images.table import TRAINING_PROTOCOL, TrainedTable
-from harness.experiments.truth import content, figures
-from harness.experiments.truth.agreement import measure_agreement
-from harness.experiments.truth.rows import LONGER, Agreement, TruthRow, TruthRun
+from harness.experiments.images.table import TRAINING_PROTOCOL
+from harness.experiments.truth.content import build_section
+from harness.experiments.truth.figures import draw_scatter_plots
+from harness.experiments.truth.results import TruthResults
+from harness.experiments.truth.rows import LONGER_FACTOR, TruthRow, TruthRun
+from harness.report.layout import Section
+from harness.report.pictures import Picture
 from harness.report.table import Record, Watched
-from harness.training.jobs import has_path
 
-NAMES = dict.fromkeys(("suite", "dataset", "arch"), object)
+NAME_COLUMNS = dict.fromkeys(("suite", "dataset", "arch"), object)
 TRUTH_COLUMNS = {
-    **NAMES,
+    **NAME_COLUMNS,
     "params": "Int64",
     **dict.fromkeys(("seconds", "val_accuracy", "accuracy", "accuracy_2", "majority"), float),
 }
 RUN_COLUMNS = {
-    **NAMES,
+    **NAME_COLUMNS,
     **dict.fromkeys(("seed", "epochs"), int),
     **dict.fromkeys(("seconds", "val_accuracy", "accuracy", "auc", "loss"), float),
     **dict.fromkeys(("curve", "status", "reason"), object),
@@ -26,13 +24,15 @@ RUN_COLUMNS = {
 }
 
 
-class TruthTable(TrainedTable):
+class TruthTable(TruthResults):
+    """A TruthTable is the result of a suite of `kind: truth` on one image set."""
+
     listed_under = "truths"
     columns = {"truth": TRUTH_COLUMNS, "truth_runs": RUN_COLUMNS}
     watched = Watched(
         "dataset",
-        ("accuracy", "accuracy_2"),
-        (*TRAINING_PROTOCOL, "space"),
+        metrics=("accuracy", "accuracy_2"),
+        protocol=(*TRAINING_PROTOCOL, "space"),
         row_names=("arch",),
         counts=("params",),
         platform="trained_on",
@@ -40,63 +40,31 @@ class TruthTable(TrainedTable):
         tag=" (truth)",
     )
 
-    space: str
-    architectures: int
-    reliability: Agreement = Agreement()
-    """The agreement of the first seed with the others, on the trained architectures."""
-    reliability_above_baseline: Agreement | None = None
-    """The same on those that beat the majority baseline under some seed, if the others may have made
-    the table look reliable."""
-    longer_agreement: Agreement | None = None
-    """The agreement of the longer trainings with those other seeds."""
-    rows: list[TruthRow]
+    def section(self) -> Section:
+        return build_section(self)
 
-    @model_validator(mode="after")
-    def _measure_agreements(self) -> Self:
-        """Measure them for a new table, and again for a saved one that counted failures as agreement."""
-        trained = self.trained_rows
-        self.reliability = measure_agreement([row.runs for row in trained], self.reliability)
-        learned = [row.runs for row in trained if self.has_learned(row)]
-        kendall = self.reliability.accuracy
-        if 0 < len(learned) < len(trained) and kendall and kendall.value >= content.LEAST_RELIABILITY:
-            self.reliability_above_baseline = measure_agreement(learned, self.reliability_above_baseline)
-        # The first seed would share its starting weights with the longer training, and flatter it.
-        longer = [
-            [row.longer, *row.runs[1:]] for row in trained if row.longer and row.longer.accuracy is not None
-        ]
-        self.longer_agreement = measure_agreement(longer, self.longer_agreement) if len(longer) > 1 else None
-        return self
-
-    @property
-    def trained_rows(self) -> list[TruthRow]:
-        """The architectures that trained under every seed. A cell with no path to its output cannot."""
-        return [
-            row
-            for row in self.rows
-            if len(row.accuracies) == len(row.runs) and (self.space != "nb201" or has_path(row.arch))
-        ]
-
-    def has_learned(self, row: TruthRow) -> bool:
-        return any(map(self.is_above_baseline, row.accuracies))
-
-    @property
-    def breakdowns(self) -> int:
-        return sum(run.status.breakdown for row in self.rows for run in row.all_runs)
-
-    section = content.section
-    figures = figures.draw
+    def figures(self, stem: str) -> list[Picture]:
+        return draw_scatter_plots(self, stem)
 
     def records(self) -> dict[str, list[Record]]:
-        truth = [
-            dict(row) | dict(row.runs[0]) | {"accuracy_2": row.runs[1].accuracy, "majority": self.majority}
-            for row in self.rows
-        ]
+        """Return a row of truth.csv for each architecture, and a row of truth_runs.csv for each training."""
         return {
-            "truth": truth,
-            "truth_runs": [self._run(row, run) for row in self.rows for run in row.all_runs],
+            "truth": [self._architecture_record(row) for row in self.rows],
+            "truth_runs": [self._run_record(row, run) for row in self.rows for run in row.all_runs],
         }
 
-    def _run(self, row: TruthRow, run: TruthRun) -> Record:
-        epochs = self.retrain_epochs * (LONGER if run is row.longer else 1)
-        texts = {"curve": " ".join(map(str, run.curve)), "status": run.status.value}
-        return dict(run) | texts | {"arch": row.arch, "epochs": epochs, "majority": self.majority}
+    def _architecture_record(self, row: TruthRow) -> Record:
+        """Return an architecture's results under the first seed, with the second seed's as `accuracy_2`."""
+        first_run, second_run = row.runs[:2]
+        return dict(row) | dict(first_run) | {"accuracy_2": second_run.accuracy, "majority": self.majority}
+
+    def _run_record(self, row: TruthRow, run: TruthRun) -> Record:
+        """Return one training's row of truth_runs.csv, with its curve as numbers separated by spaces."""
+        epochs = LONGER_FACTOR * self.retrain_epochs if run is row.longer else self.retrain_epochs
+        return dict(run) | {
+            "arch": row.arch,
+            "epochs": epochs,
+            "curve": " ".join(map(str, run.curve)),
+            "status": run.status.value,
+            "majority": self.majority,
+        }

@@ -1,4 +1,4 @@
-// A click on a header sorts by each cell's first number. Cells without one go last, in the order of their text.
+// A click on a header sorts by each entry's first number. Entries without one go last, in the order of their text.
 const number = (text) => parseFloat(text.replace(/^< |,/g, ""));
 for (const header of document.querySelectorAll("thead th")) {
   const button = document.createElement("button");

@@ -1,4 +1,4 @@
-// A link opens the fold that it leads to, and printing opens them all.
+// A link opens the collapsed section that it leads to, and printing opens them all.
 const unfold = (hash) => document.getElementById(decodeURIComponent(hash.slice(1)))?.setAttribute("open", "");
 for (const link of document.querySelectorAll(".findings a")) link.onclick = () => unfold(link.hash);
 onload = onhashchange = () => unfold(location.hash);
