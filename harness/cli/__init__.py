@@ -5,6 +5,7 @@ docstring is its help text. Its first sentence is kept short, to fit the list of
 """
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -15,7 +16,7 @@ from harness.cli.stdout import checked_stdout
 from harness.core.errors import HarnessError
 from harness.core.version import __version__
 
-SUBCOMMANDS = {
+SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "run": suites.run,
     "score": score.score,
     "evaluate": evaluate.evaluate,

@@ -22,11 +22,11 @@ def status(output_format: FormatOption = Format.TABLE) -> None:
     from harness.data.benchmarks.registry import BENCHMARKS
     from harness.data.images.image_sets import IMAGE_SETS
 
-    finders = {name: benchmark.find for name, benchmark in BENCHMARKS.items()}
-    finders |= {name: images.find for name, images in IMAGE_SETS.items()}
+    benchmark_finders = {name: benchmark.find for name, benchmark in BENCHMARKS.items()}
+    image_finders = {name: images.find for name, images in IMAGE_SETS.items()}
     records = []
     damage_messages = []
-    for name, find in finders.items():
+    for name, find in (benchmark_finders | image_finders).items():
         try:
             location = find()
         except HarnessError as error:

@@ -73,6 +73,6 @@ def _describe_methods() -> dict[str, str]:
     for name, ranker in RANKERS.items():
         descriptions[name] = ranker.description
     for name, optimizer in OPTIMIZERS.items():
-        if getattr(optimizer, "is_sequential", False):
+        if optimizer.is_sequential:
             descriptions[name] = optimizer.description
     return descriptions

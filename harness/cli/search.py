@@ -53,7 +53,9 @@ def search(
     budget: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="N", help="Let a sequential method, such as evolution, spend this many trainings."
+            min=1,
+            metavar="N",
+            help="Let a sequential method, such as evolution, spend this many trainings. [default: 20]",
         ),
     ] = None,
     retrain_epochs: Annotated[

@@ -53,10 +53,14 @@ def suggest(
 
     The command prints architectures that are not in your table yet, with the most promising first.
     """
-    from harness import api
+    from harness.commands import suggest as suggestions
+    from harness.commands.sources import load_truths
     from harness.core.options import check_arguments
+    from harness.plugins.loading import plugged_in
     from harness.spaces.base import Limits
 
     limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
-    fitted = api.fit(truth, method, space=space, column=column, images=images, plugins=plugins or ())
-    print_frame(fitted.suggest(count, limits), output_format)
+    with plugged_in(plugins or ()):
+        trained = load_truths([truth], space, column)[0]
+        table = suggestions.suggest(trained, method, count, limits, images)
+    print_frame(table, output_format)

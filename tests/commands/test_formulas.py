@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import harness
-from harness.commands.discover.islands import LINEAR, draw_examples, evolve, restart_worse_half
+from harness.commands.discover.islands import INITIAL_FORMULA, draw_examples, evolve, restart_worse_half
 from harness.commands.discover.fitting import FormulaFitter, ScoredFormula
-from harness.commands.discover.language import formula_in
+from harness.commands.discover.language import extract_formula
 from harness.commands.discover.mutation import Mutation, mutate
 from harness.rankers.expressions import STATISTICS, Expression, Layers
 
@@ -30,7 +30,7 @@ def by_numpy(text, network):
 
 
 def test_random_formulas_equal_numpy_on_one_network_at_a_time():
-    random, text, checked = np.random.default_rng(0), Expression.parse(LINEAR).text, set()
+    random, text, checked = np.random.default_rng(0), Expression.parse(INITIAL_FORMULA).text, set()
     for _ in range(300):
         try:
             expression = Expression.parse(mutate(text, text, random))
@@ -67,7 +67,7 @@ def test_random_formulas_equal_numpy_on_one_network_at_a_time():
 def test_anything_else_is_refused_and_not_run(text):
     with pytest.raises(harness.HarnessError):
         Expression.parse(text)
-    assert (Judge(LAYERS, SIZES)(text), Path("ran").exists()) == (None, False)
+    assert (FormulaFitter(LAYERS, SIZES).fit(text), Path("ran").exists()) == (None, False)
 
 
 def test_a_network_with_a_failed_statistic_fails_alone():
@@ -78,10 +78,10 @@ def test_a_network_with_a_failed_statistic_fails_alone():
 
 def test_constants_and_the_sign_are_fitted():
     truth = Expression.parse("mean(log(snip)) - 3 * mean(log(fisher))")(LAYERS)
-    judge = Judge(LAYERS, truth)
-    assert judge("c0 * np.mean(np.log(snip)) + c1 * mean(log(fisher))").kendall > 0.95
-    assert judge("mean(log(fisher))").text == "-mean(log(fisher))"
-    assert judge("max(depth)") is judge("sum(snip) / 0") is None
+    fitter = FormulaFitter(LAYERS, truth)
+    assert fitter.fit("c0 * np.mean(np.log(snip)) + c1 * mean(log(fisher))").kendall > 0.95
+    assert fitter.fit("mean(log(fisher))").text == "-mean(log(fisher))"
+    assert fitter.fit("max(depth)") is fitter.fit("sum(snip) / 0") is None
 
 
 @pytest.mark.parametrize(
@@ -94,11 +94,11 @@ def test_constants_and_the_sign_are_fitted():
     ],
 )
 def test_the_formula_in_an_answer(answer):
-    assert formula_in(answer, ["sum(flops)"]) == "sum(snip) / 2"
+    assert extract_formula(answer, ["sum(flops)"]) == "sum(snip) / 2"
 
 
 def test_a_copy_of_an_example_is_no_proposal():
-    assert Judge(LAYERS, SIZES)(formula_in(" sum( flops )\n", ["sum(flops)"])) is None
+    assert FormulaFitter(LAYERS, SIZES).fit(extract_formula(" sum( flops )\n", ["sum(flops)"])) is None
 
 
 def test_examples_lean_to_the_better_and_the_shorter():
@@ -118,19 +118,19 @@ def test_the_worse_islands_restart_from_the_better():
 
 
 def test_evolution_nears_a_planted_formula_and_a_resumed_one_equals_an_unbroken_one(monkeypatch):
-    monkeypatch.setattr("harness.commands.discover.islands.ROUNDS_TO_RESTART", 5)
-    judge, asked = Judge(LAYERS, Expression.parse("log(sum(fisher))")(LAYERS)), []
+    monkeypatch.setattr("harness.commands.discover.islands.ROUNDS_BETWEEN_RESTARTS", 5)
+    fitter, asked = FormulaFitter(LAYERS, Expression.parse("log(sum(fisher))")(LAYERS)), []
 
     class Counted(Mutation):
         def __call__(self, *arguments):
             asked.append(1)
             return super().__call__(*arguments)
 
-    early, _ = evolve(Mutation(), judge, 30, 0, Path("broken.json"))
-    resumed = evolve(Counted(), judge, 80, 0, Path("broken.json"))
-    assert (resumed, len(asked)) == (evolve(Mutation(), judge, 80, 0, Path("unbroken.json")), 12)
-    assert evolve(Counted(), judge, 30, 0, Path("broken.json"))[0] == early
-    assert resumed[0].kendall > max(0.7, judge(LINEAR).kendall + 0.2)
+    early, _ = evolve(Mutation(), fitter, 30, 0, Path("broken.json"))
+    resumed = evolve(Counted(), fitter, 80, 0, Path("broken.json"))
+    assert (resumed, len(asked)) == (evolve(Mutation(), fitter, 80, 0, Path("unbroken.json")), 12)
+    assert evolve(Counted(), fitter, 30, 0, Path("broken.json"))[0] == early
+    assert resumed[0].kendall > max(0.7, fitter.fit(INITIAL_FORMULA).kendall + 0.2)
 
 
 def test_a_constant_that_is_fitted_below_zero_keeps_its_brackets_under_a_power():

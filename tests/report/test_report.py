@@ -12,7 +12,8 @@ from harness.experiments.ranking.overview import taus_by_benchmark
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.sample.table import Failure
 from harness.report.documents import Page as Document
-from harness.report.documents import escape_latex, render_latex
+from harness.report.documents import render_latex
+from harness.report.escaping import escape_latex
 from harness.report.layout import format_interval
 from harness.report.results import NotRun
 from harness.stats.interval import Interval
@@ -189,7 +190,7 @@ def test_a_selection_marks_picks_within_the_joint_margin():
 
 
 def merge(earlier, new):
-    return new.after(earlier)
+    return new.merged_into(earlier)
 
 
 def test_merging_replaces_a_suite_in_its_place_and_loses_nothing_to_missing_data():
