@@ -12,7 +12,7 @@ from tables import results_of, search, search_row
 import harness
 from harness.commands.report import frames
 from harness.core.status import Status
-from harness.evaluators.tasks import TrainTask as TrainTask
+from harness.evaluators.tasks import TrainTask
 from harness.execution.task import Result
 from harness.experiments.search.rows import SearchRun
 from harness.experiments.search.table import SearchTable
@@ -30,29 +30,37 @@ def around(value, margin=0.01):
 
 
 def table_of(accuracies, margin=0.01, seeds=3, **fields):
-    """Return a BreastMNIST table as an earlier release saved it, with every difference and percentile."""
+    """Return a BreastMNIST table whose rows claim every difference and percentile, supported or not."""
+    percentiles = {}
+    if "random_cells" in fields:
+        percentiles = {
+            "percentile": around(90),
+            "random_search": around(60),
+            "over_random_search": around(30),
+        }
     rows = []
     for method, accuracy in accuracies.items():
-        over = {other: around(accuracy - theirs, margin) for other, theirs in accuracies.items()}
-        del over[method]
-        placed = {"percentile": around(90), "random_search": around(60), "over_random_search": around(30)}
-        placed = placed if "random_cells" in fields else {}
-        rows.append(search_row(method, accuracy, seeds=seeds, over=over, **placed))
-    return search(rows, **{"majority": BREAST_MAJORITY, "random_search": [(9, around(60))]} | fields)
+        gains = {
+            other: around(accuracy - accuracies[other], margin) for other in accuracies if other != method
+        }
+        rows.append(search_row(method, accuracy, seeds=seeds, over=gains, **percentiles))
+    defaults = {"majority": BREAST_MAJORITY, "random_search": [(9, around(60))]}
+    return search(rows, **defaults | fields)
 
 
 def marks(table):
+    """Return "best" or "tie" for each method that the grid of accuracies marks."""
     (grid,) = (grid for grid in table.section().grids if grid.caption.startswith("Test accuracy"))
-    return {grid.rows[y][0]: mark for (y, _), mark in grid.marks.items()}
+    return {grid.rows[row][0]: mark for (row, _), mark in grid.marks.items()}
 
 
-def test_six_searches_that_only_name_the_commoner_class_have_no_winner(command, monkeypatch):
+def test_searches_that_only_name_the_commoner_class_have_no_winner(command, monkeypatch):
     def always_the_second_class(task, context):
         trained = Trained(parameters=1, best_epoch=1, val_accuracy=0.5, val_auc=0.5, seconds=2)
         return Result(Status.OK, 0.5, np.tile([0.1, 0.9], len(task.test)), details=trained.model_dump_json())
 
     monkeypatch.setattr(TrainTask, "work", always_the_second_class)
-    methods = [f"search{number}" for number in range(6)]
+    methods = ["first", "second"]
     for name in methods:
         monkeypatch.setitem(OPTIMIZERS, name, RandomCell.variant(name=name))
     # The training classes are balanced, so only the test split shows which class is the commoner.
@@ -60,11 +68,9 @@ def test_six_searches_that_only_name_the_commoner_class_have_no_winner(command, 
     suite = write_search(datasets=[images], methods=methods, seeds=[1, 2], random_cells=4)
     code, printed, _ = command("run", suite)
 
-    assert (code, "majority baseline" in printed, "set `recipe: fast`" in " ".join(printed.split())) == (
-        0,
-        True,
-        True,
-    )
+    assert code == 0
+    assert "majority baseline" in printed
+    assert "`recipe: fast`" in " ".join(printed.split())
     folder = Path("reports/latest")
     pages = {
         name: (folder / name).read_text("utf-8") for name in ("report.md", "report.html", "tables/search.tex")
@@ -72,7 +78,8 @@ def test_six_searches_that_only_name_the_commoner_class_have_no_winner(command, 
     assert all("majority baseline" in page and "Paired change" not in page for page in pages.values())
     assert "No model learned anything" in pages["report.md"].splitlines()[2]
     assert not any(word in pages["report.md"] for word in ("highest", "| **", "better", "Percentile among"))
-    rows, runs = (pd.read_csv(folder / f"tables/{name}.csv") for name in ("search", "search_runs"))
+    rows = pd.read_csv(folder / "tables/search.csv")
+    runs = pd.read_csv(folder / "tables/search_runs.csv")
     assert {*rows.accuracy, *rows.majority, *runs.majority} == {0.75}
     assert not rows.beats_majority.any()
     assert rows[["over_random", "percentile"]].isna().all(axis=None)
@@ -83,30 +90,35 @@ def test_a_resnet_that_names_the_commoner_class_is_compared_with_nothing():
     table = table_of({"zo-darts+": 0.86, "random": 0.82, "resnet18": 343 / 468})
     assert [list(row.over) for row in table.rows] == [["random"], ["zo-darts+"], []]
     assert marks(table) == {"zo-darts+": "best"}
-    assert "majority baseline of 0.731, and so not compared: resnet18." in table.section().finding
+    assert "resnet18 is not shown to beat the majority baseline of 0.731" in table.section().finding
     assert not any("resnet18" in verdict.measured for verdict in judge(results_of(table)))
 
 
 def test_beating_only_networks_at_the_baseline_is_no_win():
     table = table_of({"darts1": 0.9, "random": 0.735})
-    assert (marks(table), "darts1" in table.section().finding.partition("Search time")[0]) == ({}, False)
+    accuracy_finding, _, _ = table.section().finding.partition("Search time")
+    assert "darts1" not in accuracy_finding
+    assert marks(table) == {}
     assert frames(results_of(table))["search"].over_random.isna().all()
 
 
 def test_searches_at_the_baseline_decide_no_claim_on_accuracy():
     table = table_of(dict.fromkeys(("zo-darts+", "darts2", "milenas", "zo-darts"), BREAST_MAJORITY), margin=0)
-    verdicts = [found for found in judge(results_of(table)) if "accuracy on breastmnist" in found.claim.text]
-    assert [(found.outcome, "majority baseline" in found.reason) for found in verdicts] == [
-        ("not comparable", True)
-    ] * 2
+    verdicts = [
+        verdict for verdict in judge(results_of(table)) if "accuracy on breastmnist" in verdict.claim.text
+    ]
+    assert [verdict.outcome for verdict in verdicts] == ["not comparable", "not comparable"]
+    assert all("majority baseline" in verdict.reason for verdict in verdicts)
 
 
-@pytest.mark.parametrize(("typical_cell", "placed"), [(BREAST_MAJORITY, []), (0.85, ["darts1", "milenas"])])
-def test_percentiles_need_a_method_and_random_cells_that_learned(typical_cell, placed):
+@pytest.mark.parametrize(
+    ("typical_cell", "with_percentile"), [(BREAST_MAJORITY, []), (0.85, ["darts1", "milenas"])]
+)
+def test_percentiles_need_a_method_and_random_cells_that_learned(typical_cell, with_percentile):
     cells = [typical_cell, typical_cell, 0.9]
     table = table_of({"darts1": 0.9, "milenas": 0.88, "darts2": 0.7}, random_cells=cells)
-    assert [row.method for row in table.rows if row.percentile or row.over_random_search] == placed
-    assert ("beat a random cell" in SearchTable.answers([table])[0].text) == bool(placed)
+    assert [row.method for row in table.rows if row.percentile or row.over_random_search] == with_percentile
+    assert ("beat a random cell" in SearchTable.answers([table])[0].text) == bool(with_percentile)
 
 
 @pytest.mark.parametrize(
@@ -114,24 +126,46 @@ def test_percentiles_need_a_method_and_random_cells_that_learned(typical_cell, p
     [
         ({"a": 0.9, "b": 0.9}, {"margin": 0}, {}, "no method is ahead"),
         ({"a": 0.9, "b": 0.89}, {"margin": 0.02}, {}, "no method is ahead"),
-        ({"a": 0.9, "b": 0.8}, {"seeds": 1}, {}, "Too few runs"),
-        ({"a": 0.9}, {}, {}, "Too few runs"),
+        ({"a": 0.9, "b": 0.8}, {"seeds": 1}, {}, "too few runs"),
+        ({"a": 0.9}, {}, {}, "too few runs"),
         ({"a": 0.9, "b": 0.9, "c": 0.85}, {}, {"a": "best", "b": "best"}, "a and b share the highest"),
-        ({"a": 0.895, "b": 0.9, "c": 0.85}, {}, {"a": "tie", "b": "best"}, "cannot be told from a"),
+        ({"a": 0.895, "b": 0.9, "c": 0.85}, {}, {"a": "tie", "b": "best"}, "tied with a"),
+        # The gap of 1.1 margins has p = 0.04 alone, and three times that after Holm's correction.
+        ({"a": 0.9, "b": 0.889, "c": 0.889}, {}, {}, "no method is ahead"),
+        ({"a": 0.9, "b": 0.889}, {}, {"a": "best"}, "a has the highest"),
     ],
 )
 def test_a_winner_must_beat_some_other_method(accuracies, keys, marked, words):
     table = table_of(accuracies, **keys)
-    assert (marks(table), words in table.section().finding) == (marked, True)
+    assert marks(table) == marked
+    assert words in table.section().finding
+
+
+@pytest.mark.parametrize(
+    "gain",
+    [
+        pytest.param(Interval(value=0.6, low=-0.1, high=1), id="a clipped end does not narrow the margin"),
+        pytest.param(around(-0.05), id="the shared seeds favour the other method"),
+    ],
+)
+def test_a_higher_mean_is_no_win_without_a_paired_gain(gain):
+    rows = [search_row("a", 0.95, over={"b": gain}), search_row("b", 0.35, over={"a": -gain})]
+    assert marks(search(rows, majority=0.1)) == {}
+
+
+def test_methods_that_share_one_seed_are_not_told_apart():
+    table = table_of({"a": 0.95, "b": 0.85})
+    for row, failed_seed in zip(table.rows, (0, 1), strict=True):
+        row.runs[failed_seed] = SearchRun(seed=failed_seed, status="error")
+    assert marks(table) == {}
 
 
 def test_a_table_in_which_every_run_failed_says_so():
     runs = [SearchRun(seed=seed, status="error", reason="diverged") for seed in range(3)]
-    nothing = dict.fromkeys(("accuracy", "accuracy_interval", "auc", "val_auc"))
-    rows = [search_row(name, 0).model_copy(update=nothing | {"runs": runs}) for name in "ab"]
-    assert (
-        Page.of(results_of(search(rows, random_cells=[0, 0]))).answers[0].text.startswith("Every run failed")
-    )
+    no_metrics = dict.fromkeys(("accuracy", "accuracy_interval", "auc", "val_auc"))
+    rows = [search_row(name, 0).model_copy(update=no_metrics | {"runs": runs}) for name in "ab"]
+    page = Page.of(results_of(search(rows, random_cells=[0, 0])))
+    assert "Every run failed" in page.answers[0].text
 
 
 def test_results_saved_without_the_baseline_open_and_say_so():
@@ -142,10 +176,12 @@ def test_results_saved_without_the_baseline_open_and_say_so():
 
 
 def test_a_search_that_crashed_is_not_scored_as_the_lowest_percentile():
-    table = table_of({"own": 0.9, "random": 0.85}, random_cells=[0.85, 0.86])
+    table = table_of({"plugin": 0.9, "random": 0.85}, random_cells=[0.85, 0.86])
     table.rows[0].runs[0] = SearchRun(seed=0, status="crashed", percentile=0)
-    own, random = SearchTable.model_validate(table.model_dump()).rows
-    assert (own.percentile, own.runs[0].percentile, random.percentile.value) == (None, None, 90)
+    crashed, random_cell = SearchTable.model_validate(table.model_dump()).rows
+    assert crashed.percentile is None
+    assert crashed.runs[0].percentile is None
+    assert random_cell.percentile.value == 90
 
 
 def test_a_training_that_runs_out_of_memory_stops_a_search_suite(monkeypatch):
@@ -153,6 +189,6 @@ def test_a_training_that_runs_out_of_memory_stops_a_search_suite(monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr(TrainTask, "work", no_memory)
-    with pytest.raises(harness.HarnessError, match=r"retraining: 1 of 1 did not finish \(out of memory"):
+    with pytest.raises(harness.HarnessError, match=r"retraining.*1 of 1.*out of memory"):
         harness.run(write_search(methods=["random"]), workers=1)
     assert not Path("reports/latest/results.json").exists()

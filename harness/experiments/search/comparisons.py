@@ -1,42 +1,39 @@
-"""Which comparisons a search table can support.
+"""This module decides which comparisons a search table can support, and which methods lead it.
 
-A method that does not beat the majority baseline tells of a training that failed, and nothing of its search.
-So it is compared with nothing, and nothing is compared with it.
+If a method does not beat the majority baseline, its training failed, and its accuracy says nothing about its
+search. So it is compared with no other method, and no other method is compared with it.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from harness.core.status import Status
+from harness.experiments.search.data import SearchData
 from harness.experiments.search.rows import MIN_SEEDS_TO_JUDGE, SearchRow, SearchRun
-from harness.stats.interval import direction
+from harness.stats.interval import direction, ends
+from harness.stats.ties import Leaders, leaders_by_pairs, student_p_value
 
-if TYPE_CHECKING:
-    from harness.experiments.search.table import SearchTable
-
-PERCENTILES = ("percentile", "random_search", "over_random_search", "percentile_over_control")
 UNEQUAL_LOAD = 1.25
 """The report warns if one search ran beside this many times as many busy cores as another."""
 
 
-def supported_rows(table: SearchTable) -> list[SearchRow]:
+def supported_rows(table: SearchData) -> list[SearchRow]:
     """Return copies of the table's rows, without the differences and percentiles that mean nothing."""
     rows = [row.model_copy(update={"beats_majority": _beats_majority(table, row)}) for row in table.rows]
     at_baseline = {row.method for row in rows if row.is_at_baseline}
     # A percentile counts a failed run as 0, which would turn a crash into a result.
     crashed = {row.method for row in rows if any(Status(run.status).is_transient for run in row.runs)}
+    without_percentile = at_baseline | crashed
     for row in rows:
-        row.over = {
-            other: change for other, change in row.over.items() if not {row.method, other} & at_baseline
-        }
-        if row.control in at_baseline | crashed:
+        if row.is_at_baseline:
+            row.over = {}
+        else:
+            row.over = {other: gain for other, gain in row.over.items() if other not in at_baseline}
+        if row.control in without_percentile:
             row.percentile_over_control = None
-        if row.method in at_baseline | crashed or not table.has_percentiles:
-            for name in PERCENTILES:
-                setattr(row, name, None)
-            row.runs = list(map(_without_percentile, row.runs))
+        if row.method in without_percentile or not table.has_percentiles:
+            row.percentile = row.percentile_over_control = None
+            row.random_search = row.over_random_search = None
+            row.runs = [_without_percentile(run) for run in row.runs]
     return rows
 
 
@@ -44,46 +41,56 @@ def _without_percentile(run: SearchRun) -> SearchRun:
     return run if run.percentile is None else run.model_copy(update={"percentile": None})
 
 
-def _beats_majority(table: SearchTable, row: SearchRow) -> bool | None:
-    """Either interval is enough: that over a few seeds can be very wide though every network learned."""
-    if (accuracy := row.accuracy_interval) is None:
+def _beats_majority(table: SearchData, row: SearchRow) -> bool | None:
+    """Say whether a method is shown to beat the majority baseline, or return None if all its runs failed.
+
+    Either of two intervals may show it: the one over test images alone, or the one over images and seeds.
+    The second can be very wide over a few seeds, even though every network learned.
+    """
+    accuracy = row.accuracy_interval
+    if accuracy is None:
         return None
     return table.is_above_baseline(accuracy.value) or direction(accuracy - table.baseline) == "better"
 
 
+def _count_shared_seeds(*rows: SearchRow) -> int:
+    """Count the seeds under which every one of these methods has a test accuracy."""
+    return len(set.intersection(*(row.tested_seeds for row in rows)))
+
+
 def share_enough_seeds(*rows: SearchRow) -> bool:
-    """Say whether enough seeds gave all of these methods a network for a verdict between them."""
-    return len(set.intersection(*(row.tested_seeds for row in rows))) >= MIN_SEEDS_TO_JUDGE
+    """Say whether these methods have test accuracies under enough common seeds for a verdict between them."""
+    return _count_shared_seeds(*rows) >= MIN_SEEDS_TO_JUDGE
 
 
-def contenders(table: SearchTable) -> list[SearchRow]:
-    """Return the rows that can be ranked by accuracy, best first."""
-    return sorted(
-        (row for row in table.rows if row.beats_majority and share_enough_seeds(row)),
-        key=_accuracy,
-        reverse=True,
-    )
+def rankable_rows(table: SearchData) -> list[SearchRow]:
+    """Return the rows that beat the majority baseline and have enough seeds to be ranked by accuracy."""
+    return [row for row in table.rows if row.beats_majority and share_enough_seeds(row)]
 
 
-def leaders(table: SearchTable) -> tuple[list[SearchRow], list[SearchRow]]:
-    """Return the most accurate rows, and those that they are not shown to beat.
+def leaders(table: SearchData) -> Leaders[str]:
+    """Return the methods with the highest mean accuracy, and the methods that they are not shown to beat.
 
-    Both are empty unless a paired interval shows that the most accurate beat some other method.
+    Both lists are empty unless the most accurate method is shown to beat some other.
     """
-    rows = contenders(table)
-    best = [row for row in rows if math.isclose(_accuracy(row), _accuracy(rows[0]))]
-    others = rows[len(best) :]
-    ties = [row for row in others if not all(_beats(leader, row) for leader in best)]
-    return (best, ties) if len(ties) < len(others) else ([], [])
+    rows = {row.method: row for row in rankable_rows(table)}
+    accuracies = {method: row.accuracy.mean for method, row in rows.items() if row.accuracy}
+    return leaders_by_pairs(accuracies, lambda first, second: _p_value(rows[first], rows[second]))
 
 
-def _beats(row: SearchRow, other: SearchRow) -> bool:
-    return share_enough_seeds(row, other) and direction(row.over.get(other.method)) == "better"
-
-
-def _accuracy(row: SearchRow) -> float:
-    assert row.accuracy
-    return row.accuracy.mean
+def _p_value(first: SearchRow, second: SearchRow) -> float:
+    """Return the p-value of two methods' paired difference in test accuracy, or NaN if there is no test."""
+    assert first.accuracy and second.accuracy
+    paired = first.over.get(second.method)
+    if paired is None or paired.low is None:
+        return math.nan
+    # Failed runs can make the shared seeds favour the method whose mean is lower. That shows no win.
+    if paired.value * (first.accuracy.mean - second.accuracy.mean) < 0:
+        return math.nan
+    # One end may have been clipped to ±1, so the margin is the distance to the farther end.
+    low, high = ends(paired)
+    margin = max(paired.value - low, high - paired.value)
+    return student_p_value(paired.value, margin, _count_shared_seeds(first, second))
 
 
 def unequal_load(rows: list[SearchRow]) -> list[float]:

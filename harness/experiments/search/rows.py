@@ -1,5 +1,6 @@
-"""The parts of a search table."""
+"""The rows of a search table, and the runs behind each row."""
 
+from statistics import fmean
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel
@@ -8,20 +9,22 @@ from harness.optimizers.base import Found
 from harness.stats.interval import Interval
 from harness.training.jobs import Trained
 
-MAX_SEEDS_SHOWN = 3
-"""With more, a report lists the first seed's cells alone."""
 MIN_SEEDS_TO_JUDGE = 2
+"""With fewer seeds, an interval misses the variation between runs, so no method is called better."""
 
 
 class Spread(BaseModel):
-    """Over seeds. One seed has no standard deviation."""
+    """A Spread is a figure's mean and standard deviation over seeds. One seed gives no deviation."""
 
     mean: float
     std: float | None
 
 
 class SearchRun(BaseModel):
-    """One method under one seed. A run that failed lacks the later parts."""
+    """A SearchRun is one method under one seed: a search, and then the retraining of what it found.
+
+    A run that failed has None for every stage that it did not finish.
+    """
 
     seed: int
     status: str
@@ -29,13 +32,19 @@ class SearchRun(BaseModel):
     found: Found | None = None
     trained: Trained | None = None
     accuracy: float | None = None
+    """The test accuracy is a fraction, as is the test `auc`."""
     auc: float | None = None
     percentile: float | None = None
     cost_trainings: float | None = None
+    """The search's multiply-accumulates are divided by those of training the space's mean network in full."""
 
 
 class SearchRow(BaseModel):
-    """One method. Its metrics cover the runs that did not fail, and its costs the searches that ended."""
+    """A SearchRow sums up one method over its seeds.
+
+    Its metrics cover the runs that did not fail. Its costs cover every search that finished, even if the
+    retraining then failed.
+    """
 
     method: str
     runs: list[SearchRun]
@@ -46,50 +55,64 @@ class SearchRow(BaseModel):
     seconds: Spread | None
     passes: int | None
     time_ratio: float | None = None
+    """This ratio and `pass_ratio` divide by the cost of the table's reference method."""
     pass_ratio: float | None = None
     zeros: Annotated[Interval, AfterValidator(lambda share: share.clipped(0, 1))] | None = None
-    """The share of the operation probabilities that end at zero."""
+    """This share of the operation probabilities is zero at the end of the search."""
     over: dict[str, Interval] = {}
-    """The paired difference in test accuracy from each other method."""
+    """Each other method maps to this method's test accuracy minus that method's, paired by seed and image."""
     control: str | None = None
+    """The control is the same method with its signal removed, if the table has one."""
     percentile: Interval | None = None
-    """Among the random cells, from 0 to 100. A failed run counts as 0."""
+    """The found cells' percentile among the random cells runs from 0 to 100. A failed run counts as 0."""
     random_search: Interval | None = None
-    """The percentile of a random search that is given this method's seconds."""
+    """A random search reaches this percentile when it is given this method's seconds."""
     over_random_search: Interval | None = None
-    """The paired difference in percentile from that."""
+    """This is the paired difference of `percentile` minus `random_search`."""
     percentile_over_control: Interval | None = None
     beats_majority: bool | None = None
-    """Whether its accuracy is shown to beat the majority baseline. None if every run failed."""
+    """This is true if the accuracy is shown to beat the majority baseline, and None if every run failed."""
 
     @property
     def is_at_baseline(self) -> bool:
-        """Whether it has an accuracy that is not shown to beat the majority baseline."""
+        """Say whether the method has an accuracy that is not shown to beat the majority baseline."""
         return self.beats_majority is False
 
     @property
     def tested_seeds(self) -> set[int]:
+        """Return the seeds whose run ended with a test accuracy."""
         return {run.seed for run in self.runs if run.accuracy is not None}
 
     @property
     def over_random(self) -> Interval | None:
+        """Return the paired gain in test accuracy over a random cell."""
         return self.over.get("random")
 
     @property
     def over_control(self) -> Interval | None:
-        return self.over.get(self.control or "")
+        """Return the paired gain in test accuracy over the method's control."""
+        return self.over.get(self.control) if self.control else None
 
     @property
     def searches(self) -> list[Found]:
-        """None for a control, which does no work."""
+        """Return the finished searches. A method that does not search, such as a random cell, has none."""
         return [run.found for run in self.runs if run.found and run.found.searched]
 
     @property
     def busy_cores(self) -> float | None:
-        """The machine's mean load while it searched."""
+        """Return the mean number of the machine's cores that any process kept busy during the searches."""
         seconds = sum(found.seconds for found in self.searches)
-        return sum(found.busy_core_seconds for found in self.searches) / seconds if seconds else None
+        if not seconds:
+            return None
+        return sum(found.busy_core_seconds for found in self.searches) / seconds
+
+    @property
+    def cost_trainings(self) -> float | None:
+        """Return a search's mean cost in full trainings, over the runs that record one."""
+        costs = [run.cost_trainings for run in self.runs if run.cost_trainings is not None]
+        return fmean(costs) if costs else None
 
     @property
     def failed(self) -> int:
+        """Return the number of runs that ended without a test accuracy."""
         return sum(run.accuracy is None for run in self.runs)

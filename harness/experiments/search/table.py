@@ -1,19 +1,20 @@
-"""A search table, and the rows of search.csv and search_runs.csv."""
+"""A search table joins its data to its text and figures, and gives the rows of its three CSV files."""
 
-from collections.abc import Sequence
-from statistics import median
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
 from pydantic import model_validator
 
-from harness.core.status import Status
-from harness.experiments.images.table import TRAINING_PROTOCOL, TrainedTable
-from harness.experiments.search import comparisons, content, figures
-from harness.experiments.search.rows import MIN_SEEDS_TO_JUDGE, SearchRow, SearchRun
+from harness.experiments.images.table import TRAINING_PROTOCOL
+from harness.experiments.search import comparisons, content, figures, findings
+from harness.experiments.search.data import SearchData
+from harness.experiments.search.rows import SearchRow, SearchRun
 from harness.report.layout import Answer
 from harness.report.published import published_columns
 from harness.report.table import Record, Watched
-from harness.stats.interval import Interval, ends_of
+from harness.stats.interval import ends_of
 
 SEARCH_COLUMNS = {
     **dict.fromkeys(("suite", "dataset", "method"), object),
@@ -41,6 +42,8 @@ SEARCH_COLUMNS = {
     "skeleton": object,
     "majority": float,
     "beats_majority": "boolean",
+    "cost_trainings": float,
+    "budget": "Int64",
 }
 RUN_COLUMNS = {
     **dict.fromkeys(("suite", "dataset", "method"), object),
@@ -53,97 +56,132 @@ RUN_COLUMNS = {
     "reason": object,
     "percentile": float,
     "majority": float,
+    "cost_trainings": float,
+}
+TRIAL_COLUMNS = {
+    **dict.fromkeys(("suite", "dataset", "method"), object),
+    **dict.fromkeys(("seed", "query"), int),
+    "arch": object,
+    "short": bool,
+    **dict.fromkeys(("val_accuracy", "best_val_accuracy", "cost_trainings", "seconds"), float),
 }
 
 
-class SearchTable(TrainedTable):
+class SearchTable(SearchData):
+    """A SearchTable is the result of one search suite on one image set."""
+
     listed_under = "searches"
-    columns = {"search": SEARCH_COLUMNS, "search_runs": RUN_COLUMNS}
+    columns = {"search": SEARCH_COLUMNS, "search_runs": RUN_COLUMNS, "search_trials": TRIAL_COLUMNS}
     watched = Watched(
         "dataset",
         ("accuracy", "auc"),
         (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate"),
+        # `compare` reads the budget from the rows, where an empty one agrees with any other.
+        # So a suite that gains its first sequential method can still be compared with its earlier report.
+        row_protocol=("budget",),
         counts=("passes",),
         platform="trained_on",
         chaotic=True,
     )
 
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    budget: int | None = None
-    reference: str
-    """The method that the ratios divide by."""
-    timed_on: list[str]
-    rows: list[SearchRow]
-    random_cells: list[float] = []
-    """Their test accuracies, rising."""
-    broken_cells: int = 0
-    random_search: list[tuple[float, Interval]] = []
-    """The seconds and the percentile of a random search of one cell, of two, and so on."""
+    section = content.section
+    figures = figures.draw
 
     @model_validator(mode="after")
     def _keep_supported_comparisons(self) -> Self:
-        """Every format and every claim reads the rows, of a new table or a saved one, only after this."""
+        """Remove the comparisons that mean nothing, before any format or claim can read them.
+
+        This is a validator so that it covers saved tables as well as new ones.
+        """
         self.rows = comparisons.supported_rows(self)
         if not self.has_percentiles:
             self.random_search = []
         return self
 
-    @property
-    def breakdowns(self) -> int:
-        return self.broken_cells + sum(Status(run.status).breakdown for row in self.rows for run in row.runs)
-
-    section = content.section
-    figures = figures.draw
-
     @classmethod
     def answers(cls, tables: Sequence[Self]) -> list[Answer]:
-        searched = [table for table in tables if any(row.searches for row in table.rows)]
-        fullest = sorted(searched, key=lambda table: (not table.is_placed, -len(table.seeds)))
-        return list(map(content.answer, fullest[:1]))
+        """Say which searches beat a random cell, judging by the table that has the most evidence.
 
-    @property
-    def has_percentiles(self) -> bool:
-        """Whether it has random cells, and the median one beats the majority baseline."""
-        return bool(self.random_cells) and self.is_above_baseline(median(self.random_cells))
-
-    @property
-    def is_placed(self) -> bool:
-        """Whether its percentiles have intervals."""
-        return self.has_percentiles and len(self.seeds) >= MIN_SEEDS_TO_JUDGE
+        A table whose percentiles have intervals is preferred, and then the one with the most seeds.
+        """
+        with_searches = [table for table in tables if any(row.searches for row in table.rows)]
+        if not with_searches:
+            return []
+        chosen = max(with_searches, key=lambda table: (table.has_percentile_intervals, len(table.seeds)))
+        return [Answer("Which searches beat random?", findings.answer(chosen), content.title(chosen))]
 
     def provenance(self) -> dict[str, Any]:
         return self.model_dump(exclude={"rows", "random_cells", "random_search"})
 
     def records(self) -> dict[str, list[Record]]:
-        runs = [
-            {"method": row.method, "majority": self.majority} | _run(run)
-            for row in self.rows
-            for run in row.runs
-        ]
-        return {"search": list(map(self._row, self.rows)), "search_runs": runs}
+        runs, trials = [], []
+        for row in self.rows:
+            for run in row.runs:
+                runs.append({"method": row.method, "majority": self.majority} | _run_record(run))
+                trials.extend(_trial_records(row.method, run))
+        methods = [self._method_record(row) for row in self.rows]
+        return {"search": methods, "search_runs": runs, "search_trials": trials}
 
-    def _row(self, row: SearchRow) -> Record:
-        record: Record = (
-            dict(self) | {f"{split}_images": count for split, count in self.images.items()} | dict(row)
-        )
-        record |= {
-            name: getattr(row, name) for name in ("failed", "busy_cores", "over_random", "over_control")
-        }
+    def _method_record(self, row: SearchRow) -> Record:
+        """Return one method's row of search.csv, which also repeats the table's protocol."""
+        image_counts = {f"{split}_images": count for split, count in self.images.items()}
+        record: Record = dict(self) | image_counts | dict(row)
         record |= {
             "seeds": len(row.runs),
-            "search_seconds": row.seconds,
+            "failed": row.failed,
+            "busy_cores": row.busy_cores,
+            "cost_trainings": row.cost_trainings,
+            "over_random": row.over_random,
+            "over_control": row.over_control,
             "random_cells": len(self.random_cells),
         }
-        for name in ("search_seconds", "accuracy", "auc", "val_auc"):
-            if spread := record[name]:
-                record |= {name: spread.mean, f"{name}_std": spread.std}
-        if interval := row.accuracy_interval:
-            record |= {"accuracy_low": interval.low, "accuracy_high": interval.high}
+        spreads = {
+            "search_seconds": row.seconds,
+            "accuracy": row.accuracy,
+            "auc": row.auc,
+            "val_auc": row.val_auc,
+        }
+        for column, spread in spreads.items():
+            if spread:
+                record |= {column: spread.mean, f"{column}_std": spread.std}
+        if row.accuracy_interval:
+            record |= {"accuracy_low": row.accuracy_interval.low, "accuracy_high": row.accuracy_interval.high}
         return record | published_columns(self.dataset, row.method, "time_ratio")
 
 
-def _run(run: SearchRun) -> Record:
-    found = {"cell": run.found.architecture, "search_seconds": run.found.seconds} if run.found else {}
-    return dict(run.found or {}) | found | dict(run.trained or {}) | dict(run)
+def _run_record(run: SearchRun) -> Record:
+    """Return a run's row of search_runs.csv, with the fields of each stage that the run finished."""
+    record: Record = {}
+    if run.found:
+        record |= dict(run.found) | {"cell": run.found.architecture, "search_seconds": run.found.seconds}
+    if run.trained:
+        record |= dict(run.trained)
+    return record | dict(run)
+
+
+def _trial_records(method: str, run: SearchRun) -> Iterator[Record]:
+    """Yield a run's rows of search_trials.csv, one for each training that its search asked for.
+
+    Costs are cumulative. The best accuracy so far covers only full trainings, since a search picks among
+    those, so it is empty before the first of them.
+    """
+    if run.found is None:
+        return
+    best_val_accuracy = math.nan
+    cost_trainings = seconds = 0.0
+    for query, trial in enumerate(run.found.trials, start=1):
+        cost_trainings += trial.cost_trainings
+        seconds += math.nan if trial.seconds is None else trial.seconds  # One unknown leaves the sum unknown.
+        if not trial.short:
+            best_val_accuracy = np.fmax(best_val_accuracy, trial.val_accuracy)
+        yield {
+            "method": method,
+            "seed": run.seed,
+            "query": query,
+            "arch": trial.architecture,
+            "short": trial.short,
+            "val_accuracy": trial.val_accuracy,
+            "best_val_accuracy": best_val_accuracy,
+            "cost_trainings": cost_trainings,
+            "seconds": seconds,
+        }
