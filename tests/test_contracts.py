@@ -1,4 +1,4 @@
-"""What must hold for every registered space, proxy, ranker and benchmark."""
+"""Every registered space, proxy, ranker and benchmark keeps these contracts."""
 
 import io
 from dataclasses import replace
@@ -27,36 +27,59 @@ from harness.spaces import SPACES
 from harness.training.classifier import save_classifier
 from harness.training.retraining import Retraining
 
-READ_NO_NETWORK = {"lookup", "last-epoch", "timemixer"}
+RANKERS_WITHOUT_NETWORKS = {"lookup", "last-epoch", "timemixer"}
 CASES = [
     pytest.param(name, arch, id=f"{name}-{n}") for name in SPACES for n, arch in enumerate(EXAMPLES[name])
 ]
+SLOW_REFERENCE_CASES = {"nb201-1", "nb101-1", "macro-1", "pit-1"}
+"""The plain reference proxies are slow, and the other examples already have these ones' kinds of layer."""
+REFERENCE_CASES = [
+    pytest.param(*case.values, id=case.id, marks=pytest.mark.slow)
+    if case.id in SLOW_REFERENCE_CASES
+    else case
+    for case in CASES
+]
+QUICK_SPACES = {"nds", "autoformer"}
+"""Every proxy applies to at least one of these two spaces."""
 
 
 @cache
+def scores_and_fallbacks(space, arch):
+    """Compute all proxies together. Return their scores, and the fast kernels' fallbacks along the way."""
+    fallbacks_before = FALLBACKS.copy()
+    scores = harness.score_model(harness.build(space, arch), *batch(space), list(PROXIES))
+    return scores, FALLBACKS - fallbacks_before
+
+
 def all_scores(space, arch):
-    return harness.score_model(harness.build(space, arch), *batch(space), list(PROXIES))
+    scores, _ = scores_and_fallbacks(space, arch)
+    return scores
 
 
 def score_of(space, arch, proxy):
-    known = all_scores(space, arch).get(proxy.name)
-    return known or score_network(harness.build(space, arch), *batch(space), [proxy], 0)[proxy.name]
+    """Return a proxy's score, from the cache unless it is an unregistered one that only a ranker reads."""
+    if proxy.name in PROXIES:
+        return all_scores(space, arch)[proxy.name]
+    return score_network(harness.build(space, arch), *batch(space), [proxy], 0)[proxy.name]
+
+
+def flat_weights(space, arch, seed):
+    return torch.cat([weight.flatten() for weight in harness.build(space, arch, seed=seed).parameters()])
 
 
 @pytest.mark.parametrize(("space", "arch"), CASES)
 def test_spellings_agree_and_the_seed_fixes_the_weights(space, arch):
     canonical = SPACES[space].canonical(arch)
     assert SPACES[space].canonical(canonical) == SPACES[space].canonical(f" {arch}\r\n") == canonical
-    first, same, other = (
-        torch.cat([weight.flatten() for weight in harness.build(space, text, seed=seed).parameters()])
-        for text, seed in ((arch, 0), (canonical, 0), (arch, 1))
-    )
-    assert (torch.equal(first, same), torch.equal(first, other)) == (True, False)
+    weights = flat_weights(space, arch, seed=0)
+    assert torch.equal(weights, flat_weights(space, canonical, seed=0))
+    assert not torch.equal(weights, flat_weights(space, arch, seed=1))
 
 
 @pytest.mark.parametrize(("space", "arch"), CASES)
 def test_a_network_gives_logits_and_each_node_has_a_place(space, arch):
-    model, side = harness.build(space, arch, classes=7), SPACES[space].image_size
+    model = harness.build(space, arch, classes=7)
+    side = SPACES[space].image_size
     assert model(torch.randn(2, 3, side, side)).shape == (2, 7)
     layout = SPACES[space].layout(SPACES[space].canonical(arch))
     assert len(set(layout.places)) == len(layout.places) == len(layers(model))
@@ -80,8 +103,8 @@ def test_nonsense_gets_a_short_error(space, text):
     assert len(str(refusal.value)) < 500
 
 
-@pytest.mark.parametrize(("space", "arch"), CASES)
-def test_every_proxy_equals_its_plain_twin(space, arch):
+@pytest.mark.parametrize(("space", "arch"), REFERENCE_CASES)
+def test_every_proxy_equals_its_plain_reference(space, arch):
     model = harness.build(space, arch).double()
     assert_equals_plain(model, *batch(space, torch.float64), tolerance=1e-6)
     assert_equals_plain(model, *batch(space, torch.float64, size=20), tolerance=0, names=["swap"])
@@ -90,42 +113,63 @@ def test_every_proxy_equals_its_plain_twin(space, arch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize(("space", "arch"), CASES)
 def test_a_gpu_gives_the_cpus_scores(space, arch):
-    model, (x, y) = harness.build(space, arch).double(), batch(space, torch.float64, size=20)
-    on_cpu = harness.score_model(model, x, y, list(PROXIES))
-    on_gpu = harness.score_model(model.cuda(), x.cuda(), y.cuda(), list(PROXIES))
+    model = harness.build(space, arch).double()
+    inputs, targets = batch(space, torch.float64, size=20)
+    on_cpu = harness.score_model(model, inputs, targets, list(PROXIES))
+    on_gpu = harness.score_model(model.cuda(), inputs.cuda(), targets.cuda(), list(PROXIES))
     assert [score.reason for score in on_gpu.values()] == [score.reason for score in on_cpu.values()]
     expected = {name: score.value for name, score in on_cpu.items()}
-    assert {name: s.value for name, s in on_gpu.items()} == pytest.approx(expected, rel=1e-6, nan_ok=True)
+    gpu_values = {name: score.value for name, score in on_gpu.items()}
+    assert gpu_values == pytest.approx(expected, rel=1e-6, nan_ok=True)
 
 
-@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize(
+    "space", [name if name in QUICK_SPACES else pytest.param(name, marks=pytest.mark.slow) for name in SPACES]
+)
 @pytest.mark.parametrize("name", PROXIES)
-def test_a_score_is_the_same_alone_and_has_a_value_or_a_reason(space, name):
+def test_a_score_is_the_same_alone_and_with_every_other_proxy(space, name):
     arch = EXAMPLES[space][0]
-    together = all_scores(space, arch)[name]
     alone = harness.score_model(harness.build(space, arch), *batch(space), name)[name]
-    np.testing.assert_equal(vars(alone), vars(together))
-    meaningless = {"nwot", "zen", "meco", "az_progressivity"} if space in TRANSFORMERS else {"dss"}
-    meaningless |= {"vkdnw"} if space in TRANSFORMERS else set()
-    if name in meaningless or (name == "swap_cell" and space != "nds"):
-        assert (alone.status, bool(alone.reason)) == ("not applicable", True)
-    elif name.startswith("swap"):  # Four images allow only 16 patterns.
-        assert "raise the batch size" in alone.reason
-    else:
-        assert (alone.status, alone.nodes is None) == ("ok", PROXIES[name].nodes is Nodes.NONE)
+    np.testing.assert_equal(vars(alone), vars(all_scores(space, arch)[name]))
 
 
 @pytest.mark.parametrize("space", SPACES)
-@pytest.mark.parametrize("name", [name for name in RANKERS if name not in READ_NO_NETWORK])
+def test_every_score_has_a_value_or_a_reason(space):
+    if space in TRANSFORMERS:
+        not_applicable = {"nwot", "zen", "meco", "az_progressivity", "vkdnw"}
+    else:
+        not_applicable = {"dss"}
+    if space != "nds":
+        not_applicable.add("swap_cell")
+    scores = all_scores(space, EXAMPLES[space][0])
+    for name, proxy in PROXIES.items():
+        score = scores[name]
+        if name in not_applicable:
+            assert score.status == "not applicable", name
+            assert score.reason, name
+        elif name.startswith("swap"):  # Four images allow only 16 patterns.
+            assert "batch size" in score.reason, name
+        else:
+            assert score.status == "ok", name
+            assert (score.nodes is None) == (proxy.nodes is Nodes.NONE), name
+
+
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("name", [name for name in RANKERS if name not in RANKERS_WITHOUT_NETWORKS])
 def test_every_ranker_takes_networks_of_different_shapes(space, name):
     options = {"proxy": "snip", "steps": 30, "text": "log(snip) * depth"}
-    ranker = RANKERS[name](**{key: its for key, its in options.items() if key in RANKERS[name].model_fields})
+    ranker_class = RANKERS[name]
+    ranker = ranker_class(
+        **{key: value for key, value in options.items() if key in ranker_class.model_fields}
+    )
     archs = [SPACES[space].canonical(arch) for arch in EXAMPLES[space]]
-    if (name, SPACES[space].token_graph(archs[0])) == ("parzc-graph", None):
+    if name == "parzc-graph" and SPACES[space].token_graph(archs[0]) is None:
         with pytest.raises(harness.HarnessError, match="Use parzc"):
             ranker.check(Evidence(SPACES[space], archs, {}))
         return
-    scores = {its.name: [score_of(space, arch, its) for arch in EXAMPLES[space]] for its in ranker.inputs()}
+    scores = {
+        proxy.name: [score_of(space, arch, proxy) for arch in EXAMPLES[space]] for proxy in ranker.inputs()
+    }
     evidence = Evidence(SPACES[space], archs, scores)
     if isinstance(ranker, Learned):
         features = ranker.encode(evidence)
@@ -145,12 +189,13 @@ def test_the_closed_form_sizes_are_the_networks(space, arch):
 
 
 @pytest.mark.parametrize("space", SPACES)
-def test_the_score_command(command, space):
+def test_the_score_command_counts_the_networks_parameters(command, space):
     code, printed, _ = command(
         "score", space, *EXAMPLES[space], "--proxies", "params", "--format", "csv", "--workers", 1
     )
-    counts = [sum(p.numel() for p in harness.build(space, arch).parameters()) for arch in EXAMPLES[space]]
-    assert (code, list(pd.read_csv(io.StringIO(printed)).params)) == (0, counts)
+    counts = [len(flat_weights(space, arch, seed=0)) for arch in EXAMPLES[space]]
+    assert code == 0
+    assert list(pd.read_csv(io.StringIO(printed)).params) == counts
 
 
 def test_every_benchmark_names_a_space_and_an_image_set():
@@ -162,29 +207,35 @@ def test_every_benchmark_names_a_space_and_an_image_set():
 
 @pytest.mark.parametrize("name", SPACES)
 def test_samples_and_mutants_are_valid_varied_and_near_their_parents(name):
-    space, random = SPACES[name], np.random.default_rng(0)
-    parents = [space.sample(random) for _ in range(40)]
-    children = [space.mutate(parent, random) for parent in parents]
+    space = SPACES[name]
+    rng = np.random.default_rng(0)
+    parents = [space.sample(rng) for _ in range(40)]
+    children = [space.mutate(parent, rng) for parent in parents]
     assert list(map(space.canonical, parents + children)) == parents + children
-    assert (len(set(parents)) > 35, parents[0]) == (True, space.sample(np.random.default_rng(0)))
-    old, new = np.split(Evolution().encode(Evidence(space, parents + children, {})), 2)
-    to_parent, to_stranger = ((new != others).sum(1) for others in (old, np.roll(old, 1, axis=0)))
-    assert 1 == to_parent.min() <= to_parent.mean() < 0.7 * to_stranger.mean()
+    assert len(set(parents)) > 35
+    assert parents[0] == space.sample(np.random.default_rng(0))
+    parent_codes, child_codes = np.split(Evolution().encode(Evidence(space, parents + children, {})), 2)
+    distance_to_parent = (child_codes != parent_codes).sum(1)
+    distance_to_stranger = (child_codes != np.roll(parent_codes, 1, axis=0)).sum(1)
+    assert distance_to_parent.min() == 1
+    assert distance_to_parent.mean() < 0.7 * distance_to_stranger.mean()
 
 
 @pytest.mark.parametrize("name", SPACES)
 def test_evolution_finds_a_planted_best_among_its_descendants(name):
-    """Accuracy falls with each mutation from the best. Chance would find it in one run of five."""
-    space, random = SPACES[name], np.random.default_rng(0)
-    steps = {space.sample(random): 0}
-    while len(steps) < 200:
-        parent = list(steps)[random.integers(len(steps))]
-        steps.setdefault(space.mutate(parent, random), steps[parent] + 1)
-    features, heights = Evolution().encode(Evidence(space, list(steps), {})), -np.array(list(steps.values()))
-    courses = [
-        Querying(Evolution(), features, heights, "", 40, seed).run("cpu")[0].values for seed in range(30)
+    """Accuracy falls with each mutation from the best. Chance would find the best in one run of five."""
+    space = SPACES[name]
+    rng = np.random.default_rng(0)
+    mutations_from_best = {space.sample(rng): 0}
+    while len(mutations_from_best) < 200:
+        parent = list(mutations_from_best)[rng.integers(len(mutations_from_best))]
+        mutations_from_best.setdefault(space.mutate(parent, rng), mutations_from_best[parent] + 1)
+    features = Evolution().encode(Evidence(space, list(mutations_from_best), {}))
+    accuracies = -np.array(list(mutations_from_best.values()))
+    queries_by_seed = [
+        Querying(Evolution(), features, accuracies, "", 40, seed).run("cpu")[0].values for seed in range(30)
     ]
-    assert np.mean([0 in course for course in courses]) > 0.4
+    assert np.mean([0 in queries for queries in queries_by_seed]) > 0.4
 
 
 @pytest.mark.parametrize("space", SPACES)
@@ -194,18 +245,18 @@ def test_the_trainer_takes_its_network_and_keeps_the_curve(space):
     save_classifier(model, Path("model.safetensors"))
     probabilities = harness.load_model(".").predict(job.val.images)
     assert len(trained.curve) == 2
-    best = [
+    accuracy_and_auc = [
         np.mean(probabilities.argmax(1) == job.val.labels),
         roc_auc_score(job.val.labels, probabilities[:, 1]),
     ]
-    assert trained.curve[trained.best_epoch - 1] == pytest.approx(best)
+    assert trained.curve[trained.best_epoch - 1] == pytest.approx(accuracy_and_auc)
 
 
 @pytest.mark.parametrize(("space", "arch"), CASES)
 def test_no_shipped_space_falls_back_from_the_fast_kernels(space, arch):
-    before = FALLBACKS.copy()
-    scores = harness.score_model(harness.build(space, arch), *batch(space), list(PROXIES))
-    assert (before, [name for name, score in scores.items() if score.status.breakdown]) == (FALLBACKS, [])
+    scores, fallbacks = scores_and_fallbacks(space, arch)
+    assert not fallbacks
+    assert [name for name, score in scores.items() if score.status.breakdown] == []
 
 
 @pytest.mark.parametrize(
@@ -216,9 +267,11 @@ def test_a_broken_kernel_is_counted_and_logged_once(kernel, space, monkeypatch, 
     def broken(*_):
         raise RuntimeError(f"planted in {kernel}")
 
-    model, inputs = harness.build(space, EXAMPLES[space][0]), batch(space)
-    sound = harness.score_model(model, *inputs, "snip")["snip"].value
+    model = harness.build(space, EXAMPLES[space][0])
+    inputs = batch(space)
+    expected = harness.score_model(model, *inputs, "snip")["snip"].value
     monkeypatch.setattr(f"harness.proxies.engine.fast_path.{kernel}.apply", broken)
     for _ in range(2):
-        assert harness.score_model(model, *inputs, "snip")["snip"].value == pytest.approx(sound, rel=1e-3)
-    assert (FALLBACKS[f"planted in {kernel}"], caplog.text.count(f"planted in {kernel}")) == (2, 1)
+        assert harness.score_model(model, *inputs, "snip")["snip"].value == pytest.approx(expected, rel=1e-3)
+    assert FALLBACKS[f"planted in {kernel}"] == 2
+    assert caplog.text.count(f"planted in {kernel}") == 1

@@ -1,7 +1,7 @@
-"""What users have stored still opens. The files in stores/ are frozen: never write them again.
+"""Files that users have stored still open. The files in stores/ are frozen, so never write them again.
 
 In the checkpoints and the model, long tensors were replaced by a repeating pattern, so that they compress.
-Each project is what a released commit wrote for a few tiny suites, with their plug-in and data.
+Each project archive holds a few tiny suites, their plug-in and data, and all that a release wrote for them.
 """
 
 import lzma
@@ -23,6 +23,7 @@ FROZEN = Path(__file__).parent / "stores"
 
 
 def unpack(name):
+    """Decompress a frozen file into the working folder, and return its name."""
     Path(name).write_bytes(lzma.decompress((FROZEN / f"{name}.xz").read_bytes()))
     return name
 
@@ -31,7 +32,7 @@ def test_a_search_checkpoint_of_format_1_resumes_within_its_round():
     unpack("search-1.pt")
     found = OPTIMIZERS["zo-darts"](round_steps=4).find(search_job(2), context("search-1", stop_at=1))
     assert (found.epochs, found.passes, found.alpha_steps) == (2, 13, 1)
-    # The twins start from one pattern, and stay close only if both are read as they were written.
+    # The network and its twin network start from one pattern, and stay close only if both are read correctly.
     assert found.rounds[0]["gap"] < 1e-4
 
 
@@ -50,7 +51,8 @@ def test_searches_in_a_store_of_format_1_are_not_run_again(monkeypatch):
     shutil.copytree(FROZEN / "format-1", "store")
     monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was not found"))
     runs = harness.run(write_search(epochs=1, retrain_epochs=1), store="store", out=None)["search_runs"]
-    assert (list(runs.passes), list(runs.parameters)) == ([6, 0], [397_746, 106_098])
+    assert list(runs.passes) == [6, 0]
+    assert list(runs.parameters) == [397_746, 106_098]
 
 
 def unpack_project(release):
@@ -60,8 +62,9 @@ def unpack_project(release):
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The kind of each result that a worker computes."""
-    kinds, original = [], Worker.run
+    """Return a list that collects the kind of each result that a worker computes."""
+    kinds = []
+    original = Worker.run
 
     def spy(worker, task):
         kinds.extend(parameters["task"] for parameters in task.parameters())
@@ -76,7 +79,8 @@ def test_a_released_report_of_each_kind_opens(release):
     unpack_project(release)
     methods = {"ranking": "mine", "selection": "bayes-opt", "search": "blend"}
     for kind, method in methods.items():
-        assert method in set(frames(read_results(Path("reports", kind)))[kind].method)
+        tables = frames(read_results(Path("reports", kind)))
+        assert method in set(tables[kind].method)
     if release == "d0ba0df":
         assert len(frames(read_results(Path("reports/truth")))["truth_runs"]) == 6
 
@@ -87,7 +91,7 @@ def test_released_scores_of_a_users_space_cost_only_a_check(release, computed, w
     keys = {"benchmarks": [{"file": "mlp.csv", "space": "mlp"}], "architectures": 12, "seeds": [0]}
     suite = write_suite(plugins=["own.py"], methods=["params"], timed_architectures=1, **keys)
     harness.run(suite, out=None)
-    assert computed.count("score") == 2 * 3  # params and flops, on a quarter of the architectures.
+    assert computed.count("score") == 2 * 3  # The check repeats params and flops on 3 of the 12.
 
 
 def test_released_trainings_in_a_users_space_are_only_rehearsed(computed):

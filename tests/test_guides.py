@@ -1,4 +1,4 @@
-"""Each guide, followed from top to bottom in an empty folder."""
+"""Each guide works when it is followed from top to bottom in an empty folder."""
 
 import re
 import shlex
@@ -10,26 +10,34 @@ import torch
 
 GUIDES = Path(__file__).parent.parent / "docs/guides"
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
+"""This pattern captures the file name above a code block, if any, the block's language, and its code."""
 
 
 @pytest.fixture
 def follow(command, capsys):
-    """Saves each block that has a file name above it, runs the others, and returns what each step printed."""
+    """Return a generator function that follows a guide, and yields what each step printed.
 
-    def shell(line):
-        line, _, target = line.partition(" > ")
-        code, printed, errors = command(*shlex.split(line)[1:], *["--strict"] * (" run " in line))
-        assert code == 0, errors
-        if target:
-            Path(target).write_text(printed)
+    A block with a file name above it is saved to that file. Any other Python block is one step, and so is
+    each line of a shell block.
+    """
+
+    def run_shell_line(line):
+        line, _, output_file = line.partition(" > ")
+        _program, *arguments = shlex.split(line)
+        if arguments[0] == "run":
+            arguments.append("--strict")
+        exit_code, printed, errors = command(*arguments)
+        assert exit_code == 0, errors
+        if output_file:
+            Path(output_file).write_text(printed)
         return " ".join(printed.split())
 
-    def steps(name):
-        for file, language, code in BLOCK.findall((GUIDES / f"{name}.md").read_text(encoding="utf-8")):
+    def steps(guide):
+        for file, language, code in BLOCK.findall((GUIDES / f"{guide}.md").read_text(encoding="utf-8")):
             if file:
                 Path(file).write_text(code)
             elif language == "sh":
-                yield from map(shell, code.splitlines())
+                yield from map(run_shell_line, code.splitlines())
             elif language == "python":
                 exec(code, {})
                 yield " ".join(capsys.readouterr().out.split())
@@ -37,52 +45,58 @@ def follow(command, capsys):
     return steps
 
 
-def taus():
+def latest_taus():
+    """Return each method's Kendall τ in the latest report."""
     return pd.read_csv("reports/latest/tables/ranking.csv").set_index("method").kendall
 
 
-def test_proxy(follow):
+def test_the_proxy_guide(follow):
     steps = follow("proxy")
     next(steps)
-    assert taus()[["my_snip", "parzc-dagger:my_snip"]].notna().all()
-    own, built_in = map(float, next(steps).split()[-2:])
-    assert own == pytest.approx(built_in, rel=1e-3)
+    assert latest_taus()[["my_snip", "parzc-dagger:my_snip"]].notna().all()
+    plugin_snip, built_in_snip = map(float, next(steps).split()[-2:])
+    assert plugin_snip == pytest.approx(built_in_snip, rel=1e-3)
     next(steps)
-    assert (taus()[["vote", "forest"]] > 0).all()
-    assert f"32-16 {193 * 32 + 33 * 16 + 17 * 10} " in next(steps)
+    assert (latest_taus()[["vote", "forest"]] > 0).all()
+    mlp_parameters = (3 * 8 * 8 + 1) * 32 + (32 + 1) * 16 + (16 + 1) * 10
+    assert f"32-16 {mlp_parameters} " in next(steps)
     assert "Test AUC" in next(steps)
     assert list(steps) == []
 
 
-def test_scores(follow):
+def test_the_scores_guide(follow):
     table, pairs, frame = follow("scores")
-    assert ("rival 0 4 1 " in table, "Noise ceiling" in table) == (True, False)
+    assert "rival 0 4 1 " in table
+    assert "Noise ceiling" not in table
     assert pairs.count("scores.csv,") == 10
     assert "mine 4 0 " in frame
 
 
-def test_truth(follow):
-    ran, _, evaluated = follow("truth")
-    assert "ranks this sample at τ = 1.000" in ran
-    assert "snip 0 3 0 " in evaluated
+def test_the_truth_guide(follow):
+    run_output, _, evaluate_output = follow("truth")
+    assert "τ = 1.000" in run_output
+    assert "snip 0 3 0 " in evaluate_output
 
 
-def test_model(follow):
+def test_the_model_guide(follow):
     (printed,) = follow("model")
     assert re.fullmatch(r"snip ok .* nwot ok .* dss not applicable .*", printed)
 
 
-def test_comparison(follow):
-    _, ran, predicted, suggested = follow("comparison")
-    assert ("Kendall τ by seed" in ran, taus()["mine"] > 0) == (True, True)
+def test_the_comparison_guide(follow):
+    _, run_output, predictions, suggestions = follow("comparison")
+    assert "Kendall τ by seed" in run_output
+    assert latest_taus()["mine"] > 0
     assert "| mine | " in Path("reports/latest/tables/paper.md").read_text(encoding="utf-8")
-    convolutions, pools = map(float, predicted.strip("[]").split())
-    assert (convolutions > pools, suggested.count("|+|")) == (True, 10)
+    with_convolutions, with_pools = map(float, predictions.strip("[]").split())
+    assert with_convolutions > with_pools
+    assert suggestions.count("|+|") == 10  # The text of each of the five cells has two.
 
 
-def test_images(follow):
-    _, searched, predicted, exported, named = follow("images")
-    assert ("Majority baseline" in searched, "stratified draw of groups" in searched) == (True, True)
-    assert f"scans/7.png {named} " in predicted
-    assert "Wrote model.onnx" in exported
+def test_the_images_guide(follow):
+    _, search_output, predict_output, export_output, predicted_class = follow("images")
+    assert "Majority baseline" in search_output
+    assert "stratified draw of groups" in search_output
+    assert f"scans/7.png {predicted_class} " in predict_output
+    assert "Wrote model.onnx" in export_output
     assert torch.export.load("model.pt2").module()(torch.rand(5, 1, 12, 12)).shape == (5, 2)

@@ -1,11 +1,11 @@
-"""A number that no run could honour is refused at once, with the limit."""
+"""A number that no run could honour is refused at once, and the message gives the limit."""
 
 import pytest
 
 import harness
 from harness.commands.loading import load_suite
 
-THOUSAND = list(range(1000))
+THOUSAND_SEEDS = list(range(1000))
 
 
 @pytest.mark.parametrize(
@@ -13,12 +13,12 @@ THOUSAND = list(range(1000))
     [
         ({"seeds": [10**30]}, "9223372036854775807"),
         ({"sample_seed": 10**30}, "9223372036854775807"),
-        ({"proxy_seeds": THOUSAND, "batch_seeds": THOUSAND}, "limit is 1,000"),
-        ({"proxy_seeds": THOUSAND, "seeds": THOUSAND}, "limit is 10,000"),
+        ({"proxy_seeds": THOUSAND_SEEDS, "batch_seeds": THOUSAND_SEEDS}, "limit is 1,000"),
+        ({"proxy_seeds": THOUSAND_SEEDS, "seeds": THOUSAND_SEEDS}, "limit is 10,000"),
         ({"methods": [{"name": "parzc", "steps": 10**12, "labels": [4]}]}, "1000000"),
     ],
 )
-def test_in_a_ranking_suite(write_suite, keys, limit):
+def test_a_ranking_suite_refuses_a_huge_number(write_suite, keys, limit):
     with pytest.raises(harness.HarnessError, match=limit):
         load_suite(write_suite(**keys))
 
@@ -32,15 +32,15 @@ def test_in_a_ranking_suite(write_suite, keys, limit):
         ("truth", f"seeds: [1, {10**30}]", "9223372036854775807"),
     ],
 )
-def test_in_a_suite_that_trains(tmp_path, kind, key, limit):
+def test_a_suite_that_trains_refuses_a_huge_number(tmp_path, kind, key, limit):
     path = tmp_path / "huge.yaml"
     path.write_text(f"kind: {kind}\ndatasets: [digits]\n{key}\n")
-    with pytest.raises(harness.HarnessError, match=f"equal to {limit},"):
+    with pytest.raises(harness.HarnessError, match=rf"\b{limit}\b"):
         load_suite(path)
 
 
-def test_in_the_python_functions():
-    with pytest.raises(harness.HarnessError, match="equal to 100000,"):
+def test_the_python_functions_refuse_a_huge_number():
+    with pytest.raises(harness.HarnessError, match=r"\b100000\b"):
         harness.search("digits", epochs=10**12)
     with pytest.raises(harness.HarnessError, match="1,000,000"):
         harness.build("macro", "22212220", classes=10**12)

@@ -1,1 +1,1 @@
-"""What search and truth share: an image set, how networks are trained on it, and the task that does so."""
+"""Search and truth suites share this package: an image set, and how networks are trained on it."""

@@ -1,4 +1,4 @@
-"""What a table says of its images, and of how networks were trained on them."""
+"""The base class of the tables that train networks on an image set, which are search and truth tables."""
 
 from harness.report.layout import listed
 from harness.report.table import Table
@@ -9,84 +9,115 @@ TRAINING_PROTOCOL = (
     *("digests", "flip", "seeds", "recipe", "skeleton", "epoch_images"),
     *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate"),
 )
+"""Two tables must agree in these fields before `compare` compares their results."""
 
 
 class TrainedTable(Table):
+    """A TrainedTable records an image set, and how the table's networks were trained on it."""
+
     dataset: str
     tier: str
     origin: str
+    """This text says where the images come from."""
     shape: list[int]
+    """An image has this height, width and number of channels."""
     classes: int
     images: dict[str, int]
-    """Those used, by split."""
+    """Each split maps to the number of its images that were used."""
     whole_splits: dict[str, int]
+    """Each split maps to its full size, before the suite's caps."""
     digests: dict[str, str]
     majority: float | None = None
-    """The test accuracy of always naming the commonest class. Some saved results lack it."""
+    """Always predicting the commonest class gives this test accuracy. Some saved results lack it."""
     flip: bool
     seeds: list[int]
     recipe: str = "paper"
     skeleton: str = "paper"
     epoch_images: int | None = None
-    """If an epoch draws fewer than all."""
+    """An epoch draws this many training images. It is None if an epoch uses them all."""
     retrain_epochs: int
     retrain_batch_size: int
     retrain_learning_rate: float
     trained_on: list[str]
+    """Each entry names a device and a torch version that trained some network."""
     notes: list[str]
 
     @property
     def checksum(self) -> str:
-        return "; ".join(map(" ".join, self.digests.items()))
+        return "; ".join(f"{split} {digest}" for split, digest in self.digests.items())
 
     def protocol(self) -> dict[str, str]:
-        sizes = [
-            f"{count:,}{f' of {whole:,}' * (count < whole)} {split}"
-            for (split, count), whole in zip(self.images.items(), self.whole_splits.values(), strict=True)
-        ]
-        changes = " and ".join(["shifted"] * (self.recipe == "paper") + ["flipped"] * self.flip)
+        """Return the report's lines on the images and the training, by heading."""
         schedule = self.schedule(self.retrain_epochs, self.retrain_batch_size, self.retrain_learning_rate)
         return {
-            "Images": f"{self.origin}; {' × '.join(map(str, self.shape))}; {self.classes} classes; "
-            f"{listed(sizes)}; {changes or 'not augmented'} in training",
+            "Images": self._describe_images(),
             "Tier": self.tier,
             "Training": f"recipe {self.recipe}, skeleton {self.skeleton}; {schedule}",
             "Seeds": listed(self.seeds),
             "Trained on": "; ".join(self.trained_on),
         }
 
-    def schedule(self, epochs: int, batch_size: int, rate: float) -> str:
-        length = f" of up to {self.epoch_images:,} images" if self.epoch_images else ""
-        return f"{epochs} epochs{length}, batch {batch_size}, learning rate {rate:g}"
+    def _describe_images(self) -> str:
+        """Give the images' origin, shape and classes, the size of each split, and the augmentation."""
+        split_sizes = []
+        for (split, used), available in zip(self.images.items(), self.whole_splits.values(), strict=True):
+            count = f"{used:,} of {available:,}" if used < available else f"{used:,}"
+            split_sizes.append(f"{count} {split}")
+        augmentations = []
+        if self.recipe == "paper":
+            augmentations.append("shifted")
+        if self.flip:
+            augmentations.append("flipped")
+        augmentation = " and ".join(augmentations) or "not augmented"
+        shape = " × ".join(map(str, self.shape))
+        parts = [
+            self.origin,
+            shape,
+            f"{self.classes} classes",
+            listed(split_sizes),
+            f"{augmentation} in training",
+        ]
+        return "; ".join(parts)
+
+    def schedule(self, epochs: int, batch_size: int, learning_rate: float) -> str:
+        """Describe the schedule of a search or a training, with the table's cap on the images of an epoch."""
+        epoch_size = f" of up to {self.epoch_images:,} images" if self.epoch_images else ""
+        return f"{epochs} epochs{epoch_size}, batch {batch_size}, learning rate {learning_rate:g}"
 
     @property
     def baseline(self) -> float:
-        """The majority baseline or, if that was not recorded, the least that it can be."""
+        """Return the majority baseline or, if that was not recorded, the least that it can be."""
         return 1 / self.classes if self.majority is None else self.majority
 
     @property
     def baseline_text(self) -> str:
+        """Write the majority baseline, with "at least" before it if only its lower bound is known."""
         return f"at least {self.baseline:.3f}" if self.majority is None else f"{self.baseline:.3f}"
 
     def is_above_baseline(self, accuracy: float) -> bool:
-        """Say whether a test accuracy beats the majority baseline by more than the luck of the images."""
-        return direction(wilson(accuracy, self.images["test"]) - self.baseline) == "better"
+        """Say whether a test accuracy beats the majority baseline by more than its sampling error."""
+        interval = wilson(accuracy, self.images["test"])
+        return direction(interval - self.baseline) == "better"
 
     def nothing_learned(self) -> str:
-        """Return the finding of a table in which no network beats the baseline."""
+        """Return the finding of a table in which no network beats the majority baseline."""
         return (
             "No model learned anything that shows in its test accuracy: none is shown to beat the majority "
             f"baseline of {self.baseline_text}."
         )
 
     def remedy(self) -> str:
-        """Return advice for networks that do not beat the baseline."""
+        """Return advice for a user whose networks do not beat the majority baseline."""
         if self.recipe == "paper":
             return "The paper recipe needs a long training: raise `retrain_epochs`, or set `recipe: fast`."
         return "Raise `retrain_epochs`, or use more images."
 
     def majority_note(self) -> str:
-        note = f"Always naming the commonest class gives a test accuracy of {self.baseline_text}."
+        """Return the note that defines the majority baseline and gives its value."""
+        note = (
+            "The majority baseline always predicts the commonest class, which gives a test accuracy of "
+            f"{self.baseline_text}."
+        )
         if self.majority is None:
-            return f"{note} These results do not record the exact figure; running the suite again gives it."
+            note += " These results do not record the exact figure. Run the suite again to get it."
         return note

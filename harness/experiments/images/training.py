@@ -1,4 +1,4 @@
-"""The keys that say how networks are trained on an image set, and the jobs that they give."""
+"""The suite keys that say how networks are trained on an image set, and the training jobs that they give."""
 
 import math
 from dataclasses import replace
@@ -20,9 +20,9 @@ from harness.training.jobs import Job, RecipeName
 from harness.training.resumable import Complete, complete_on_workers
 
 KILOBYTES_PER_PIXEL = 12
-"""Of a batch, in the supernet or in ResNet-18."""
+"""Training the supernet or ResNet-18 takes about this much memory for each pixel of a batch."""
 FAST_BATCH_SIZE = 32
-RATES = {"paper": 0.1, "fast": 0.005}
+DEFAULT_LEARNING_RATES = {"paper": 0.1, "fast": 0.005}
 
 Count = Annotated[int, Field(ge=1)]
 BatchSize = Annotated[int, Field(ge=2)]
@@ -30,7 +30,7 @@ Rate = Annotated[float, Field(gt=0)]
 
 
 class TrainingSettings(Strict):
-    """docs/training.md explains each."""
+    """Search and truth suites share these keys. docs/training.md explains each."""
 
     datasets: Distinct[str] = []
     seeds: Seeds = [1, 2, 3]
@@ -47,60 +47,86 @@ class TrainingSettings(Strict):
 
 
 def locate_datasets(settings: TrainingSettings, place: Place) -> list[str]:
+    """Resolve each entry of `datasets` to a built-in name, or to a path that starts from the suite's folder.
+
+    `place` is the position of that key in the suite file, which an error message points to.
+    """
     if not settings.datasets:
-        raise place.error("list at least one; `nas-harness list datasets` shows them.")
-    return place.each(settings.datasets, lambda entry, its: locate_dataset(entry, its.file.parent))
+        raise place.error("list at least one data set; `nas-harness list datasets` shows them.")
+    return place.each(
+        settings.datasets, lambda entry, entry_place: locate_dataset(entry, entry_place.file.parent)
+    )
 
 
 class Training:
-    """One suite's training on one image set, with the data in hand."""
+    """A Training loads one image set, and makes the jobs that train networks on it as a suite asks.
+
+    Args:
+        suite: The suite, whose settings are `TrainingSettings` or extend them.
+        images: The name of a built-in image set, or the path of a user's.
+        space: The name of the search space that the networks belong to.
+    """
 
     def __init__(self, suite: Suite[Any], images: str, space: str = "nb201") -> None:
-        settings, whole = suite.settings, load_dataset(images, suite.settings.image_size)
-        self.suite, self._whole_splits = suite, {name: len(split) for name, split in whole.splits.items()}
-        self.dataset = data = whole.capped(settings.train_images, settings.val_images, settings.test_images)
-        usual_batch = FAST_BATCH_SIZE if settings.recipe == "fast" else data.defaults.retrain_batch_size
+        self.suite = suite
+        settings = suite.settings
+        whole_dataset = load_dataset(images, settings.image_size)
+        self._whole_splits = {name: len(split) for name, split in whole_dataset.splits.items()}
+        self.dataset = whole_dataset.capped(settings.train_images, settings.val_images, settings.test_images)
+        defaults = self.dataset.defaults
+        default_batch_size = FAST_BATCH_SIZE if settings.recipe == "fast" else defaults.retrain_batch_size
         self._job = Job(
-            *(data.train, data.val, data.classes, data.defaults.flip),
+            self.dataset.train,
+            self.dataset.val,
+            self.dataset.classes,
+            defaults.flip,
             epochs=settings.retrain_epochs,
-            batch_size=settings.retrain_batch_size or usual_batch,
-            learning_rate=settings.retrain_learning_rate or RATES[settings.recipe],
+            batch_size=settings.retrain_batch_size or default_batch_size,
+            learning_rate=settings.retrain_learning_rate or DEFAULT_LEARNING_RATES[settings.recipe],
             seed=0,
             space=space,
             own_space=None if SPACES[space].ordinary else SPACES[space],
-            **settings.model_dump(include={"recipe", "skeleton", "epoch_images"}),
+            recipe=settings.recipe,
+            skeleton=settings.skeleton,
+            epoch_images=settings.epoch_images,
         )
 
     def job(self, seed: int) -> Job:
+        """Return the suite's training job under one seed."""
         return replace(self._job, seed=seed)
 
     def megabytes(self, batch_size: int = 0) -> int:
-        """Of a batch of this size, or of the training's own if that is larger."""
-        pixels = max(batch_size, self._job.batch_size) * math.prod(self.dataset.shape[:2])
+        """Estimate a task's memory at `batch_size`, or at the training's batch size if that is larger."""
+        pixels_per_image = math.prod(self.dataset.shape[:2])
+        pixels = max(batch_size, self._job.batch_size) * pixels_per_image
         return KILOBYTES_PER_PIXEL * pixels // 1024
 
     def on_workers(self, executor: Executor) -> Complete:
+        """Return a function that runs tasks on the executor and shows their progress."""
         return partial(complete_on_workers, executor, f"{self.suite.name} · {self.dataset.name}")
 
     def table_fields(self) -> dict[str, Any]:
-        """Those of a `TrainedTable`, but for where it was trained and its notes."""
-        data, job = self.dataset, self._job
-        drawn = job.images_an_epoch(len(data.train))
+        """Return the fields of a `TrainedTable`, except `trained_on` and `notes`, which depend on results."""
+        dataset = self.dataset
+        job = self._job
+        images_per_epoch = job.images_an_epoch(len(dataset.train))
         return {
             "suite": self.suite.name,
             "tier": self.suite.tier,
             "seeds": self.suite.settings.seeds,
-            "dataset": data.name,
-            "origin": data.origin,
-            "shape": data.shape,
-            "classes": data.classes,
-            "images": {name: len(split) for name, split in data.splits.items()},
+            "dataset": dataset.name,
+            "origin": dataset.origin,
+            "shape": dataset.shape,
+            "classes": dataset.classes,
+            "images": {name: len(split) for name, split in dataset.splits.items()},
             "whole_splits": self._whole_splits,
-            "digests": {name: split.digest for name, split in data.splits.items()},
-            "majority": np.bincount(data.test.labels).max() / len(data.test),
+            "digests": {name: split.digest for name, split in dataset.splits.items()},
+            "majority": np.bincount(dataset.test.labels).max() / len(dataset.test),
             "flip": job.flip,
             "recipe": job.recipe,
             "skeleton": job.skeleton,
-            "epoch_images": drawn if drawn < len(data.train) else None,
-            **{f"retrain_{name}": getattr(job, name) for name in ("epochs", "batch_size", "learning_rate")},
+            "epoch_images": images_per_epoch if images_per_epoch < len(dataset.train) else None,
+            "retrain_epochs": job.epochs,
+            "retrain_batch_size": job.batch_size,
+            "retrain_learning_rate": job.learning_rate,
         }

@@ -1,1 +1,1 @@
-"""What ranking and selection share: a sample of a benchmark, its scores, and the rankings made of them."""
+"""Ranking and selection suites share this package: a sample of a benchmark, its scores and its rankings."""

@@ -1,6 +1,5 @@
-"""One suite on one benchmark, with its data in hand. Making it finds every data fault before work starts."""
+"""This module draws a sample of a benchmark, and loads and checks all the data that a suite needs for it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import zip_longest
@@ -16,7 +15,8 @@ from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.images.image_sets import load_pool
 from harness.data.truth import Truth
 from harness.execution.task import Result
-from harness.experiments.sample.methods import Method
+from harness.experiments.sample.methods import Method, Setup
+from harness.experiments.sample.settings import Draw
 from harness.experiments.sample.table import PROTOCOL, Failure
 from harness.experiments.sample.tasks import Conditions
 from harness.experiments.suite.kind import Suite
@@ -25,121 +25,200 @@ from harness.spaces.names import REASON, Names
 
 
 def draw_architectures(population: Iterable[str], count: int, seed: int, development: bool) -> list[str]:
-    """A uniform sample. A larger one extends a smaller one, whatever the order of `population`.
+    """Draw a uniform sample, by sorting the architectures on a hash of each one and the seed.
 
-    Development architectures come from the other end of the same order, so that settings can be
-    chosen on architectures that are not reported.
+    So a larger sample extends a smaller one, whatever the order of `population`.
+
+    Args:
+        population: The architectures to draw from.
+        count: The size of the sample.
+        seed: Another seed gives another order.
+        development: If true, the sample comes from the other end of the same order. Settings can then be
+            chosen on architectures that are not reported.
+
+    Returns:
+        The architectures, in the order of their drawing.
+
+    Example:
+        >>> reported = draw_architectures("abcdef", 3, seed=0, development=False)
+        >>> reported[:2] == draw_architectures("fedcba", 2, seed=0, development=False)
+        True
+        >>> set(reported) & set(draw_architectures("abcdef", 3, seed=0, development=True))
+        set()
     """
-    return sorted(population, key=lambda arch: derive_seed("sample", seed, arch), reverse=development)[:count]
+    shuffled = sorted(population, key=lambda arch: derive_seed("sample", seed, arch), reverse=development)
+    return shuffled[:count]
 
 
 def draw_labelled(architectures: Sequence[str], labels: int, seed: int) -> np.ndarray:
-    """A mask of the architectures whose accuracy is revealed. More labels extend fewer."""
+    """Return a mask of the `labels` architectures whose accuracies a learned ranker may see.
+
+    Under one seed, a larger set of labels contains every smaller one.
+    """
     order = np.argsort([derive_seed("labels", seed, arch) for arch in architectures])
     return np.isin(np.arange(len(architectures)), order[:labels])
 
 
 class SampleExperiment:
+    """A SampleExperiment holds the data that one suite needs on one benchmark.
+
+    Creating it loads and checks that data, so a fault is reported before any work starts.
+
+    Args:
+        suite: The suite, whose settings are `SampleSettings` or extend them.
+        methods: The methods to run.
+        truth: The benchmark's ground truth.
+        architectures: The sample. Every array of the experiment is in this order.
+    """
+
     def __init__(
         self, suite: Suite[Any], methods: list[Method], truth: Truth, architectures: list[str]
     ) -> None:
-        self.suite, self.methods, self.truth = suite, methods, truth
-        self.space = truth.space or Names({} if truth.params is None else truth.params.dropna().to_dict())
-        settings, self.architectures = suite.settings, architectures
-        self.pool = load_pool(settings.images or truth.images)
-        for method in methods:
+        self.suite = suite
+        self.methods = methods
+        self.truth = truth
+        self.architectures = architectures
+        self.space = truth.space or _space_of_names(truth)
+        self.pool = load_pool(suite.settings.images or truth.images)
+        """Proxies draw their batches from this pool of images."""
+        self._check_methods()
+        curve_readers = [method.ranker for method in methods if method.ranker.reads_curves]
+        self.curves = _load_curves(truth, architectures, curve_readers) if curve_readers else None
+        self.accuracies: np.ndarray = truth.accuracies[architectures].to_numpy()
+        """Methods learn from these accuracies."""
+        self.conditions = self._draw_conditions()
+
+    def _check_methods(self) -> None:
+        """Refuse any method that cannot rank this sample."""
+        for method in self.methods:
             if method.ranker.reads_nodes and not self.space.has_networks:
                 raise HarnessError(
-                    f"{method.label} reads layers, and in {truth.name} {REASON}. Leave it out."
+                    f"{method.label} reads layers, but in {self.truth.name} {REASON}. Leave it out."
                 )
-            method.ranker.check(Evidence(self.space, self.architectures, {}, truth.name))
-        readers = [method.ranker for method in methods if method.ranker.reads_curves]
-        self.curves = _curves(truth, architectures, readers) if readers else None
-        self.accuracies: np.ndarray = truth.accuracies[self.architectures].to_numpy()
-        """Those that the methods learn from."""
-        self.conditions = {
-            ((size, shortcuts), (seed, batch)): Conditions.draw(
-                self.space, self.pool, size, seed, batch, settings.init, shortcuts
-            )
-            for size, shortcuts in sorted({method.setup for method in methods})
-            for seed, batch in settings.draws
-        }
+            method.ranker.check(Evidence(self.space, self.architectures, {}, self.truth.name))
+
+    def _draw_conditions(self) -> dict[tuple[Setup, Draw], Conditions]:
+        """Return the conditions of scoring for each draw, under each batch size and shortcuts in use."""
+        settings = self.suite.settings
+        conditions = {}
+        for setup in sorted({method.setup for method in self.methods}):
+            batch_size, shortcuts = setup
+            for draw in settings.draws:
+                weight_seed, batch_seed = draw
+                conditions[setup, draw] = Conditions.draw(
+                    self.space, self.pool, batch_size, weight_seed, batch_seed, settings.init, shortcuts
+                )
+        return conditions
 
     @cached_property
     def seconds(self) -> np.ndarray | None:
-        """Of each architecture's whole training. Without them, a table counts networks or epochs alone."""
+        """Return the seconds that each architecture's full training took, or None if they are not available.
+
+        A table can do without them, so a failure to load them is only a warning.
+        """
         if "seconds" not in self.truth.measures:
             return None
         try:
             return self.truth.measures["seconds"]().reindex(self.architectures).to_numpy()
         except HarnessError as error:
-            warn(f"{self.truth.name} gets no training times: {error}")
+            warn(f"the report will give no training times for {self.truth.name}: {error}")
             return None
 
     @property
     def task_megabytes(self) -> int:
-        largest = max(batch_size for (batch_size, _), _ in self.conditions)
-        return max(self.space.megabytes(arch, largest) for arch in self.architectures)
+        """Estimate the memory that scoring the largest network takes at the largest batch size."""
+        max_batch_size = max(method.batch_size for method in self.methods)
+        return max(self.space.megabytes(arch, max_batch_size) for arch in self.architectures)
 
 
-def _curves(truth: Truth, architectures: list[str], readers: list[Ranker]) -> np.ndarray:
-    """(n, epochs), with NaN past a curve's end."""
+def _space_of_names(truth: Truth) -> Names:
+    """Return a space for a table whose architectures are only names, with any known parameter counts."""
+    if truth.params is None:
+        return Names({})
+    return Names(truth.params.dropna().to_dict())
+
+
+def _load_curves(truth: Truth, architectures: list[str], rankers: list[Ranker]) -> np.ndarray:
+    """Return the sample's learning curves, after checking that they suit the rankers that will read them.
+
+    The array has shape (architectures, epochs), and holds NaN past the end of a shorter curve.
+    """
     if "curve" not in truth.measures:
         with_curves = [
-            name for name, its in BENCHMARKS.items() if any("curve" in m.names for m in its.measures)
+            name
+            for name, benchmark in BENCHMARKS.items()
+            if any("curve" in measure.names for measure in benchmark.measures)
         ]
         raise HarnessError(
-            f"{readers[0].label} reads learning curves, and {truth.name} has none. "
+            f"{rankers[0].label} reads learning curves, and {truth.name} has none. "
             f"Use {', '.join(with_curves)}, or a table of your own with a column `curve`."
         )
     by_epoch = zip_longest(*truth.measures["curve"]()[architectures], fillvalue=np.nan)
     curves = np.reshape(list(by_epoch), (-1, len(architectures))).T
-    for ranker in readers:
-        if ranker.epochs_seen(length := curves.shape[1]) > length:
+    epochs = curves.shape[1]
+    accuracies = truth.accuracies[architectures]
+    for ranker in rankers:
+        epochs_seen = ranker.epochs_seen(epochs)
+        if epochs_seen > epochs:
             raise HarnessError(
-                f"{ranker.label} needs more than the {length} epochs of {truth.name}. Lower `epochs`."
+                f"{ranker.label} needs more than the {epochs} epochs of {truth.name}. Lower `epochs`."
             )
-        last = curves[:, ranker.epochs_seen(length) - 1]  # In the file's own unit.
-        if any(np.allclose(scale * last, truth.accuracies[architectures], 1e-9) for scale in (1, 100)):
+        # A curve keeps the unit of its file, which may be a fraction where the accuracies are in percent.
+        last_seen = curves[:, epochs_seen - 1]
+        if any(np.allclose(scale * last_seen, accuracies, rtol=1e-9) for scale in (1, 100)):
             raise HarnessError(f"{ranker.label} would see the very accuracies that it ranks. Lower `epochs`.")
     return curves
 
 
 NamedResult = tuple[str, str, Result]
-"""The proxy or ranker, the architecture or seed, and what came of it."""
+"""A NamedResult holds the name of a proxy or ranker, the architecture or seed it ran on, and the result."""
 
 
-def sample_fields(experiment: SampleExperiment, outcomes: list[NamedResult]) -> dict[str, Any]:
-    """The fields of a `Sample`."""
-    suite, truth, pool = experiment.suite, experiment.truth, experiment.pool
+def sample_fields(experiment: SampleExperiment, named_results: list[NamedResult]) -> dict[str, Any]:
+    """Return the fields of a `Sample`, which record the experiment's protocol and sum up its failures."""
+    suite = experiment.suite
+    pool = experiment.pool
+    results = [result for _, _, result in named_results]
     return {
         **suite.settings.model_dump(include=set(PROTOCOL)),
-        **truth_fields(truth, experiment.architectures),
+        **truth_fields(experiment.truth, experiment.architectures),
         "batch_seeds": suite.settings.batch_seeds or [],
         "suite": suite.name,
         "tier": suite.tier,
-        "images": pool.origin * experiment.space.has_networks,
+        "images": pool.origin if experiment.space.has_networks else "",
         "images_digest": pool.digest,
         "classes": pool.classes,
-        "scored_on": sorted({result.machine for _, _, result in outcomes if result.torch}),
-        "notes": list(truth.notes),
-        "shipped": any(result.shipped for _, _, result in outcomes),
-        "failures": _failures(outcomes),
+        "scored_on": sorted({result.machine for result in results if result.torch}),
+        "notes": list(experiment.truth.notes),
+        "shipped": any(result.shipped for result in results),
+        "failures": _group_failures(named_results),
     }
 
 
 def truth_fields(truth: Truth, architectures: list[str]) -> dict[str, Any]:
-    sample = {"architectures": len(architectures), "sample_digest": digest(sorted(architectures))}
-    named = {"benchmark": truth.name, "truth": truth.description, "truth_checksum": truth.checksum}
-    return sample | named | {"population": len(truth.accuracies), "truth_column": truth.column}
+    """Return the fields of a `Sample` that identify its ground truth and its architectures."""
+    return {
+        "architectures": len(architectures),
+        "sample_digest": digest(sorted(architectures)),
+        "benchmark": truth.name,
+        "truth": truth.description,
+        "truth_checksum": truth.checksum,
+        "population": len(truth.accuracies),
+        "truth_column": truth.column,
+    }
 
 
-def _failures(outcomes: list[NamedResult]) -> list[Failure]:
-    groups = defaultdict(list)
-    for method, example, result in outcomes:
-        if result.status is not Status.OK:
-            groups[method, result.status].append((result.reason, example))
-    return [
-        Failure(method=method, status=status.value, count=len(cases), reason=cases[0][0], example=cases[0][1])
-        for (method, status), cases in groups.items()
-    ]
+def _group_failures(named_results: list[NamedResult]) -> list[Failure]:
+    """Count the failed results by method and status. The first of a group gives its reason and example."""
+    failures: dict[tuple[str, Status], Failure] = {}
+    for method, example, result in named_results:
+        if result.status is Status.OK:
+            continue
+        key = (method, result.status)
+        if key in failures:
+            failures[key].count += 1
+        else:
+            failures[key] = Failure(
+                method=method, status=result.status.value, count=1, reason=result.reason, example=example
+            )
+    return list(failures.values())

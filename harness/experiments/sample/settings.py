@@ -1,5 +1,6 @@
-"""The keys that ranking and selection suites share, and the values that each takes."""
+"""This module defines the keys that ranking and selection suites share, and the values that each takes."""
 
+from itertools import product
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -12,12 +13,14 @@ from harness.proxies.base import Precision
 from harness.spaces.base import Init, Skeleton
 
 MIN_SCORED = 3
-"""Architectures that a correlation needs."""
+"""A correlation needs at least this many architectures."""
 MAX_DRAWS = 1000
-"""The most draws of weights and batch. Each one scores every architecture again."""
+"""A suite may have this many draws of weights and batch. Each draw scores every architecture again."""
 
 
 def _count_or_all(minimum: int) -> PlainValidator:
+    """Return a validator that accepts the text "all", or a whole number of at least `minimum`."""
+
     def check(value: Any) -> int | str:
         if isinstance(value, str) and value == "all":
             return value
@@ -31,27 +34,29 @@ def _count_or_all(minimum: int) -> PlainValidator:
 BatchSize = Annotated[int, Field(ge=2, le=POOL_SIZE)]
 Labels = Distinct[Annotated[int, Field(ge=2)]]
 Split = Literal["architecture", "function"]
-"""Which unlabelled architectures a learned ranker is scored on.
+"""A split says which of the unlabelled architectures a learned ranker is scored on.
 
-Under `function`, those that differ as functions from every labelled one. Under `architecture`, all of them,
-as in most papers, although the ranker has then seen the accuracy of some under another spelling.
+`function` leaves out every architecture that is equivalent to a labelled one. `architecture` keeps them all,
+as most papers do, although the ranker has then in effect seen some of their accuracies.
 """
 Draw = tuple[int, int]
-"""The seed of the weights, and that of the batch."""
+"""A draw pairs the seed of a network's initial weights with the seed of its batch of images."""
 
 
 class Shortcuts(NamedTuple):
-    """Ways to cheaper scores, which are no longer the proxies' exact values."""
+    """Shortcuts make scores cheaper to compute, but the scores then differ from the proxies' exact values."""
 
     precision: Precision = "float32"
     skeleton: Skeleton = "paper"
 
     @property
     def taken(self) -> dict[str, str]:
+        """Return the settings that differ from the exact defaults, by name."""
         return {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
 
     @property
     def label(self) -> str:
+        """Write the shortcuts that are taken as "precision=bf16, skeleton=compact", for a method's name."""
         return ", ".join(f"{key}={value}" for key, value in self.taken.items())
 
 
@@ -59,18 +64,21 @@ EXACT = Shortcuts()
 
 
 def list_draws(proxy_seeds: list[int], batch_seeds: list[int] | None) -> list[Draw]:
-    return [(seed, batch_seed) for seed in proxy_seeds for batch_seed in batch_seeds or [seed]]
+    """Pair each seed of the weights with each batch seed or, if there are no batch seeds, with itself."""
+    if not batch_seeds:
+        return [(seed, seed) for seed in proxy_seeds]
+    return list(product(proxy_seeds, batch_seeds))
 
 
 class SampleRequest(Strict):
-    """The arguments of `harness.sample`. Unlike a suite, it computes no correlation, so one is enough."""
+    """`harness.sample` takes these arguments. It computes no correlation, so one architecture is enough."""
 
     architectures: Annotated[int | Literal["all"], _count_or_all(1)]
     sample_seed: Seed
 
 
 class SampleSettings(Strict):
-    """docs/suites.md explains each."""
+    """Ranking and selection suites share these keys. docs/suites.md explains each."""
 
     benchmarks: list[Any] = []
     methods: list[Any] = []
@@ -94,7 +102,7 @@ class SampleSettings(Strict):
 
 
 class MethodSettings(Strict):
-    """The keys that every method takes, beside its own options."""
+    """Every entry of a suite's `methods` takes these keys, as well as the options of its method."""
 
     name: str
     batch_size: BatchSize | None = None

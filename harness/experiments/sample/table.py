@@ -1,4 +1,4 @@
-"""What a table says of its sample."""
+"""The base class of ranking and selection tables, and the text that describes their sample."""
 
 from collections import defaultdict
 
@@ -13,36 +13,43 @@ PROTOCOL = (
     *("truth_checksum", "images_digest", "architectures", "sample_digest", "development", "sample_seed"),
     *("proxy_seeds", "batch_seeds", "init", "seeds", "batch_size", "classes"),
 )
+"""Two tables must agree in these fields before `compare` compares their results."""
 CHEAPER = (
-    "A method with precision=bf16 or skeleton=compact in its name reads cheaper scores, which are not the "
+    "A method with precision=bf16 or skeleton=compact in its name uses cheaper scores, which differ from the "
     "proxy's exact values."
 )
 SHIPPED = (
-    "A star (*) marks what rests on results that came with the package. 1% were computed again, and agree."
+    "A star (*) marks a figure that rests on results that came with the package. As a check, 1% of those "
+    "results were computed again, and they agree."
 )
 
 
 def starred(text: str, shipped: bool) -> str:
-    return text + "*" * shipped
+    """Add a star to a figure that rests on shipped results."""
+    return f"{text}*" if shipped else text
 
 
 class Failure(BaseModel):
-    """Scores of one proxy, or fits of one ranker, that failed in the same way."""
+    """A Failure counts the scores of one proxy, or the fits of one ranker, that failed in the same way."""
 
     method: str
     status: str
     count: int
     reason: str
     example: str
-    """One architecture, or seed, on which it happened."""
+    """This names one architecture, or one seed, on which the failure happened."""
 
 
 class Sample(Table):
-    """One suite on one benchmark, and the protocol behind it. A user's scores come with no protocol."""
+    """A Sample records the architectures and the protocol behind one suite's table on one benchmark.
+
+    Many fields have defaults, because a table of a user's scores comes with no protocol.
+    """
 
     benchmark: str
     tier: str = ""
     architectures: int
+    """The sample has this many architectures, out of the benchmark's `population`."""
     population: int
     sample_digest: str = ""
     development: bool = False
@@ -53,13 +60,14 @@ class Sample(Table):
     seeds: list[int]
     batch_size: int | None = None
     truth: str
+    """This text describes the ground truth."""
     truth_checksum: str
     truth_column: str = ""
     images: str = ""
     images_digest: str = ""
     classes: int
     scored_on: list[str] = []
-    """Each device and torch version that computed a stored result."""
+    """Each entry names a device and a torch version that computed some result."""
     shipped: bool = False
     notes: list[str]
     failures: list[Failure] = []
@@ -74,31 +82,38 @@ class Sample(Table):
 
     @property
     def breakdowns(self) -> int:
+        """Count the scores and fits whose computation went wrong."""
         return sum(failure.count for failure in self.failures if Status(failure.status).breakdown)
 
 
 def describe_sample(table: Sample) -> dict[str, str]:
-    kind = "development architectures" if table.development else "architectures"
-    drawn = f", drawn uniformly with seed {table.sample_seed}" * (table.architectures < table.population)
-    batch = f"{table.images}; {table.classes} classes; size {table.batch_size}"
-    return {
-        "Sample": f"tier {table.tier}; {table.architectures:,} of {table.population:,} {kind}{drawn}",
-        "Truth": table.truth,
-        **({"Proxy batch": batch} if table.images else {}),
-        **({"Weights": table.init} if table.init != "default" else {}),
-        "Scored on": "; ".join(table.scored_on) or "nothing",
-        **({"Shipped": SHIPPED} if table.shipped else {}),
-    }
+    """Return the report's lines on the sample, its ground truth and its scoring, by heading."""
+    noun = "development architectures" if table.development else "architectures"
+    sample = f"tier {table.tier}; {table.architectures:,} of {table.population:,} {noun}"
+    if table.architectures < table.population:
+        sample += f", drawn uniformly with seed {table.sample_seed}"
+    lines = {"Sample": sample, "Truth": table.truth}
+    if table.images:
+        lines["Proxy batch"] = f"{table.images}; {table.classes} classes; size {table.batch_size}"
+    if table.init != "default":
+        lines["Weights"] = table.init
+    lines["Scored on"] = "; ".join(table.scored_on) or "nothing"
+    if table.shipped:
+        lines["Shipped"] = SHIPPED
+    return lines
 
 
 def failure_notes(table: Sample) -> list[str]:
-    """Methods that failed in the same way share a line."""
-    groups = defaultdict(list)
+    """Return a note for each kind of failure. Methods that failed in the same way share one."""
+    methods_by_failure = defaultdict(list)
     for failure in table.failures:
-        groups[failure.count, failure.status, failure.reason, failure.example].append(failure.method)
-    return [
-        f"{listed(methods)}: not applicable, as {reason}."
-        if status == "not applicable" and count >= table.architectures
-        else f"{listed(methods)}: {count} failed ({status}: {reason}), such as {example}"
-        for (count, status, reason, example), methods in groups.items()
-    ]
+        key = (failure.count, failure.status, failure.reason, failure.example)
+        methods_by_failure[key].append(failure.method)
+    notes = []
+    for (count, status, reason, example), methods in methods_by_failure.items():
+        if status == Status.NOT_APPLICABLE.value and count >= table.architectures:
+            notes.append(f"{listed(methods)}: not applicable, as {reason}.")
+        else:
+            # No full stop follows the example, so that an architecture can be copied from the note.
+            notes.append(f"{listed(methods)}: {count} failed ({status}: {reason}). One example is {example}")
+    return notes

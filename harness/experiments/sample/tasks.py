@@ -1,8 +1,9 @@
-"""The work on a sample: scoring a network, timing that, and fitting a ranker."""
+"""These tasks do the work on a sample: they score a network, time the scoring, and fit a ranker."""
 
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,13 +22,13 @@ from harness.spaces.names import REASON
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """All that a score depends on, besides the architecture and the proxy."""
+    """Conditions holds everything that a score depends on, besides the architecture and the proxy."""
 
     space: Space
     batch: Batch
     pool_digest: str
     seed: int
-    """Of the weights."""
+    """This seed fixes the networks' initial weights."""
     init: Init = "default"
     shortcuts: Shortcuts = EXACT
 
@@ -42,6 +43,17 @@ class Conditions:
         init: Init = "default",
         shortcuts: Shortcuts = EXACT,
     ) -> "Conditions":
+        """Draw a batch from a pool of images, and return the conditions that score networks on it.
+
+        Args:
+            space: The space whose networks will be scored.
+            pool: The images to draw from.
+            batch_size: The number of images to draw.
+            seed: The seed of the networks' initial weights.
+            batch_seed: The seed of the batch, which is `seed` by default.
+            init: The scheme that initialises the weights.
+            shortcuts: Any lower precision or smaller skeleton that makes the scores cheaper.
+        """
         if shortcuts.skeleton == "compact" and not space.strided_stem:
             raise HarnessError(
                 f"{space.name} has no compact skeleton for proxies. Leave `skeleton` at paper."
@@ -51,43 +63,59 @@ class Conditions:
 
     @cached_property
     def parameters(self) -> Parameters:
-        space, batch = self.space, self.batch
-        images = {"images": self.pool_digest, "batch": digest(batch.inputs, batch.targets)}
-        sizes = {"batch_size": len(batch.inputs), "classes": batch.classes}
-        weights = {"seed": self.seed, **({"init": self.init} if self.init != "default" else {})}
-        cheaper = self.shortcuts.taken
-        return {"space": space.name, "space_version": space.version, **images, **sizes, **weights, **cheaper}
+        """Return the part of a store key that stands for these conditions.
+
+        `init` and the shortcuts are left out at their defaults, as they are in the keys of stored results.
+        """
+        parameters: dict[str, Any] = {
+            "space": self.space.name,
+            "space_version": self.space.version,
+            "images": self.pool_digest,
+            "batch": digest(self.batch.inputs, self.batch.targets),
+            "batch_size": len(self.batch.inputs),
+            "classes": self.batch.classes,
+            "seed": self.seed,
+        }
+        if self.init != "default":
+            parameters["init"] = self.init
+        return parameters | self.shortcuts.taken
 
     def plugin_code(self, *proxies: Proxy) -> frozenset[PluginCode]:
-        """The users' code that the scores of these proxies rest on."""
-        # A space of bare names has a digest for its version too, but no code.
-        return plugin_code_among(*proxies) if self.space.ordinary else plugin_code_among(self.space, *proxies)
+        """Return the plug-in code that these proxies' scores rest on, including that of a plug-in space."""
+        # A built-in space is left out, because a space of bare names has a digest for its version and so
+        # would be taken for a plug-in.
+        if self.space.ordinary:
+            return plugin_code_among(*proxies)
+        return plugin_code_among(self.space, *proxies)
 
     def score(self, arch: str, proxies: tuple[Proxy, ...], device: str) -> dict[str, Score]:
+        """Build an architecture's network on `device`, and return its score under each proxy, by name."""
         if not self.space.has_networks:
-            sizes = self.space.sizes(arch, self.batch.classes)._asdict()
-            known = {name: Score(size) for name, size in sizes.items() if np.isfinite(size)}
-            return {
-                its.name: known.get(its.name, Score(np.nan, None, Status.NOT_APPLICABLE, REASON))
-                for its in proxies
-            }
+            return self._look_up_sizes(arch, proxies)
+        # These imports are slow, and a run that finds every score in the store does not need them.
         import torch
 
         from harness.proxies.engine import score_network
 
         precision, skeleton = self.shortcuts
         model = self.space.build(arch, self.batch.classes, self.seed, self.init, skeleton).to(device)
-        inputs, targets = (
-            torch.tensor(array, device=device) for array in (self.batch.inputs, self.batch.targets)
-        )
+        inputs = torch.tensor(self.batch.inputs, device=device)
+        targets = torch.tensor(self.batch.targets, device=device)
         return score_network(
             model, inputs, targets, proxies, self.seed, ordinary=self.space.ordinary, precision=precision
         )
 
+    def _look_up_sizes(self, arch: str, proxies: tuple[Proxy, ...]) -> dict[str, Score]:
+        """Score an architecture that is only a name. No proxy applies, except a size that its table gives."""
+        sizes = self.space.sizes(arch, self.batch.classes)._asdict()
+        known = {name: Score(size) for name, size in sizes.items() if np.isfinite(size)}
+        not_applicable = Score(np.nan, None, Status.NOT_APPLICABLE, REASON)
+        return {proxy.name: known.get(proxy.name, not_applicable) for proxy in proxies}
+
 
 @dataclass(frozen=True)
 class ScoreTask(Task):
-    """One result a proxy: its total and its node values."""
+    """A ScoreTask scores one architecture. Each proxy gives one result: its total and its node values."""
 
     conditions: Conditions
     arch: str
@@ -99,10 +127,12 @@ class ScoreTask(Task):
         return [self.conditions.plugin_code(proxy) for proxy in self.proxies]
 
     def parameters(self) -> list[Parameters]:
+        """Return the parameters of each proxy's store key."""
         shared = {"task": "score", "arch": self.arch, **self.conditions.parameters}
         return [{**shared, "proxy": proxy.name, "version": proxy.version} for proxy in self.proxies]
 
     def only(self, positions: list[int]) -> Task:
+        """Return the task with only the proxies at these positions, such as those that the store lacks."""
         return replace(self, proxies=tuple(self.proxies[position] for position in positions))
 
     def run(self, device: str) -> list[Result]:
@@ -112,24 +142,30 @@ class ScoreTask(Task):
 
 @dataclass(frozen=True)
 class TimingTask(Task):
-    """Mean seconds to build a network and compute these proxies alone, after an untimed warm-up."""
+    """A TimingTask measures the mean seconds that it takes to build a network and compute some proxies."""
 
     conditions: Conditions
     architectures: tuple[str, ...]
     proxies: tuple[Proxy, ...]
     platform: str
-    """The hardware, and the versions of the software."""
+    """This text names the hardware and the software versions, so that no other machine reuses the timing."""
     timeout_seconds: float
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
         return [self.conditions.plugin_code(*self.proxies)]
 
     def parameters(self) -> list[Parameters]:
-        versions = {proxy.name: proxy.version for proxy in self.proxies}
-        own = {"architectures": self.architectures, "proxies": versions, "platform": self.platform}
-        return [{"task": "timing", **own, **self.conditions.parameters}]
+        """Return the parameters of the timing's store key."""
+        timing = {
+            "task": "timing",
+            "architectures": self.architectures,
+            "proxies": {proxy.name: proxy.version for proxy in self.proxies},
+            "platform": self.platform,
+        }
+        return [{**timing, **self.conditions.parameters}]
 
     def run(self, device: str) -> list[Result]:
+        """Score one network as an untimed warm-up, and then return the mean seconds over all of them."""
         self.conditions.score(self.architectures[0], self.proxies, device)
         started = time.perf_counter()
         for arch in self.architectures:
@@ -140,45 +176,55 @@ class TimingTask(Task):
 
 @dataclass(frozen=True, eq=False)
 class FitTask(Task):
-    """A learned ranker's forecast for `features`, row after row, with its seconds as the value."""
+    """A FitTask fits a learned ranker to the labelled architectures, and predicts for all of them.
+
+    Its one result has the seconds of the fit as `value`, and the ranker's flattened forecast as `values`.
+    A forecast has a row of predictions, and may have two more rows for the ends of their 95% intervals.
+    """
 
     ranker: Learned
     features: Features
     labelled: np.ndarray
-    """A mask over `features`."""
+    """This mask marks the rows of `features` whose accuracies the ranker may see."""
     accuracies: np.ndarray
-    """Of the labelled architectures alone."""
+    """Only the labelled architectures have an entry here, so the ranker cannot see any other accuracy."""
     seed: int
     timeout_seconds: float = 3600
     uses_gpu = False
     is_cheap_to_repeat = True
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
-        """Only the ranker's. A change in the scores that it reads changes the features, and so the key."""
+        """Return only the ranker's plug-in code. A changed proxy changes the features, and so the key."""
         return [plugin_code_among(self.ranker)]
 
     def parameters(self) -> list[Parameters]:
+        """Return the parameters of the fit's store key, in which a digest stands for the data."""
         ranker = {"ranker": self.ranker.name, "version": self.ranker.version, **self.ranker.parameters()}
         data = digest(self.features, self.labelled, self.accuracies)
         return [{"task": "fit", **ranker, "data": data, "labels": len(self.accuracies), "seed": self.seed}]
 
-    def gap(self, own: Result, shipped: Result) -> float:
+    def gap(self, computed: Result, shipped: Result) -> float:
+        """Return 1 minus Spearman's ρ between a fresh fit's predictions and those of a shipped one."""
         from scipy.stats import spearmanr
 
-        scores = (np.asarray(its.values)[: len(self.features)] for its in (own, shipped))
-        return float(1 - spearmanr(*scores, nan_policy="omit").statistic)
+        count = len(self.features)
+        computed_predictions = np.asarray(computed.values)[:count]
+        shipped_predictions = np.asarray(shipped.values)[:count]
+        return float(1 - spearmanr(computed_predictions, shipped_predictions, nan_policy="omit").statistic)
 
     def run(self, device: str) -> list[Result]:
-        usable = np.isfinite(np.asarray(self.features)).all(tuple(range(1, self.features.ndim)))
-        accuracies = self.accuracies[usable[self.labelled]]
-        if len(set(accuracies)) < 2:
+        """Fit the ranker and predict. An architecture with a failed proxy is not trained on, and gets NaN."""
+        feature_axes = tuple(range(1, self.features.ndim))
+        usable = np.isfinite(np.asarray(self.features)).all(feature_axes)
+        train_accuracies = self.accuracies[usable[self.labelled]]
+        if len(set(train_accuracies)) < 2:
             reason = "it needs two labelled architectures with working proxies and different accuracies"
             return [Result(Status.DEGENERATE, reason=reason)]
         self.ranker.warm_up()
         started = time.perf_counter()
-        forecast = self.ranker.forecast(
-            self.features[usable & self.labelled], accuracies, self.features[usable], self.seed
-        )
-        seconds, predictions = time.perf_counter() - started, np.full((len(forecast), len(usable)), np.nan)
-        predictions[:, usable] = forecast
-        return [Result(Status.OK, seconds, predictions.ravel(), device="cpu")]
+        train_features = self.features[usable & self.labelled]
+        forecast = self.ranker.forecast(train_features, train_accuracies, self.features[usable], self.seed)
+        seconds = time.perf_counter() - started
+        full_forecast = np.full((len(forecast), len(usable)), np.nan)
+        full_forecast[:, usable] = forecast
+        return [Result(Status.OK, seconds, full_forecast.ravel(), device="cpu")]
