@@ -214,17 +214,11 @@ class FitTask(Task):
 
     def run(self, device: str) -> list[Result]:
         """Fit the ranker and predict. An architecture with a failed proxy is not trained on, and gets NaN."""
-        feature_axes = tuple(range(1, self.features.ndim))
-        usable = np.isfinite(np.asarray(self.features)).all(feature_axes)
-        train_accuracies = self.accuracies[usable[self.labelled]]
-        if len(set(train_accuracies)) < 2:
-            reason = "it needs two labelled architectures with working proxies and different accuracies"
-            return [Result(Status.DEGENERATE, reason=reason)]
         self.ranker.warm_up()
         started = time.perf_counter()
-        train_features = self.features[usable & self.labelled]
-        forecast = self.ranker.forecast(train_features, train_accuracies, self.features[usable], self.seed)
+        forecast = self.ranker.forecast_all(self.features, self.labelled, self.accuracies, self.seed)
         seconds = time.perf_counter() - started
-        full_forecast = np.full((len(forecast), len(usable)), np.nan)
-        full_forecast[:, usable] = forecast
-        return [Result(Status.OK, seconds, full_forecast.ravel(), device="cpu")]
+        if forecast is None:
+            reason = "it needs two labelled architectures with working proxies and different accuracies"
+            return [Result(Status.DEGENERATE, reason=reason)]
+        return [Result(Status.OK, seconds, forecast.ravel(), device="cpu")]
