@@ -13,12 +13,12 @@ from architectures import EXAMPLES
 from plain_proxies import assert_equals_plain, layers
 from sklearn.metrics import roc_auc_score
 from small_images import TRANSFORMERS, batch, context, digits, make_split, retraining_job
+from table_search import table_trials
 
 import harness
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.images.image_sets import IMAGE_SETS
-from harness.experiments.selection.tasks import Querying
-from harness.optimizers.sequential import Evolution
+from harness.optimizers import Evolution
 from harness.proxies import PROXIES, Nodes
 from harness.proxies.engine import score_network
 from harness.proxies.engine.probe import FALLBACKS
@@ -230,12 +230,14 @@ def test_evolution_finds_a_planted_best_among_its_descendants(name):
     while len(mutations_from_best) < 200:
         parent = list(mutations_from_best)[rng.integers(len(mutations_from_best))]
         mutations_from_best.setdefault(space.mutate(parent, rng), mutations_from_best[parent] + 1)
-    features = Evolution().encode(Evidence(space, list(mutations_from_best), {}))
-    accuracies = -np.array(list(mutations_from_best.values()))
-    queries_by_seed = [
-        Querying(Evolution(), features, accuracies, "", 40, seed).run("cpu")[0].values for seed in range(30)
-    ]
-    assert np.mean([0 in queries for queries in queries_by_seed]) > 0.4
+    archs = list(mutations_from_best)
+    accuracies = [90.0 - mutations for mutations in mutations_from_best.values()]
+    features = Evolution().encode(Evidence(space, archs, {}))
+    found_best = []
+    for seed in range(30):
+        trials = table_trials(Evolution(), archs, accuracies, 40, seed, features=features, space=name)
+        found_best.append(any(trial.architecture == archs[0] for trial in trials))
+    assert np.mean(found_best) > 0.4
 
 
 @pytest.mark.parametrize("space", SPACES)

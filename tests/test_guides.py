@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -35,7 +36,7 @@ def follow(command, capsys):
     def steps(guide):
         for file, language, code in BLOCK.findall((GUIDES / f"{guide}.md").read_text(encoding="utf-8")):
             if file:
-                Path(file).write_text(code)
+                Path(file).write_text(code, encoding="utf-8")
             elif language == "sh":
                 yield from map(run_shell_line, code.splitlines())
             elif language == "python":
@@ -100,3 +101,29 @@ def test_the_images_guide(follow):
     assert f"scans/7.png {predicted_class} " in predict_output
     assert "Wrote model.onnx" in export_output
     assert torch.export.load("model.pt2").module()(torch.rand(5, 1, 12, 12)).shape == (5, 2)
+
+
+def test_the_optimizer_guide(follow):
+    pytest.importorskip("optuna", reason="needs `pip install optuna`")
+    steps = follow("optimizer")
+    next(steps)
+    picks = pd.read_csv("reports/latest/tables/selection.csv")
+    plugin_methods = {"annealing", "annealing[temperature=0.5]", "tpe"}
+    assert plugin_methods <= set(picks.method)
+    assert not picks.failed.any()
+    regrets = pd.read_csv("reports/latest/tables/regret.csv")
+    queries = regrets.groupby(["method", "budget", "seed"]).size()
+    for method, budget, seed in product(plugin_methods, (10, 30), (0, 1, 2)):
+        assert queries[method, budget, seed] == budget
+
+    assert 10 <= float(next(steps)) <= 100
+
+    next(steps)
+    trials = pd.read_csv("reports/latest/tables/search_trials.csv")
+    assert trials.method.value_counts().to_dict() == {"annealing": 2, "tpe": 2}
+    runs = pd.read_csv("reports/latest/tables/search_runs.csv").set_index("method")
+    assert runs.cell[["annealing", "tpe", "penalised"]].notna().all()
+    assert runs.passes["penalised"] > 0
+    assert list(steps) == []
+    for plugin in ("annealing.py", "tpe.py", "penalty.py"):
+        assert len(Path(plugin).read_text(encoding="utf-8").splitlines()) < 25

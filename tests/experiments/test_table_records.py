@@ -7,10 +7,10 @@ import cells
 import numpy as np
 import pandas as pd
 import pytest
-from harness.evaluators.base import Trial
 from tables import picks, results_of, search, search_row
 
 from harness.commands.report import frames, write_report
+from harness.evaluators.base import Trial
 from harness.experiments.search.rows import SearchRun
 from harness.experiments.selection.rows import Trace
 from harness.optimizers.base import Found
