@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tables import picks, results_of, search, search_row
 
-from harness.commands.report import frames, write_report
+from harness.commands.report import frames
 from harness.evaluators.base import Trial
 from harness.experiments.search.rows import SearchRun
 from harness.experiments.selection.rows import Trace
@@ -72,12 +72,23 @@ def test_a_search_without_a_supernet_draws_its_cells_and_no_probabilities():
     assert [picture.name for picture in pictures] == ["stem-cells", "stem-time"]
 
 
-def test_compare_refuses_another_budget_and_accepts_a_report_without_one(command, monkeypatch):
-    monkeypatch.setattr("harness.experiments.search.table.SearchTable.figures", lambda *_: [])
-    for folder, budget in {"four": 4, "eight": 8, "none": None, "old": None}.items():
-        write_report(results_of(search([sequential_row()], budget=budget)), Path(folder))
-    old_rows = Path("old/tables/search.csv")
-    pd.read_csv(old_rows).drop(columns=["budget", "cost_trainings"]).to_csv(old_rows, index=False)
+def write_files_to_compare(folder, budget, older_release=False):
+    """Write the two files of a search report that `compare` reads. A whole report is slow to draw."""
+    results = results_of(search([sequential_row()], budget=budget))
+    provenance = results.dump(lambda table: table.provenance())
+    rows = frames(results)["search"]
+    if older_release:
+        del provenance["searches"][0]["budget"]
+        rows = rows.drop(columns=["budget", "cost_trainings"])
+    Path(folder, "tables").mkdir(parents=True)
+    Path(folder, "provenance.json").write_text(json.dumps(provenance))
+    rows.to_csv(Path(folder, "tables/search.csv"), index=False)
+
+
+def test_compare_refuses_another_budget_and_accepts_a_report_without_one(command):
+    for folder, budget in {"four": 4, "eight": 8, "none": None}.items():
+        write_files_to_compare(folder, budget)
+    write_files_to_compare("old", None, older_release=True)
     code, printed, _ = command("compare", "four", "eight")
     assert code == 2
     assert "budget" in printed
