@@ -10,7 +10,7 @@ import pytest
 import torch
 
 GUIDES = Path(__file__).parent.parent / "docs/guides"
-BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:`([\w.-]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 """This pattern captures the file name above a code block, if any, the block's language, and its code."""
 
 

@@ -114,7 +114,8 @@ class SearchTable(SearchData):
         return self.model_dump(exclude={"rows", "random_cells", "random_search"})
 
     def records(self) -> dict[str, list[Record]]:
-        runs, trials = [], []
+        runs: list[Record] = []
+        trials: list[Record] = []
         for row in self.rows:
             for run in row.runs:
                 runs.append({"method": row.method, "majority": self.majority} | _run_record(run))
