@@ -1,7 +1,9 @@
-"""Faster stand-ins for torch's layers, on channels-last tensors.
+"""These kernels are faster replacements for torch's layers, on channels-last tensors.
 
-The proxies' batch_norm, convolution and pooling round their forward passes exactly as torch's
-do on ordinary contiguous tensors. That matters: in a deep untrained network a last-digit difference flips
-ReLUs, and moves grasp and plain by several percent. Their backward passes only have to be accurate, and are
-correct up to grasp's second derivative. The supernet's cell (mixed_cell) has first derivatives only.
+The proxies' batch norm, convolution and pooling round their forward passes exactly as torch's do on ordinary
+contiguous tensors. That matters: in a deep untrained network a difference in the last digit flips ReLUs, and
+moves grasp and plain by several percent. Their backward passes only have to be accurate, and are correct up
+to grasp's second derivative. The supernet's cell, in `mixed_cell`, has first derivatives only.
+
+Throughout, `grad_x` is the gradient that a backward pass computes for `x`.
 """

@@ -1,4 +1,4 @@
-"""A supernet's cell, Σ p·o(x) at each vertex, as one step of autograd."""
+"""A supernet's cell runs here as a single step of autograd."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,9 +9,11 @@ from torch.autograd import Function
 
 from harness.kernels.mixed_operations import OPERATIONS, Vertex
 
+VERTEX_COUNT = 4
+
 
 class Fan(NamedTuple):
-    """One operation on some of the edges that leave one vertex."""
+    """This is a group of edges that leave the same vertex and apply the same operation."""
 
     operation: str
     source: int
@@ -19,25 +21,54 @@ class Fan(NamedTuple):
 
 
 class MixedCell(Function):
-    """`fans` are in order of source. `probabilities` has one entry for each of their edges, and `kernels`
-    one for each fan: its edges' kernels stacked along the output channels, or None."""
+    """A MixedCell is a cell in which each vertex sums probability · operation(source) over its edges."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, fans: Sequence[Fan], probabilities: Tensor, *kernels: Any) -> Tensor:
-        x = x.movedim(1, -1).contiguous()
-        ctx.vertices = vertices = [Vertex(x), *(Vertex(torch.zeros_like(x)) for _ in range(3))]
-        shares = probabilities.split([len(fan.targets) for fan in fans]) if fans else ()
-        ctx.operations = [
-            OPERATIONS[fan.operation](
-                vertices[fan.source], tuple(vertices[t] for t in fan.targets), p, kernel
-            )
-            for fan, p, kernel in zip(fans, shares, kernels, strict=True)
-        ]
-        return vertices[-1].x.movedim(-1, 1)
+    def forward(
+        ctx: Any, images: Tensor, edge_groups: Sequence[Fan], probabilities: Tensor, *kernels: Any
+    ) -> Tensor:
+        """Run the cell, and return its last vertex.
+
+        Args:
+            ctx: Autograd's context.
+            images: The cell's input, of the shape (B, C, H, W).
+            edge_groups: The operations to run, ordered by their source vertex.
+            probabilities: One weight for each edge of each group, in the same order.
+            kernels: For each group, its edges' kernels stacked along the output channels, or None.
+
+        Returns:
+            The cell's output, in the shape of its input.
+
+        Example:
+            >>> skip_to_output = Fan("skip_connect", source=0, targets=(3,))
+            >>> MixedCell.apply(torch.ones(1, 1, 1, 2), [skip_to_output], torch.tensor([0.5]), None).tolist()
+            [[[[0.5, 0.5]]]]
+        """
+        features = images.movedim(1, -1).contiguous()
+        vertices = [Vertex(features)]
+        vertices += [Vertex(torch.zeros_like(features)) for _ in range(VERTEX_COUNT - 1)]
+        group_sizes = [len(group.targets) for group in edge_groups]
+        probabilities_by_group = probabilities.split(group_sizes) if edge_groups else ()
+
+        operations = []
+        for group, group_probabilities, kernel in zip(
+            edge_groups, probabilities_by_group, kernels, strict=True
+        ):
+            targets = tuple(vertices[target] for target in group.targets)
+            operation_type = OPERATIONS[group.operation]
+            # Making an operation runs it, which adds to its targets.
+            operations.append(operation_type(vertices[group.source], targets, group_probabilities, kernel))
+        ctx.vertices = vertices
+        ctx.operations = operations
+        return vertices[-1].features.movedim(-1, 1)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        # torch's own guard lets autograd.grad return a second derivative that lacks this cell's share.
+    def backward(ctx: Any, grad_output: Tensor) -> Any:
+        """Run the cell's operations in reverse, for the gradients of its input, probabilities and kernels.
+
+        This overwrites the forward pass's tensors. So it works only once, and gives no second derivative.
+        """
+        # torch's guard would let autograd.grad return a second derivative that lacks this cell's share.
         if torch.is_grad_enabled() or not hasattr(ctx, "vertices"):
             raise RuntimeError(
                 "the supernet gives one first derivative for each call of a loss. "
@@ -45,13 +76,16 @@ class MixedCell(Function):
             )
         vertices, operations = ctx.vertices, ctx.operations
         del ctx.vertices, ctx.operations  # They are used up, and their memory serves the next cell.
-        vertices[-1].d = gradient.movedim(1, -1).contiguous()
-        _, _, wants_p, *wants_kernel = ctx.needs_input_grad
-        of_p: list[Tensor] = []
-        of_kernels: list[Tensor | None] = []
+        vertices[-1].gradient = grad_output.movedim(1, -1).contiguous()
+        _, _, for_probabilities, *for_kernels = ctx.needs_input_grad
+
+        probability_gradients: list[Tensor] = []
+        kernel_gradients: list[Tensor | None] = []
         while operations:
-            operation = operations.pop()
-            of_kernels.insert(0, operation.backward(wants_kernel.pop()))
-            if wants_p:
-                of_p.insert(0, operation.of_probabilities())
-        return vertices[0].d.movedim(-1, 1), None, torch.cat(of_p) if of_p else None, *of_kernels
+            operation = operations.pop()  # Popping frees each operation's tensors as soon as it is done.
+            kernel_gradients.insert(0, operation.backward(for_kernels.pop()))
+            if for_probabilities:
+                probability_gradients.insert(0, operation.probability_gradients())
+        grad_images = vertices[0].gradient.movedim(-1, 1)
+        grad_probabilities = torch.cat(probability_gradients) if probability_gradients else None
+        return grad_images, None, grad_probabilities, *kernel_gradients

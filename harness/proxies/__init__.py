@@ -1,4 +1,7 @@
-"""Zero-cost proxies. Importing this package does not import torch; `harness.proxies.engine` does."""
+"""The registry of zero-cost proxies.
+
+Importing this package does not import torch; `harness.proxies.engine` does.
+"""
 
 from typing import Annotated
 
@@ -6,7 +9,8 @@ from pydantic import AfterValidator
 
 from harness.core.registry import Registry
 from harness.proxies import layerwise, whole_network
-from harness.proxies.base import Need, Nodes, Proxy, Score
+from harness.proxies.base import Need, Nodes, Score
+from harness.proxies.proxy import Proxy
 
 _ZERO_COST = "Abdelfattah et al., ICLR 2021"
 _AZ_NAS = "Lee and Ham, CVPR 2024; a part of az-nas"
@@ -45,3 +49,4 @@ PROXIES: Registry[Proxy] = Registry(
 )
 
 ProxyName = Annotated[str, AfterValidator(lambda name: PROXIES[name].name)]
+"""A settings field of this type accepts only the name of a registered proxy."""

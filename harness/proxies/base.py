@@ -1,71 +1,73 @@
-"""What a proxy is, and what it returns."""
+"""The types that the proxies' formulas and the engine share. Importing them does not import torch."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from harness.core.status import Status
 
-if TYPE_CHECKING:
-    from harness.proxies.engine.probe import Probe
-
 Precision = Literal["float32", "bf16"]
-"""Of the passes over the batch. The other passes gain too little from bfloat16, or need every digit."""
+"""The number format of the passes over the batch.
+
+The other passes gain too little from bfloat16, or need every digit.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """One proxy's verdict on one network. Higher is better."""
+    """A Score is the result of one proxy on one network.
+
+    Args:
+        value: The score. Higher is better. It is NaN unless the status is "ok".
+        nodes: One value for each convolution and linear layer, which sum to `value`. It is None if the proxy
+            has no values per layer.
+        status: The way in which the computation ended.
+        reason: The explanation of any status other than "ok".
+
+    Example:
+        >>> score = Score(3.0, nodes=np.array([1.0, 2.0]))
+        >>> score.value, str(score.status)
+        (3.0, 'ok')
+    """
 
     value: float
-    """NaN unless the status is "ok"."""
     nodes: np.ndarray | None = None
-    """One value for each convolution and linear layer, summing to `value`. None if there are none."""
     status: Status = Status.OK
     reason: str = ""
 
 
 class Degenerate(Exception):
-    """Raised by a proxy whose value is undefined on this network and batch."""
+    """A proxy raises this if its value is undefined on this network and batch."""
 
 
 class NotApplicable(Exception):
-    """Raised by a proxy that has no meaning on this kind of network."""
+    """A proxy raises this if it has no meaning on this kind of network."""
 
 
 class Need(Flag):
-    """What a proxy reads from the pass over the batch. The pass records only what is needed."""
+    """A Need is something that a proxy reads from the pass over the batch, which records nothing else."""
 
     NOTHING = 0
     GRADIENTS = auto()
+    """The proxy reads the loss's gradient with respect to each weight."""
     OUTPUT_GRADIENTS = auto()
+    """The proxy reads the loss's gradient with respect to each layer's output."""
     CURVATURE = auto()
+    """The proxy reads the product of the loss's Hessian with its gradient."""
     JACOBIAN = auto()
+    """The proxy reads the gradient of the summed logits with respect to the images."""
     RELU_PATTERNS = auto()
+    """The proxy reads which ReLU units are on for each image."""
     UNIT_PATTERNS = auto()
+    """The proxy reads which ReLU, GELU and SiLU units are on for each image."""
 
 
 class Nodes(StrEnum):
-    """What a proxy's value for one layer is."""
+    """Nodes says which kind of value a proxy gives each convolution and linear layer."""
 
     NONE = "none"
     WEIGHT_SUM = "a sum over the layer's weights"
     LAYER_VALUE = "one figure for the layer"
     IF_GIVEN = "as the function returns it, if it returns one for each layer"
-
-
-@dataclass(frozen=True)
-class Proxy:
-    name: str
-    compute: Callable[[Probe], float | np.ndarray]
-    """Returns one value a node, or the network's value if `nodes` is NONE."""
-    needs: Need
-    nodes: Nodes
-    source: str
-    version: int | str = 1
-    """Raise it when the values change, so that stored scores are not reused."""

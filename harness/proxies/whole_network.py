@@ -1,4 +1,4 @@
-"""Proxies with one value for the whole network."""
+"""The proxies that give one value for the whole network."""
 
 from __future__ import annotations
 
@@ -16,141 +16,177 @@ if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
 
 EPSILON = 1e-5
-SWAP_DRAWS = 32
+SWAP_INITIALISATIONS = 32
+"""swap_cell averages over this many sets of random weights."""
 
 
 def jacov(probe: Probe) -> float:
-    """−Σ [ln(λ + ε) + 1/(λ + ε)] over the eigenvalues λ of the Jacobian's image × image correlations."""
-    shifted = np.linalg.eigvalsh(probe.batch.jacobian_correlations) + EPSILON
-    return -np.sum(np.log(shifted) + 1 / shifted)
+    """Return −Σ [ln(λ + ε) + 1/(λ + ε)], which is high if the images' Jacobians are uncorrelated.
+
+    The λ are the eigenvalues of the image × image matrix of the correlations between those Jacobians.
+    """
+    shifted_eigenvalues = np.linalg.eigvalsh(probe.batch.jacobian_correlations) + EPSILON
+    return -np.sum(np.log(shifted_eigenvalues) + 1 / shifted_eigenvalues)
 
 
 def epe_nas(probe: Probe) -> float:
-    """Σ_classes |s|, with s = Σ ln(|P| + ε) over the Jacobian correlations P among a class's images.
+    """Return Σ_classes |s|, where s = Σ ln(|P| + ε) over the Jacobian correlations P among a class's images.
 
-    Past 100 classes: the summed differences between classes of s per image, over the class count.
+    With more than 100 classes, each s is first divided by the class's number of images. The score is then the
+    sum of the absolute differences between all pairs of classes, divided by the number of classes.
     """
-    labels = probe.targets.cpu().numpy().ravel()
-    if len(labels) != len(probe.inputs) or (labels != labels.astype(int)).any():
+    targets = probe.targets.cpu().numpy().ravel()
+    if len(targets) != len(probe.inputs) or (targets != targets.astype(int)).any():
         raise NotApplicable("it groups images by class, and the targets are not one class number an image")
-    logs = np.log(np.abs(probe.batch.jacobian_correlations) + EPSILON)
-    classes, counts = np.unique(labels, return_counts=True)
-    sums = np.array([logs[np.ix_(labels == label, labels == label)].sum() for label in classes])
-    if probe.batch.logits.dim() < 2 or probe.batch.logits.shape[1] <= 100:
-        return np.abs(sums).sum()
-    means = (sums / counts)[counts > 1]
-    if not means.size:
+    log_correlations = np.log(np.abs(probe.batch.jacobian_correlations) + EPSILON)
+    classes, class_sizes = np.unique(targets, return_counts=True)
+    class_masks = [targets == class_number for class_number in classes]
+    class_sums = np.array([log_correlations[np.ix_(mask, mask)].sum() for mask in class_masks])
+
+    logits = probe.batch.logits
+    if logits.dim() < 2 or logits.shape[1] <= 100:
+        return np.abs(class_sums).sum()
+    class_means = (class_sums / class_sizes)[class_sizes > 1]
+    if not class_means.size:
         raise Degenerate("no two images of the batch share a class")
-    return np.abs(means[:, None] - means).sum() / means.size
+    return np.abs(class_means[:, None] - class_means).sum() / class_means.size
 
 
 def nwot(probe: Probe) -> float:
-    """ln det M, where M[i, j] counts the ReLU units that are in the same state for images i and j."""
+    """Return ln det M, where M[i, j] counts the ReLU units that are in the same state for images i and j."""
     eigenvalues = np.linalg.eigvalsh(probe.batch.relu_agreements)
     # Rounding leaves a singular matrix a tiny determinant, whose logarithm would pass for a score.
-    if eigenvalues[0] <= eigenvalues[-1] * len(eigenvalues) * np.finfo(float).eps:
+    rounding_error = eigenvalues[-1] * len(eigenvalues) * np.finfo(float).eps
+    if eigenvalues[0] <= rounding_error:
         raise Degenerate("the ReLU patterns do not tell the images apart")
     return np.log(eigenvalues).sum()
 
 
 def zen(probe: Probe) -> float:
-    """ln mean_images ‖f(x) − f(x + 0.01 e)‖₁ + Σ_batch-norms ½ ln mean(running variance).
+    """Return ln mean_images ‖f(x) − f(x + 0.01 e)‖₁ + Σ_batch-norms ½ ln mean(running variance).
 
-    The weights, x and e are Gaussian, and f is the feature map that enters global pooling.
+    The weights, the images x and the noise e are Gaussian. f is the feature map that enters global pooling.
     """
-    if probe.subject.is_transformer:
+    if probe.network.is_transformer:
         raise NotApplicable("a transformer pools no feature map")
-    if any(norm.running_var is None for norm in probe.subject.norms):
+    if any(norm.running_var is None for norm in probe.network.batch_norms):
         raise NotApplicable("a batch norm keeps no running statistics")
-    return probe.fast_or_plain(partial(_zen, probe))
+    return probe.fast_or_plain(partial(_compute_zen, probe))
 
 
 def meco(probe: Probe) -> float:
-    """Σ over module calls of the smallest eigenvalue of the output's channel correlations, on one image."""
-    if probe.subject.is_transformer:
+    """Sum, over all module calls on one image, the least eigenvalue of the output's channel correlations."""
+    if probe.network.is_transformer:
         raise NotApplicable("layer norm and few tokens leave a transformer's correlations singular")
-    if not (by_call := probe.feature_maps(_smallest_eigenvalue)):
+    eigenvalue_by_call = probe.summarise_feature_maps(_smallest_correlation_eigenvalue)
+    if not eigenvalue_by_call:
         raise NotApplicable("no module returns a feature map")
-    eigenvalues = probe.collect(by_call)
-    if eigenvalues.max() < 1e-10:  # Rounding leaves a singular matrix a tiny one.
+    eigenvalues = probe.to_array(eigenvalue_by_call)
+    if eigenvalues.max() < 1e-10:  # Rounding leaves a singular matrix a tiny eigenvalue.
         raise Degenerate("the correlations of every feature map are singular")
     return eigenvalues.sum()
 
 
 def swap(probe: Probe) -> float:
-    """How many distinct on-off patterns across the batch the network's units have."""
-    return _count_distinct(probe.batch.unit_patterns, len(probe.inputs))
+    """Count the distinct on-off patterns that the network's activation units have across the batch."""
+    return _count_distinct_patterns(probe.batch.unit_patterns, len(probe.inputs))
 
 
 def swap_cell(probe: Probe) -> float:
-    """swap as its authors' script takes it: of one small cell, as a mean over draws of Gaussian weights."""
-    return fmean(_count_distinct(its, len(probe.inputs)) for its in probe.lone_cell_patterns(SWAP_DRAWS))
+    """Return swap as its authors' script computes it: on one small cell, averaged over Gaussian weights."""
+    batch_size = len(probe.inputs)
+    pattern_sets = probe.single_cell_patterns(SWAP_INITIALISATIONS)
+    return fmean(_count_distinct_patterns(patterns, batch_size) for patterns in pattern_sets)
 
 
 def vkdnw(probe: Probe) -> float:
-    """The count of parameter tensors, plus the entropy of the nine deciles of a Fisher matrix's spectrum."""
+    """Return the number of parameter tensors, plus the entropy of a Fisher matrix's eigenvalue deciles."""
     from scipy.special import entr
 
-    if not np.isfinite(information := probe.information()).all():
+    fisher_matrix = probe.fisher_information()
+    if not np.isfinite(fisher_matrix).all():
         raise Degenerate("the Fisher matrix overflows")
-    spectrum = np.linalg.eigvalsh(information)
-    spectrum[spectrum < spectrum[-1] * len(spectrum) * np.finfo(float).eps] = 0  # Those are rounding.
-    deciles = np.quantile(spectrum, np.arange(1, 10) / 10)
-    return len(list(probe.subject.model.parameters())) + entr(deciles / (deciles.sum() + 1e-10)).sum()
+    eigenvalues = np.linalg.eigvalsh(fisher_matrix)
+    rounding_error = eigenvalues[-1] * len(eigenvalues) * np.finfo(float).eps
+    eigenvalues[eigenvalues < rounding_error] = 0
+    deciles = np.quantile(eigenvalues, np.arange(1, 10) / 10)
+    entropy = entr(deciles / (deciles.sum() + 1e-10)).sum()
+    return len(list(probe.network.model.parameters())) + entropy
 
 
 def az_expressivity(probe: Probe) -> float:
-    """Σ over blocks of H, the entropy of the spectrum of the output's channel covariance."""
-    return _entropies(probe).sum()
+    """Sum, over the blocks, the entropy of the eigenvalues of the output's channel covariance."""
+    return _block_entropies(probe).sum()
 
 
 def az_progressivity(probe: Probe) -> float:
-    """The smallest rise of H from one block to the next."""
-    if probe.subject.is_transformer:
+    """Return the smallest rise, from one block to the next, of the entropy that az_expressivity sums."""
+    if probe.network.is_transformer:
         raise NotApplicable("AZ-NAS leaves it out for transformers")
-    return np.diff(_entropies(probe)).min()
+    return np.diff(_block_entropies(probe)).min()
 
 
 def az_trainability(probe: Probe) -> float:
-    """The mean over blocks of 2 − s − 1/(s + 10⁻⁶), with s the spectral norm of the block's Jacobian."""
-    if not probe.blocks.gains:
+    """Return the mean over blocks of 2 − s − 1/(s + 10⁻⁶), with s the spectral norm of a block's Jacobian.
+
+    It is highest where s is 1, so that gradients neither vanish nor explode.
+    """
+    if not probe.blocks.spectral_norms:
         raise NotApplicable("no block keeps its positions, or divides them evenly")
-    gains = probe.collect(probe.blocks.gains)
-    if np.isnan(gains).any():
+    spectral_norms = probe.to_array(probe.blocks.spectral_norms)
+    if np.isnan(spectral_norms).any():
         raise Degenerate("a block is the identity")
-    return np.mean(2 - gains - 1 / (gains + 1e-6))
+    return np.mean(2 - spectral_norms - 1 / (spectral_norms + 1e-6))
 
 
-def _count_distinct(patterns: np.ndarray, batch_size: int) -> float:
+def _count_distinct_patterns(patterns: np.ndarray, batch_size: int) -> float:
+    """Count the distinct values in `patterns`, each of which packs one unit's state for every image."""
     patterns = np.sort(patterns)
-    distinct = 1 + np.count_nonzero(patterns[1:] != patterns[:-1])
-    if int(distinct) == 2**batch_size:
+    distinct_count = 1 + np.count_nonzero(patterns[1:] != patterns[:-1])
+    if int(distinct_count) == 2**batch_size:
         raise Degenerate("every pattern that this batch allows occurs; raise the batch size")
-    return float(distinct)
+    return float(distinct_count)
 
 
-def _zen(probe: Probe, fast: bool) -> float:
-    draw = probe.subject.gaussians("zen", fast)
-    state, x, noise = probe.gaussian_network(draw), draw(probe.inputs), draw(probe.inputs)
-    first, second = (probe.last_feature_map(state, images) for images in (x, x + 0.01 * noise))
-    if not (distance := (first - second).abs().double().sum().item() / len(x)):
+def _compute_zen(probe: Probe, fast: bool) -> float:
+    """Compute the Zen score, which measures how far a little noise moves the last feature map.
+
+    `fast` says whether the tensors take the channels-last layout.
+    """
+    gaussian_like = probe.network.gaussian_sampler("zen", fast)
+    copies = probe.reinitialised_tensors(gaussian_like)
+    images = gaussian_like(probe.inputs)
+    noise = gaussian_like(probe.inputs)
+    features = probe.last_feature_map(copies, images)
+    perturbed_features = probe.last_feature_map(copies, images + 0.01 * noise)
+    distance = (features - perturbed_features).abs().double().sum().item() / len(images)
+    if not distance:
         raise Degenerate("the features do not depend on the input")
-    keys = dict.fromkeys(id(norm.running_var) for norm in probe.subject.norms)
-    variances = [state[key].mean() for key in keys]
-    return np.log(distance) + (0.5 * np.log(probe.collect(variances)).sum() if variances else 0)
+
+    # The two passes have updated the copies of the running variances. A shared one counts once.
+    variance_ids = dict.fromkeys(id(norm.running_var) for norm in probe.network.batch_norms)
+    variances = [copies[variance_id].mean() for variance_id in variance_ids]
+    log_scale = 0.5 * np.log(probe.to_array(variances)).sum() if variances else 0
+    return np.log(distance) + log_scale
 
 
-def _smallest_eigenvalue(channels: Tensor) -> Tensor:
-    """Of the Pearson matrix of (channels, positions). It is 0 where that matrix must be singular."""
+def _smallest_correlation_eigenvalue(feature_map: Tensor) -> Tensor:
+    """Return the smallest eigenvalue of the correlations between the rows of a (channels, positions) map.
+
+    It is exactly 0 where that matrix must be singular.
+    """
     import torch
 
-    if channels.shape[1] <= len(channels) or (channels.amax(1) == channels.amin(1)).any():
-        return channels.new_zeros((), dtype=torch.float64)
-    return torch.linalg.eigvalsh(torch.atleast_2d(torch.corrcoef(channels.double())))[0]
+    channels, positions = feature_map.shape
+    if positions <= channels or (feature_map.amax(1) == feature_map.amin(1)).any():
+        return feature_map.new_zeros((), dtype=torch.float64)
+    correlations = torch.atleast_2d(torch.corrcoef(feature_map.double()))
+    return torch.linalg.eigvalsh(correlations)[0]
 
 
-def _entropies(probe: Probe) -> np.ndarray:
-    entropies = probe.collect(probe.blocks.entropies)
+def _block_entropies(probe: Probe) -> np.ndarray:
+    """Return AZ-NAS's entropy of the features before the first block and after each block."""
+    entropies = probe.to_array(probe.blocks.entropies)
     if np.isnan(entropies).any():
         raise Degenerate("a block's output is constant")
     return entropies

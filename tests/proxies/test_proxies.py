@@ -98,7 +98,7 @@ def test_winograds_adjoints_equal_autograds(shape):
     y = torch.conv2d(x, weight, padding=1)
     dy = torch.randn_like(y)
     wanted = torch.autograd.grad(y, (x, weight), dy)
-    torch.testing.assert_close(winograd.adjoints(dy, x, weight, True, True), wanted, rtol=1e-10, atol=1e-10)
+    torch.testing.assert_close(winograd.backward(dy, x, weight, True, True), wanted, rtol=1e-10, atol=1e-10)
 
 
 def test_epe_nas_past_a_hundred_classes():

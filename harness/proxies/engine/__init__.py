@@ -1,4 +1,4 @@
-"""Scores one network under several proxies, with as few passes as they allow."""
+"""The engine scores one network under several proxies, with as few passes as they allow."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from harness.core.randomness import repeatable_kernels
 from harness.kernels.allocator import keep_freed_memory
-from harness.proxies.base import Degenerate, Need, Nodes, Precision, Proxy, Score
+from harness.proxies.base import Degenerate, Need, Nodes, Precision, Score
 from harness.proxies.engine.failures import status_and_reason
 from harness.proxies.engine.objective import Objective
 from harness.proxies.engine.probe import Probe
 from harness.proxies.engine.traced_model import TracedModel
+from harness.proxies.proxy import Proxy
 
 
 def score_network(
@@ -27,10 +28,29 @@ def score_network(
     ordinary: bool = False,
     precision: Precision = "float32",
 ) -> dict[str, Score]:
-    """Each proxy's score, by name. A proxy that raises costs only its own score.
+    """Score one network on one batch. A proxy that raises loses only its own score.
 
-    `ordinary` spares the survey and the precautions that a user's network gets. It promises plain layers with
-    the batch first, rectifiers that are ReLU calls, and logits at the end.
+    Args:
+        model: The network, which is left unchanged.
+        inputs: The batch, with the images on its first axis.
+        targets: The class of each image, or whatever the objective's loss takes.
+        proxies: The proxies to compute.
+        seed: The seed of dropout, and of the weights and images that some proxies sample.
+        objective: The loss, and the part of the output that it reads. The default is cross-entropy.
+        ordinary: Set this to skip the tracing and the checks that a user's network gets. It promises
+            torch's standard layers with the batch first, rectifiers that are ReLU calls, and logits as the
+            output, as in the built-in spaces.
+        precision: The number format of the passes over the batch.
+
+    Returns:
+        Each proxy's score, by its name.
+
+    Example:
+        >>> from harness.proxies import PROXIES
+        >>> model = nn.Sequential(nn.Linear(4, 3), nn.ReLU(), nn.Linear(3, 2))
+        >>> scores = score_network(model, torch.ones(2, 4), torch.arange(2), [PROXIES["params"]], seed=0)
+        >>> scores["params"].value, scores["params"].nodes.tolist()
+        (23.0, [15.0, 8.0])
     """
     keep_freed_memory()
     needs = Need.NOTHING
@@ -42,12 +62,13 @@ def score_network(
         torch.autocast(inputs.device.type, enabled=False),
         repeatable_kernels(inputs.device.type),
     ):
-        subject = TracedModel(model, seed, objective, ordinary, inputs)
-        probe = Probe(subject, inputs, targets.clone(), needs, precision)
+        network = TracedModel(model, seed, objective, ordinary, inputs)
+        probe = Probe(network, inputs, targets.clone(), needs, precision)
         return {proxy.name: _score(proxy, probe) for proxy in proxies}
 
 
 def _score(proxy: Proxy, probe: Probe) -> Score:
+    """Compute one proxy. An exception, or a value that is not finite, becomes a status and a reason."""
     try:
         with np.errstate(all="ignore"):
             values = np.asarray(proxy.compute(probe), dtype=np.float64)
@@ -55,5 +76,7 @@ def _score(proxy: Proxy, probe: Probe) -> Score:
         if not math.isfinite(total):
             raise Degenerate(f"the value is {total}")
     except Exception as error:
-        return Score(math.nan, None, *status_and_reason(error))
-    return Score(total, None if proxy.nodes is Nodes.NONE or not values.ndim else values)
+        status, reason = status_and_reason(error)
+        return Score(math.nan, None, status, reason)
+    has_node_values = proxy.nodes is not Nodes.NONE and values.ndim > 0
+    return Score(total, values if has_node_values else None)

@@ -1,4 +1,4 @@
-"""Checks what a user hands to `score_model`, before any pass runs."""
+"""The checks on what a user hands to `score_model`, which come before any pass."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from harness.core.errors import HarnessError
-from harness.proxies.base import Proxy, Score
+from harness.proxies.base import Score
 from harness.proxies.engine import score_network
 from harness.proxies.engine.objective import Objective
+from harness.proxies.proxy import Proxy
 
 
 def check_and_score(
@@ -21,22 +22,34 @@ def check_and_score(
     loss: Callable[[Any, Tensor], Tensor] | None,
     output: int | str | Callable[[Any], Any] | None,
 ) -> dict[str, Score]:
-    """Check the arguments, convert the batch to the model's type and device, and score the model."""
+    """Check the arguments of `score_model`, convert the batch to the model's type and device, and score."""
     if len({proxy.name for proxy in proxies}) < len(set(proxies)):
         raise HarnessError("two of the proxies have one name. Rename a function.")
-    if not (loss is None or callable(loss)):
+    _check_loss(loss)
+    _check_model(model)
+    _check_batch(inputs, targets)
+    reference = next((parameter for parameter in model.parameters() if parameter.is_floating_point()), inputs)
+    _check_device(reference)
+    if loss is None and not targets.is_floating_point():
+        # Cross-entropy needs a vector of int64, and MedMNIST's targets are a column of uint8.
+        if targets.shape[1:] == (1,):
+            targets = targets[:, 0]
+        targets = targets.long()
+    inputs = _convert_like(inputs, reference)
+    targets = _convert_like(targets, reference)
+    return score_network(model, inputs, targets, proxies, seed, objective=Objective(loss, output))
+
+
+def _convert_like(tensor: Tensor, reference: Tensor) -> Tensor:
+    """Move a tensor to the reference's device and, unless it holds integers, cast it to the same type."""
+    return tensor.to(reference) if tensor.is_floating_point() else tensor.to(reference.device)
+
+
+def _check_loss(loss: object) -> None:
+    if loss is not None and not callable(loss):
         raise HarnessError(f"loss must be a function of the output and the targets, not {loss!r:.100}.")
     if isinstance(loss, type):
         raise HarnessError(f"loss is the class {loss.__name__}. Pass an instance, {loss.__name__}().")
-    _check_model(model)
-    _check_batch(inputs, targets)
-    like = next((parameter for parameter in model.parameters() if parameter.is_floating_point()), inputs)
-    _check_device(like)
-    if loss is None and not targets.is_floating_point():
-        # MedMNIST's labels are a column of uint8.
-        targets = (targets[:, 0] if targets.shape[1:] == (1,) else targets).long()
-    inputs, targets = (x.to(like) if x.is_floating_point() else x.to(like.device) for x in (inputs, targets))
-    return score_network(model, inputs, targets, proxies, seed, objective=Objective(loss, output))
 
 
 def _check_model(model: nn.Module) -> None:
@@ -58,13 +71,14 @@ def _check_batch(inputs: Tensor, targets: Tensor) -> None:
         )
 
 
-def _check_device(like: Tensor) -> None:
-    if like.is_meta:
+def _check_device(tensor: Tensor) -> None:
+    """Refuse the device of this tensor if it holds no data, or cannot compute in float64."""
+    if tensor.is_meta:
         raise HarnessError("the model is on the meta device, so it has no weights. Build it on the CPU.")
     try:
-        like.new_zeros(1, dtype=torch.float32).double()
+        tensor.new_zeros(1, dtype=torch.float32).double()
     except TypeError:
         raise HarnessError(
-            f"the proxies need float64, which the device {like.device} lacks. "
+            f"the proxies need float64, which the device {tensor.device} lacks. "
             "Move the model with model.cpu()."
         ) from None

@@ -9,200 +9,259 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from harness.kernels.convolution import Demand, WeightGradient
+from harness.kernels.convolution import GradientRequest, WeightGradient
 from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
-from harness.proxies.engine.activations import Patterns, add_to_each, require_pairs
+from harness.proxies.engine.activation_patterns import PatternRecorder, record_activation, require_two_images
 from harness.proxies.engine.fast_path import FastPath
-from harness.proxies.engine.interception import channel_axis, watch_layers
+from harness.proxies.engine.interception import output_channel_axis, watch_layers
 from harness.proxies.engine.model_checks import ModelChecks, require_gradient
-from harness.proxies.engine.rectifiers import watch_rectifiers
-from harness.proxies.engine.replacements import twice_differentiable
-from harness.proxies.engine.second_derivatives import CustomFunctions, require_second_derivatives
-from harness.proxies.engine.traced_model import TracedModel, channels_last, contiguous
+from harness.proxies.engine.rectifiers import watch_activations
+from harness.proxies.engine.replacements import twice_differentiable_hardsigmoid
+from harness.proxies.engine.second_derivatives import CustomFunctionCheck, require_second_derivatives
+from harness.proxies.engine.tensors import channels_last_copy, contiguous_copy
+from harness.proxies.engine.traced_model import TracedModel
 
-WEIGHT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
+LOSS_GRADIENT_NEEDS = Need.GRADIENTS | Need.OUTPUT_GRADIENTS | Need.CURVATURE
 PATTERN_NEEDS = Need.RELU_PATTERNS | Need.UNIT_PATTERNS
 
 
 class LayerOutput(NamedTuple):
+    """A LayerOutput is the result of one call of a convolution or a linear layer."""
+
     node: int
     value: Tensor
     channel_axis: int
     version: int
-    """torch's count of writes to `value`, when the layer returned it."""
+    """This was torch's count of the in-place writes to `value` when the layer returned it."""
 
 
 class BatchPass:
-    """Runs the forward pass, in training mode, when made. Each backward pass runs when first read.
+    """A BatchPass serves all the proxies that read the batch from one forward pass, in training mode.
 
-    The `fast` way uses the channels-last layout and `kernels`, and is only for the networks that the
-    allow-list admits. The other way is plain autograd, and takes any network.
+    The forward pass runs in the constructor. Each backward pass runs when its result is first read.
+    With `fast`, the passes use the channels-last layout and `harness.kernels`, which is only for the networks
+    that the allow-list admits. Without it they use ordinary autograd, which takes any network.
     """
 
     def __init__(
         self,
-        subject: TracedModel,
-        precautions: ModelChecks,
+        network: TracedModel,
+        checks: ModelChecks,
         precision: Precision,
         inputs: Tensor,
         targets: Tensor,
         needs: Need,
         fast: bool,
     ) -> None:
-        # The fast way records layers' outputs without copying them.
-        fast = fast and (subject.ordinary or not subject.survey().overwrites_layer_outputs)
-        self._precautions = precautions
-        self._needs, self._targets, self._fast = needs, targets, fast
-        self._demand = Demand()
-        self._outputs: list[LayerOutput] = []
+        if fast and not network.is_builtin and network.survey().overwrites_layer_outputs:
+            fast = False  # The fast path records the layers' outputs without copying them.
+        self._network = network
+        self._checks = checks
+        self._targets = targets
+        self._needs = needs
+        self._fast = fast
+        self._request = GradientRequest()
+        self._layer_outputs: list[LayerOutput] = []
         self._has_unknown_layer = False
-        self._custom_functions = CustomFunctions()
-        self._patterns = {need: Patterns(need, len(inputs)) for need in needs & PATTERN_NEEDS}
+        self._custom_function_check = CustomFunctionCheck()
+        self._recorders = {need: PatternRecorder(need, len(inputs)) for need in needs & PATTERN_NEEDS}
 
-        copy = channels_last if fast else contiguous
-        arrange = (lambda tensor: copy(tensor.bfloat16())) if precision == "bf16" else copy
-        self._state = state = subject.state(arrange)
-        self._subject, self._differentiate = subject, partial(subject.differentiate, state)
-        self._weights = subject.weights_in(state) if subject.has_nodes else []
+        def copy_for_pass(tensor: Tensor) -> Tensor:
+            if precision == "bf16":
+                tensor = tensor.bfloat16()
+            return channels_last_copy(tensor) if fast else contiguous_copy(tensor)
+
+        self._copies = network.copy_tensors(copy_for_pass)
+        self._weights = network.weights_in(self._copies) if network.has_nodes else []
         for weight in self._weights:
-            weight.requires_grad_(bool(needs & WEIGHT_NEEDS))
-        self._inputs = arrange(inputs).requires_grad_(Need.JACOBIAN in needs and inputs.is_floating_point())
-        self._fed = self._inputs.clone()  # The network may write to its input.
-        patterns = list(self._patterns.values())
-        record_units = partial(add_to_each, patterns)
+            weight.requires_grad_(bool(needs & LOSS_GRADIENT_NEEDS))
+        self._inputs = copy_for_pass(inputs)
+        self._inputs.requires_grad_(Need.JACOBIAN in needs and inputs.is_floating_point())
+        self._network_input = self._inputs.clone()  # The network may write to its input.
+        self._output = self._forward()
+
+    def _forward(self) -> Any:
+        """Run the network on the batch, recording the layers' outputs and any activation patterns."""
+        network = self._network
+        recorders = list(self._recorders.values())
+        record = partial(record_activation, recorders)
         with (
-            sdpa_kernel(SDPBackend.MATH),  # The fused kernels have no second derivative.
-            FastPath(self._weights, self._demand) if fast else nullcontext(),
-            nullcontext() if subject.ordinary else twice_differentiable(),
-            watch_layers(subject.own_forwards, self._weights, self._record_output),
-            subject.tracing(state) if patterns else nullcontext(()) as of_weights,
-            watch_rectifiers(record_units, subject.ordinary, of_weights) if patterns else nullcontext(),
+            sdpa_kernel(SDPBackend.MATH),  # The fused attention kernels have no second derivative.
+            FastPath(self._weights, self._request) if self._fast else nullcontext(),
+            nullcontext() if network.is_builtin else twice_differentiable_hardsigmoid(),
+            watch_layers(network.subclassed_layers, self._weights, self._record_layer_output),
+            network.track_weight_tensors(self._copies) if recorders else nullcontext(()) as weight_tensors,
+            watch_activations(record, network.is_builtin, weight_tensors) if recorders else nullcontext(),
         ):
-            self._output = subject.forward(state, self._fed)
-        if any(output.value._version != output.version for output in self._outputs):
+            output = network.forward(self._copies, self._network_input)
+        if any(recorded.value._version != recorded.version for recorded in self._layer_outputs):
             raise RuntimeError("the network writes to a layer's output")
+        return output
 
     @cached_property
     def logits(self) -> Tensor:
-        self._precautions.require_signal()
-        return self._subject.logits(self._output)
+        self._checks.require_no_blocking_zeros()
+        return self._network.logits(self._output)
 
     @property
-    def gradients(self) -> list[tuple[Tensor, Tensor]]:
-        """(W, ∂loss/∂W) for each node."""
+    def weights_and_gradients(self) -> list[tuple[Tensor, Tensor]]:
+        """Return the pair (W, ∂loss/∂W) for each node's weight W."""
         gradients, _ = self._loss_backward
-        return [(_widened(w), _widened(g)) for w, g in zip(self._weights, gradients, strict=True)]
+        return [
+            (_at_least_float32(weight), _at_least_float32(gradient))
+            for weight, gradient in zip(self._weights, gradients, strict=True)
+        ]
 
     @property
     def channel_saliences(self) -> list[Tensor]:
-        """For each node, (B, channels) of Σ_positions a ⊙ ∂loss/∂a. Each call adds its own channels."""
-        gradients, saliences = self._loss_backward
-        self._precautions.require_visible_outputs()
+        """Return Σ_positions a ⊙ ∂loss/∂a for each node's output a, with the shape (B, channels).
+
+        A layer that is called several times has the channels of all its calls side by side.
+        """
+        gradients, saliences_by_node = self._loss_backward
+        self._checks.require_visible_layer_outputs()
         if self._has_unknown_layer:
             raise NotApplicable("a layer is called with a weight computed outside it; snip reads weights")
-        for node, (calls, gradient) in enumerate(zip(saliences, gradients, strict=True)):
-            if not calls and gradient.any():
-                name = self._subject.node_names[node]
+        for node, (saliences, gradient) in enumerate(zip(saliences_by_node, gradients, strict=True)):
+            if not saliences and gradient.any():  # The weight affects the loss, but no call of it was seen.
+                name = self._network.node_names[node]
                 raise NotApplicable(f"the output of {name} is hidden; snip reads weights")
-        size = len(self._inputs)
-        for output in self._outputs:
-            if len(output.value) % size:
-                name = self._subject.node_names[output.node]
+        for output in self._layer_outputs:
+            if len(output.value) % len(self._inputs):
+                name = self._network.node_names[output.node]
                 raise NotApplicable(f"{name} has no output for each image; snip reads weights")
-        self._precautions.require_batch_first({output.value.shape for output in self._outputs}, None)
-        return [torch.cat(calls, 1) if calls else gradients[0].new_zeros(1, 1) for calls in saliences]
+        self._checks.require_batch_first({output.value.shape for output in self._layer_outputs}, None)
+        return [
+            torch.cat(saliences, 1) if saliences else gradients[0].new_zeros(1, 1)
+            for saliences in saliences_by_node
+        ]
 
     @cached_property
     def curvatures(self) -> list[Tensor]:
-        """Σ W ⊙ Hg for each node, with H the Hessian of the loss and g its gradient."""
+        """Return Σ W ⊙ Hg for each node's weight W, where H is the Hessian of the loss and g its gradient."""
         gradients, _ = self._loss_backward
-        if not self._subject.ordinary:
-            require_second_derivatives(gradients, self._custom_functions)
-        alignment = torch.stack([(g * g.detach()).sum() for g in gradients]).sum()
-        self._ask_for(WeightGradient.RADIAL)
-        products = self._differentiate(alignment, self._weights)
-        return [(_widened(w) * product).sum() for w, product in zip(self._weights, products, strict=True)]
+        if not self._network.is_builtin:
+            require_second_derivatives(gradients, self._custom_function_check)
+        # Hg is the gradient of ⟨g, g⟩ with the second g held constant.
+        inner_product = torch.stack([(gradient * gradient.detach()).sum() for gradient in gradients]).sum()
+        self._request_gradients(WeightGradient.ALONG_WEIGHT)
+        hessian_products = self._network.differentiate(self._copies, inner_product, self._weights)
+        return [
+            (_at_least_float32(weight) * hessian_product).sum()
+            for weight, hessian_product in zip(self._weights, hessian_products, strict=True)
+        ]
 
     @cached_property
     def jacobian_correlations(self) -> np.ndarray:
-        """(B, B) Pearson correlations between the images' gradients of the summed logits."""
-        require_pairs(len(self._inputs))
+        """Return the (B, B) Pearson correlations between the images' gradients of the summed logits."""
+        network = self._network
+        require_two_images(len(self._inputs))
         if not self._inputs.requires_grad:
             raise NotApplicable("integer inputs have no gradient")
-        self._ask_for(WeightGradient.SKIP, images=True)
-        (jacobian,) = self._differentiate(self.logits.sum(), [self._inputs])
-        rows = jacobian.flatten(1).double()
-        if not (rows.std(1) > 0).all():
+        self._request_gradients(WeightGradient.SKIP, for_images=True)
+        (jacobian,) = network.differentiate(self._copies, self.logits.sum(), [self._inputs])
+        row_by_image = jacobian.flatten(1).double()
+        if not (row_by_image.std(1) > 0).all():
             raise Degenerate("the logits do not depend on the input")
-        if not self._subject.ordinary and (self._subject.norms or not self._subject.is_plain):
-            # The gradient of a sum that batch norm holds fixed is rounding noise. That of one image's is not.
-            (single,) = self._differentiate(torch.atleast_1d(self.logits)[0].sum(), [self._inputs])
-            if jacobian.norm() < single.norm() * torch.finfo(jacobian.dtype).eps ** 0.5:
-                raise Degenerate("a batch norm before the head fixes the sum of the logits; score without it")
-        return torch.corrcoef(rows).cpu().numpy()
+        if not network.is_builtin and (network.batch_norms or not network.allows_fast_path):
+            self._require_more_than_rounding(jacobian)
+        return torch.corrcoef(row_by_image).cpu().numpy()
+
+    def _require_more_than_rounding(self, jacobian: Tensor) -> None:
+        """Raise Degenerate if the gradient of the summed logits is only rounding noise.
+
+        That happens if a batch norm holds the sum over the batch fixed. It cannot fix the sum for a single
+        image, so the gradient of that sum gives the scale to compare with.
+        """
+        first_image_sum = torch.atleast_1d(self.logits)[0].sum()
+        (first_image_gradient,) = self._network.differentiate(self._copies, first_image_sum, [self._inputs])
+        if jacobian.norm() < first_image_gradient.norm() * torch.finfo(jacobian.dtype).eps ** 0.5:
+            raise Degenerate("a batch norm before the head fixes the sum of the logits; score without it")
 
     @property
     def relu_agreements(self) -> np.ndarray:
-        """(B, B) counts of the ReLU units that are on for both images, or off for both."""
-        return torch.stack(self._read(Need.RELU_PATTERNS)).sum(0).cpu().numpy()
+        """Return the (B, B) counts of the ReLU units that are on for both images, or off for both."""
+        return torch.stack(self._checked_summaries(Need.RELU_PATTERNS)).sum(0).cpu().numpy()
 
     @property
     def unit_patterns(self) -> np.ndarray:
-        """For each unit of each ReLU, GELU or SiLU: the images for which it is on, as one value."""
-        return np.concatenate(self._read(Need.UNIT_PATTERNS))
+        """Return one value per ReLU, GELU or SiLU unit, whose bits say for which images the unit is on."""
+        return np.concatenate(self._checked_summaries(Need.UNIT_PATTERNS))
 
-    def _read(self, need: Need) -> list[Any]:
-        self._precautions.require_known_activations(need)
-        records = self._patterns[need].read()
-        self._precautions.require_batch_first(self._patterns[need].shapes, need)
-        return records
+    def _checked_summaries(self, need: Need) -> list[Any]:
+        """Return the recorded summary of each activation, after checking that none was missed or misread."""
+        self._checks.require_known_activations(need)
+        recorder = self._recorders[need]
+        summaries = recorder.summaries()
+        self._checks.require_batch_first(recorder.shapes, need)
+        return summaries
 
     @cached_property
     def _loss_backward(self) -> tuple[list[Tensor], list[list[Tensor]]]:
-        saliences: list[list[Tensor]] = [[] for _ in self._subject.weights]
+        """Backpropagate the loss, and return each node's weight gradient and the saliences of its calls.
+
+        A salience is Σ_positions a ⊙ ∂loss/∂a for a layer's output a. They are recorded only if needed.
+        """
+        network = self._network
+        batch_size = len(self._inputs)
+        saliences_by_node: list[list[Tensor]] = [[] for _ in network.weights]
 
         def record_salience(output: LayerOutput, gradient: Tensor) -> None:
-            dots = _channel_dots(output.value, gradient, output.channel_axis)
-            if len(dots) > len(self._inputs) and not len(dots) % len(self._inputs):  # Windows of each image.
-                dots = dots.unflatten(0, (len(self._inputs), -1)).sum(1)
-            saliences[output.node].append(dots)
+            salience = _dot_by_channel(output.value, gradient, output.channel_axis)
+            if len(salience) > batch_size and len(salience) % batch_size == 0:
+                salience = salience.unflatten(0, (batch_size, -1)).sum(1)  # Sum over each image's windows.
+            saliences_by_node[output.node].append(salience)
 
-        self._precautions.require_signal()
-        loss = self._subject.loss(self._state, self._output, self._targets)
+        self._checks.require_no_blocking_zeros()
+        loss = network.loss(self._copies, self._output, self._targets)
         require_gradient(loss)
-        watched = self._outputs if Need.OUTPUT_GRADIENTS in self._needs else []
-        hooks = [output.value.register_hook(partial(record_salience, output)) for output in watched]
-        needs_gradients = self._needs & (Need.GRADIENTS | Need.CURVATURE)
-        twice = Need.CURVATURE in self._needs
-        if twice and not self._fast and not self._subject.ordinary:
-            hooks += self._custom_functions.watch(loss)
-        self._ask_for(WeightGradient.FULL if needs_gradients else WeightGradient.SKIP)
+
+        hooks = []
+        if Need.OUTPUT_GRADIENTS in self._needs:
+            for output in self._layer_outputs:
+                hooks.append(output.value.register_hook(partial(record_salience, output)))
+        create_graph = Need.CURVATURE in self._needs
+        if create_graph and not self._fast and not network.is_builtin:
+            hooks += self._custom_function_check.watch(loss)
+        needs_weight_gradients = self._needs & (Need.GRADIENTS | Need.CURVATURE)
+        self._request_gradients(WeightGradient.FULL if needs_weight_gradients else WeightGradient.SKIP)
         try:
-            return self._differentiate(loss, self._weights, create_graph=twice), saliences
+            gradients = network.differentiate(self._copies, loss, self._weights, create_graph=create_graph)
         finally:
             for hook in hooks:
                 hook.remove()
+        return gradients, saliences_by_node
 
-    def _ask_for(self, weights: WeightGradient, images: bool = False) -> None:
-        self._demand.weight_gradient, self._demand.unwanted = weights, None if images else self._fed
+    def _request_gradients(self, weight_gradient: WeightGradient, for_images: bool = False) -> None:
+        """Tell the fast convolutions which gradients the next backward pass needs, so they skip the rest."""
+        self._request.weight_gradient = weight_gradient
+        self._request.skipped_input = None if for_images else self._network_input
 
-    def _record_output(self, node: int | None, weight: Tensor, output: Tensor) -> Tensor:
-        if node is not None and output.requires_grad:
-            self._outputs.append(LayerOutput(node, output, channel_axis(weight, output), output._version))
-        self._has_unknown_layer |= node is None and weight.requires_grad
-        return output if self._fast else output.clone()
+    def _record_layer_output(self, node: int | None, weight: Tensor, output: Tensor) -> Tensor:
+        """Keep a layer's output for the backward pass, and return the tensor that the network goes on with.
+
+        `node` is None if the call's weight belongs to no known layer.
+        """
+        if node is None:
+            self._has_unknown_layer |= weight.requires_grad
+        elif output.requires_grad:
+            channel_axis = output_channel_axis(weight, output)
+            self._layer_outputs.append(LayerOutput(node, output, channel_axis, output._version))
+        return output if self._fast else output.clone()  # An unknown network may overwrite it.
 
 
-def _widened(tensor: Tensor) -> Tensor:
-    """Detached, and in float32 at least, so that sums of it do not tie."""
+def _at_least_float32(tensor: Tensor) -> Tensor:
+    """Detach a tensor and widen it to float32 or more. Sums in bfloat16 would tie between networks."""
     return tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32))
 
 
-def _channel_dots(a: Tensor, b: Tensor, axis: int) -> Tensor:
-    """(B, channels) of Σ_positions a ⊙ b."""
-    a, b = (tensor.detach().movedim(axis, -1) for tensor in (a, b))
-    if a.is_cpu and a.dim() == 4 and a.dtype is torch.float32:  # One sweep, and no product kept in memory.
-        product = torch.from_numpy(np.einsum("bhwc,bhwc->bwc", a.numpy(), b.numpy()))
+def _dot_by_channel(first: Tensor, second: Tensor, channel_axis: int) -> Tensor:
+    """Return Σ_positions first ⊙ second, with the shape (B, channels)."""
+    first = first.detach().movedim(channel_axis, -1)
+    second = second.detach().movedim(channel_axis, -1)
+    if first.is_cpu and first.dim() == 4 and first.dtype is torch.float32:
+        # einsum sums over the height in the same sweep, so that the full product is never stored.
+        product = torch.from_numpy(np.einsum("bhwc,bhwc->bwc", first.numpy(), second.numpy()))
     else:
-        product = a * b
-    return product.reshape(len(a), -1, a.shape[-1]).sum(1)
+        product = first * second
+    return product.reshape(len(first), -1, first.shape[-1]).sum(1)

@@ -1,4 +1,4 @@
-"""AZ-NAS's pass: Gaussian images through the network, one block at a time, and a random gradient back."""
+"""AZ-NAS's pass sends Gaussian images through the network, and a random gradient back through each block."""
 
 import math
 from collections.abc import Sequence
@@ -9,115 +9,158 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.kernels.convolution import Demand, WeightGradient
+from harness.kernels.convolution import GradientRequest, WeightGradient
 from harness.proxies.base import NotApplicable
 from harness.proxies.engine.fast_path import FastPath
-from harness.proxies.engine.initialisations import kaiming
-from harness.proxies.engine.interception import hooked
-from harness.proxies.engine.traced_model import TracedModel, channels_last
+from harness.proxies.engine.initialisations import kaiming_tensors
+from harness.proxies.engine.interception import forward_hooks
+from harness.proxies.engine.tensors import channels_last_copy
+from harness.proxies.engine.traced_model import TracedModel
 
 
 class BlockPass:
-    """Runs when made. The blocks are those in the network's attribute `blocks`.
+    """A BlockPass measures each module in the network's attribute `blocks`. It runs in the constructor.
 
-    As in the authors' code, a transformer keeps its own weights, and its embedding does not count.
+    Only the shape and the type of `inputs` are used. The network gets Kaiming weights. As in the authors'
+    code, a transformer keeps its weights instead, and its first block, the embedding, does not count.
     """
 
-    def __init__(self, subject: TracedModel, like: Tensor, fast: bool) -> None:
-        if len(blocks := subject.blocks) < 2:
+    def __init__(self, network: TracedModel, inputs: Tensor, fast: bool) -> None:
+        blocks = network.blocks
+        if len(blocks) < 2:
             raise NotApplicable("the network has no list of two or more blocks in an attribute `blocks`")
         self.entropies: list[Tensor] = []
-        """Of the channel covariance's spectrum, at the stem and after each block."""
-        self.gains: list[Tensor] = []
-        """Estimates of the spectral norm of each block's Jacobian. NaN for an identity."""
-        self._subject, gaussian = subject, subject.gaussians("az-nas", fast)
-        if not subject.ordinary:
+        """These are the entropies of the features before the first counted block and after each one."""
+        self.spectral_norms: list[Tensor] = []
+        """These estimate the spectral norm of each block's Jacobian. An identity block has NaN."""
+        self._network = network
+        self._block_inputs: list[Tensor] = []
+
+        gaussian_like = network.gaussian_sampler("az-nas", fast)
+        if not network.is_builtin:
             self._require_known_layout()
-        if subject.is_transformer:
-            state = subject.state(channels_last if fast else torch.clone)
+        if network.is_transformer:
+            copies = network.copy_tensors(channels_last_copy if fast else torch.clone)
         else:
-            state = kaiming(subject, gaussian)
-        fast_path = FastPath(subject.weights_in(state), Demand(WeightGradient.SKIP))
-        with hooked(blocks, self._enter, self._leave), fast_path if fast else nullcontext():
-            subject.forward(state, gaussian(like))
+            copies = kaiming_tensors(network, gaussian_like)
+        fast_path = FastPath(network.weights_in(copies), GradientRequest(WeightGradient.SKIP))
+        with (
+            forward_hooks(blocks, before=self._before_block, after=self._after_block),
+            fast_path if fast else nullcontext(),
+        ):
+            network.forward(copies, gaussian_like(inputs))
 
     def _require_known_layout(self) -> None:
-        survey = self._subject.survey()
-        if survey.has_attention and not self._subject.is_transformer:
+        """Raise NotApplicable unless each block returns a tensor with the batch and channels as expected."""
+        survey = self._network.survey()
+        if survey.has_attention and not self._network.is_transformer:
             raise NotApplicable("it treats transformers apart, and knows one by a linear layer named qkv")
-        if len(survey.block_outputs) < len(self._subject.blocks):
+        if len(survey.block_outputs) < len(self._network.blocks):
             raise NotApplicable("each of the network's `blocks` must be called, and return one tensor")
         for output in survey.block_outputs:
-            axis = self._channel_axis(output.value)
-            if (
-                output.shape[:1] != (survey.trace.batch_size,)
-                or survey.channel_axes.get(output, axis) != axis
-            ):
+            expected_axis = self._channel_axis(output.value)
+            traced_axis = survey.channel_axes.get(output, expected_axis)
+            is_batch_first = output.shape[:1] == (survey.trace.batch_size,)
+            if not is_batch_first or traced_axis != expected_axis:
                 raise NotApplicable(
                     "a block's output is not (B, channels, positions) or (B, tokens, channels)"
                 )
 
-    def _enter(self, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        if not any(map(_is_features, arguments)):
+    def _before_block(self, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Start a new autograd graph at the block's inputs, and return the arguments for the block."""
+        if not any(map(_is_float_tensor, arguments)):
             raise NotApplicable(
                 "each of the network's `blocks` must take its features as positional arguments"
             )
-        leaves = [x.detach().requires_grad_() if _is_features(x) else x for x in arguments]
-        self._inputs = list(filter(_is_features, leaves))
-        return tuple(x.clone() if _is_features(x) else x for x in leaves)
+        self._block_inputs = []
+        new_arguments = []
+        for argument in arguments:
+            if _is_float_tensor(argument):
+                leaf = argument.detach().requires_grad_()
+                self._block_inputs.append(leaf)
+                new_arguments.append(leaf.clone())  # The block may write to its input.
+            else:
+                new_arguments.append(argument)
+        return tuple(new_arguments)
 
-    def _leave(self, block: nn.Module, arguments: Any, output: Tensor) -> Tensor:
-        """Cuts the graph, so that only one block's activations are in memory."""
-        if self.entropies or not self._subject.is_transformer:
-            if not self.entropies:
-                self.entropies.append(self._entropy(self._inputs[0]))
-            self._send_back(output)
+    def _after_block(self, block: nn.Module, arguments: Any, output: Tensor) -> Tensor:
+        """Measure a block, and detach its output so that only one block's activations are in memory."""
+        is_first_block = not self.entropies
+        is_embedding = is_first_block and self._network.is_transformer
+        if not is_embedding:
+            if is_first_block:
+                self.entropies.append(self._entropy(self._block_inputs[0]))
+            self._record_spectral_norm(output)
         self.entropies.append(self._entropy(output))
         return output.detach()
 
     def _entropy(self, features: Tensor) -> Tensor:
-        rows = self._rows(features.detach())
+        """Return the entropy of the normalised eigenvalues of the features' channel covariance."""
+        rows = self._row_by_position(features.detach())
         centred = rows - rows.mean(0)
-        spectrum = torch.linalg.eigvalsh((centred.T @ centred).double()).clamp(min=0)
-        shares = spectrum / spectrum.sum()
+        eigenvalues = torch.linalg.eigvalsh((centred.T @ centred).double()).clamp(min=0)
+        shares = eigenvalues / eigenvalues.sum()
         return -(shares * (shares + 1e-8).log()).sum()
 
-    def _send_back(self, output: Tensor) -> None:
-        """With u random ±1 and v its gradient at the input: the largest singular value of vᵀu / rows."""
+    def _record_spectral_norm(self, output: Tensor) -> None:
+        """Backpropagate random signs through the current block, and record its Jacobian's spectral norm."""
         axis = self._channel_axis(output)
-        bits = torch.randint(
-            2, output.movedim(axis, -1).shape, generator=self._subject.generator, dtype=torch.int8
-        )
-        u = (2 * bits - 1).to(output).movedim(-1, axis)
-        gradients: Sequence[Tensor] = [torch.zeros_like(x) for x in self._inputs]
-        if output.requires_grad:
-            gradients = torch.autograd.grad(output, self._inputs, u, materialize_grads=True)
-        # Of several inputs the strongest counts, since a cell need not read them all.
-        if gains := [gain for v in gradients if (gain := self._gain(u, v)) is not None]:
-            self.gains.append(torch.stack(gains).max())
+        shape = output.movedim(axis, -1).shape
+        bits = torch.randint(2, shape, generator=self._network.rng, dtype=torch.int8)
+        signs = (2 * bits - 1).to(output).movedim(-1, axis)
 
-    def _gain(self, u: Tensor, v: Tensor) -> Tensor | None:
-        """None if the positions cannot be paired, as across PiT's pooling."""
-        is_identity = (u == v).all() if u.shape == v.shape else u.new_zeros((), dtype=torch.bool)
-        if v.dim() == u.dim() == 4 and (stride := v.shape[2] // u.shape[2]) > 1 and not v.shape[2] % stride:
-            v = functional.pixel_unshuffle(v, stride)
-        u, v = self._rows(u), self._rows(v)
-        if len(u) != len(v):
+        input_gradients: Sequence[Tensor]
+        if output.requires_grad:
+            input_gradients = torch.autograd.grad(output, self._block_inputs, signs, materialize_grads=True)
+        else:
+            input_gradients = [torch.zeros_like(block_input) for block_input in self._block_inputs]
+
+        estimates = [self._estimate_spectral_norm(signs, gradient) for gradient in input_gradients]
+        norms = [estimate for estimate in estimates if estimate is not None]
+        if norms:  # The strongest of several inputs counts, since a cell need not read them all.
+            self.spectral_norms.append(torch.stack(norms).max())
+
+    def _estimate_spectral_norm(self, output_gradient: Tensor, input_gradient: Tensor) -> Tensor | None:
+        """Estimate the spectral norm of a block's Jacobian from a gradient that was sent back through it.
+
+        With one row per position, the Jacobian is about input_gradientᵀ · output_gradient / rows. The result
+        is NaN for an identity, and None if the positions cannot be paired, as across PiT's pooling.
+        """
+        if output_gradient.shape == input_gradient.shape:
+            is_identity = (output_gradient == input_gradient).all()
+        else:
+            is_identity = output_gradient.new_zeros((), dtype=torch.bool)
+
+        if input_gradient.dim() == output_gradient.dim() == 4:
+            input_height = input_gradient.shape[2]
+            stride = input_height // output_gradient.shape[2]
+            if stride > 1 and input_height % stride == 0:  # The positions that the block merges become one.
+                input_gradient = functional.pixel_unshuffle(input_gradient, stride)
+
+        output_rows = self._row_by_position(output_gradient)
+        input_rows = self._row_by_position(input_gradient)
+        if len(output_rows) != len(input_rows):
             return None
-        return torch.linalg.matrix_norm((v.T @ u).double() / len(u), 2).where(~is_identity, math.nan)
+        jacobian = (input_rows.T @ output_rows).double() / len(output_rows)
+        return torch.linalg.matrix_norm(jacobian, 2).where(~is_identity, math.nan)
 
     def _channel_axis(self, features: Tensor) -> int:
-        """Three axes are (B, tokens, channels), unless they are a one-dimensional convolution's."""
-        subject = self._subject
-        convolved = (
-            not subject.is_transformer and subject.has_nodes and any(w.dim() == 3 for w in subject.weights)
-        )
-        return 2 if features.dim() == 3 and not convolved else 1
+        """Return the axis of the channels: 2 for (B, tokens, channels), and otherwise 1.
 
-    def _rows(self, features: Tensor) -> Tensor:
-        """(images × positions, channels)"""
+        Features with three axes are taken for tokens, unless the network has one-dimensional convolutions.
+        """
+        network = self._network
+        is_conv1d_network = (
+            not network.is_transformer
+            and network.has_nodes
+            and any(weight.dim() == 3 for weight in network.weights)
+        )
+        return 2 if features.dim() == 3 and not is_conv1d_network else 1
+
+    def _row_by_position(self, features: Tensor) -> Tensor:
+        """Reshape features to (images × positions, channels)."""
         return features.movedim(self._channel_axis(features), -1).flatten(0, -2)
 
 
-def _is_features(argument: Any) -> bool:
+def _is_float_tensor(argument: Any) -> bool:
     return isinstance(argument, Tensor) and argument.is_floating_point()

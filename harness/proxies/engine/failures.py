@@ -1,4 +1,4 @@
-"""Tells whose fault an exception is, and turns it into a score's status and reason."""
+"""These functions find the cause of an exception, and turn it into a score's status and reason."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,37 +12,45 @@ from harness.proxies.base import Degenerate, NotApplicable
 
 
 class UnsupportedPass(NotApplicable):
-    """The network works on the user's batch, but raises `error` in a proxy's own pass."""
+    """The network works on the user's batch, but raises `error` in a pass that a proxy has altered."""
 
     def __init__(self, error: Exception) -> None:
         super().__init__(
             "the network runs on your batch, but not with the images, weights or gradients that this proxy "
-            f"needs ({describe(error)})"
+            f"needs ({_describe(error)})"
         )
 
 
-def describe(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
+    """Return an exception's type and the first line of its message."""
     first_line = str(error).partition("\n")[0]
     return f"{type(error).__name__}: {first_line:.300}"
 
 
 @contextmanager
-def blaming(culprit: str) -> Iterator[None]:
-    """For the user's own code on the user's own batch, where a failure is the user's to put right."""
+def reporting_user_errors(code_name: str) -> Iterator[None]:
+    """Turn an exception from the user's code into a HarnessError that names that code, such as "the loss".
+
+    Use it only where that code runs on the user's batch, so that a failure is the user's to put right.
+    """
     try:
         yield
     except Exception as error:
-        if not is_networks_own(error):
+        if not is_user_code_error(error):
             raise
-        raise HarnessError(f"{culprit} fails on this batch with {describe(error)}") from error
+        raise HarnessError(f"{code_name} fails on this batch with {_describe(error)}") from error
 
 
-def is_networks_own(error: Exception) -> bool:
-    """Whether the network's code raised it, for a cause that is neither the machine nor one that we name."""
-    return not isinstance(error, HarnessError) and status_and_reason(error)[0] is Status.ERROR
+def is_user_code_error(error: Exception) -> bool:
+    """Return whether an exception is neither a fault of the machine nor one that the engine can explain."""
+    if isinstance(error, HarnessError):
+        return False
+    status, _ = status_and_reason(error)
+    return status is Status.ERROR
 
 
 def status_and_reason(error: Exception) -> tuple[Status, str]:
+    """Return the status and the reason of a score whose computation raised `error`."""
     if isinstance(error, Degenerate):
         return Status.DEGENERATE, str(error)
     if isinstance(error, NotApplicable):
@@ -57,4 +65,5 @@ def status_and_reason(error: Exception) -> tuple[Status, str]:
         return Status.OUT_OF_MEMORY, reason
     # A user's proxy may lack a file or a package today, and have it tomorrow.
     is_transient = isinstance(cause, torch.AcceleratorError | OSError | ImportError) or is_device_fault(cause)
-    return Status.CRASHED if is_transient else Status.ERROR, reason
+    status = Status.CRASHED if is_transient else Status.ERROR
+    return status, reason

@@ -1,148 +1,197 @@
-"""Notices activations that are written out as arithmetic, which the proxies would otherwise misread."""
+"""These functions search a trace for activations and softmaxes that are written out as arithmetic.
+
+The proxies would misread a network that has one. Below, a rectifier is a ReLU or a variant of it, and it is
+"counted" if `watch_activations` records it for nwot and swap.
+"""
 
 from itertools import compress
 
 import torch
 from torch import Tensor
 
-from harness.proxies.engine.rectifiers import RELUS, SUSPECTS, cuts_at_zero, rectifies
+from harness.proxies.engine.rectifiers import POSSIBLE_RECTIFIERS, RECTIFIERS, clamps_at_zero, is_relu_of
 from harness.proxies.engine.trace import REARRANGEMENTS, Step, Trace, ancestors
 
 ARITHMETIC = {"add", "sub", "rsub", "mul", "div", "neg", "addcmul", "pow", "clone", "_to_copy", "detach"}
 COMPARISONS = {"gt", "ge", "lt", "le", "heaviside", "sign"}
-SMOOTH = {
+SMOOTH_FUNCTIONS = {
     *("sigmoid", "tanh", "erf", "erfc", "exp", "expm1", "log", "log1p", "reciprocal", "softplus"),
     *("gelu", "silu", "mish", "special_ndtr", "hardsigmoid"),
 }
-"""Functions with no kink at zero."""
-NAMED_ACTIVATIONS = RELUS | {
+"""These functions have no kink at zero."""
+NAMED_ACTIVATIONS = RECTIFIERS | {
     *("tanh", "hardtanh", "hardsigmoid", "hardswish", "softplus", "gelu", "silu", "mish", "elu"),
 }
-ELEMENTWISE = ARITHMETIC | SMOOTH | NAMED_ACTIVATIONS | SUSPECTS
-KEEP_LOGITS = {
+ELEMENTWISE = ARITHMETIC | SMOOTH_FUNCTIONS | NAMED_ACTIVATIONS | POSSIBLE_RECTIFIERS
+NOT_PART_OF_SOFTMAX = {
     *REARRANGEMENTS,
-    *RELUS,
+    *RECTIFIERS,
     *("add", "sub", "rsub", "neg", "mean", "sum", "cat", "stack", "index", "amax", "max", "overwritten"),
     *("avg_pool2d", "avg_pool3d", "_adaptive_avg_pool2d", "max_pool2d_with_indices", "adaptive_max_pool2d"),
     *("upsample_nearest2d", "upsample_bilinear2d", "constant_pad_nd", "as_strided", "gelu", "silu"),
     *("native_batch_norm", "cudnn_batch_norm", "native_layer_norm", "native_group_norm", "native_dropout"),
 }
-"""No softmax or sigmoid can be made of these operations."""
+"""No softmax or sigmoid can be made of these operations alone."""
 
 
-def may_be_squashed(output: Step) -> bool:
-    """Whether the steps after the last layer could be a softmax, a sigmoid or the logarithm of one."""
+def may_be_probabilities(output: Step) -> bool:
+    """Return whether the steps after the last layer could be a softmax, a sigmoid or the logarithm of one."""
     values = output.value
-    if output.source.name in NAMED_ACTIVATIONS or not values.numel():
+    if output.before_rearranging.name in NAMED_ACTIVATIONS or not values.numel():
         return False
-    tail = ancestors([output], stop=lambda step: bool(step.factors) or not step.from_images)
-    if all(step.name in KEEP_LOGITS or step.name == "images" or step.is_scaling for step in tail):
+    after_last_layer = ancestors([output], stop=_is_product_or_constant)
+    if all(
+        step.name in NOT_PART_OF_SOFTMAX or step.name == "images" or step.is_scaling
+        for step in after_last_layer
+    ):
         return False
-    return bool(((values.min() >= 0) & (values.max() <= 1)) | (values.max() <= 0))
+    in_probability_range = (values.min() >= 0) & (values.max() <= 1)
+    in_log_probability_range = values.max() <= 0
+    return bool(in_probability_range | in_log_probability_range)
 
 
-def has_unknown_activation(trace: Trace, smooth_counts: bool) -> bool:
-    """Whether the count of rectifiers could be wrong, or that of GELUs and SiLUs if `smooth_counts`.
+def has_unknown_activation(trace: Trace, count_smooth: bool) -> bool:
+    """Return whether an activation is written in a way that would make the count of units wrong.
 
-    An activation is a function of one tensor, value by value, that is positive just where its input is.
+    An activation is an elementwise function of one tensor that is positive exactly where its input is.
+    A hand-written GELU or SiLU matters only if `count_smooth`.
     """
-    if any(map(_is_uncounted_rectifier, _non_negative_steps(trace))):
+    if any(_is_uncounted_rectifier(step) for step in _non_negative_steps(trace)):
         return True
-    # For each step: the chain of steps that every path to it passes, since the last one that mixed values.
+    # A step's chain lists the steps that every path to it passes, since values were last mixed by a layer.
     chains: dict[Step, list[Step]] = {}
     for step in trace.steps:
-        if not (step.from_images and _is_elementwise(step)):
+        if not (step.depends_on_images and _is_elementwise(step)):
             continue
-        if _is_named_rectifier(step) and _is_shifted(step.parents[0]):
+        if _is_named_rectifier(step) and _adds_a_number(step.parents[0]):
             return True  # It is part of a hardsigmoid or a hardswish.
-        if cuts_at_zero(step.name, step.arguments) and len(step.shape) < 2:
+        if clamps_at_zero(step.name, step.arguments) and len(step.shape) < 2:
             return True  # The images cannot be told apart in it.
         if _keeps_negative_part(step):
             return True  # It is part of a rectifier, as in -(-x).clamp(max=0), or of an ELU.
-        paths = [chains.get(parent, [parent]) for parent in dict.fromkeys(step.image_parents)]
-        shared = [steps[0] for steps in zip(*paths, strict=False) if len(set(steps)) == 1]
-        chains[step] = [*shared, step]
-        if len(paths) > 1 and shared and _is_miscounted(shared[-1], step, smooth_counts):
+        parent_chains = [chains.get(parent, [parent]) for parent in dict.fromkeys(step.image_parents)]
+        shared_steps = _shared_steps(parent_chains)
+        chains[step] = [*shared_steps, step]
+        # Paths that fork at one tensor and join here, as in x * x.sigmoid(), may form an activation.
+        joins_forked_paths = len(parent_chains) > 1 and bool(shared_steps)
+        if joins_forked_paths and _is_miscounted_activation(shared_steps[-1], step, count_smooth):
             return True
     return False
 
 
+def _shared_steps(chains: list[list[Step]]) -> list[Step]:
+    """Return the steps that all the chains have at the same position."""
+    return [steps[0] for steps in zip(*chains, strict=False) if len(set(steps)) == 1]
+
+
+def _is_product_or_constant(step: Step) -> bool:
+    """Return whether a step is a convolution or a matrix product, or does not depend on the images."""
+    return bool(step.factors) or not step.depends_on_images
+
+
 def _non_negative_steps(trace: Trace) -> list[Step]:
-    """Return the steps that compute features with no negative value. A GPU is waited for only once."""
-    steps = [
-        step
-        for step in trace.steps
-        if step.from_images and step.name not in REARRANGEMENTS
-        if step.value.is_floating_point() and step.value.numel()
-    ]
+    """Return the steps that compute features with no negative value."""
+    steps = []
+    for step in trace.steps:
+        computes_features = step.depends_on_images and step.name not in REARRANGEMENTS
+        if computes_features and step.value.is_floating_point() and step.value.numel():
+            steps.append(step)
     if not steps:
         return []
+    # The answers are read in one transfer, so that a GPU is waited for only once.
     device = steps[0].value.device
-    flags = torch.stack([(step.value.min() >= 0).to(device) for step in steps]).tolist()
-    return list(compress(steps, flags))
+    is_non_negative = torch.stack([(step.value.min() >= 0).to(device) for step in steps]).tolist()
+    return list(compress(steps, is_non_negative))
 
 
 def _is_uncounted_rectifier(step: Step) -> bool:
-    """Whether a non-negative step gives max(x, 0) of earlier features x, and no step between is counted."""
+    """Return whether a non-negative step gives max(x, 0) of earlier features x, yet is not counted."""
     values = step.value
-    if _is_counted(step):
+    if _is_counted_rectifier(step):
         return False
-    if _tests_signs(step) and any(torch.equal(x.value, values) for x in step.image_parents):
+    if _depends_on_signs(step) and any(torch.equal(parent.value, values) for parent in step.image_parents):
         return True  # Its input has no negative value, so the values do not show what it does.
     if values.min() > 0:
         return False
-    uncounted = ancestors([step], stop=lambda x: bool(x.factors) or not x.from_images or _is_counted(x))
-    inputs = {x for later in uncounted for x in later.image_parents}
-    if any(_is_counted(x) and torch.equal(x.value, values) for x in inputs):
+
+    def ends_search(earlier: Step) -> bool:
+        return _is_product_or_constant(earlier) or _is_counted_rectifier(earlier)
+
+    uncounted_steps = ancestors([step], stop=ends_search)
+    inputs = {parent for uncounted in uncounted_steps for parent in uncounted.image_parents}
+    if any(_is_counted_rectifier(earlier) and torch.equal(earlier.value, values) for earlier in inputs):
         return False  # It only passes a rectifier's output on, as a sum with DARTS's zero operation does.
-    return any(rectifies(x.value, values) for x in inputs)
+    return any(is_relu_of(values, earlier.value) for earlier in inputs)
 
 
-def _tests_signs(step: Step) -> bool:
-    """Whether it takes a maximum with zeros, or masks features by a comparison of those same features."""
+def _depends_on_signs(step: Step) -> bool:
+    """Return whether a step takes a maximum with zeros, or masks features by comparing those same features.
+
+    Examples are torch.maximum(x, zeros) and x * (x > 0).
+    """
     if step.name in ("maximum", "fmax", "clamp", "clamp_min"):
-        return any(not (parent.from_images or parent.value.any()) for parent in step.parents)
-    if step.name not in SUSPECTS:
+        return any(not parent.depends_on_images and not parent.value.any() for parent in step.parents)
+    if step.name not in POSSIBLE_RECTIFIERS:
         return False
-    features = {x.source for x in step.image_parents if x.value.is_floating_point()}
-    mask = ancestors(step.parents, stop=lambda x: not (x.from_images and _is_elementwise(x)))
-    return any(x.name in COMPARISONS and x.parents[0].source in features for x in mask)
+    features = {
+        parent.before_rearranging for parent in step.image_parents if parent.value.is_floating_point()
+    }
+    mask_steps = ancestors(
+        step.parents, stop=lambda earlier: not (earlier.depends_on_images and _is_elementwise(earlier))
+    )
+    comparisons = [mask_step for mask_step in mask_steps if mask_step.name in COMPARISONS]
+    return any(comparison.parents[0].before_rearranging in features for comparison in comparisons)
 
 
-def _is_miscounted(start: Step, end: Step, smooth_counts: bool) -> bool:
-    between = ancestors([end], stop=lambda step: step is start or not step.from_images)
-    functions = {step.name for step in between} - ARITHMETIC
-    if not (functions and _same_signs(start.value, end.value) and (start.value < 0).any()):
+def _is_miscounted_activation(start: Step, end: Step, count_smooth: bool) -> bool:
+    """Return whether the elementwise steps from `start` to `end` form an activation that is counted wrongly.
+
+    It is counted rightly if it holds no smooth function, and just one rectifier, which is on where `start`
+    is positive. One that is made of smooth functions alone is missed, which matters only if `count_smooth`.
+    """
+    between = ancestors([end], stop=lambda step: step is start or not step.depends_on_images)
+    nonlinearities = {step.name for step in between} - ARITHMETIC
+    is_activation = nonlinearities and _same_signs(start.value, end.value) and (start.value < 0).any()
+    if not is_activation:
         return False
-    if functions <= SMOOTH:
-        return smooth_counts
-    counted = [step for step in between if _is_counted(step)]
-    return bool(functions & SMOOTH) or len(counted) != 1 or not _same_signs(start.value, counted[0].value)
+    if nonlinearities <= SMOOTH_FUNCTIONS:
+        return count_smooth
+    rectifiers = [step for step in between if _is_counted_rectifier(step)]
+    if nonlinearities & SMOOTH_FUNCTIONS or len(rectifiers) != 1:
+        return True
+    return not _same_signs(start.value, rectifiers[0].value)
 
 
 def _is_elementwise(step: Step) -> bool:
-    is_elementwise = step.is_pointwise or step.name in ELEMENTWISE
-    return is_elementwise and all(parent.shape == step.shape for parent in step.image_parents)
+    """Return whether a step acts on each value separately, without broadcasting the features."""
+    if not step.is_pointwise and step.name not in ELEMENTWISE:
+        return False
+    return all(parent.shape == step.shape for parent in step.image_parents)
 
 
 def _is_named_rectifier(step: Step) -> bool:
-    return step.name in RELUS or cuts_at_zero(step.name, step.arguments)
+    """Return whether a step is a rectifier by its name and arguments alone, as relu and clamp(min=0) are."""
+    return step.name in RECTIFIERS or clamps_at_zero(step.name, step.arguments)
 
 
-def _is_counted(step: Step) -> bool:
-    """Whether `watch_rectifiers` takes this step for a rectifier."""
+def _is_counted_rectifier(step: Step) -> bool:
+    """Return whether `watch_activations` records this step as a rectifier, by its name or by its values."""
     if _is_named_rectifier(step):
         return True
-    return step.name in SUSPECTS and any(rectifies(x.value, step.value) for x in step.image_parents)
+    if step.name not in POSSIBLE_RECTIFIERS:
+        return False
+    return any(is_relu_of(step.value, parent.value) for parent in step.image_parents)
 
 
 def _keeps_negative_part(step: Step) -> bool:
-    cuts = step.name in ("clamp", "clamp_max", "minimum", "fmin")
-    return cuts and any(rectifies(-x.value, -step.value) for x in step.image_parents)
+    """Return whether a step computes min(x, 0) of its input x."""
+    if step.name not in ("clamp", "clamp_max", "minimum", "fmin"):
+        return False
+    return any(is_relu_of(-step.value, -parent.value) for parent in step.image_parents)
 
 
-def _is_shifted(step: Step) -> bool:
-    """Whether a number was added to the features, as in relu6(x + 3)."""
+def _adds_a_number(step: Step) -> bool:
+    """Return whether a step, apart from any scaling, adds a nonzero number, as inside relu6(x + 3)."""
     while step.is_scaling:
         (step,) = step.image_parents
     if step.name not in ("add", "sub") or len(step.parents) != 1:
@@ -151,4 +200,5 @@ def _is_shifted(step: Step) -> bool:
 
 
 def _same_signs(first: Tensor, second: Tensor) -> bool:
+    """Return whether two tensors are positive at exactly the same positions."""
     return torch.equal(first > 0, second > 0)

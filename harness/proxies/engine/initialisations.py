@@ -1,4 +1,4 @@
-"""The weights that some proxies give a network in place of its own."""
+"""Some proxies run a network with other weights than it has. These functions make those weights."""
 
 import math
 from collections.abc import Callable
@@ -7,70 +7,83 @@ import torch
 from torch import Tensor
 
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.isolation import State
-from harness.proxies.engine.layers import COMPUTED, biases_by_use, weight_uses
+from harness.proxies.engine.isolation import TensorCopies
+from harness.proxies.engine.layers import COMPUTED_WEIGHT_REASON, traced_biases, weight_uses
 from harness.proxies.engine.traced_model import TracedModel
 
 
-def absolute(subject: TracedModel) -> State:
-    """The absolute values, in float64. A tensor that is never saved, such as a mask, keeps its sign."""
-    saved = {
-        id(tensor)
-        for module in subject.modules
-        for table in (module._parameters, module._buffers)
-        for name, tensor in table.items()
-        if name not in module._non_persistent_buffers_set
-    }
-    state = subject.state(lambda tensor: tensor.to(torch.float64, copy=True))
-    for key, tensor in state.items():
-        if key in saved and tensor.is_floating_point():
-            tensor.abs_()
-    return state
+def absolute_tensors(network: TracedModel) -> TensorCopies:
+    """Copy the network's tensors to float64 and make them positive, as synflow needs them.
+
+    A tensor that is not part of the state dict, such as an attention mask, keeps its sign.
+    """
+    state_dict_ids = set()
+    for module in network.modules:
+        for name, tensor in (*module._parameters.items(), *module._buffers.items()):
+            if name not in module._non_persistent_buffers_set:
+                state_dict_ids.add(id(tensor))
+    copies = network.copy_tensors(lambda tensor: tensor.to(torch.float64, copy=True))
+    for original_id, copy in copies.items():
+        if original_id in state_dict_ids and copy.is_floating_point():
+            copy.abs_()
+    return copies
 
 
-def redrawn(subject: TracedModel, draw: Callable[[Tensor], Tensor]) -> State:
-    """With draw(W) for each node's weight, no biases, and batch norms as they are when new."""
-    state = subject.state()
-    for weight in subject.weights:
-        state[id(weight)] = draw(weight)
-    zeroed = [tensor for norm in subject.norms for tensor in (norm.bias, norm.running_mean)]
-    for module in [*subject.layers, *subject.norm_modules]:
-        if any(
-            name not in module._parameters and getattr(module, name) is not None
-            for name in ("weight", "bias")
-        ):
-            raise NotApplicable(COMPUTED)
-        zeroed += [module._parameters.get("bias"), module._buffers.get("num_batches_tracked")]
-    if not subject.ordinary:
-        _require_known_fan_in(subject)
-        zeroed += biases_by_use(subject.survey().trace)
-    for tensor in zeroed:
+def reinitialised_tensors(network: TracedModel, sample_like: Callable[[Tensor], Tensor]) -> TensorCopies:
+    """Copy the network's tensors, with sample_like(W) for each weight W, zero biases and new norms."""
+    copies = network.copy_tensors()
+    for weight in network.weights:
+        copies[id(weight)] = sample_like(weight)
+
+    to_zero = [tensor for norm in network.batch_norms for tensor in (norm.bias, norm.running_mean)]
+    for module in [*network.layers, *network.batch_norm_modules]:
+        for name in ("weight", "bias"):
+            if name not in module._parameters and getattr(module, name) is not None:
+                raise NotApplicable(COMPUTED_WEIGHT_REASON)
+        to_zero += [module._parameters.get("bias"), module._buffers.get("num_batches_tracked")]
+    if not network.is_builtin:
+        _require_known_fan_in(network)
+        to_zero += traced_biases(network.survey().trace)
+    for tensor in to_zero:
         if tensor is not None:
-            state[id(tensor)].zero_()
-    for norm in subject.norms:
+            copies[id(tensor)].zero_()
+
+    for norm in network.batch_norms:
         for tensor in (norm.weight, norm.running_var):
             if tensor is not None:
-                state[id(tensor)].fill_(1)
-    return state
+                copies[id(tensor)].fill_(1)
+    return copies
 
 
-def _require_known_fan_in(subject: TracedModel) -> None:
-    """A weight is drawn as (outputs, inputs, ...), which is certain for a module or a layer's call."""
-    unknown = {id(weight): node for node, weight in enumerate(subject.weights)}
-    for layer in subject.layers:
-        unknown.pop(id(layer.weight), None)
-    for use in weight_uses(subject.survey().trace) if unknown else ():
+def _require_known_fan_in(network: TracedModel) -> None:
+    """Raise NotApplicable unless every weight is known to be laid out as (outputs, inputs, ...).
+
+    That is certain for a layer module's weight, and for one that is passed as it is to a convolution or to
+    `linear`. It is not for one that is transposed first, or used in an einsum.
+    """
+    unconfirmed_nodes = network.node_by_weight_id()
+    for layer in network.layers:
+        unconfirmed_nodes.pop(id(layer.weight), None)
+    if not unconfirmed_nodes:
+        return
+    for use in weight_uses(network.survey().trace):
         if use.is_layer_call and use.weight.name not in ("t", "transpose", "permute"):
             for parameter in use.weight.parameters():
                 if parameter.shape == use.weight.shape:
-                    unknown.pop(id(parameter), None)
-    if unknown:
+                    unconfirmed_nodes.pop(id(parameter), None)
+    if unconfirmed_nodes:
+        name = network.node_names[min(unconfirmed_nodes.values())]
         raise NotApplicable(
-            f"it draws new weights, and the inputs of {subject.node_names[min(unknown.values())]} cannot be "
+            f"it draws new weights, and the inputs of {name} cannot be "
             "told from its outputs; write it with nn.Linear or functional.linear"
         )
 
 
-def kaiming(subject: TracedModel, gaussian: Callable[[Tensor], Tensor]) -> State:
-    """Redrawn, with a variance of 2/fan-in."""
-    return redrawn(subject, lambda weight: gaussian(weight) * math.sqrt(2 / weight[0].numel()))
+def kaiming_tensors(network: TracedModel, gaussian_like: Callable[[Tensor], Tensor]) -> TensorCopies:
+    """Copy the network's tensors, and reinitialise them with Gaussian weights of variance 2 / fan-in."""
+
+    def kaiming_like(weight: Tensor) -> Tensor:
+        fan_in = weight[0].numel()
+        return gaussian_like(weight) * math.sqrt(2 / fan_in)
+
+    return reinitialised_tensors(network, kaiming_like)

@@ -1,6 +1,7 @@
-"""Watching and replacing the operations of a forward pass.
+"""These tools watch or replace the operations of a forward pass.
 
-A function mode sees `torch.relu(x)` as well as `nn.ReLU`, and leaves no hook on the user's network.
+They use torch's function modes. A mode sees `torch.relu(x)` as well as `nn.ReLU`, and leaves no hook on the
+user's network.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,83 +15,110 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 Handler = Callable[..., Any]
-"""Called with the torch function and its arguments, in its place."""
+"""A Handler runs in place of a torch function. It gets that function, and then the call's arguments."""
 
-LAYERS = (torch.conv1d, torch.conv2d, torch.conv3d, functional.linear)
-POOLS = (
+LAYER_FUNCTIONS = (torch.conv1d, torch.conv2d, torch.conv3d, functional.linear)
+POOLING_FUNCTIONS = (
     *(functional.adaptive_avg_pool1d, functional.adaptive_avg_pool2d, functional.adaptive_avg_pool3d),
     *(functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d),
     *(torch.mean, Tensor.mean),
 )
-DROPOUTS = (functional.dropout, functional.alpha_dropout)
+DROPOUT_FUNCTIONS = (functional.dropout, functional.alpha_dropout)
 
 
 class EagerDispatchMode(TorchDispatchMode):
-    """Sees torch's basic operations. Nothing is compiled under it, so it need not import the compiler."""
+    """This mode sees torch's basic (ATen) operations, for code that is never compiled."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
+        """Tell torch not to shield this mode from its compiler, which would mean importing that."""
         return False
 
 
 def operation_name(operation: Any) -> str:
-    """One name for all forms of a basic operation: "add" for aten.add_.Tensor, or "library::name"."""
+    """Return one name for all forms of a basic operation, such as "add" for aten.add_.Tensor.
+
+    An operation from outside torch is named "library::name".
+    """
     name = operation.__name__.partition(".")[0].removesuffix("_")
     return name if operation.namespace == "aten" else f"{operation.namespace}::{name}"
 
 
-def ends_in_one_value_a_channel(features: torch.Size, pooled: torch.Size) -> bool:
-    """Whether a pooling between these shapes is a global one."""
-    return len(features) > 2 and pooled[:2] == features[:2] and pooled[2:].numel() == 1
+def is_global_pooling(input_shape: torch.Size, output_shape: torch.Size) -> bool:
+    """Return whether a pooling between these shapes leaves one value for each image and channel."""
+    return len(input_shape) > 2 and output_shape[:2] == input_shape[:2] and output_shape[2:].numel() == 1
 
 
-class Intercept(TorchFunctionMode):
-    """Within `with`, calls go to their handlers. What a handler calls goes to the enclosing mode."""
+class Interceptor(TorchFunctionMode):
+    """Within `with`, a call of a torch function goes to its handler, if it has one.
+
+    The calls that a handler makes go to the enclosing mode.
+    """
 
     def __init__(self, handlers: Mapping[Any, Handler]) -> None:
         super().__init__()
         self.handlers = handlers
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Send one call of a torch function to its handler, or run it unchanged."""
+        kwargs = kwargs or {}
         handler = self.handlers.get(func)
-        return handler(func, *args, **kwargs or {}) if handler else func(*args, **kwargs or {})
+        if handler is None:
+            return func(*args, **kwargs)
+        return handler(func, *args, **kwargs)
 
 
-def watch(functions: Iterable[Any], handler: Handler) -> Intercept:
-    return Intercept(dict.fromkeys(functions, handler))
+def intercept(functions: Iterable[Any], handler: Handler) -> Interceptor:
+    """Return a context in which one handler runs in place of each of these torch functions."""
+    return Interceptor(dict.fromkeys(functions, handler))
 
 
 @contextmanager
 def watch_layers(
-    layers: Mapping[nn.Module, int],
+    subclassed_layers: Mapping[nn.Module, int],
     weights: Sequence[Tensor],
     record: Callable[[int | None, Tensor, Tensor], Tensor],
 ) -> Iterator[None]:
     """Pass the output of each convolution and linear call through record(node, weight, output).
 
-    `node` is the position in `weights` of the call's weight. Failing that, it is what `layers` gives for the
-    layer that makes the call, with a weight that it has standardised, say. Otherwise it is None.
+    `node` is the position in `weights` of the call's weight. A subclassed layer may call with a weight that
+    it has derived, by standardising it for example, so `subclassed_layers` gives the node of each such layer.
+    For any other call, `node` is None.
     """
-    node_of, within = {id(weight): node for node, weight in enumerate(weights)}, list[int]()
+    node_by_id = {id(weight): node for node, weight in enumerate(weights)}
+    running_nodes: list[int] = []  # This is a stack of the subclassed layers whose forward() is under way.
 
-    def handler(layer: Any, input: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        own = next((node for node in within[-1:] if weights[node].shape == weight.shape), None)
-        return record(node_of.get(id(weight), own), weight, layer(input, weight, *args, **kwargs))
+    def run_and_record(original: Any, input: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        node = node_by_id.get(id(weight))
+        if node is None and running_nodes and weights[running_nodes[-1]].shape == weight.shape:
+            node = running_nodes[-1]
+        output = original(input, weight, *args, **kwargs)
+        return record(node, weight, output)
 
-    def leave(*_: Any) -> None:
-        within.pop()
+    def enter_layer(layer: nn.Module, inputs: Any) -> None:
+        running_nodes.append(subclassed_layers[layer])
 
-    with hooked(layers, lambda layer, _: within.append(layers[layer]), leave), watch(LAYERS, handler):
+    def leave_layer(layer: nn.Module, inputs: Any, output: Any) -> None:
+        running_nodes.pop()
+
+    with (
+        forward_hooks(subclassed_layers, before=enter_layer, after=leave_layer),
+        intercept(LAYER_FUNCTIONS, run_and_record),
+    ):
         yield
 
 
-def channel_axis(weight: Tensor, output: Tensor) -> int:
-    return output.dim() - weight.dim() + 1
+def output_channel_axis(weight: Tensor, output: Tensor) -> int:
+    """Return the axis of a layer's output channels, which comes just before any spatial axes."""
+    spatial_axes = weight.dim() - 2
+    return output.dim() - 1 - spatial_axes
 
 
 @contextmanager
-def hooked(modules: Iterable[nn.Module], before: Handler | None, after: Handler) -> Iterator[None]:
-    """For the proxies that are defined on modules. The hooks are gone when the block ends."""
+def forward_hooks(
+    modules: Iterable[nn.Module], *, before: Callable[..., Any] | None = None, after: Callable[..., Any]
+) -> Iterator[None]:
+    """Within `with`, each module has `before` as a forward pre-hook, and `after` as a forward hook."""
     with ExitStack() as hooks:
         for module in dict.fromkeys(modules):
             if before:

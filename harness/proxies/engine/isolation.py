@@ -1,4 +1,4 @@
-"""Runs a user's network as ordinary eager torch, and leaves it as it was.
+"""These tools run a user's network as ordinary eager torch, and leave it as it was.
 
 A deep copy would not do. A lambda, a hook or a loss that refers to one of the network's layers would still
 reach the original, and its part of the gradient would be lost. So the network itself runs, on copies of its
@@ -20,135 +20,166 @@ import torch.utils.checkpoint
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-CONTAINERS = (dict, list, set, deque)
-STATEFUL = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, torch.Generator)
+CONTAINER_TYPES = (dict, list, set, deque)
+STATEFUL_TYPES = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, torch.Generator)
 """Besides tensors and containers, a forward pass can change these in place."""
 TORCH_ATTRIBUTES = frozenset(vars(nn.Module())) - {"_parameters", "_buffers"}
+"""These attributes hold torch's bookkeeping in every module, such as its hooks and its children."""
 
-Place = tuple[Any, Any, Any]
-"""A container, a key, and the value that the container holds under that key."""
+Slot = tuple[Any, Any, Any]
+"""A Slot is a container, a key, and the value that the container holds under that key."""
 Snapshot = list[Any]
+"""A Snapshot holds a shallow copy of each of a network's containers."""
 
 
-class State(dict[int, Tensor]):
-    """Copies of a network's tensors, by the `id` of the original."""
+class TensorCopies(dict[int, Tensor]):
+    """This dictionary holds copies of a network's tensors, each under the `id` of its original."""
 
-    left_behind: Snapshot | None = None
-    """What the network held after its last pass on these copies. A loss or a backward pass may read it."""
+    after_last_pass: Snapshot | None = None
+    """The network held this after its last pass on these copies. A loss or a backward pass may read it."""
 
 
 def wrapped_module(module: nn.Module) -> nn.Module | None:
-    """The module inside torch.compile, DataParallel or a checkpoint wrapper. None for any other module."""
+    """Return the module inside torch.compile, DataParallel or a checkpoint wrapper, and otherwise None."""
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return module.module
-    return module._modules.get("_orig_mod", module._modules.get("_checkpoint_wrapped_module"))
+    if "_orig_mod" in module._modules:
+        return module._modules["_orig_mod"]
+    return module._modules.get("_checkpoint_wrapped_module")
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
+    """Strip all wrappers from a module, such as torch.compile and DataParallel."""
     while (inner := wrapped_module(module)) is not None:
         module = inner
     return module
 
 
 class Sandbox:
-    """Knows all that a network holds: in its attributes, in containers, and in the user's objects."""
+    """A Sandbox runs a network on copies of its tensors, and undoes whatever a pass changes in it.
+
+    It finds all that the network holds: in its attributes, in containers, and in the user's objects.
+    """
 
     def __init__(self, model: nn.Module) -> None:
-        self.tensors: list[Place] = []
-        self._model, self._stateful, self._containers = model, list[Place](), dict[int, Any]()
-        self._parallel = [module for module in model.modules() if isinstance(module, nn.DataParallel)]
-        self._add(None, None, model, enter_objects=True)
+        self.tensor_slots: list[Slot] = []
+        self._stateful_slots: list[Slot] = []
+        self._containers_by_id: dict[int, Any] = {}
+        self._model = model
+        self._data_parallels = [module for module in model.modules() if isinstance(module, nn.DataParallel)]
+        self._discover(None, None, model, enter_objects=True)
 
     @contextmanager
-    def running(self, state: State, training: bool, resumable: bool) -> Iterator[None]:
-        """Within `with`, the network is in the given mode and holds the tensors of `state`."""
-        with self._restoring():
-            for container, key, tensor in self.tensors:
-                container[key] = state[id(tensor)]
-            copies: dict[int, Any] = {}
-            for container, key, value in self._stateful:
-                container[key] = copy.deepcopy(value, copies)
-            for module in self._parallel:
+    def running(self, copies: TensorCopies, training: bool, resumable: bool) -> Iterator[None]:
+        """Within `with`, the network holds `copies` in place of its tensors, and is in the given mode.
+
+        If `resumable`, the state in which the block leaves the network is saved for `resuming`.
+        """
+        with self._restored_afterwards():
+            for container, key, tensor in self.tensor_slots:
+                container[key] = copies[id(tensor)]
+            memo: dict[int, Any] = {}  # An object that is held twice gets one copy.
+            for container, key, value in self._stateful_slots:
+                container[key] = copy.deepcopy(value, memo)
+            for module in self._data_parallels:
                 module.device_ids = []  # Splitting the batch would change batch norm's statistics.
-            # A network's own train() may freeze a stage, and frozen layers are scored like the others.
-            with torch._C.DisableTorchFunction():  # This is no part of the pass that the proxies watch.
-                wanted = [(tensor, tensor.requires_grad) for tensor in state.values()]
-                self._model.train(training)
-                for tensor, requires_grad in wanted:
-                    tensor.requires_grad_(requires_grad)
+            self._set_mode(training, copies)
             yield
             if resumable:
-                state.left_behind = self._snapshot()
+                copies.after_last_pass = self._snapshot()
+
+    def _set_mode(self, training: bool, copies: TensorCopies) -> None:
+        """Call the network's train(), but undo any freezing, since frozen layers are scored like the rest."""
+        with torch._C.DisableTorchFunction():  # This is no part of the pass that the proxies watch.
+            flags = [(tensor, tensor.requires_grad) for tensor in copies.values()]
+            self._model.train(training)
+            for tensor, requires_grad in flags:
+                tensor.requires_grad_(requires_grad)
 
     @contextmanager
-    def resuming(self, state: State) -> Iterator[None]:
-        """Within `with`, the network is as its last pass on `state` left it."""
-        assert state.left_behind is not None
-        with self._restoring():
-            self._restore(state.left_behind)
+    def resuming(self, copies: TensorCopies) -> Iterator[None]:
+        """Within `with`, the network is as its last pass on `copies` left it."""
+        assert copies.after_last_pass is not None
+        with self._restored_afterwards():
+            self._restore(copies.after_last_pass)
             yield
 
     @contextmanager
-    def _restoring(self) -> Iterator[None]:
-        before = self._snapshot()
+    def _restored_afterwards(self) -> Iterator[None]:
+        """Run the block eagerly, and then put back the contents of all the network's containers."""
+        snapshot = self._snapshot()
         try:
             with run_eagerly():
                 yield
         finally:
-            self._restore(before)
+            self._restore(snapshot)
 
     def _snapshot(self) -> Snapshot:
-        return [_items(container) if container else () for container in self._containers.values()]
+        """Return a shallow copy of each container that the network holds. Most are empty, and need none."""
+        return [
+            _shallow_copy(container) if container else () for container in self._containers_by_id.values()
+        ]
 
     def _restore(self, snapshot: Snapshot) -> None:
-        for container, items in zip(self._containers.values(), snapshot, strict=True):
-            if container or items:
-                container.clear()
-                (container.update if isinstance(container, dict | set) else container.extend)(items)
+        """Refill each of the network's containers, in place, with the contents that it has in `snapshot`."""
+        for container, contents in zip(self._containers_by_id.values(), snapshot, strict=True):
+            if not container and not contents:
+                continue
+            container.clear()
+            if isinstance(container, dict | set):
+                container.update(contents)
+            else:
+                container.extend(contents)
 
-    def _add_module(self, module: nn.Module) -> None:
+    def _discover_module(self, module: nn.Module) -> None:
+        """Register a module's dictionary of attributes for restoring, and search the values in it."""
         attributes = vars(module)
-        if id(attributes) in self._containers:
+        if id(attributes) in self._containers_by_id:
             return
-        self._containers[id(attributes)] = attributes
+        self._containers_by_id[id(attributes)] = attributes
         for name, value in attributes.items():
             if name not in TORCH_ATTRIBUTES:
-                self._add(attributes, name, value, enter_objects=True)
-            elif isinstance(value, CONTAINERS):
-                self._containers[id(value)] = value
+                self._discover(attributes, name, value, enter_objects=True)
+            elif isinstance(value, CONTAINER_TYPES):
+                self._containers_by_id[id(value)] = value
 
-    def _add(self, container: Any, key: Any, value: Any, enter_objects: bool) -> None:
-        """Objects are entered one deep. Beyond that lie trainers and data sets, which are not the network."""
-        if isinstance(value, (Tensor, *STATEFUL)):
-            if isinstance(container, dict | list | deque):
-                (self.tensors if isinstance(value, Tensor) else self._stateful).append(
-                    (container, key, value)
-                )
+    def _discover(self, container: Any, key: Any, value: Any, enter_objects: bool) -> None:
+        """Register every tensor, stateful object and container within `value`, which is `container[key]`.
+
+        The user's objects are entered only one level deep. Beyond that lie trainers and data sets, which are
+        not part of the network.
+        """
+        if isinstance(value, (Tensor, *STATEFUL_TYPES)):
+            if isinstance(container, dict | list | deque):  # It cannot be swapped in a tuple or a set.
+                slots = self.tensor_slots if isinstance(value, Tensor) else self._stateful_slots
+                slots.append((container, key, value))
         elif isinstance(value, tuple):
-            for part in value:
-                self._add(value, None, part, enter_objects)
-        elif isinstance(value, CONTAINERS):
-            if id(value) not in self._containers and _is_mutable(value):
-                self._containers[id(value)] = value
-                for inner_key, part in value.items() if isinstance(value, dict) else enumerate(value):
-                    self._add(value, inner_key, part, enter_objects)
+            for item in value:
+                self._discover(value, None, item, enter_objects)
+        elif isinstance(value, CONTAINER_TYPES):
+            if id(value) not in self._containers_by_id and _is_standard_container(value):
+                self._containers_by_id[id(value)] = value
+                entries = value.items() if isinstance(value, dict) else enumerate(value)
+                for item_key, item in entries:
+                    self._discover(value, item_key, item, enter_objects)
         elif isinstance(value, nn.Module):
             for module in value.modules():
-                self._add_module(module)
-        elif enter_objects and _is_users_object(value):
-            self._add(None, None, vars(value), enter_objects=False)
+                self._discover_module(module)
+        elif enter_objects and _is_user_object(value):
+            self._discover(None, None, vars(value), enter_objects=False)
 
 
-def _items(container: Any) -> Any:
+def _shallow_copy(container: Any) -> Any:
     return dict(container) if isinstance(container, dict) else list(container)
 
 
-def _is_mutable(container: Any) -> bool:
-    """A library's subclass of dict or list may be frozen."""
+def _is_standard_container(container: Any) -> bool:
+    """Return whether a container is one of Python's. A library's subclass of dict or list may be frozen."""
     return type(container).__module__ in ("builtins", "collections")
 
 
-def _is_users_object(value: Any) -> bool:
+def _is_user_object(value: Any) -> bool:
+    """Return whether a value has attributes, and its class is neither torch's nor the standard library's."""
     if isinstance(value, SimpleNamespace):
         return True
     package = type(value).__module__.partition(".")[0]
@@ -156,8 +187,11 @@ def _is_users_object(value: Any) -> bool:
     return not is_library and isinstance(getattr(value, "__dict__", None), dict)
 
 
-class Substitution(TorchFunctionMode):
-    """Replaces the network's own tensors by their copies, where a closure or a tuple has kept hold of one."""
+class SubstituteCopies(TorchFunctionMode):
+    """Within `with`, a torch function that is passed one of the network's tensors gets its copy instead.
+
+    This covers the tensors that a Sandbox cannot swap, because a closure or a tuple holds them.
+    """
 
     def __init__(self, copies: Mapping[int, Tensor]) -> None:
         super().__init__()
@@ -165,12 +199,14 @@ class Substitution(TorchFunctionMode):
         self.was_needed = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        options = {name: self._replaced(value) for name, value in (kwargs or {}).items()}
-        return func(*map(self._replaced, args), **options)
+        """Run one torch function, with copies in place of any of the network's original tensors."""
+        kwargs = {name: self._substitute(value) for name, value in (kwargs or {}).items()}
+        return func(*map(self._substitute, args), **kwargs)
 
-    def _replaced(self, value: Any) -> Any:
+    def _substitute(self, value: Any) -> Any:
+        """Return the copy of an original tensor, also within lists and tuples. Other values are kept."""
         if type(value) in (list, tuple):
-            return type(value)(map(self._replaced, value))
+            return type(value)(map(self._substitute, value))
         if id(value) not in self._copies:
             return value
         self.was_needed = True
@@ -179,19 +215,20 @@ class Substitution(TorchFunctionMode):
 
 @contextmanager
 def run_eagerly() -> Iterator[None]:
-    """Within `with`, compiled code runs as it was written, and a checkpoint keeps its activations.
+    """Within `with`, compiled code runs as it was written, and activation checkpointing is off.
 
     Neither changes what the network computes, but both hide operations from the proxies that watch them.
     """
     with ExitStack() as stack:
         if "torch._dynamo" in sys.modules:  # Otherwise nothing is compiled, and importing it takes seconds.
             stack.enter_context(torch.compiler.set_stance("force_eager"))
-        # torch has no switch for checkpoints, and users import `checkpoint` itself by name.
+        # torch has no switch for checkpoints, and users import `checkpoint` by name. So patch its helpers.
         for name, replacement in (
             ("CheckpointFunction", _NoReentrantCheckpoint),
             ("_checkpoint_without_reentrant_generator", _no_checkpoint),
         ):
-            stack.callback(setattr, torch.utils.checkpoint, name, getattr(torch.utils.checkpoint, name))
+            original = getattr(torch.utils.checkpoint, name)
+            stack.callback(setattr, torch.utils.checkpoint, name, original)
             setattr(torch.utils.checkpoint, name, replacement)
         yield
 
@@ -199,8 +236,10 @@ def run_eagerly() -> Iterator[None]:
 class _NoReentrantCheckpoint:
     @staticmethod
     def apply(function: Callable[..., Any], preserve_random_state: bool, *args: Any) -> Any:
+        """Stand in for torch's CheckpointFunction.apply, and simply call the function."""
         return function(*args)
 
 
 def _no_checkpoint(*args: Any, **kwargs: Any) -> Iterator[None]:
+    """Stand in for the generator that torch wraps around a checkpointed call, and do nothing."""
     yield

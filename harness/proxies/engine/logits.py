@@ -1,4 +1,4 @@
-"""Finds the logits behind a network's last softmax or sigmoid."""
+"""A network may end in a softmax or a sigmoid. This module recovers the logits from before it."""
 
 from typing import Any
 
@@ -8,43 +8,61 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from harness.proxies.engine.replacements import tensors_in
+from harness.proxies.engine.tensors import tensors_in
 
-SQUASHES = {
-    getattr(home, name, None)
-    for home in (torch, torch.special, functional, Tensor)
+PROBABILITY_FUNCTIONS = {
+    getattr(namespace, name, None)
+    for namespace in (torch, torch.special, functional, Tensor)
     for name in ("softmax", "log_softmax", "sigmoid", "sigmoid_", "expit", "logsigmoid")
 }
-REARRANGEMENTS = {
+"""These functions turn logits into probabilities, or into their logarithms."""
+REARRANGING_FUNCTIONS = {
     *("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "transpose", "permute", "movedim"),
     *("t", "contiguous", "clone", "to", "float", "double", "__getitem__"),
 }
 
 
-class Unsquashing(TorchFunctionMode):
+class LogitTracker(TorchFunctionMode):
+    """Within `with`, a LogitTracker remembers the input of every softmax and sigmoid."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._before = WeakIdKeyDictionary()
-        """For each tensor made of squashed values alone: their input, or None if it is out of reach."""
+        self._logits_of = WeakIdKeyDictionary()
+        """Each tensor that is computed from probabilities alone maps to its logits, or to None if lost."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
-        if func not in SQUASHES and not self._before:
+        """Run one torch function and, if its output is made of probabilities, note the logits behind it."""
+        kwargs = kwargs or {}
+        makes_probabilities = func in PROBABILITY_FUNCTIONS
+        if not makes_probabilities and not self._logits_of:
             return func(*args, **kwargs)
+
+        name = getattr(func, "__name__", "")
         inputs = tensors_in([*args, *kwargs.values()])
-        squashed = bool(inputs) and all(tensor in self._before for tensor in inputs)
-        before = self._before.get(inputs[0]) if squashed else None
-        if func in SQUASHES and not squashed:
-            before = inputs[0].clone() if name.endswith("_") else inputs[0]
-        elif before is not None and func not in SQUASHES:
-            before = func(before, *args[1:], **kwargs) if name in REARRANGEMENTS and args else None
+        reads_probabilities = bool(inputs) and all(tensor in self._logits_of for tensor in inputs)
+        logits = None
+        if reads_probabilities:
+            logits = self._logits_of.get(inputs[0])
+            if logits is not None and not makes_probabilities:
+                # The logits can follow a rearrangement. After anything else they no longer match.
+                can_follow = name in REARRANGING_FUNCTIONS and bool(args)
+                logits = func(logits, *args[1:], **kwargs) if can_follow else None
+        elif makes_probabilities:
+            is_in_place = name.endswith("_")
+            logits = inputs[0].clone() if is_in_place else inputs[0]
+
         output = func(*args, **kwargs)
-        if isinstance(output, Tensor) and (squashed or func in SQUASHES) and not name.endswith("_like"):
-            self._before[output] = before
-        elif isinstance(output, Tensor):
-            self._before.pop(output, None)
+        if isinstance(output, Tensor):
+            # A function such as zeros_like reads only its input's shape.
+            if (reads_probabilities or makes_probabilities) and not name.endswith("_like"):
+                self._logits_of[output] = logits
+            else:
+                self._logits_of.pop(output, None)
         return output
 
-    def before(self, output: Tensor) -> Tensor | None:
-        """What it was before a last softmax or sigmoid, or itself if there is none. None if out of reach."""
-        return self._before.get(output, output)
+    def logits_of(self, output: Tensor) -> Tensor | None:
+        """Return the tensor from before the output's last softmax or sigmoid, or None if it was lost.
+
+        An output that passed through neither is returned as it is.
+        """
+        return self._logits_of.get(output, output)

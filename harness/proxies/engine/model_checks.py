@@ -1,4 +1,4 @@
-"""Finds the networks on which a pass would give a number that means nothing."""
+"""These checks find the user's networks on which a proxy would give a number that means nothing."""
 
 import math
 from collections.abc import Container, Set
@@ -12,238 +12,291 @@ from torch.nn import functional
 from harness.proxies.base import Degenerate, Need, NotApplicable
 from harness.proxies.engine.hand_written import has_unknown_activation
 from harness.proxies.engine.interception import watch_layers
-from harness.proxies.engine.isolation import State
+from harness.proxies.engine.isolation import TensorCopies
 from harness.proxies.engine.layers import separate_biases, weight_uses
-from harness.proxies.engine.objective import candidates
-from harness.proxies.engine.rectifiers import watch_rectifiers
+from harness.proxies.engine.objective import logit_candidates
+from harness.proxies.engine.rectifiers import watch_activations
 from harness.proxies.engine.replacements import without_batch_norm
 from harness.proxies.engine.traced_model import TracedModel
 
-ROUNDING = 1e-10
-"""In float64, a flow below this is what is left of terms that cancel."""
+MIN_SYNFLOW = 1e-10
+"""In float64, a synflow below this is only the rounding error of terms that cancel."""
 
 
-class Observed(NamedTuple):
-    """A tensor of a pass without batch norm."""
+class RecordedTensor(NamedTuple):
+    """A RecordedTensor is a layer's output, an activation or the network's output, from a test pass."""
 
     name: str
+    """A message calls the tensor by this name."""
     need: Need | None
-    """The patterns that it belongs to, if it is an activation."""
+    """This is an activation's kind of pattern. A layer's output has None, and the network's has NOTHING."""
     value: Tensor
 
 
 class ModelChecks:
-    """Each check runs once, and only where there is cause for doubt."""
+    """Each `require_` method raises Degenerate or NotApplicable if the network would mislead a proxy.
 
-    def __init__(self, subject: TracedModel, inputs: Tensor) -> None:
-        self._subject, self._inputs = subject, inputs
+    A network of a built-in space is not checked. A costly check runs once, and only if there is doubt.
+    """
 
-    def require_signal(self) -> None:
-        """Gradients and flows that must pass a layer of zeros are zero, whatever lies before it."""
+    def __init__(self, network: TracedModel, inputs: Tensor) -> None:
+        self._network = network
+        self._inputs = inputs
+
+    def require_no_blocking_zeros(self) -> None:
+        """Refuse a network whose output a layer of zeros cuts off, since all earlier gradients are zero."""
         if self._blocking_layer is not None:
             raise Degenerate(
                 f"the layer {self._blocking_layer} starts at zero, and the output does not depend on the "
                 "input; give it random weights"
             )
 
-    def require_images(self) -> None:
+    def require_float_inputs(self) -> None:
+        """Refuse integer inputs, for a proxy that replaces the batch by ones or by noise."""
         if not self._inputs.is_floating_point():
             raise NotApplicable(
                 "it feeds the network ones or Gaussian noise, and the inputs are integers, such as token ids"
             )
 
-    def require_known_norms(self) -> None:
-        """For the proxies that remove, reset or read batch norm, or that give it a single image."""
-        if self._subject.ordinary:
+    def require_known_batch_norms(self) -> None:
+        """Refuse a hand-written batch norm, for a proxy that must remove, reset, read or adapt each one."""
+        if self._network.is_builtin:
             return
         self._require_visible_calls()
-        if self._has_unknown_norm:
+        if self._has_unknown_batch_norm:
             raise NotApplicable(
                 "the network mixes images or reads running statistics outside batch norm, as a batch norm "
                 "written by hand does; use nn.BatchNorm2d or functional.batch_norm"
             )
 
     def require_known_activations(self, need: Need) -> None:
-        if self._subject.ordinary:
+        """Refuse a hand-written activation that would be miscounted in the patterns of this kind."""
+        if self._network.is_builtin:
             return
         self._require_visible_calls()
-        if has_unknown_activation(self._subject.survey().trace, smooth_counts=need is Need.UNIT_PATTERNS):
+        if has_unknown_activation(self._network.survey().trace, count_smooth=need is Need.UNIT_PATTERNS):
             raise NotApplicable(
                 "an activation is written out as arithmetic, so its units cannot be counted for certain; "
                 "use torch's own, such as nn.LeakyReLU, nn.SiLU or nn.Hardswish"
             )
 
-    def require_visible_outputs(self) -> None:
-        """fisher reads each layer's output, with its bias, from a call of a convolution or of `linear`."""
-        subject = self._subject
-        if subject.ordinary:
+    def require_visible_layer_outputs(self) -> None:
+        """Require each layer, with its bias, to be one call of a convolution or `linear`, as fisher needs."""
+        network = self._network
+        if network.is_builtin:
             return
-        node_of = {id(weight): node for node, weight in enumerate(subject.weights)}
-        for use in weight_uses(subject.survey().trace):
-            for parameter in () if use.is_layer_call else use.weight.parameters():
-                if id(parameter) in node_of:
+        node_by_id = network.node_by_weight_id()
+        trace = network.survey().trace
+        for use in weight_uses(trace):
+            if use.is_layer_call:
+                continue
+            for parameter in use.weight.parameters():
+                if id(parameter) in node_by_id:
+                    name = network.node_names[node_by_id[id(parameter)]]
                     raise NotApplicable(
-                        f"the output of {subject.node_names[node_of[id(parameter)]]} is hidden, as in "
-                        "nn.MultiheadAttention or an einsum; snip reads weights"
+                        f"the output of {name} is hidden, as in nn.MultiheadAttention or an einsum; "
+                        "snip reads weights"
                     )
-        if separate_biases(subject.survey().trace):
+        if separate_biases(trace):
             raise NotApplicable("a layer's bias is added after its call; snip reads weights")
 
-    def require_layers_as_modules(self, called: Container[nn.Module]) -> None:
-        """meco sums over the calls of modules, so it would miss a layer that runs in another way."""
-        subject = self._subject
-        if subject.ordinary:
+    def require_layers_as_modules(self, called_modules: Container[nn.Module]) -> None:
+        """Require every layer and batch norm that the pass uses to be among the `called_modules`.
+
+        meco sums over the calls of modules, so it would miss a layer that runs in another way.
+        """
+        network = self._network
+        if network.is_builtin:
             return
-        modules = [module for module in subject.layers + subject.norm_modules if module in called]
-        seen = {id(tensor) for module in modules for tensor in (*module.parameters(), *module.buffers())}
-        trace = subject.survey().trace
-        used = {id(parameter) for use in weight_uses(trace) for parameter in use.weight.parameters()}
-        used &= set(map(id, subject.weights)) if subject.has_nodes else set()
-        norm_calls = trace.calls_of(functional.batch_norm)
-        used |= {id(x.held) for call in norm_calls for x in call.arguments.values() if x.held is not None}
-        if used - seen:
+        ids_in_called_modules: set[int] = set()
+        for module in [*network.layers, *network.batch_norm_modules]:
+            if module in called_modules:
+                ids_in_called_modules.update(map(id, (*module.parameters(), *module.buffers())))
+
+        trace = network.survey().trace
+        node_weight_ids = set(network.node_by_weight_id()) if network.has_nodes else set()
+        used_ids: set[int] = set()
+        for use in weight_uses(trace):
+            used_ids |= set(map(id, use.weight.parameters())) & node_weight_ids
+        for call in trace.outputs_of(functional.batch_norm):
+            for argument in call.arguments.values():
+                if argument.model_tensor is not None:
+                    used_ids.add(id(argument.model_tensor))
+
+        if not used_ids <= ids_in_called_modules:
             raise NotApplicable(
                 "it sums over calls of modules, and a layer or a batch norm is not called as one"
             )
 
     def require_batch_first(self, shapes: Set[torch.Size], need: Need | None) -> None:
-        """That the tensors of these shapes hold the images one after another, whole or in windows.
+        """Require the first axis of some tensors to hold the images in turn, whole or as runs of windows.
 
-        They are the activations that `need` reads or, if it is None, the layers' outputs.
+        The tensors are the activations that `need` reads or, if it is None, the layers' outputs. `shapes` are
+        their shapes on the full batch. If the shapes leave doubt, a test pass changes the first image, and
+        only that image's rows may change.
         """
-        subject, size = self._subject, len(self._inputs)
-        if subject.ordinary or size < 2:
+        batch_size = len(self._inputs)
+        if self._network.is_builtin or batch_size < 2:
             return
-        survey = subject.survey()
-        other_size = survey.trace.batch_size
-        if other_size != size and survey.keeps_batch_first and all(shape[0] == size for shape in shapes):
-            return
-        expected = {(shape[0] // size * other_size, *shape[1:]) for shape in shapes}
-        before, after = self._observed, self._observed_with_first_changed
+        survey = self._network.survey()
+        survey_size = survey.trace.batch_size
+        matches_full_batch = all(shape[0] == batch_size for shape in shapes)
+        if survey_size != batch_size and survey.keeps_batch_first and matches_full_batch:
+            return  # The first axis follows the batch size through two different sizes.
+
         misplaced = [
-            first
-            for first, second in zip(before, after, strict=False)
-            if not _only_first_image_differs(first.value, second.value, other_size)
+            before
+            for before, after in zip(self._unchanged_pass, self._pass_with_first_changed, strict=False)
+            if not _only_first_image_differs(before.value, after.value, survey_size)
         ]
-        is_misplaced = any(tensor.need is need for tensor in misplaced)
-        if is_misplaced or not expected <= {tensor.value.shape for tensor in before if tensor.need is need}:
-            culprit = misplaced[0].name if misplaced else "a layer"
+        expected_shapes = {(shape[0] // batch_size * survey_size, *shape[1:]) for shape in shapes}
+        found_shapes = {tensor.value.shape for tensor in self._unchanged_pass if tensor.need is need}
+        if any(tensor.need is need for tensor in misplaced) or not expected_shapes <= found_shapes:
+            name = misplaced[0].name if misplaced else "a layer"
             raise NotApplicable(
-                f"the output of {culprit} does not have the batch as its first axis; "
+                f"the output of {name} does not have the batch as its first axis; "
                 "use batch_first=True, or a proxy that reads weights"
             )
 
     @cached_property
     def _blocking_layer(self) -> str | None:
-        subject, x = self._subject, self._inputs
-        if subject.ordinary or not (zeroed := _zeroed(subject.model)):
+        """Return the name of a layer of zeros that makes the output independent of the input, if any does."""
+        network = self._network
+        if network.is_builtin:
             return None
-        other = self._changed(x)
-        if torch.equal(x, other) or self._responds(subject.state(), other):
+        zero_weights = _all_zero_weights(network.model)
+        if not zero_weights:
             return None
-        # An unused layer, or a residual branch, may be zero too.
-        for name, weight in reversed(zeroed.items()):
-            state = subject.state()
-            state[id(weight)] = subject.gaussians(name, fast=False)(weight)
-            if self._responds(state, other):
+        perturbed_inputs = self._perturb(self._inputs)
+        if torch.equal(self._inputs, perturbed_inputs):
+            return None
+        if self._output_changes(network.copy_tensors(), perturbed_inputs):
+            return None
+        # An unused layer or a residual branch may be zero too. So find one whose filling revives the output.
+        for name, weight in reversed(zero_weights.items()):
+            copies = network.copy_tensors()
+            gaussian_like = network.gaussian_sampler(name, fast=False)
+            copies[id(weight)] = gaussian_like(weight)
+            if self._output_changes(copies, perturbed_inputs):
                 return name
-        return next(reversed(zeroed))
+        return next(reversed(zero_weights))
 
-    def _responds(self, state: State, other: Tensor) -> bool:
-        """Whether `other` gives other logits than the batch does."""
-        subject = self._subject
-        first, second = (subject.forward(state, its.clone()) for its in (self._inputs, other))
+    def _output_changes(self, copies: TensorCopies, other_inputs: Tensor) -> bool:
+        """Return whether the network, with these tensors, gives other logits on `other_inputs`."""
+        network = self._network
+        output = network.forward(copies, self._inputs.clone())
+        other_output = network.forward(copies, other_inputs.clone())
         try:
-            return not torch.equal(*(subject.logits(its, for_loss=True) for its in (first, second)))
-        except NotApplicable:  # The user's loss knows what to make of this output.
-            pairs = list(zip(candidates(first).values(), candidates(second).values(), strict=True))
-            return not (pairs and all(torch.equal(*pair) for pair in pairs))
+            logits = network.logits(output, for_loss=True)
+            other_logits = network.logits(other_output, for_loss=True)
+        except NotApplicable:  # Only the user's loss knows what to make of this output, so compare all of it.
+            parts = logit_candidates(output).values()
+            other_parts = logit_candidates(other_output).values()
+            pairs = list(zip(parts, other_parts, strict=True))
+            return not pairs or any(not torch.equal(part, other_part) for part, other_part in pairs)
+        return not torch.equal(logits, other_logits)
 
     def _require_visible_calls(self) -> None:
-        if self._subject.survey().trace.is_transformed:
+        """Refuse a network that uses vmap or a similar transform, whose calls cannot be intercepted."""
+        if self._network.survey().trace.uses_func_transforms:
             raise NotApplicable("it watches the network's calls, and vmap hides them; snip reads weights")
 
-    def _changed(self, images: Tensor) -> Tensor:
-        if images.is_floating_point():
-            return images + self._subject.gaussians("signal", fast=False)(images)
-        return images.roll(1, -1)
+    def _perturb(self, inputs: Tensor) -> Tensor:
+        """Return different inputs of the same shape: images get Gaussian noise, and token ids are rotated."""
+        if inputs.is_floating_point():
+            gaussian_like = self._network.gaussian_sampler("signal", fast=False)
+            return inputs + gaussian_like(inputs)
+        return inputs.roll(1, -1)
 
     @cached_property
-    def _has_unknown_norm(self) -> bool:
-        return self._reads_running_statistics() or (not self._subject.is_plain and self._mixes_images())
+    def _has_unknown_batch_norm(self) -> bool:
+        """Return whether the network does a batch norm's work without calling torch's batch norm."""
+        if self._reads_running_variance():
+            return True
+        # The allow-list admits no operation that mixes images, so those networks need no test pass.
+        return not self._network.allows_fast_path and self._mixes_images()
 
-    def _reads_running_statistics(self) -> bool:
-        named = self._subject.model.named_buffers()
-        variances = {id(buffer) for name, buffer in named if name.endswith("running_var")}
-        return any(
-            id(parent.held) in variances
-            for step in self._subject.survey().trace.steps
-            if step.call.function not in (functional.batch_norm, functional.instance_norm)
-            for parent in step.parents
-        )
+    def _reads_running_variance(self) -> bool:
+        """Return whether a buffer named running_var is read outside torch's batch norm and instance norm."""
+        buffers = self._network.model.named_buffers()
+        variance_ids = {id(buffer) for name, buffer in buffers if name.endswith("running_var")}
+        for step in self._network.survey().trace.steps:
+            is_torch_norm = step.call.function in (functional.batch_norm, functional.instance_norm)
+            if not is_torch_norm and any(id(parent.model_tensor) in variance_ids for parent in step.parents):
+                return True
+        return False
 
     def _mixes_images(self) -> bool:
-        """Whether, without batch norm, some value changes with the first image and with the second."""
-        if self._subject.survey().trace.batch_size < 2:
+        """Return whether, with batch norm removed, some value depends on both the first and second image."""
+        if self._network.survey().trace.batch_size < 2:
             return False
-        passes = self._observed, self._observed_with_first_changed, self._observe(changed=1)
-        for tensors in zip(*passes, strict=False):
-            base, first, second = (tensor.value for tensor in tensors)
-            if (
-                base.shape == first.shape == second.shape
-                and (_differs(base, first) & _differs(base, second)).any()
-            ):
+        passes = (self._unchanged_pass, self._pass_with_first_changed, self._record_pass(changed_image=1))
+        for recorded in zip(*passes, strict=False):
+            unchanged, first_changed, second_changed = (tensor.value for tensor in recorded)
+            if not unchanged.shape == first_changed.shape == second_changed.shape:
+                continue
+            depends_on_both = _differs(unchanged, first_changed) & _differs(unchanged, second_changed)
+            if depends_on_both.any():
                 return True
         return False
 
     @cached_property
-    def _observed(self) -> list[Observed]:
-        return self._observe(changed=None)
+    def _unchanged_pass(self) -> list[RecordedTensor]:
+        return self._record_pass(changed_image=None)
 
     @cached_property
-    def _observed_with_first_changed(self) -> list[Observed]:
-        return self._observe(changed=0)
+    def _pass_with_first_changed(self) -> list[RecordedTensor]:
+        return self._record_pass(changed_image=0)
 
-    def _observe(self, changed: int | None) -> list[Observed]:
-        """The layers' outputs, the activations and the output on the survey's images, with one changed."""
-        subject, observed = self._subject, []
-        images = subject.first_images(subject.survey().trace.batch_size)
-        if changed is not None:
-            images[changed] = self._changed(images[changed])
+    def _record_pass(self, changed_image: int | None) -> list[RecordedTensor]:
+        """Run a few images without batch norm, and return the layers' outputs, activations and output.
+
+        The image at the position `changed_image` is perturbed first. Comparing two such passes shows which
+        values depend on that image.
+        """
+        network = self._network
+        images = network.first_images(network.survey().trace.batch_size)
+        if changed_image is not None:
+            images[changed_image] = self._perturb(images[changed_image])
+        copies = network.copy_tensors()
+        weights = network.weights_in(copies) if network.has_nodes else []
+        node_names = network.node_names if network.has_nodes else []
+        recorded = []
 
         def record_layer(node: int | None, weight: Tensor, output: Tensor) -> Tensor:
-            observed.append(
-                Observed("a layer" if node is None else names[node], None, output.detach().clone())
-            )
+            name = "a layer" if node is None else node_names[node]
+            recorded.append(RecordedTensor(name, None, output.detach().clone()))
             return output
 
-        def record_units(units: Tensor, smooth: bool) -> None:
-            needs = [Need.UNIT_PATTERNS] if smooth else [Need.UNIT_PATTERNS, Need.RELU_PATTERNS]
-            value = units.clone()
-            observed.extend(Observed("an activation", need, value) for need in needs)
+        def record_activation(activations: Tensor, is_smooth: bool) -> None:
+            value = activations.clone()
+            recorded.append(RecordedTensor("an activation", Need.UNIT_PATTERNS, value))
+            if not is_smooth:
+                recorded.append(RecordedTensor("an activation", Need.RELU_PATTERNS, value))
 
-        state = subject.state()
-        weights, names = (subject.weights_in(state), subject.node_names) if subject.has_nodes else ([], [])
         with (
-            subject.tracing(state) as of_weights,
-            without_batch_norm(of_weights, copy=True),
-            watch_layers(subject.own_forwards, weights, record_layer),
-            watch_rectifiers(record_units, ordinary=False, weights=of_weights),
+            network.track_weight_tensors(copies) as weight_tensors,
+            without_batch_norm(weight_tensors, copy_input=True),
+            watch_layers(network.subclassed_layers, weights, record_layer),
+            watch_activations(record_activation, is_builtin=False, weight_tensors=weight_tensors),
         ):
-            output = subject.forward(state, images)
-        return observed + [
-            Observed("the network", Need.NOTHING, part) for part in candidates(output).values()
-        ]
+            output = network.forward(copies, images)
+        for part in logit_candidates(output).values():
+            recorded.append(RecordedTensor("the network", Need.NOTHING, part))
+        return recorded
 
 
 def _differs(first: Tensor, second: Tensor) -> Tensor:
+    """Return a mask of the positions where both tensors are finite, and unequal."""
     return (first != second) & first.isfinite() & second.isfinite()
 
 
 def _only_first_image_differs(first: Tensor, second: Tensor, batch_size: int) -> bool:
-    if first.shape != second.shape or not first.dim() or len(first) % batch_size:
+    """Return whether two tensors agree beyond the leading rows, which should belong to the first image."""
+    if first.shape != second.shape or first.dim() == 0 or len(first) % batch_size:
         return False
-    return not _differs(first, second)[len(first) // batch_size :].any()
+    rows_per_image = len(first) // batch_size
+    return not _differs(first, second)[rows_per_image:].any()
 
 
 def require_gradient(output: Tensor) -> None:
@@ -251,20 +304,38 @@ def require_gradient(output: Tensor) -> None:
         raise NotApplicable("the output has no gradient; look for no_grad() or detach() in the network")
 
 
-def require_flow(flows: list[tuple[Tensor, Tensor]], normalised: bool, spreadless: bool) -> None:
-    """`flows` are synflow's (|W|, ∂R/∂|W|). `spreadless` says that a batch norm saw one value a channel."""
-    total = torch.stack([(w * g).abs().sum() for w, g in flows]).sum().item()
+def require_meaningful_synflow(
+    weights_and_gradients: list[tuple[Tensor, Tensor]], has_batch_norm: bool, saw_single_value: bool
+) -> None:
+    """Raise Degenerate if synflow's total overflows, or if batch norm has wiped it out.
+
+    `has_batch_norm` says that the pass kept a batch norm, and `saw_single_value` that a batch norm got only
+    one value per channel.
+    """
+    node_values = [(weight * gradient).abs().sum() for weight, gradient in weights_and_gradients]
+    total = torch.stack(node_values).sum().item()
     if not math.isfinite(total):
         raise Degenerate(f"the flow is {total}: with every weight positive, it overflows")
-    if spreadless and not total:
+    if saw_single_value and total == 0:
         raise Degenerate("on maps this small, batch norm lets no flow reach the output; use larger images")
-    if normalised and 0 < total < ROUNDING:
+    if has_batch_norm and 0 < total < MIN_SYNFLOW:
         raise Degenerate("a batch norm before the pooling fixes the output for one image; use synflow")
 
 
-def _zeroed(model: nn.Module) -> dict[str, Tensor]:
-    """Each weight or scale that is all zeros, by its layer."""
-    weights = {name: its for name, its in model.named_parameters() if "bias" not in name.rpartition(".")[2]}
-    filled = torch.stack([its.any() for its in weights.values()]).tolist() if weights else []
-    pairs = zip(weights.items(), filled, strict=True)
-    return {name.rpartition(".")[0] or name: its for (name, its), is_filled in pairs if not is_filled}
+def _all_zero_weights(model: nn.Module) -> dict[str, Tensor]:
+    """Return each parameter that is all zeros and is not a bias, under the name of its layer."""
+    weights = {
+        name: parameter
+        for name, parameter in model.named_parameters()
+        if "bias" not in name.rpartition(".")[2]
+    }
+    if not weights:
+        return {}
+    # The answers are read in one transfer, so that a GPU is waited for only once.
+    nonzero_flags = torch.stack([weight.any() for weight in weights.values()]).tolist()
+    zero_weights = {}
+    for (name, weight), is_nonzero in zip(weights.items(), nonzero_flags, strict=True):
+        if not is_nonzero:
+            layer_name = name.rpartition(".")[0] or name
+            zero_weights[layer_name] = weight
+    return zero_weights

@@ -1,4 +1,4 @@
-"""What to make of a network's output: which part is the logits, and what the loss is."""
+"""These functions interpret a network's output: they find its logits, and compute the loss."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,36 +9,44 @@ from torch.nn import functional
 
 from harness.core.errors import HarnessError
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.failures import blaming
+from harness.proxies.engine.failures import reporting_user_errors
 
-DEFAULT_KEYS = ("logits", "out")
+LOGIT_KEYS = ("logits", "out")
+"""A part of the output with one of these names is taken for the logits."""
 IGNORED_TARGET = -100
 """torch's cross-entropy leaves out the positions with this target."""
 
 
 @dataclass(frozen=True)
 class Objective:
+    """An Objective holds the `loss` and `output` arguments of `score_model`."""
+
     loss: Callable[[Any, Tensor], Tensor] | None = None
-    """Of the output and the targets. By default, the mean cross-entropy of the logits."""
-    part: int | str | Callable[[Any], Any] | None = None
-    """The part of the output that stands for all of it."""
+    """This is a function of the output and the targets. None stands for the mean cross-entropy."""
+    output_part: int | str | Callable[[Any], Any] | None = None
+    """This position, key or function picks the part of the output to use. None stands for all of it."""
 
-    def select(self, output: Any) -> Any:
-        if self.part is None:
+    def select_part(self, output: Any) -> Any:
+        """Return the part of the network's output that the user picked."""
+        choice = self.output_part
+        if choice is None:
             return output
-        if callable(self.part):
-            with blaming("the function `output`"):
-                return self.part(output)
-        if isinstance(self.part, int) and isinstance(output, tuple | list):
-            if -len(output) <= self.part < len(output):
-                return output[self.part]
-        elif self.part in (parts := _parts(output)):
-            return parts[self.part]
-        raise HarnessError(f"output={self.part!r} is no part of the network's output, {_describe(output)}")
+        if callable(choice):
+            with reporting_user_errors("the function `output`"):
+                return choice(output)
+        if isinstance(choice, int) and isinstance(output, tuple | list):
+            if -len(output) <= choice < len(output):
+                return output[choice]
+        else:
+            parts = _parts_by_key(output)
+            if choice in parts:
+                return parts[choice]
+        raise HarnessError(f"output={choice!r} is no part of the network's output, {_describe(output)}")
 
-    def own_loss(self, output: Any, targets: Tensor) -> Tensor:
+    def custom_loss(self, output: Any, targets: Tensor) -> Tensor:
+        """Call the user's loss, and check that it returns one differentiable number."""
         assert self.loss is not None
-        with blaming("the loss"):
+        with reporting_user_errors("the loss"):
             loss = self.loss(output, targets)
         if not (isinstance(loss, Tensor) and loss.numel() == 1):
             raise HarnessError("the loss must return a tensor with one number, such as the batch's mean")
@@ -54,58 +62,77 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def require_class_targets(logits: Tensor, targets: Tensor, class_axis: int | None) -> None:
-    """Check that cross-entropy suits them. `class_axis` is where the last layer put its outputs."""
+    """Check that cross-entropy suits these logits and targets, and would read the classes on the right axis.
+
+    `class_axis` is the axis on which the last layer put its outputs, or None if that is unknown.
+    """
     if logits.dim() < 2 or logits.shape[1] < 2:
-        return  # `cross_entropy` has a reason for that.
-    if targets.is_floating_point():
-        fits = targets.shape == logits.shape and class_axis == 1
+        return  # `cross_entropy` gives the reason for that.
+    shape = logits.shape
+    if targets.is_floating_point():  # They are class probabilities.
+        shapes_fit = targets.shape == shape and class_axis == 1
     else:
-        shape = logits.shape
+        # The classes could lie on any axis whose removal leaves the shape of the targets.
         axes = [axis for axis in range(1, len(shape)) if shape[:axis] + shape[axis + 1 :] == targets.shape]
-        fits = axes == [1] or (1 in axes and class_axis == 1)
-    if not fits:
+        shapes_fit = axes == [1] or (1 in axes and class_axis == 1)
+    if not shapes_fit:
         raise NotApplicable(
-            f"the logits are {tuple(logits.shape)} and the targets {tuple(targets.shape)}. Cross-entropy "
+            f"the logits are {tuple(shape)} and the targets {tuple(targets.shape)}. Cross-entropy "
             "needs the classes on the second axis, and integer targets without that axis; pass a `loss`"
         )
     if not targets.is_floating_point():
-        labels = targets[targets != IGNORED_TARGET]
-        if len(wrong := labels[(labels < 0) | (labels >= logits.shape[1])]):
+        classes = targets[targets != IGNORED_TARGET]
+        out_of_bounds = classes[(classes < 0) | (classes >= shape[1])]
+        if len(out_of_bounds):
             raise HarnessError(
-                f"the target {wrong[0].item()} is out of bounds for {logits.shape[1]} classes; "
+                f"the target {out_of_bounds[0].item()} is out of bounds for {shape[1]} classes; "
                 "number the classes from 0"
             )
 
 
-def candidates(output: Any) -> dict[Any, Tensor]:
-    """The parts of an output that could be its logits."""
+def logit_candidates(output: Any) -> dict[Any, Tensor]:
+    """Return the tensors in a network's output that could be its logits, each under its key in the output.
+
+    An output that is one tensor has the key None. A nested part has the pair of its outer and inner keys.
+    """
     if isinstance(output, Tensor):
         return {None: output}
-    parts = _parts(output)
-    tensors = {key: part for key, part in parts.items() if _may_be_logits(part)}
-    if usual := next((key for key in DEFAULT_KEYS if key in tensors), None):
-        return {usual: tensors[usual]}
+    parts = _parts_by_key(output)
+    candidates = {key: part for key, part in parts.items() if _may_be_logits(part)}
+    for key in LOGIT_KEYS:
+        if key in candidates:
+            return {key: candidates[key]}
     for key, part in parts.items():
         if isinstance(part, tuple | list | Mapping):
-            tensors |= {(key, inner_key): inner for inner_key, inner in candidates(part).items()}
-    return tensors
+            for inner_key, tensor in logit_candidates(part).items():
+                candidates[key, inner_key] = tensor
+    return candidates
 
 
 def _may_be_logits(part: Any) -> bool:
     return isinstance(part, Tensor) and part.is_floating_point() and part.dim() > 1
 
 
-def ambiguous(output: Any) -> NotApplicable:
+def ambiguous_output_error(output: Any) -> NotApplicable:
+    """Return the exception for an output in which the logits cannot be told from the other parts."""
     return NotApplicable(f"the network returns {_describe(output)}; name the logits with `output`")
 
 
-def _parts(output: Any) -> Mapping[Any, Any]:
+def _parts_by_key(output: Any) -> Mapping[Any, Any]:
+    """Return the parts of an output by position, field name, key or attribute, whichever its type has."""
     if isinstance(output, tuple | list):
-        return dict(zip(getattr(output, "_fields", range(len(output))), output, strict=True))
-    return output if isinstance(output, Mapping) else getattr(output, "__dict__", {})
+        keys = getattr(output, "_fields", range(len(output)))  # A named tuple has `_fields`.
+        return dict(zip(keys, output, strict=True))
+    if isinstance(output, Mapping):
+        return output
+    return getattr(output, "__dict__", {})
 
 
 def _describe(output: Any) -> str:
-    parts = _parts(output)
-    kind = f"a {type(output).__name__}"
-    return f"{kind} with the parts {', '.join(map(repr, parts)):.200}" if parts else kind
+    """Describe an output for a message, such as "a tuple with the parts 0, 1"."""
+    description = f"a {type(output).__name__}"
+    parts = _parts_by_key(output)
+    if parts:
+        keys = ", ".join(map(repr, parts))
+        description += f" with the parts {keys:.200}"
+    return description

@@ -1,12 +1,10 @@
-"""What proxies read: one network, one batch, and the passes over them."""
+"""A proxy's formula reads a Probe, which runs the passes over one network and one batch."""
 
-import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,185 +16,255 @@ from torch.utils.weak import WeakIdKeyDictionary
 from harness.core.errors import is_out_of_memory
 from harness.core.randomness import seeded
 from harness.proxies.base import Degenerate, Need, NotApplicable, Precision
-from harness.proxies.engine.activations import Patterns, add_to_each
+from harness.proxies.engine.activation_patterns import PatternRecorder, record_activation
 from harness.proxies.engine.batch_pass import BatchPass
 from harness.proxies.engine.block_pass import BlockPass
 from harness.proxies.engine.failures import UnsupportedPass
 from harness.proxies.engine.fast_path import fast_pooling
-from harness.proxies.engine.information import fisher_information
-from harness.proxies.engine.initialisations import absolute, redrawn
-from harness.proxies.engine.interception import POOLS, ends_in_one_value_a_channel, hooked, watch
-from harness.proxies.engine.isolation import State, wrapped_module
-from harness.proxies.engine.model_checks import ModelChecks, require_flow, require_gradient
-from harness.proxies.engine.products import count_products
-from harness.proxies.engine.rectifiers import watch_rectifiers
-from harness.proxies.engine.replacements import InFloat64, for_one_image, without_batch_norm
-from harness.proxies.engine.survey import NO_POOLING
+from harness.proxies.engine.fisher_information import fisher_information
+from harness.proxies.engine.flops import count_multiply_accumulates
+from harness.proxies.engine.initialisations import absolute_tensors, reinitialised_tensors
+from harness.proxies.engine.interception import POOLING_FUNCTIONS, forward_hooks, intercept, is_global_pooling
+from harness.proxies.engine.isolation import TensorCopies, wrapped_module
+from harness.proxies.engine.model_checks import ModelChecks, require_gradient, require_meaningful_synflow
+from harness.proxies.engine.rectifiers import watch_activations
+from harness.proxies.engine.replacements import ForceFloat64, SingleImageBatchNorm, without_batch_norm
+from harness.proxies.engine.survey import NO_POOLING_REASON
 from harness.proxies.engine.traced_model import TracedModel
 
-Pass = TypeVar("Pass")
+PassResult = TypeVar("PassResult")
 
 FALLBACKS: Counter[str] = Counter()
-"""By cause: this process's passes that the fast kernels failed, and torch's own completed."""
+"""This counts, by cause, the passes of this process that failed on the fast kernels and ran on torch's."""
 _log = logging.getLogger("harness.kernels")
 
 
 class Probe:
-    """`needs` is the union of the needs of the proxies that will read it."""
+    """A Probe gives proxies the measurements of one network on one batch, and runs each pass on demand.
+
+    Args:
+        network: The network to measure.
+        inputs: The batch, with the images on its first axis.
+        targets: The class of each image, or whatever the loss takes.
+        needs: The union of the needs of the proxies that will read `batch`.
+        precision: The number format of the passes over the batch.
+
+    Example:
+        >>> inputs, targets = torch.ones(2, 4), torch.arange(2)
+        >>> network = TracedModel(nn.Linear(4, 3), seed=0, inputs=inputs)
+        >>> probe = Probe(network, inputs, targets, Need.GRADIENTS)
+        >>> [tuple(gradient.shape) for weight, gradient in probe.batch.weights_and_gradients]
+        [(3, 4)]
+    """
 
     def __init__(
         self,
-        subject: TracedModel,
+        network: TracedModel,
         inputs: Tensor,
         targets: Tensor,
         needs: Need,
         precision: Precision = "float32",
     ) -> None:
-        self.subject, self.inputs, self.targets = subject, inputs.detach(), targets
-        self._needs, self._precautions = needs, ModelChecks(subject, self.inputs)
-        self._batch_pass = partial(BatchPass, subject, self._precautions, precision)
+        self.network = network
+        self.subject = network
+        self.inputs = inputs.detach()
+        self.targets = targets
+        self._needs = needs
+        self._precision = precision
+        self._checks = ModelChecks(network, self.inputs)
 
     @staticmethod
-    def collect(values: Iterable[Tensor]) -> np.ndarray:
-        """Scalars as one float64 array, in a single transfer from the device."""
-        return torch.stack([value.double() for value in values]).detach().cpu().numpy()
+    def to_array(scalars: Iterable[Tensor]) -> np.ndarray:
+        """Gather scalar tensors into one float64 array, with a single transfer from the device."""
+        return torch.stack([scalar.double() for scalar in scalars]).detach().cpu().numpy()
 
     @cached_property
     def batch(self) -> BatchPass:
-        return self.fast_or_plain(partial(self._batch_pass, self.inputs, self.targets, self._needs))
+        """Return the pass over the whole batch, which all the proxies share."""
+        return self._run_batch_pass(self.inputs, self.targets, self._needs)
+
+    def _run_batch_pass(self, inputs: Tensor, targets: Tensor, needs: Need) -> BatchPass:
+        """Run a forward pass on these images that records what `needs` asks for."""
+        run = partial(BatchPass, self.network, self._checks, self._precision, inputs, targets, needs)
+        return self.fast_or_plain(run)
 
     @cached_property
     def blocks(self) -> BlockPass:
-        self._precautions.require_images()
-        self._precautions.require_known_norms()
-        return self.fast_or_plain(partial(BlockPass, self.subject, self.inputs))
+        """Return AZ-NAS's pass through the network's blocks, which its three proxies share."""
+        self._checks.require_float_inputs()
+        self._checks.require_known_batch_norms()
+        return self.fast_or_plain(partial(BlockPass, self.network, self.inputs))
 
-    def information(self) -> np.ndarray:
-        self._precautions.require_images()
-        self._precautions.require_known_norms()
-        return self.fast_or_plain(partial(fisher_information, self.subject, self.inputs))
+    def fisher_information(self) -> np.ndarray:
+        """Return vkdnw's Fisher matrix, which has one row and one column per parameter tensor."""
+        self._checks.require_float_inputs()
+        self._checks.require_known_batch_norms()
+        return self.fast_or_plain(partial(fisher_information, self.network, self.inputs))
 
-    def lone_cell_patterns(self, draws: int) -> Iterator[np.ndarray]:
-        """For each draw of Gaussian weights: each unit's on-off pattern in the network's `lone_cell()`."""
-        if not (build := getattr(self.subject.model, "lone_cell", None)):
+    def single_cell_patterns(self, initialisations: int) -> Iterator[np.ndarray]:
+        """Yield the units' on-off patterns in one cell of the network, once per set of Gaussian weights.
+
+        The network builds that cell in its method `lone_cell`.
+        """
+        build_cell = getattr(self.network.model, "lone_cell", None)
+        if not build_cell:
             raise NotApplicable("it is defined on a reduction cell of the space nds")
-        with seeded(0):  # Building it draws weights.
-            cell = TracedModel(build().to(self.inputs), self.subject.seed, ordinary=True)
-        gaussian = cell.gaussians("swap", fast=False)
-        for _ in range(draws):
-            patterns = Patterns(Need.UNIT_PATTERNS, len(self.inputs))
-            with watch_rectifiers(partial(add_to_each, [patterns]), ordinary=True, weights=()):
-                cell.forward(redrawn(cell, gaussian), self.inputs)
-            yield np.concatenate(patterns.read())
+        with seeded(0):  # Building it samples weights, which must not advance the caller's generator.
+            cell = TracedModel(build_cell().to(self.inputs), self.network.seed, is_builtin=True)
+        gaussian_like = cell.gaussian_sampler("swap", fast=False)
+        for _ in range(initialisations):
+            recorder = PatternRecorder(Need.UNIT_PATTERNS, len(self.inputs))
+            with watch_activations(
+                partial(record_activation, [recorder]), is_builtin=True, weight_tensors=()
+            ):
+                cell.forward(reinitialised_tensors(cell, gaussian_like), self.inputs)
+            yield np.concatenate(recorder.summaries())
 
     def gradients_by_half(self) -> list[tuple[Tensor, Tensor]]:
-        """For each node, ∂loss/∂W on each half of the batch alone."""
+        """Return, for each node's weight W, ∂loss/∂W on the first half of the batch and on the second."""
         if len(self.inputs) < 2:
             raise Degenerate("it compares two halves of the batch, which has only one image")
-        halves = zip(self.inputs.tensor_split(2), self.targets.tensor_split(2), strict=True)
-        passes = (self.fast_or_plain(partial(self._batch_pass, *its, Need.GRADIENTS)) for its in halves)
-        first, second = ([g for _, g in gradients] for gradients in map(attrgetter("gradients"), passes))
-        return list(zip(first, second, strict=True))
+        halves = []
+        for inputs, targets in zip(self.inputs.tensor_split(2), self.targets.tensor_split(2), strict=True):
+            pairs = self._run_batch_pass(inputs, targets, Need.GRADIENTS).weights_and_gradients
+            halves.append([gradient for _, gradient in pairs])
+        first_half, second_half = halves
+        return list(zip(first_half, second_half, strict=True))
 
-    def feature_maps(self, summarise: Callable[[Tensor], Tensor]) -> list[Tensor]:
-        """For each module call on the first image: summarise(its output as (channels, positions))."""
-        self._precautions.require_known_norms()
-        maps: list[Tensor] = []
-        called: set[nn.Module] = set()
-        known = WeakIdKeyDictionary()  # A container's output is often that of its last layer.
+    def summarise_feature_maps(self, summarise: Callable[[Tensor], Tensor]) -> list[Tensor]:
+        """Run the first image, and return summarise(map) for each module call that returns a feature map.
+
+        `summarise` gets the map with the shape (channels, positions).
+        """
+        self._checks.require_known_batch_norms()
+        feature_maps: list[Tensor] = []
+        called_modules: set[nn.Module] = set()
+        # A container often returns its last layer's output, which is then copied and summarised only once.
+        copies_by_output = WeakIdKeyDictionary()
 
         def record(module: nn.Module, inputs: Any, output: Any) -> None:
-            called.add(module)
+            called_modules.add(module)
             if isinstance(output, Tensor) and output.dim() > 2:
-                by_version, version = known.setdefault(output, {}), output._version
-                if version not in by_version:
-                    by_version[version] = output.clone()
-                maps.append(by_version[version])
+                copy_by_version = copies_by_output.setdefault(output, {})
+                version = output._version  # An in-place write raises it.
+                if version not in copy_by_version:
+                    copy_by_version[version] = output.clone()
+                feature_maps.append(copy_by_version[version])
 
-        # A parametrisation's modules return weights.
-        weighing = {
-            part
-            for its in self.subject.modules
-            if isinstance(its, ParametrizationList)
-            for part in its.modules()
-        }
-        modules = [m for m in self.subject.modules if m not in weighing and wrapped_module(m) is None]
-        with fast_pooling(self.subject.is_plain), for_one_image(), hooked(modules, None, record):
-            self.subject.forward(self.subject.state(), self.inputs[:1].clone())
-        self._precautions.require_layers_as_modules(called)
-        if any(len(feature_map) != 1 for feature_map in maps):
-            raise NotApplicable("a module's output does not have the batch as its first axis")
-        # Afterwards, since every operation within the pass goes through its function modes.
-        values = {its: summarise(its.transpose(0, 1).flatten(1)) for its in set(maps)}
-        return [values[its] for its in maps]
-
-    def products(self) -> np.ndarray:
-        return count_products(self.subject, self.inputs[:1].clone())
-
-    def synaptic_flow(self, batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
-        """(|W|, ∂R/∂|W|) for each node. It takes float64, because R passes 10⁴⁰ on NAS-Bench-201."""
-        self._precautions.require_images()
-        self._precautions.require_known_norms()
-        self._precautions.require_signal()
-        state, is_users = absolute(self.subject), not self.subject.ordinary
-        weights = [weight.requires_grad_() for weight in self.subject.weights_in(state)]
-        ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
-        spreadless: list[int] = []
         with (
-            fast_pooling(self.subject.is_plain),
-            self.subject.tracing(state) as of_weights,
-            for_one_image(lambda: spreadless.append(1))
-            if batch_norm
-            else without_batch_norm(of_weights, copy=is_users),
-            InFloat64() if is_users else nullcontext(),
+            fast_pooling(self.network.allows_fast_path),
+            SingleImageBatchNorm(),
+            forward_hooks(_feature_modules(self.network.modules), after=record),
         ):
-            output = self.subject.forward(state, ones)
-        total = self.subject.logits(output).sum()
-        require_gradient(total)
-        gradients = self.subject.differentiate(state, total, weights)
-        flows = [(w.detach(), g) for w, g in zip(weights, gradients, strict=True)]
-        if is_users:
-            require_flow(flows, batch_norm and bool(self.subject.norms), bool(spreadless))
-        return flows
+            self.network.forward(self.network.copy_tensors(), self.inputs[:1].clone())
+        self._checks.require_layers_as_modules(called_modules)
+        if any(len(feature_map) != 1 for feature_map in feature_maps):
+            raise NotApplicable("a module's output does not have the batch as its first axis")
+        # This comes after the pass, since every operation within it goes through its function modes.
+        summaries = {
+            feature_map: summarise(feature_map.transpose(0, 1).flatten(1))
+            for feature_map in set(feature_maps)
+        }
+        return [summaries[feature_map] for feature_map in feature_maps]
 
-    def gaussian_network(self, draw: Callable[[Tensor], Tensor]) -> State:
-        """The network's tensors with draw(W) for each weight, for a pass on Gaussian images."""
-        self._precautions.require_images()
-        self._precautions.require_known_norms()
-        return redrawn(self.subject, draw)
+    def multiply_accumulates(self) -> np.ndarray:
+        """Count each node's multiply-accumulates on one image."""
+        return count_multiply_accumulates(self.network, self.inputs[:1].clone())
 
-    def last_feature_map(self, state: State, images: Tensor) -> Tensor:
-        """The input of the global average pooling that the logits are computed from."""
-        subject, pooled = self.subject, list[Tensor]()
-        wanted = None if subject.ordinary else subject.survey().last_pooling
-        positions = itertools.count()
+    def synflow_gradients(self, keep_batch_norm: bool) -> list[tuple[Tensor, Tensor]]:
+        """Return the pair (|W|, ∂R/∂|W|) for each node's weight W.
 
-        def record(pool: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-            output = pool(input, *args, **kwargs)
-            if wanted in (next(positions), None) and ends_in_one_value_a_channel(input.shape, output.shape):
-                pooled.append(input if subject.is_plain else input.clone())
+        R is the sum of the logits for an image of ones, with every weight made positive. The pass runs in
+        float64, because R exceeds 10⁴⁰ on NAS-Bench-201.
+        """
+        network = self.network
+        self._checks.require_float_inputs()
+        self._checks.require_known_batch_norms()
+        self._checks.require_no_blocking_zeros()
+        copies = absolute_tensors(network)
+        weights = [weight.requires_grad_() for weight in network.weights_in(copies)]
+        ones = self.inputs.new_ones((1, *self.inputs.shape[1:]), dtype=torch.float64)
+
+        is_user_network = not network.is_builtin
+        batch_norm = SingleImageBatchNorm()
+        with (
+            fast_pooling(network.allows_fast_path),
+            network.track_weight_tensors(copies) as weight_tensors,
+            batch_norm if keep_batch_norm else without_batch_norm(weight_tensors, copy_input=is_user_network),
+            ForceFloat64() if is_user_network else nullcontext(),
+        ):
+            output = network.forward(copies, ones)
+        logit_sum = network.logits(output).sum()
+        require_gradient(logit_sum)
+        gradients = network.differentiate(copies, logit_sum, weights)
+
+        pairs = [(weight.detach(), gradient) for weight, gradient in zip(weights, gradients, strict=True)]
+        if is_user_network:
+            has_batch_norm = keep_batch_norm and bool(network.batch_norms)
+            require_meaningful_synflow(pairs, has_batch_norm, batch_norm.saw_single_value)
+        return pairs
+
+    def reinitialised_tensors(self, sample_like: Callable[[Tensor], Tensor]) -> TensorCopies:
+        """Copy the network's tensors with sample_like(W) for each weight W, for a pass on Gaussian images."""
+        self._checks.require_float_inputs()
+        self._checks.require_known_batch_norms()
+        return reinitialised_tensors(self.network, sample_like)
+
+    def last_feature_map(self, copies: TensorCopies, images: Tensor) -> Tensor:
+        """Run the network with these tensors, and return the input of the global pooling before its head."""
+        network = self.network
+        # In a built-in network it is the last global pooling. In a user's, the survey tells which call it is.
+        wanted_call = None if network.is_builtin else network.survey().head_pooling_index
+        feature_maps: list[Tensor] = []
+        call_count = 0
+
+        def record(original: Any, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+            nonlocal call_count
+            output = original(input, *args, **kwargs)
+            is_wanted = wanted_call is None or wanted_call == call_count
+            call_count += 1
+            if is_wanted and is_global_pooling(input.shape, output.shape):
+                # An unknown network may overwrite it later.
+                feature_maps.append(input if network.allows_fast_path else input.clone())
             return output
 
-        with fast_pooling(subject.is_plain), watch(POOLS, record):
-            subject.forward(state, images)
-        is_as_surveyed = subject.ordinary or next(positions) == len(subject.survey().trace.calls_of(*POOLS))
-        if not (pooled and is_as_surveyed and len(pooled[-1]) == len(images)):
-            raise NotApplicable(NO_POOLING)
-        return pooled[-1]
+        with fast_pooling(network.allows_fast_path), intercept(POOLING_FUNCTIONS, record):
+            network.forward(copies, images)
+        if not network.is_builtin and call_count != len(
+            network.survey().trace.outputs_of(*POOLING_FUNCTIONS)
+        ):
+            raise NotApplicable(NO_POOLING_REASON)  # This pass took another route than the surveyed one.
+        if not feature_maps or len(feature_maps[-1]) != len(images):
+            raise NotApplicable(NO_POOLING_REASON)
+        return feature_maps[-1]
 
-    def fast_or_plain(self, run: Callable[[bool], Pass]) -> Pass:
-        """run(fast=True) on the CPU, for a network that the allow-list admits; otherwise run(fast=False)."""
-        if not (self.inputs.is_cpu and self.subject.is_plain):
-            return run(False)
+    def fast_or_plain(self, run_pass: Callable[[bool], PassResult]) -> PassResult:
+        """Return run_pass(fast), with `fast` True on the CPU for a network that the allow-list admits.
+
+        A fast pass that fails is run again on torch's kernels. That fallback is counted and logged.
+        """
+        if not (self.inputs.is_cpu and self.network.allows_fast_path):
+            return run_pass(False)
         try:
-            return run(True)
+            return run_pass(True)
         except (RuntimeError, UnsupportedPass) as error:
             # A score must not depend on how much memory happened to be free.
             if is_out_of_memory(error):
                 raise
             cause = str(error.__cause__ or error).partition("\n")[0]
-        done = run(False)
+        result = run_pass(False)
         FALLBACKS[cause] += 1
         level = logging.WARNING if FALLBACKS[cause] == 1 else logging.DEBUG
-        _log.log(level, "scoring with torch's own kernels, which is slower but as right: %s", cause)
-        return done
+        _log.log(
+            level, "scoring with torch's own kernels, which are slower but give the same scores: %s", cause
+        )
+        return result
+
+
+def _feature_modules(modules: list[nn.Module]) -> list[nn.Module]:
+    """Leave out the modules of parametrisations, which return weights, and wrappers such as DataParallel."""
+    parametrisations: set[nn.Module] = set()
+    for module in modules:
+        if isinstance(module, ParametrizationList):
+            parametrisations.update(module.modules())
+    return [module for module in modules if module not in parametrisations and wrapped_module(module) is None]

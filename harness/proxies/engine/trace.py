@@ -1,4 +1,4 @@
-"""Records one forward pass as a graph of torch's basic operations.
+"""A trace records one forward pass as a graph of torch's basic (ATen) operations.
 
 At this level a module, a functional call, an einsum and the inside of a custom autograd function look alike.
 So what is read from the graph does not depend on how the network was written.
@@ -8,199 +8,250 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from harness.proxies.engine.interception import LAYERS, POOLS, EagerDispatchMode, operation_name
-from harness.proxies.engine.replacements import tensors_in
+from harness.proxies.engine.interception import (
+    LAYER_FUNCTIONS,
+    POOLING_FUNCTIONS,
+    EagerDispatchMode,
+    operation_name,
+)
+from harness.proxies.engine.tensors import tensors_in
 
 PRODUCTS = {"convolution": 0, "mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
-"""For each kind of product, the position of the first of its two factors."""
+"""Each kind of product maps to the position, among its inputs, of the first of its two factors."""
 REARRANGEMENTS = {
     *("view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze", "expand", "alias", "detach"),
     *("t", "transpose", "permute", "select", "slice", "split", "split_with_sizes", "unbind"),
     *("clone", "_to_copy"),
 }
-"""Operations that move values without changing them."""
-ARGUMENTS = {
-    **dict.fromkeys(LAYERS, ("input", "weight", "bias")),
-    **dict.fromkeys(POOLS, ("input",)),
+"""These operations move values without changing them."""
+ARGUMENT_NAMES = {
+    **dict.fromkeys(LAYER_FUNCTIONS, ("input", "weight", "bias")),
+    **dict.fromkeys(POOLING_FUNCTIONS, ("input",)),
     functional.batch_norm: ("input", "running_mean", "running_var", "weight", "bias"),
 }
-"""The calls that a trace lists, and the names of their leading arguments."""
+"""A trace lists the calls of these functions, and gives their leading arguments these names."""
 
 
 @dataclass(eq=False)
 class Call:
-    """A call of a torch function, such as functional.linear, which may take several steps."""
+    """A Call is one call of a torch function, such as functional.linear, which may take several steps."""
 
     function: Any
     arguments: dict[str, "Step"] = field(default_factory=dict)
-    """Those that ARGUMENTS names, if they are tensors."""
+    """These are the tensor arguments by name, if the function is in ARGUMENT_NAMES."""
 
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """A tensor, and the operation that made it."""
+    """A Step is one tensor of a traced pass, with the basic operation that made it."""
 
     name: str
-    """The operation's, such as "addmm", or else "images", "held", "constant" or "overwritten"."""
+    """This names the operation, such as "addmm", or is "images", "model", "constant" or "overwritten"."""
     value: Tensor
     parents: tuple["Step", ...] = ()
+    """These steps made the operation's input tensors."""
     arguments: tuple[Any, ...] = ()
-    """The operation's positional arguments."""
+    """These are the operation's positional arguments."""
     call: Call = field(default_factory=lambda: Call(None))
+    """The operation ran within this call of a torch function."""
     is_in_place: bool = False
     is_pointwise: bool = False
-    held: Tensor | None = None
-    """The network's own tensor, if this step is the copy of one."""
+    model_tensor: Tensor | None = None
+    """If the value is a copy of one of the network's tensors, such as a parameter, this is the original."""
 
     def __post_init__(self) -> None:
+        """Work out from the parents whether the value depends on the images, or on the weights alone."""
         self.shape = self.value.shape
-        self.from_images: bool = self.name == "images" or any(step.from_images for step in self.parents)
-        self.from_weights: bool = self.held is not None or (
-            bool(self.parents) and all(step.from_weights for step in self.parents)
+        self.depends_on_images: bool = self.name == "images" or any(
+            parent.depends_on_images for parent in self.parents
         )
-        """Whether it is computed from the network's tensors alone."""
+        self.from_weights_only: bool = self.model_tensor is not None or (
+            bool(self.parents) and all(parent.from_weights_only for parent in self.parents)
+        )
 
     @property
     def image_parents(self) -> list["Step"]:
-        return [parent for parent in self.parents if parent.from_images]
+        """Return the inputs of this step that depend on the images."""
+        return [parent for parent in self.parents if parent.depends_on_images]
 
     @property
     def is_scaling(self) -> bool:
-        """Whether it multiplies or divides features by something that does not depend on the images."""
+        """Return whether the step multiplies or divides features by something independent of the images."""
         if len(self.image_parents) != 1:
             return False
-        return self.name == "mul" or (self.name == "div" and self.parents[0].from_images)
+        return self.name == "mul" or (self.name == "div" and self.parents[0].depends_on_images)
 
     @property
     def factors(self) -> tuple["Step", ...]:
-        """The two tensors that a product multiplies. Any other operation has none."""
-        return self.parents[PRODUCTS[self.name] :][:2] if self.name in PRODUCTS else ()
+        """Return the two inputs that a convolution or a matrix product multiplies. Other steps have none."""
+        if self.name not in PRODUCTS:
+            return ()
+        first = PRODUCTS[self.name]
+        return self.parents[first : first + 2]
 
     @property
-    def source(self) -> "Step":
-        """The step that computed these values, before they were rearranged."""
+    def before_rearranging(self) -> "Step":
+        """Return the step that computed these values, before any reshaping, transposing or copying."""
         step = self
         while step.name in REARRANGEMENTS and step.parents:
             step = step.parents[0]
         return step
 
     def parameters(self) -> list[Tensor]:
-        """The network's parameters that it is computed from."""
-        return [step.held for step in ancestors([self]) if isinstance(step.held, nn.Parameter)]
+        """Return the network's parameters that this step is computed from."""
+        return [
+            step.model_tensor for step in ancestors([self]) if isinstance(step.model_tensor, nn.Parameter)
+        ]
 
 
 def ancestors(steps: Iterable[Step], stop: Callable[[Step], bool] = lambda step: False) -> list[Step]:
-    """These steps and all that they are computed from. The walk leaves out, and ends at, each `stop`."""
-    found: dict[Step, None] = {}
-    waiting = list(steps)
-    while waiting:
-        if (step := waiting.pop()) not in found and not stop(step):
+    """Return these steps and all that they are computed from.
+
+    The walk leaves out each step for which `stop` is true, and does not go past it.
+    """
+    found: dict[Step, None] = {}  # It serves as an ordered set.
+    stack = list(steps)
+    while stack:
+        step = stack.pop()
+        if step not in found and not stop(step):
             found[step] = None
-            waiting += step.parents
+            stack += step.parents
     return list(found)
 
 
 class Trace:
-    """The steps of a pass on `images`. `held` gives the network's own tensor for the `id` of each copy."""
+    """A Trace records the steps of one pass on `images`.
 
-    def __init__(self, images: Tensor, held: Mapping[int, Tensor]) -> None:
+    The pass runs on copies of the network's tensors. `originals` maps the `id` of each copy to its original.
+    """
+
+    def __init__(self, images: Tensor, originals: Mapping[int, Tensor]) -> None:
         self.batch_size = len(images)
         self.steps: list[Step] = []
-        self._outputs: dict[Call, Step] = {}
-        self.is_differentiated_by_torch = True
-        """False once there is a hook on a gradient, a custom autograd function or a `no_grad` block."""
-        self.is_transformed = False
-        """Whether a part ran under vmap or another transform of torch.func, which hides its calls."""
-        self._held, self._call = held, Call(None)
-        # The tensors stay alive here, so that no `id` or address is used twice.
-        self._by_tensor: dict[int, tuple[Tensor, Step, Step | None]] = {}
-        self._last_write: dict[int, Step] = {}
-        self._remember(images, Step("images", images), writes=True)
+        self.has_standard_gradients = True
+        """This turns False at a hook on a gradient, a custom autograd function or a `no_grad` block."""
+        self.uses_func_transforms = False
+        """This turns True if a part runs under vmap or another torch.func transform, which hides calls."""
+        self._originals = originals
+        self._current_call = Call(None)
+        self._output_by_call: dict[Call, Step] = {}
+        self._seen_by_id: dict[int, tuple[Tensor, Step, Step | None]] = {}
+        """Each entry is a tensor, its step, and the last write to its memory when that step was recorded.
+
+        The tensors stay alive here, so that no `id` or address is used twice.
+        """
+        self._last_write_by_address: dict[int, Step] = {}
+        self._remember(images, Step("images", images), writes_memory=True)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
+        """Within `with`, every call of a torch function and every basic operation is added to this trace."""
         with _CallRecorder(self._record_call), _StepRecorder(self._record_step):
             yield
 
     def step_of(self, tensor: Tensor) -> Step:
-        """The step that gave this tensor the values that it has now."""
-        last_write = self._last_write.get(_address(tensor))
-        if id(tensor) in self._by_tensor:
-            _, step, known_write = self._by_tensor[id(tensor)]
-            if last_write is known_write or last_write is None:
+        """Return the step that gave a tensor its current values. A new one is made if none was recorded."""
+        last_write = self._last_write_by_address.get(_storage_address(tensor))
+        if id(tensor) in self._seen_by_id:
+            _, step, write_when_seen = self._seen_by_id[id(tensor)]
+            if last_write is write_when_seen or last_write is None:
                 return step
-            step = Step("overwritten", tensor, (step, last_write))  # By a write to another view.
-        elif id(tensor) in self._held:
-            step = Step("held", tensor, held=self._held[id(tensor)])
+            # Something has since written to another view of the same memory.
+            step = Step("overwritten", tensor, (step, last_write))
+        elif id(tensor) in self._originals:
+            step = Step("model", tensor, model_tensor=self._originals[id(tensor)])
         elif last_write is not None:
             step = Step("alias", tensor, (last_write,))
         else:
             step = Step("constant", tensor)
-        self._remember(tensor, step, writes=False)
+        self._remember(tensor, step, writes_memory=False)
         return step
 
-    def calls_of(self, *functions: Any) -> dict[Call, Step]:
-        """The calls of these layers, batch norms or poolings in their order, each with its output."""
-        return {call: output for call, output in self._outputs.items() if call.function in functions}
+    def outputs_of(self, *functions: Any) -> dict[Call, Step]:
+        """Map each call of these layer, batch norm or pooling functions to its output, in call order."""
+        return {call: output for call, output in self._output_by_call.items() if call.function in functions}
 
-    def _remember(self, tensor: Tensor, step: Step, writes: bool) -> None:
-        address = _address(tensor)
-        if writes and address:
-            self._last_write[address] = step
-        self._by_tensor[id(tensor)] = tensor, step, self._last_write.get(address)
+    def _remember(self, tensor: Tensor, step: Step, writes_memory: bool) -> None:
+        """Note that `step` made `tensor` and, if `writes_memory`, that it last wrote the tensor's storage."""
+        address = _storage_address(tensor)
+        if writes_memory and address:
+            self._last_write_by_address[address] = step
+        self._seen_by_id[id(tensor)] = (tensor, step, self._last_write_by_address.get(address))
 
     def _record_call(self, function: Any, args: Any, kwargs: Any) -> Any:
+        """Run a torch function, so that the steps within it are recorded as parts of one Call."""
+        # torch turns gradients off inside a custom autograd function, so this test finds those too.
         if function is Tensor.register_hook or not torch.is_grad_enabled():
-            self.is_differentiated_by_torch = False
+            self.has_standard_gradients = False
         if torch._C._are_functorch_transforms_active():
-            self.is_transformed = True
+            self.uses_func_transforms = True
             return function(*args, **kwargs)
-        outer, self._call = self._call, (call := Call(function))
+
+        call = Call(function)
+        enclosing_call = self._current_call
+        self._current_call = call
         try:
             output = function(*args, **kwargs)
         finally:
-            self._call = outer
-        if function in ARGUMENTS:
-            named = dict(zip(ARGUMENTS[function], args, strict=False)) | kwargs
-            call.arguments = {name: self.step_of(x) for name, x in named.items() if isinstance(x, Tensor)}
-            self._outputs[call] = self.step_of(output)
+            self._current_call = enclosing_call
+
+        if function in ARGUMENT_NAMES:
+            arguments = dict(zip(ARGUMENT_NAMES[function], args, strict=False)) | kwargs
+            for name, argument in arguments.items():
+                if isinstance(argument, Tensor):
+                    call.arguments[name] = self.step_of(argument)
+            self._output_by_call[call] = self.step_of(output)
         return output
 
     def _record_step(self, operation: Any, args: Any, kwargs: Any) -> Any:
-        name, is_in_place, is_view, is_pointwise = _properties(operation)
-        call = self._call
+        """Run a basic operation, and make a Step for each output tensor. Only the first joins `steps`."""
+        name, is_in_place, is_view, is_pointwise = _operation_traits(operation)
+        call = self._current_call
         inputs = tensors_in([*args, *kwargs.values()])
-        # These read only the shape and the type of their input.
-        is_new = name.endswith("_like") or name.startswith("new_")
-        parents = () if is_new else tuple(map(self.step_of, inputs))
-        if is_in_place and parents and parents[0].from_images:
-            parents[0].value = parents[0].value.clone()
+        reads_only_shape = name.endswith("_like") or name.startswith("new_")
+        parents = () if reads_only_shape else tuple(map(self.step_of, inputs))
+        if is_in_place and parents and parents[0].depends_on_images:
+            parents[0].value = parents[0].value.clone()  # Keep the values that are about to be overwritten.
         output = operation(*args, **kwargs)
         for position, tensor in enumerate(tensors_in(output)):
             step = Step(name, tensor, parents, args, call, is_in_place, is_pointwise)
-            self._remember(tensor, step, writes=not is_view)
-            if not position:
+            self._remember(tensor, step, writes_memory=not is_view)
+            if position == 0:
                 self.steps.append(step)
         return output
 
 
+class _OperationTraits(NamedTuple):
+    name: str
+    is_in_place: bool
+    is_view: bool
+    is_pointwise: bool
+
+
 @cache
-def _properties(operation: Any) -> tuple[str, bool, bool, bool]:
-    """Its name, and whether it writes in place, returns a view, and acts on each value apart."""
-    name, reshapes = operation_name(operation), torch.Tag.inplace_view in operation.tags
-    is_view = operation.is_view or reshapes or name in ("_unsafe_view", "unsafe_split")
-    return name, operation._schema.is_mutable and not reshapes, is_view, torch.Tag.pointwise in operation.tags
+def _operation_traits(operation: Any) -> _OperationTraits:
+    """Read from torch's schema whether a basic operation writes in place, returns a view, or is pointwise."""
+    name = operation_name(operation)
+    reshapes_in_place = (
+        torch.Tag.inplace_view in operation.tags
+    )  # An example is squeeze_, which writes nothing.
+    return _OperationTraits(
+        name,
+        is_in_place=operation._schema.is_mutable and not reshapes_in_place,
+        is_view=operation.is_view or reshapes_in_place or name in ("_unsafe_view", "unsafe_split"),
+        is_pointwise=torch.Tag.pointwise in operation.tags,
+    )
 
 
-def _address(tensor: Tensor) -> int:
-    """Where the memory that all of a tensor's views share begins, or 0 if it has none."""
+def _storage_address(tensor: Tensor) -> int:
+    """Return the address of the memory that all views of a tensor share, or 0 if it has none."""
     try:
         return tensor.untyped_storage().data_ptr()
     except RuntimeError:  # It is sparse, or wraps another tensor.
@@ -208,6 +259,8 @@ def _address(tensor: Tensor) -> int:
 
 
 class _CallRecorder(TorchFunctionMode):
+    """Within `with`, record(function, args, kwargs) runs in place of every torch function."""
+
     def __init__(self, record: Callable[[Any, Any, Any], Any]) -> None:
         super().__init__()
         self._record = record
@@ -217,6 +270,8 @@ class _CallRecorder(TorchFunctionMode):
 
 
 class _StepRecorder(EagerDispatchMode):
+    """Within `with`, record(operation, args, kwargs) runs in place of every basic operation."""
+
     def __init__(self, record: Callable[[Any, Any, Any], Any]) -> None:
         super().__init__()
         self._record = record

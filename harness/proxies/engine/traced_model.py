@@ -1,4 +1,4 @@
-"""The network under study, run on copies of its tensors so that the caller's own are never changed."""
+"""A TracedModel runs a network on copies of its tensors, so that the caller's are never changed."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,29 +14,31 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded, seeded_everywhere
 from harness.proxies.base import NotApplicable
-from harness.proxies.engine.failures import UnsupportedPass, blaming, is_networks_own
-from harness.proxies.engine.interception import hooked
-from harness.proxies.engine.isolation import Sandbox, State, Substitution, unwrapped
-from harness.proxies.engine.layers import (
-    COMPUTED,
-    NODE_TYPES,
-    BatchNorm,
-    batch_norms_by_use,
-    loose_parameters,
-    weights_by_use,
-)
-from harness.proxies.engine.logits import Unsquashing
-from harness.proxies.engine.objective import Objective, candidates, cross_entropy, require_class_targets
-from harness.proxies.engine.replacements import FromWeights, standard_calls
+from harness.proxies.engine import layers, structure
+from harness.proxies.engine.failures import UnsupportedPass, is_user_code_error, reporting_user_errors
+from harness.proxies.engine.interception import forward_hooks
+from harness.proxies.engine.isolation import Sandbox, Slot, SubstituteCopies, TensorCopies, unwrapped
+from harness.proxies.engine.layers import COMPUTED_WEIGHT_REASON, NODE_TYPES, BatchNormTensors
+from harness.proxies.engine.logits import LogitTracker
+from harness.proxies.engine.objective import Objective, cross_entropy, logit_candidates, require_class_targets
+from harness.proxies.engine.replacements import WeightTensorTracker, standardise_calls
 from harness.proxies.engine.survey import Survey
+from harness.proxies.engine.tensors import channels_last_copy, contiguous_copy
 from harness.proxies.engine.trace import Step, Trace
 
 
 class TracedModel:
-    """A network and its nodes: the distinct weights of its convolutions and linear layers.
+    """A TracedModel knows a network's nodes, and runs it without changing it.
 
-    A network that is not `ordinary` is surveyed on a few of the `inputs`. Without `inputs`, only its modules
-    can be read.
+    The nodes are the distinct weights of its convolutions and linear layers.
+
+    Args:
+        model: The network.
+        seed: The seed of dropout, and of `gaussian_sampler`.
+        objective: The loss, and the part of the output that it reads. The default is cross-entropy.
+        is_builtin: True for a network of a built-in space, whose structure is known without a survey.
+        inputs: The batch, on a few images of which any other network is surveyed. Without it, only the
+            network's modules can be read.
     """
 
     def __init__(
@@ -44,119 +46,122 @@ class TracedModel:
         model: nn.Module,
         seed: int,
         objective: Objective | None = None,
-        ordinary: bool = False,
+        is_builtin: bool = False,
         inputs: Tensor | None = None,
     ) -> None:
-        self.model, self.objective = unwrapped(model), objective or Objective()
-        self.seed, self.ordinary, self.generator = seed, ordinary, torch.Generator()
-        self.modules, self._inputs = list(self.model.modules()), inputs
-        self._unsquashing, self._surveys = Unsquashing(), dict[bool, Survey]()
+        self.model = unwrapped(model)
+        self.seed = seed
+        self.objective = objective or Objective()
+        self.is_builtin = is_builtin
+        self.rng = torch.Generator()
+        self.modules = list(self.model.modules())
         self.layers = [module for module in self.modules if isinstance(module, NODE_TYPES)]
-        self.norm_modules = [module for module in self.modules if isinstance(module, _BatchNorm)]
+        self.batch_norm_modules = [module for module in self.modules if isinstance(module, _BatchNorm)]
+        self._inputs = inputs
+        self._logit_tracker = LogitTracker()
+        self._survey_by_mode: dict[bool, Survey] = {}
 
     @cached_property
     def _sandbox(self) -> Sandbox:
         return Sandbox(self.model)
 
     @cached_property
-    def _holders(self) -> list[tuple[Any, Any, Tensor]]:
-        """(container, key, tensor) for every place where the network holds a tensor."""
-        if not self.ordinary:
-            return self._sandbox.tensors
-        return [
-            (table, name, tensor)
-            for module in self.modules
-            for table in (module._parameters, module._buffers)
-            for name, tensor in table.items()
-            if tensor is not None
-        ]
+    def _tensor_slots(self) -> list[Slot]:
+        """Return (container, key, tensor) for every place where the network holds a tensor."""
+        if self.is_builtin:
+            return structure.registered_tensor_slots(self.modules)
+        return self._sandbox.tensor_slots
 
     def survey(self, training: bool = True) -> Survey:
-        """What a traced pass shows. A network that takes only the batch's own size is traced on all of it."""
-        if training not in self._surveys:
+        """Return what a traced pass in this mode shows about the network. The pass runs only once.
+
+        It takes two or three images. A network that fails on so few is traced on the whole batch.
+        """
+        if training not in self._survey_by_mode:
             assert self._inputs is not None
-            # Two sizes of batch tell its axis from any other that happens to be as long.
-            size = 3 if len(self._inputs) == 2 else 2
+            # A second size of batch tells the batch's axis from any other that happens to be as long.
+            image_count = 3 if len(self._inputs) == 2 else 2
             try:
-                survey = self._take_survey(self.first_images(size), training)
+                survey = self._take_survey(self.first_images(image_count), training)
             except Exception as error:
-                if not is_networks_own(error):
+                if not is_user_code_error(error):
                     raise
-                with blaming("the network") if training else self.explaining_failure():
+                with reporting_user_errors("the network") if training else self.explaining_failure():
                     survey = self._take_survey(self._inputs, training)
-            self._surveys[training] = survey
-        return self._surveys[training]
+            self._survey_by_mode[training] = survey
+        return self._survey_by_mode[training]
 
     def first_images(self, count: int) -> Tensor:
-        """A copy of the first images of the batch, which repeats if it is too small."""
+        """Return a copy of the first images of the batch, which is repeated if it is too small."""
         assert self._inputs is not None
         return self._inputs.detach()[torch.arange(count) % len(self._inputs)].contiguous()
 
     @property
-    def is_plain(self) -> bool:
-        """Whether the fast path is known to reproduce the network."""
-        return self.ordinary or self.survey().is_plain
+    def allows_fast_path(self) -> bool:
+        """Return whether the fast kernels are known to reproduce the network."""
+        return self.is_builtin or self.survey().allows_fast_path
 
     @cached_property
-    def _weights(self) -> list[Tensor] | str:
-        """The nodes' weights, or the reason why there are none."""
-        # Not `layer.weight`: under spectral_norm, reading it changes the layer.
-        found = [layer._parameters.get("weight") for layer in self.layers]
-        if any(weight is None for weight in found):
-            return COMPUTED
-        weights: list[Tensor] = list({id(w): w for w in found if w is not None}.values())
-        if not self.ordinary and self._inputs is not None and (loose := loose_parameters(self.modules)):
+    def _weights_or_reason(self) -> list[Tensor] | str:
+        """Return the nodes' weights, or the reason why the network has no nodes."""
+        weights_by_id: dict[int, Tensor] = {}
+        for layer in self.layers:
+            weight = layer._parameters.get("weight")  # Under spectral_norm, `layer.weight` changes the layer.
+            if weight is None:
+                return COMPUTED_WEIGHT_REASON
+            weights_by_id[id(weight)] = weight
+        weights = list(weights_by_id.values())
+
+        can_survey = not self.is_builtin and self._inputs is not None
+        standalone = layers.standalone_parameters(self.modules) if can_survey else {}
+        if standalone:
             try:
-                weights = weights_by_use(self.survey().trace, weights, loose)
+                weights = layers.traced_weights(self.survey().trace, weights, standalone)
             except NotApplicable as reason:
                 return str(reason)
         return weights or "the network has no convolution or linear layer"
 
     @property
     def has_nodes(self) -> bool:
-        return not isinstance(self._weights, str)
+        return not isinstance(self._weights_or_reason, str)
 
     @property
     def weights(self) -> list[Tensor]:
-        """One a node, in the order of registration."""
-        if isinstance(self._weights, str):
-            raise NotApplicable(self._weights)
-        return self._weights
+        """Return each node's weight, in the order of registration. Raise NotApplicable if there are none."""
+        if isinstance(self._weights_or_reason, str):
+            raise NotApplicable(self._weights_or_reason)
+        return self._weights_or_reason
+
+    def node_by_weight_id(self) -> dict[int, int]:
+        """Return a new dictionary from the `id` of each weight to the number of its node."""
+        return {id(weight): node for node, weight in enumerate(self.weights)}
 
     @cached_property
-    def norms(self) -> list[BatchNorm]:
-        """The batch norms, whether they are modules or calls."""
-        norms = [
-            BatchNorm(*map((module._parameters | module._buffers).get, BatchNorm._fields))
-            for module in self.norm_modules
-        ]
-        if not self.ordinary:
-            norms += batch_norms_by_use(self.survey().trace)
-        return list({tuple(map(id, norm)): norm for norm in norms}.values())
+    def batch_norms(self) -> list[BatchNormTensors]:
+        """Return the tensors of each distinct batch norm, whether it is a module or a functional call."""
+        found = [structure.batch_norm_tensors(module) for module in self.batch_norm_modules]
+        if not self.is_builtin:
+            found += layers.traced_batch_norms(self.survey().trace)
+        distinct = {tuple(map(id, tensors)): tensors for tensors in found}
+        return list(distinct.values())
 
     @cached_property
-    def own_forwards(self) -> dict[nn.Module, int]:
-        """The node of each layer that is not one of torch's classes, and so may alter its weight in use."""
+    def subclassed_layers(self) -> dict[nn.Module, int]:
+        """Map each layer that subclasses one of torch's, and so may alter its weight in use, to its node."""
         if not self.has_nodes:
             return {}
-        node_of = {id(weight): node for node, weight in enumerate(self.weights)}
-        return {layer: node_of[id(layer.weight)] for layer in self.layers if type(layer) not in NODE_TYPES}
+        node_by_id = self.node_by_weight_id()
+        return {layer: node_by_id[id(layer.weight)] for layer in self.layers if type(layer) not in NODE_TYPES}
 
     @cached_property
     def node_names(self) -> list[str]:
-        """How a message names each node."""
-        names = {id(parameter): name for name, parameter in self.model.named_parameters()}
-        return [f"the layer {names[id(weight)].removesuffix('.weight')}" for weight in self.weights]
+        """Return each node's name for messages, such as "the layer stem.0"."""
+        name_by_id = {id(parameter): name for name, parameter in self.model.named_parameters()}
+        return [f"the layer {name_by_id[id(weight)].removesuffix('.weight')}" for weight in self.weights]
 
     @cached_property
     def attention_layers(self) -> list[list[nn.Linear]]:
-        """For each linear layer named `qkv`, as in timm: that layer and those beside it."""
-        groups = []
-        for module in self.modules:
-            if (qkv := module._modules.get("qkv")) is not None and isinstance(unwrapped(qkv), nn.Linear):
-                children = map(unwrapped, module.children())
-                groups.append([child for child in children if isinstance(child, nn.Linear)])
-        return groups
+        return structure.find_attention_layers(self.modules)
 
     @property
     def is_transformer(self) -> bool:
@@ -164,194 +169,217 @@ class TracedModel:
 
     @property
     def blocks(self) -> list[nn.Module]:
-        """The modules in the network's attribute `blocks`."""
-        blocks = getattr(self.model, "blocks", None)
-        blocks = unwrapped(blocks) if isinstance(blocks, nn.Module) else None
-        return list(blocks) if isinstance(blocks, nn.Sequential | nn.ModuleList) else []
+        return structure.find_blocks(self.model)
 
     def parameter_counts(self) -> np.ndarray:
-        """Trainable values a node, with those registered before the next node. With no nodes, their sum."""
-        if not self.has_nodes:
-            return np.array(sum(p.numel() for p in self.model.parameters() if p.requires_grad))
-        node_of = {id(weight): node for node, weight in enumerate(self.weights)}
-        counts, node = np.zeros(len(node_of)), 0
-        for parameter in self.model.parameters():
-            node = node_of.get(id(parameter), node)
-            counts[node] += parameter.numel() * parameter.requires_grad
-        return counts
+        """Count the trainable values of each node. If the network has no nodes, return the total alone."""
+        if self.has_nodes:
+            return structure.count_parameters_by_node(self.model, self.node_by_weight_id())
+        trainable = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        return np.array(sum(parameter.numel() for parameter in trainable))
 
-    def state(self, convert: Callable[[Tensor], Tensor] = torch.clone) -> State:
-        """Detached copies of all tensors; `convert` makes those of the floating-point ones."""
-        return State(
-            (id(tensor), (convert if tensor.is_floating_point() else torch.clone)(tensor.detach()))
-            for _, _, tensor in self._holders
-        )
+    def copy_tensors(self, copy_floats: Callable[[Tensor], Tensor] = torch.clone) -> TensorCopies:
+        """Return detached copies of the network's tensors. `copy_floats` makes the floating-point ones."""
+        copies = TensorCopies()
+        for _, _, tensor in self._tensor_slots:
+            detached = tensor.detach()
+            copies[id(tensor)] = copy_floats(detached) if tensor.is_floating_point() else detached.clone()
+        return copies
 
-    def gaussians(self, purpose: str, fast: bool) -> Callable[[Tensor], Tensor]:
-        """One stream of N(0, 1) draws, each like a given tensor; channels-last if `fast`."""
-        self.generator.manual_seed(derive_seed(purpose, self.seed))
-        arrange = channels_last if fast else torch.clone
-        return lambda like: arrange(
-            torch.randn(like.shape, generator=self.generator, dtype=torch.float32).to(like)
-        )
+    def gaussian_sampler(self, purpose: str, fast: bool) -> Callable[[Tensor], Tensor]:
+        """Reseed `rng` for this purpose, and return a function that samples N(0, 1) like a given tensor.
 
-    def weights_in(self, state: State) -> list[Tensor]:
-        return [state[id(weight)] for weight in self.weights]
+        The samples are channels-last if `fast`.
+        """
+        self.rng.manual_seed(derive_seed(purpose, self.seed))
 
-    def tracing(self, state: State) -> AbstractContextManager[Container[Tensor]]:
-        """Gives the tensors that are computed from `state` alone, and so from no image."""
-        if self.ordinary or not self.survey().computes_weights:
+        def gaussian_like(tensor: Tensor) -> Tensor:
+            sample = torch.randn(tensor.shape, generator=self.rng, dtype=torch.float32).to(tensor)
+            return channels_last_copy(sample) if fast else sample.clone()
+
+        return gaussian_like
+
+    def weights_in(self, copies: TensorCopies) -> list[Tensor]:
+        """Return the copy of each node's weight."""
+        return [copies[id(weight)] for weight in self.weights]
+
+    def track_weight_tensors(self, copies: TensorCopies) -> AbstractContextManager[Container[Tensor]]:
+        """Return a context whose value holds the tensors computed from `copies` alone, and from no image.
+
+        Tracking takes time, so the value is empty for a network that computes nothing from its weights alone.
+        """
+        if self.is_builtin or not self.survey().computes_on_weights:
             return nullcontext(())
-        return FromWeights(state.values())
+        return WeightTensorTracker(copies.values())
 
-    def forward(self, state: State, inputs: Tensor, *, training: bool = True) -> Any:
-        """The output under `state`, or the part that the user picks. Dropout always draws the same masks."""
-        if self.ordinary:
-            with self._swapping(state, training), seeded(derive_seed("dropout", self.seed), inputs.device):
-                return self.objective.select(self.model(inputs))
+    def forward(self, copies: TensorCopies, inputs: Tensor, *, training: bool = True) -> Any:
+        """Run the network on `copies` of its tensors, and return its output or the part that the user picked.
+
+        Dropout gets the same masks in every call.
+        """
+        dropout_seed = derive_seed("dropout", self.seed)
+        if self.is_builtin:
+            with self._swapping_tensors(copies, training), seeded(dropout_seed, inputs.device):
+                return self.objective.select_part(self.model(inputs))
         survey = self.survey(training)
+        # A user's loss or custom autograd function may later read what this pass leaves in the network.
+        resumable = self.objective.loss is not None or not survey.allows_fast_path
         with (
             self.explaining_failure(),
-            self._sandbox.running(state, training, self.objective.loss is not None or not survey.is_plain),
-            seeded_everywhere(derive_seed("dropout", self.seed), inputs.device),
-            standard_calls(),
-            self._unsquashing if survey.ends_in_squash else nullcontext(),
-            nullcontext() if survey.is_plain else Substitution(state),
+            self._sandbox.running(copies, training, resumable),
+            seeded_everywhere(dropout_seed, inputs.device),
+            standardise_calls(),
+            self._logit_tracker if survey.ends_in_softmax else nullcontext(),
+            nullcontext() if survey.allows_fast_path else SubstituteCopies(copies),
         ):
-            return self._select(self.model(inputs), training)
+            return self._select_part(self.model(inputs), training)
 
     def logits(self, output: Any, *, training: bool = True, for_loss: bool = False) -> Tensor:
-        """Those in an output, before any last softmax or sigmoid."""
-        parts = candidates(output)
-        if self.ordinary:
-            return parts[None]
+        """Find the logits in an output of `forward`, from before any last softmax or sigmoid.
+
+        With `for_loss`, log-probabilities will do as well, since they give the same cross-entropy.
+        """
+        candidates = logit_candidates(output)
+        if self.is_builtin:
+            return candidates[None]
         survey = self.survey(training)
-        if (logits := parts.get(survey.logits_key)) is None:
+        returned = candidates.get(survey.logits_key)
+        if returned is None:
             raise NotApplicable("the output's parts change with the batch; name the logits with `output`")
-        if not training and self.survey().returns_parts and not survey.reads_parameters_of(self.survey()):
+        if not training and self.survey().returns_parts and not survey.has_same_head(self.survey()):
             raise NotApplicable("in evaluation mode the network does not return the logits that it trains")
-        if not survey.hides_logits and (before := self._unsquashing.before(logits)) is not None:
-            return before
-        if for_loss and survey.returns_log_probabilities:  # Cross-entropy is the same for them as for logits.
+        logits = None if survey.hides_logits else self._logit_tracker.logits_of(returned)
+        if logits is not None:
             return logits
+        if for_loss and survey.returns_log_probabilities:
+            return returned
         raise NotApplicable("the output is made of probabilities; remove the last softmax or sigmoid")
 
-    def loss(self, state: State, output: Any, targets: Tensor) -> Tensor:
+    def loss(self, copies: TensorCopies, output: Any, targets: Tensor) -> Tensor:
+        """Return the user's loss, or else the cross-entropy, for the output of a pass on `copies`."""
         if self.objective.loss is not None:
-            with (
-                self._sandbox.resuming(state),
-                Substitution(state),
-            ):  # A penalty may read the network's weights.
-                return self.objective.own_loss(output, targets)
+            # A penalty may read the network's weights, and must get the copies.
+            with self._sandbox.resuming(copies), SubstituteCopies(copies):
+                return self.objective.custom_loss(output, targets)
         logits = self.logits(output, for_loss=True)
-        if not self.ordinary:
+        if not self.is_builtin:
             survey = self.survey()
             class_axis = survey.channel_axes.get(survey.logits) if logits.dim() > 2 else 1
             require_class_targets(logits, targets, class_axis)
         return cross_entropy(logits, targets)
 
     def differentiate(
-        self, state: State, output: Tensor, inputs: Sequence[Tensor], *, create_graph: bool = False
+        self, copies: TensorCopies, output: Tensor, inputs: Sequence[Tensor], *, create_graph: bool = False
     ) -> list[Tensor]:
-        """∂output/∂input for each input, zero where there is no path. The graph is kept for the next pass."""
+        """Return ∂output/∂input for each input of a pass on `copies`, with zeros where there is no path.
+
+        The graph is kept for further backward passes.
+        """
         if not output.requires_grad:
             return [torch.zeros_like(tensor) for tensor in inputs]
         with (
-            nullcontext() if self.ordinary else self.explaining_failure(),
-            nullcontext()
-            if self.is_plain
-            else self._sandbox.resuming(state),  # A custom function may run a layer.
+            nullcontext() if self.is_builtin else self.explaining_failure(),
+            # A custom autograd function may run a layer again.
+            nullcontext() if self.allows_fast_path else self._sandbox.resuming(copies),
         ):
             gradients = torch.autograd.grad(
                 output, inputs, retain_graph=True, create_graph=create_graph, allow_unused=True
             )
-        if not self.is_plain and any(x.is_leaf and x.grad is not None for x in state.values()):
+        if not self.allows_fast_path and any(
+            copy.is_leaf and copy.grad is not None for copy in copies.values()
+        ):
             raise NotApplicable(
                 "a custom autograd function calls backward() itself, which hides its layers' gradients; "
                 "use torch.utils.checkpoint"
             )
-        # Not `materialize_grads`: under create_graph its zeros would ask for gradients of their own.
-        return [torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)]
+        # `materialize_grads` would not do: under create_graph its zeros would require gradients themselves.
+        return [
+            torch.zeros_like(tensor) if gradient is None else gradient
+            for tensor, gradient in zip(inputs, gradients, strict=True)
+        ]
 
     @contextmanager
-    def tracing_steps(self, images: Tensor, training: bool) -> Iterator[tuple[Trace, Substitution]]:
-        """Within `with`, a call of the model on `images` is traced."""
-        state = self.state()
-        held = {id(state[id(tensor)]): tensor for _, _, tensor in self._holders}
+    def tracing(self, images: Tensor, training: bool) -> Iterator[tuple[Trace, SubstituteCopies]]:
+        """Within `with`, a call of the model on `images` runs on copies of its tensors, and is traced."""
+        copies = self.copy_tensors()
+        originals = {id(copies[id(tensor)]): tensor for _, _, tensor in self._tensor_slots}
         for parameter in self.model.parameters():
-            state[id(parameter)].requires_grad_(parameter.is_floating_point())
-        trace, substitution = Trace(images, held), Substitution(state)
+            copies[id(parameter)].requires_grad_(parameter.is_floating_point())
+        trace = Trace(images, originals)
+        substitution = SubstituteCopies(copies)
         with (
-            self._sandbox.running(state, training, resumable=False),
+            self._sandbox.running(copies, training, resumable=False),
             seeded_everywhere(derive_seed("dropout", self.seed), images.device),
-            sdpa_kernel(SDPBackend.MATH),  # Its products are steps of their own.
+            sdpa_kernel(SDPBackend.MATH),  # This makes attention's products separate steps.
             trace.recording(),
-            standard_calls(),
+            standardise_calls(),
             substitution,
         ):
             yield trace, substitution
 
     def _take_survey(self, images: Tensor, training: bool) -> Survey:
-        images, unsquashing, block_outputs = contiguous(images.detach()), Unsquashing(), list[Step]()
+        """Trace one pass on these images, and note its logits and the outputs of its blocks."""
+        images = contiguous_copy(images.detach())
+        logit_tracker = LogitTracker()
+        block_outputs: list[Step] = []
 
         def record_block(block: nn.Module, inputs: Any, output: Any) -> None:
             if isinstance(output, Tensor):
                 block_outputs.append(trace.step_of(output))
 
         if not training:
-            self.survey()  # `_select` reads it.
+            self.survey()  # `_select_part` reads the training survey, which cannot be taken within a trace.
         with (
-            hooked(self.blocks, None, record_block),
-            self.tracing_steps(images, training) as (trace, substitution),
-            unsquashing,
+            forward_hooks(self.blocks, after=record_block),
+            self.tracing(images, training) as (trace, substitution),
+            logit_tracker,
         ):
-            whole = self.model(images)
-            output = self._select(whole, training)
+            whole_output = self.model(images)
+            output = self._select_part(whole_output, training)
         has_hooks = any(module._backward_hooks or module._backward_pre_hooks for module in self.modules)
-        is_self_contained = not (has_hooks or substitution.was_needed)
-        returns_parts = not isinstance(whole, Tensor)
-        return Survey(trace, output, unsquashing, block_outputs, returns_parts, is_self_contained)
+        is_self_contained = not has_hooks and not substitution.was_needed
+        returns_parts = not isinstance(whole_output, Tensor)
+        return Survey(trace, output, logit_tracker, block_outputs, returns_parts, is_self_contained)
 
-    def _select(self, output: Any, training: bool) -> Any:
-        """Many networks return auxiliary outputs in training only. The user's choice is among those."""
+    def _select_part(self, output: Any, training: bool) -> Any:
+        """Return the part of the output that the user picked.
+
+        Many networks return auxiliary outputs in training only. A single tensor in evaluation mode is then
+        returned as it is.
+        """
         if not training and isinstance(output, Tensor) and self.survey().returns_parts:
             return output
-        return self.objective.select(output)
+        return self.objective.select_part(output)
 
     @contextmanager
     def explaining_failure(self) -> Iterator[None]:
-        """For a pass that alters the weights, the images or the mode, which a sound network need not bear."""
+        """Turn the network's failure in a pass with altered weights, images or mode into UnsupportedPass.
+
+        A sound network need not support such a pass, so the proxy is not applicable, rather than in error.
+        """
         try:
             yield
         except Exception as error:
-            if not is_networks_own(error):
+            if not is_user_code_error(error):
                 raise
-            self.survey()  # This raises if the network fails as it is.
+            self.survey()  # This raises if the network also fails unaltered.
             raise UnsupportedPass(error) from error
 
     @contextmanager
-    def _swapping(self, state: State, training: bool) -> Iterator[None]:
-        """The quick way for an ordinary network. torch.func.functional_call swaps tensors too, but slowly."""
-        switched = [module for module in self.modules if module.training != training]
+    def _swapping_tensors(self, copies: TensorCopies, training: bool) -> Iterator[None]:
+        """Within `with`, a built-in network holds `copies` in place of its tensors, and is in the given mode.
+
+        torch.func.functional_call swaps tensors too, but slowly.
+        """
+        switched_modules = [module for module in self.modules if module.training != training]
         try:
-            for table, name, tensor in self._holders:
-                table[name] = state[id(tensor)]
-            for module in switched:
+            for container, name, tensor in self._tensor_slots:
+                container[name] = copies[id(tensor)]
+            for module in switched_modules:
                 module.training = training
             yield
         finally:
-            for table, name, tensor in self._holders:
-                table[name] = tensor
-            for module in switched:
+            for container, name, tensor in self._tensor_slots:
+                container[name] = tensor
+            for module in switched_modules:
                 module.training = not training
-
-
-def channels_last(tensor: Tensor) -> Tensor:
-    """A copy in the layout in which convolutions and pooling run fastest."""
-    return tensor.clone(memory_format=torch.channels_last if tensor.dim() == 4 else torch.preserve_format)
-
-
-def contiguous(tensor: Tensor) -> Tensor:
-    """A copy in torch's usual layout. A sparse tensor has no other."""
-    is_dense = tensor.layout is torch.strided
-    return tensor.clone(memory_format=torch.contiguous_format) if is_dense else tensor.clone()
