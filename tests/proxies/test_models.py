@@ -1,43 +1,50 @@
-"""`score_model` on networks as users write them."""
+"""These tests run `score_model` on networks as users write them."""
 
 import collections
-import math
 
 import numpy as np
 import pytest
 import torch
+from score_checks import assert_no_value
 from torch import nn
 from torch.nn import functional
 
 import harness
 
-NAMES = ["snip", "grasp", "fisher", "synflow", "jacov", "nwot", "flops"]
-GENERATOR = torch.Generator().manual_seed(0)
-X, Y = torch.randn(8, 5, generator=GENERATOR, dtype=torch.float64), torch.arange(8) % 3
+PROXY_NAMES = ["snip", "grasp", "fisher", "synflow", "jacov", "nwot", "flops"]
+INPUTS = torch.randn(8, 5, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+TARGETS = torch.arange(8) % 3
+NamedOutput = collections.namedtuple("NamedOutput", "logits aux")
 
 
-class Net(nn.Module):
-    def __init__(self, rectify=torch.relu, pack=lambda features, logits, aside: logits):
+class TwoLayers(nn.Module):
+    """This network has a chosen second activation, and returns pack(features, logits, auxiliary logits)."""
+
+    def __init__(self, activation=torch.relu, pack=lambda features, logits, aux: logits):
         super().__init__()
         torch.manual_seed(0)
-        self.first, self.second, self.head, self.aside = (
-            nn.Linear(*s) for s in ((5, 30), (30, 30), (30, 3), (30, 3))
-        )
-        self.relu, self.rectify, self.pack = nn.ReLU(), rectify, pack
+        self.first = nn.Linear(5, 30)
+        self.second = nn.Linear(30, 30)
+        self.head = nn.Linear(30, 3)
+        self.auxiliary_head = nn.Linear(30, 3)
+        self.relu = nn.ReLU()
+        self.activation = activation
+        self.pack = pack
         self.double()
 
-    def forward(self, x):
-        early = self.relu(self.first(x))
-        features = self.rectify(self.second(early))
-        return self.pack(features, self.head(features), self.aside(early))
+    def forward(self, inputs):
+        hidden = self.relu(self.first(inputs))
+        features = self.activation(self.second(hidden))
+        return self.pack(features, self.head(features), self.auxiliary_head(hidden))
 
 
-def values(model, names=NAMES, x=X, y=Y, **options):
-    return {name: score.value for name, score in harness.score_model(model, x, y, names, **options).items()}
+def score_values(model, names=PROXY_NAMES, **options):
+    scores = harness.score_model(model, INPUTS, TARGETS, names, **options)
+    return {name: score.value for name, score in scores.items()}
 
 
 @pytest.mark.parametrize(
-    "rectify",
+    "rectifier",
     [
         functional.relu,
         functional.relu_,
@@ -58,68 +65,72 @@ def values(model, names=NAMES, x=X, y=Y, **options):
         torch.jit.CompilationUnit("def f(x):\n    return torch.relu(x)\n").f,
     ],
 )
-def test_nwot_counts_a_rectifier_however_it_is_spelt(rectify):
-    model = Net(rectify)
-    first = model.first(X)
-    codes = (torch.cat([first, model.second(first.relu())], 1) > 0).double()
-    kernel = codes @ codes.T + (1 - codes) @ (1 - codes).T
-    assert values(model, "nwot")["nwot"] == pytest.approx(kernel.logdet().item())
+def test_nwot_counts_a_rectifier_however_it_is_written(rectifier):
+    model = TwoLayers(rectifier)
+    first = model.first(INPUTS)
+    second = model.second(first.relu())
+    is_on = (torch.cat([first, second], 1) > 0).double()
+    agreements = is_on @ is_on.T + (1 - is_on) @ (1 - is_on).T
+    assert score_values(model, "nwot")["nwot"] == pytest.approx(agreements.logdet().item())
 
 
 @pytest.mark.parametrize(
     ("pack", "output"),
     [
-        (lambda f, logits, a: (f, logits), None),
-        (lambda f, logits, a: [logits, f.clone(), logits.argmax(1), None], None),
-        (lambda f, logits, a: {"aux": a, "logits": logits}, None),
-        (lambda f, logits, a: collections.namedtuple("Out", "logits aux")(logits, a), None),
-        (lambda f, logits, a: (a, logits), 1),
-        (lambda f, logits, a: {"a": a, "b": logits}, "b"),
-        (lambda f, logits, a: {"a": [a, logits]}, lambda out: out["a"][1]),
+        (lambda features, logits, aux: (features, logits), None),
+        (lambda features, logits, aux: [logits, features.clone(), logits.argmax(1), None], None),
+        (lambda features, logits, aux: {"aux": aux, "logits": logits}, None),
+        (lambda features, logits, aux: NamedOutput(logits, aux), None),
+        (lambda features, logits, aux: (aux, logits), 1),
+        (lambda features, logits, aux: {"a": aux, "b": logits}, "b"),
+        (lambda features, logits, aux: {"a": [aux, logits]}, lambda output: output["a"][1]),
     ],
 )
 def test_the_logits_are_found_in_any_output(pack, output):
-    assert values(Net(pack=pack), output=output) == pytest.approx(values(Net()))
+    assert score_values(TwoLayers(pack=pack), output=output) == pytest.approx(score_values(TwoLayers()))
 
 
 @pytest.mark.parametrize(
-    ("options", "reason"),
+    ("options", "status", "reason"),
     [
-        ({}, "name the logits with `output`"),
-        ({"output": 2}, "no part of the network's output"),
-        ({"loss": lambda out, y: out[0]}, "one number"),
-        ({"loss": lambda out, y: out[0].sum().detach()}, "no gradient"),
+        ({}, "not applicable", "name the logits"),
+        ({"output": 2}, "error", "no part of the network's output"),
+        ({"loss": lambda output, targets: output[0]}, "error", "one number"),
+        ({"loss": lambda output, targets: output[0].sum().detach()}, "error", "no gradient"),
     ],
 )
-def test_an_unclear_output_or_loss_gives_no_number(options, reason):
-    score = harness.score_model(Net(pack=lambda f, logits, a: (logits, a)), X, Y, "snip", **options)["snip"]
-    assert (math.isnan(score.value), reason in score.reason) == (True, True)
+def test_an_unclear_output_or_loss_gives_no_number(options, status, reason):
+    model = TwoLayers(pack=lambda features, logits, aux: (logits, aux))
+    assert_no_value(harness.score_model(model, INPUTS, TARGETS, "snip", **options)["snip"], status, reason)
 
 
-@pytest.mark.parametrize("dimensions", [1, 2, 3])
-def test_shared_and_frozen_convolutions_under_a_custom_loss(dimensions):
-    torch.manual_seed(0)
-    shared, frozen = (getattr(nn, f"Conv{dimensions}d")(2, 2, 3, padding=1) for _ in range(2))
-    layers = (
-        shared,
-        nn.ReLU(inplace=True),
-        frozen,
-        nn.Tanh(),
-        shared,
-        nn.Flatten(),
-        nn.Linear(2 * 3**dimensions, 1),
-    )
-    model, x, y = nn.Sequential(*layers).double(), torch.randn(4, 2, *[3] * dimensions), torch.randn(4, 1)
+@pytest.mark.parametrize(("convolution", "dimensions"), [(nn.Conv1d, 1), (nn.Conv2d, 2), (nn.Conv3d, 3)])
+def test_shared_and_frozen_convolutions_under_a_custom_loss(convolution, dimensions):
+    shared = convolution(2, 2, 3, padding=1)
+    frozen = convolution(2, 2, 3, padding=1)
+    head = nn.Linear(2 * 3**dimensions, 1)
+    model = nn.Sequential(
+        shared, nn.ReLU(inplace=True), frozen, nn.Tanh(), shared, nn.Flatten(), head
+    ).double()
+    inputs = torch.randn(4, 2, *[3] * dimensions)
+    targets = torch.randn(4, 1)
 
     def loss(output, targets):
         return functional.mse_loss(output, targets) + shared.weight.square().sum()
 
-    weights = [shared.weight, frozen.weight, model[-1].weight]
-    gradients = torch.autograd.grad(loss(model(x.double()), y.double()), weights, create_graph=True)
-    products = torch.autograd.grad(sum((g * g.detach()).sum() for g in gradients), weights)
+    weights = [shared.weight, frozen.weight, head.weight]
+    gradients = torch.autograd.grad(
+        loss(model(inputs.double()), targets.double()), weights, create_graph=True
+    )
+    inner_product = sum((gradient * gradient.detach()).sum() for gradient in gradients)
+    hessian_products = torch.autograd.grad(inner_product, weights)
+
     frozen.requires_grad_(False)
-    scores = harness.score_model(model, x, y, ["snip", "grasp", "epe_nas"], loss=loss)
-    for name, terms, sign in (("snip", gradients, torch.abs), ("grasp", products, torch.neg)):
-        expected = [sign(w * term).sum().item() for w, term in zip(weights, terms, strict=True)]
-        np.testing.assert_allclose(scores[name].nodes, expected, rtol=1e-9)
+    scores = harness.score_model(model, inputs, targets, ["snip", "grasp", "epe_nas"], loss=loss)
+    for node, weight in enumerate(weights):
+        snip = (weight * gradients[node]).abs().sum().item()
+        grasp = -(weight * hessian_products[node]).sum().item()
+        np.testing.assert_allclose(scores["snip"].nodes[node], snip, rtol=1e-9)
+        np.testing.assert_allclose(scores["grasp"].nodes[node], grasp, rtol=1e-9)
+    assert len(scores["snip"].nodes) == len(weights)
     assert scores["epe_nas"].status == "not applicable"

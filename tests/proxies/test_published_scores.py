@@ -1,4 +1,4 @@
-"""Our scores against NAS-Bench-Suite-Zero's, which came from other code, weights and images."""
+"""This test compares our scores with NAS-Bench-Suite-Zero's, from other code, weights and images."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from harness.experiments.sample.tasks import Conditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
-LEAST_SPEARMAN = {
+MIN_SPEARMAN = {
     "synflow": 0.99,
     "nwot": 0.97,
     "snip": 0.94,
@@ -20,16 +20,18 @@ LEAST_SPEARMAN = {
 
 
 @pytest.mark.usefixtures("data_folder")
-@pytest.mark.parametrize("count", [30, pytest.param(200, marks=pytest.mark.slow)])
-def test_ranks_agree_with_suite_zero(expected, count):
-    theirs = expected("nb201_suite_zero_proxies").set_index("arch_str")
-    cells = draw_architectures(theirs.index, count, seed=0, development=False)
-    proxies = [PROXIES[name] for name in LEAST_SPEARMAN]
-    conditions = Conditions.draw(SPACES["nb201"], load_pool("cifar10"), batch_size=64, seed=0)
-    ours = score_architectures(conditions, "cifar10", cells, proxies, workers=None, device="cpu").set_index(
-        "arch"
-    )
-    assert ours.notna().all(axis=None)
-    spearman = ours.corrwith(theirs.loc[cells, ours.columns], method="spearman")
+@pytest.mark.parametrize(
+    ("arch_count", "batch_size"), [(30, 16), pytest.param(200, 64, marks=pytest.mark.slow)]
+)
+def test_ranks_agree_with_suite_zero(expected, arch_count, batch_size):
+    published = expected("nb201_suite_zero_proxies").set_index("arch_str")
+    archs = draw_architectures(published.index, arch_count, seed=0, development=False)
+    proxies = [PROXIES[name] for name in MIN_SPEARMAN]
+    conditions = Conditions.draw(SPACES["nb201"], load_pool("cifar10"), batch_size=batch_size, seed=0)
+    scores = score_architectures(conditions, "cifar10", archs, proxies, workers=None, device="cpu")
+    scores = scores.set_index("arch")
+    assert scores.notna().all(axis=None)
+    spearman = scores.corrwith(published.loc[archs, scores.columns], method="spearman")
     print(spearman.round(3).to_string())
-    assert {name: rho for name, rho in spearman.items() if not rho >= LEAST_SPEARMAN[name]} == {}
+    for name, minimum in MIN_SPEARMAN.items():
+        assert spearman[name] >= minimum, name

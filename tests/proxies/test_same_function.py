@@ -1,12 +1,14 @@
-"""Two ways to write one function get the same score from every proxy, or a reason."""
+"""Two ways to write one function must get the same score from every proxy, or a reason."""
 
 import copy
 import random
+from unittest.mock import Mock
 
 import plain_proxies
 import pytest
 import spellings
 import torch
+from score_checks import assert_no_value
 from spellings import Call, plain_network, rewritten, spellings_of
 from torch import nn
 from torch.nn import functional
@@ -16,51 +18,67 @@ import harness
 from harness.kernels.convolution import Convolution
 from harness.proxies import PROXIES
 
-X = torch.randn(12, 3, 6, 6, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-Y = torch.arange(12) % 3
-EVERY = [name for name in PROXIES if name not in ("dss", "swap_cell")]
+IMAGES = torch.randn(12, 3, 6, 6, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+TARGETS = torch.arange(12) % 3
+TOKENS = torch.randint(5, (4, 5), generator=torch.Generator().manual_seed(0))
+APPLICABLE_PROXIES = [name for name in PROXIES if name not in ("dss", "swap_cell")]
+
+REINITIALISING = {"zen", "az_expressivity", "az_progressivity", "az_trainability", "vkdnw"}
+READING_LOGITS = {"synflow", "synflow_bn", "jacov", "epe_nas", "vkdnw"}
+READING_ACTIVATIONS = {"nwot", "swap", "meco"}
+READING_LOSS = {"plain", "grad_norm", "snip", "grasp", "fisher", "zico"}
 
 
-def score(model, names=EVERY, x=X, y=Y, **options):
-    return harness.score_model(model, x, y, names, **options)
+def score_all(model, names=APPLICABLE_PROXIES, inputs=IMAGES, targets=TARGETS, **options):
+    return harness.score_model(model, inputs, targets, names, **options)
 
 
-def refusals(scores, wanted):
-    """The names of the proxies that gave a reason. Each of the others must have the wanted value."""
-    for name, found in scores.items():
-        if found.status == "ok":
-            assert found.value == pytest.approx(wanted[name].value, rel=1e-6, abs=1e-10), name
+def score_one(model, name, inputs=IMAGES, targets=TARGETS, **options):
+    return harness.score_model(model, inputs, targets, name, **options)[name]
+
+
+def refused_proxies(scores, expected_scores):
+    """Return the names of the proxies that are not applicable, and assert that the others are as expected."""
+    refused = set()
+    for name, score in scores.items():
+        if score.status == "ok":
+            assert score.value == pytest.approx(expected_scores[name].value, rel=1e-6, abs=1e-10), name
         else:
-            assert (found.status, bool(found.reason)) == ("not applicable", True), (name, found.reason)
-            assert "Error" not in found.reason, name
-    return {name for name, found in scores.items() if found.status != "ok"}
+            assert score.status == "not applicable", (name, score.reason)
+            assert score.reason and "Error" not in score.reason, name
+            refused.add(name)
+    return refused
+
+
+def snip_by_autograd(loss, model):
+    pairs = plain_proxies.weight_gradients(loss, model)
+    return sum((weight * gradient).abs().sum().item() for weight, gradient in pairs)
 
 
 @pytest.fixture(scope="module")
-def plain_scores():
-    scores = score(plain_network())
-    assert {found.status for found in scores.values()} == {"ok"}
+def standard_scores():
+    """Score the test network as it is written with torch's standard modules."""
+    scores = score_all(plain_network())
+    assert {score.status for score in scores.values()} == {"ok"}
     return scores
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_mixture_of_spellings_gives_the_same_scores_or_reasons(seed):
-    draw = random.Random(seed)
-    activation = draw.choice(list(spellings.ACTIVATIONS))
-    network, ways = plain_network(activation, seed), spellings_of(activation)
-    choices = {part: draw.choice(list(ways[part])) for part in draw.sample(list(ways), 3)}
-    # weight_norm really has more parameters.
-    names = [name for name in EVERY if name != "params" or "weight_norm" not in choices.values()]
-    other = rewritten(network, choices)
-    before = copy.deepcopy(other.state_dict())
-    assert "flops" not in refusals(score(other, names), score(network, names)), choices
-    torch.testing.assert_close(other.state_dict(), before, rtol=0, atol=0)
+    rng = random.Random(seed)
+    activation = rng.choice(list(spellings.ACTIVATIONS))
+    network = plain_network(activation, seed)
+    spellings_by_part = spellings_of(activation)
+    parts = rng.sample(list(spellings_by_part), 3)
+    choices = {part: rng.choice(list(spellings_by_part[part])) for part in parts}
+    names = list(APPLICABLE_PROXIES)
+    if "weight_norm" in choices.values():
+        names.remove("params")  # weight_norm really has more parameters.
 
-
-REDRAWING = {"zen", "az_expressivity", "az_progressivity", "az_trainability", "vkdnw"}
-OF_LOGITS = {"synflow", "synflow_bn", "jacov", "epe_nas", "vkdnw"}
-OF_ACTIVATIONS = {"nwot", "swap", "meco"}
-OF_LOSS = {"plain", "grad_norm", "snip", "grasp", "fisher", "zico"}
+    variant = rewritten(network, choices)
+    state_before = copy.deepcopy(variant.state_dict())
+    assert "flops" not in refused_proxies(score_all(variant, names), score_all(network, names)), choices
+    torch.testing.assert_close(variant.state_dict(), state_before, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -73,19 +91,23 @@ OF_LOSS = {"plain", "grad_norm", "snip", "grasp", "fisher", "zico"}
         ({"blocks.0.convolution": "parallel", "blocks.1": "checkpoint"}, set()),
         ({"blocks.1": "reentrant checkpoint", "blocks.0.activation": "in place"}, set()),
         ({"blocks.0.convolution": "separate bias"}, {"fisher", "meco", "vkdnw"}),
-        ({"blocks.0.convolution": "vmap"}, {"fisher", "synflow", "synflow_bn", *OF_ACTIVATIONS, *REDRAWING}),
-        ({"head": "einsum"}, {"fisher", "meco", *REDRAWING}),
-        ({"head": "broadcast"}, {"fisher", "meco", *REDRAWING}),
-        ({"blocks.0.norm": "by hand"}, {"synflow", "synflow_bn", "meco", *REDRAWING}),
+        (
+            {"blocks.0.convolution": "vmap"},
+            {"fisher", "synflow", "synflow_bn", *READING_ACTIVATIONS, *REINITIALISING},
+        ),
+        ({"head": "einsum"}, {"fisher", "meco", *REINITIALISING}),
+        ({"head": "broadcast"}, {"fisher", "meco", *REINITIALISING}),
+        ({"blocks.0.norm": "by hand"}, {"synflow", "synflow_bn", "meco", *REINITIALISING}),
         ({"blocks.0.activation": "absolute", "pooling": "twice"}, {"nwot", "swap", "zen"}),
         ({"blocks.0.activation": "negated"}, {"nwot", "swap"}),
-        ({"end": "sigmoid by exp"}, OF_LOGITS | OF_LOSS),
-        ({"end": "sigmoid by tanh"}, OF_LOGITS | OF_LOSS),
+        ({"end": "sigmoid by exp"}, READING_LOGITS | READING_LOSS),
+        ({"end": "sigmoid by tanh"}, READING_LOGITS | READING_LOSS),
     ],
     ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
-def test_only_the_proxies_that_need_a_hidden_structure_give_a_reason(choices, refused, plain_scores):
-    assert refusals(score(rewritten(plain_network(), choices)), plain_scores) == refused
+def test_only_the_proxies_that_need_a_hidden_structure_give_a_reason(choices, refused, standard_scores):
+    variant = rewritten(plain_network(), choices)
+    assert refused_proxies(score_all(variant), standard_scores) == refused
 
 
 @pytest.mark.parametrize(
@@ -98,13 +120,14 @@ def test_only_the_proxies_that_need_a_hidden_structure_give_a_reason(choices, re
     ],
 )
 def test_an_activation_written_by_hand_is_never_miscounted(activation, spelling, refused):
-    network, names = plain_network(activation), ["snip", "grasp", "nwot", "swap"]
-    other = rewritten(network, {"blocks.0.activation": spelling})
-    assert refusals(score(other, names), score(network, names)) == refused
+    names = ["snip", "grasp", "nwot", "swap"]
+    network = plain_network(activation)
+    variant = rewritten(network, {"blocks.0.activation": spelling})
+    assert refused_proxies(score_all(variant, names), score_all(network, names)) == refused
 
 
 @pytest.mark.parametrize(
-    ("before", "rectify"),
+    ("previous_layer", "rectifier"),
     [
         (nn.Identity(), lambda x: torch.stack([x, torch.zeros_like(x)]).amax(0)),
         (nn.Identity(), lambda x: functional.elu(x, alpha=0.0)),
@@ -114,16 +137,21 @@ def test_an_activation_written_by_hand_is_never_miscounted(activation, spelling,
         (nn.ReLU(), lambda x: x.clone().masked_fill_(x < 0, 0)),
     ],
 )
-def test_a_rectifier_that_cannot_be_counted_gives_a_reason(before, rectify):
-    layers = [nn.Conv2d(3, 4, 1), nn.ReLU(), nn.Conv2d(4, 4, 1), before, Call(rectify), nn.Flatten()]
-    for found in score(nn.Sequential(*layers, nn.Linear(144, 3)), ["nwot", "swap"]).values():
-        assert (found.status, "written out" in found.reason) == ("not applicable", True)
+def test_a_rectifier_that_cannot_be_counted_gives_a_reason(previous_layer, rectifier):
+    body = [nn.Conv2d(3, 4, 1), nn.ReLU(), nn.Conv2d(4, 4, 1), previous_layer, Call(rectifier)]
+    model = nn.Sequential(*body, nn.Flatten(), nn.Linear(144, 3))
+    for score in score_all(model, ["nwot", "swap"]).values():
+        assert_no_value(score, "not applicable", "written out")
 
 
-def test_a_zero_operation_beside_a_relu_hides_no_rectifier(plain_scores):
+def test_a_zero_operation_beside_a_relu_hides_no_rectifier(standard_scores):
     network = plain_network()
     network.stem[2] = Call(lambda x: x.relu() + x.mul(0.0))
-    assert refusals(score(network, ["nwot", "swap"]), plain_scores) == set()
+    assert not refused_proxies(score_all(network, ["nwot", "swap"]), standard_scores)
+
+
+def compile_whole(network):
+    return torch.compile(network, backend="eager")
 
 
 def compile_parts(network):
@@ -132,190 +160,209 @@ def compile_parts(network):
     return network
 
 
-@pytest.mark.parametrize(
-    "wrap", [lambda network: torch.compile(network, backend="eager"), compile_parts, nn.DataParallel]
-)
-def test_a_wrapper_has_the_scores_of_the_module_inside(wrap, plain_scores):
-    assert refusals(score(wrap(plain_network())), plain_scores) == set()
+@pytest.mark.parametrize("wrap", [compile_whole, compile_parts, nn.DataParallel])
+def test_a_wrapper_has_the_scores_of_the_module_inside(wrap, standard_scores):
+    assert not refused_proxies(score_all(wrap(plain_network())), standard_scores)
 
 
 class TwoHeads(nn.Module):
-    """Like GoogLeNet, it returns its auxiliary logits in training only."""
+    """Like GoogLeNet, this network returns its auxiliary logits in training only."""
 
-    def __init__(self, auxiliary_first=False):
+    def __init__(self, runs_auxiliary_first=False):
         super().__init__()
-        self.main, self.auxiliary_first = plain_network(), auxiliary_first
+        self.runs_auxiliary_first = runs_auxiliary_first
+        self.main = plain_network()
         self.auxiliary = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3)).double()
 
-    def forward(self, x):
-        early = self.main.stem(x)
-        auxiliary = self.auxiliary(early) if self.auxiliary_first else None
-        logits = self.main.head(self.main.pooling(self.main.blocks(early)).flatten(1))
+    def forward(self, images):
+        stem = self.main.stem(images)
+        if self.runs_auxiliary_first:
+            auxiliary_logits = self.auxiliary(stem)
+        logits = self.main.head(self.main.pooling(self.main.blocks(stem)).flatten(1))
         if not self.training:
             return logits
-        return logits, self.auxiliary(early) if auxiliary is None else auxiliary
+        if not self.runs_auxiliary_first:
+            auxiliary_logits = self.auxiliary(stem)
+        return logits, auxiliary_logits
 
 
 def test_the_order_of_the_heads_changes_no_score():
     names = ["zen", "snip", "nwot", "jacov"]
-    last, first = (score(TwoHeads(order), names, output=0) for order in (False, True))
-    assert refusals(last, first) == set()
-    assert score(TwoHeads(), "zen", output=1)["zen"].value != last["zen"].value
-    assert "`output`" in score(TwoHeads(), "zen")["zen"].reason
+    auxiliary_last = score_all(TwoHeads(), names, output=0)
+    auxiliary_first = score_all(TwoHeads(runs_auxiliary_first=True), names, output=0)
+    assert not refused_proxies(auxiliary_last, auxiliary_first)
+    assert score_one(TwoHeads(), "zen", output=1).value != auxiliary_last["zen"].value
+    assert_no_value(score_one(TwoHeads(), "zen"), "not applicable", "`output`")
 
 
 @pytest.mark.parametrize("output", [0, lambda parts: parts[0]])
 def test_a_tuple_in_training_may_be_a_tensor_in_evaluation(output):
-    scores = score(TwoHeads(), ["flops", "vkdnw"], output=output)
+    scores = score_all(TwoHeads(), ["flops", "vkdnw"], output=output)
     assert scores["flops"].value == 36 * 4 * 9 * (3 + 4 + 4) + 12
-    assert scores["vkdnw"].value == pytest.approx(plain_proxies.compute("vkdnw", TwoHeads(), X, Y))
+    assert scores["vkdnw"].value == pytest.approx(plain_proxies.compute("vkdnw", TwoHeads(), IMAGES, TARGETS))
 
 
-def test_the_main_head_never_stands_in_for_the_auxiliary_one():
-    assert "evaluation mode" in score(TwoHeads(), "vkdnw", output=1)["vkdnw"].reason
+def test_the_main_head_is_never_scored_in_place_of_the_auxiliary_one():
+    assert_no_value(score_one(TwoHeads(), "vkdnw", output=1), "not applicable", "evaluation mode")
 
 
-def test_logits_are_found_inside_a_nested_output(plain_scores):
+def test_logits_are_found_inside_a_nested_output(standard_scores):
     network = plain_network()
     nested = Call(lambda x: (x * 2, [network(x)]))
     nested.network = network
-    assert refusals(score(nested, ["snip", "jacov"]), plain_scores) == set()
+    assert not refused_proxies(score_all(nested, ["snip", "jacov"]), standard_scores)
 
 
-def test_a_stage_that_train_freezes_is_scored():
-    class Frozen(spellings.Network):
+def test_a_stage_that_train_freezes_is_scored(standard_scores):
+    class FreezesStem(spellings.Network):
         def train(self, mode=True):
             super().train(mode)
             self.stem.requires_grad_(False)
             return self
 
     torch.manual_seed(0)
-    model = Frozen(nn.ReLU).double().eval().requires_grad_()
-    assert refusals(score(model), score(plain_network())) == set()
+    model = FreezesStem(nn.ReLU).double().eval().requires_grad_()
+    assert not refused_proxies(score_all(model), standard_scores)
     assert all(parameter.requires_grad for parameter in model.parameters())
 
 
-def language_model(vocabulary):
-    torch.manual_seed(0)
-    return nn.Sequential(nn.Embedding(vocabulary, 4), nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, vocabulary))
+def language_model(vocabulary_size):
+    embedding = nn.Embedding(vocabulary_size, 4)
+    return nn.Sequential(embedding, nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, vocabulary_size))
 
 
-TOKENS = torch.randint(5, (4, 5), generator=torch.Generator().manual_seed(0))
+@pytest.mark.parametrize("vocabulary_size", [5, 7])
+def test_logits_with_tokens_before_classes_ask_for_a_loss(vocabulary_size):
+    """With five words, the vocabulary is as long as a sentence, so the shapes alone would not tell."""
+    model = language_model(vocabulary_size)
+    assert_no_value(score_one(model, "snip", TOKENS, TOKENS), "not applicable", "`loss`")
 
+    def loss(logits, targets):
+        return functional.cross_entropy(logits.mT, targets)
 
-@pytest.mark.parametrize("vocabulary", [5, 7])
-def test_logits_with_tokens_before_classes_ask_for_a_loss(vocabulary):
-    model = language_model(vocabulary)
-    found = score(model, "snip", TOKENS, TOKENS)["snip"]
-    assert (found.status, "`loss`" in found.reason) == ("not applicable", True)
-
-    loss = functional.cross_entropy(model(TOKENS).mT, TOKENS)
-    wanted = sum((w * g).abs().sum().item() for w, g in plain_proxies.weight_gradients(loss, model))
-    by_loss = score(model, "snip", TOKENS, TOKENS, loss=lambda out, y: functional.cross_entropy(out.mT, y))
-    by_output = score(model, "snip", TOKENS, TOKENS, output=lambda out: out.mT)
-    assert [by_loss["snip"].value, by_output["snip"].value] == pytest.approx([wanted, wanted], rel=1e-5)
+    expected = pytest.approx(snip_by_autograd(loss(model(TOKENS), TOKENS), model), rel=1e-5)
+    assert score_one(model, "snip", TOKENS, TOKENS, loss=loss).value == expected
+    assert score_one(model, "snip", TOKENS, TOKENS, output=lambda logits: logits.mT).value == expected
 
 
 def test_a_segmentation_with_as_many_classes_as_rows_needs_no_loss():
-    torch.manual_seed(0)
-    model, masks = nn.Conv2d(3, 6, 1).double(), torch.randint(6, (12, 6, 6))
-    plain_proxies.assert_equals_plain(model, X, masks, 1e-9, ["snip"])
+    model = nn.Conv2d(3, 6, 1).double()
+    masks = torch.randint(6, (12, 6, 6))
+    plain_proxies.assert_equals_plain(model, IMAGES, masks, 1e-9, ["snip"])
 
 
-def test_token_ids_are_no_images():
+def test_token_ids_are_not_treated_as_images():
     model = nn.Sequential(*language_model(5), nn.Flatten(), nn.Linear(25, 3))
-    scores = score(model, list(PROXIES), TOKENS, Y[:4])
-    assert [name for name, found in scores.items() if found.status.breakdown] == []
-    assert all("token ids" in scores[name].reason for name in ("synflow", "synflow_bn", "zen", "vkdnw"))
+    scores = score_all(model, list(PROXIES), TOKENS, TARGETS[:4])
+    assert [name for name, score in scores.items() if score.status.breakdown] == []
+    for name in ("synflow", "synflow_bn", "zen", "vkdnw"):
+        assert_no_value(scores[name], "not applicable", "token ids")
     assert {scores[name].status for name in ("flops", "snip", "fisher", "nwot")} == {"ok"}
 
 
-@pytest.mark.parametrize("folded", [False, True])
-def test_windows_before_the_batch_give_a_reason(folded):
-    """There are as many windows as images."""
-    split = Call(lambda x: x.view(len(x), 12, 3, 3).transpose(0, 1).flatten(0, int(folded)))
-    join = Call(lambda x: x.view(12, -1, 9).transpose(0, 1).flatten(1))
-    model = nn.Sequential(split, nn.Linear(3, 3), nn.ReLU(), join, nn.Linear(108, 3))
-    for found in score(model, ["fisher", "nwot", "swap", "vkdnw"]).values():
-        assert (found.status, "first axis" in found.reason) == ("not applicable", True)
+@pytest.mark.parametrize("merges_axes", [False, True])
+def test_windows_before_the_batch_give_a_reason(merges_axes):
+    """There are as many windows as images, so the shapes alone would not tell."""
+
+    def split_into_windows(images):
+        windows_first = images.view(len(images), 12, 3, 3).transpose(0, 1)
+        return windows_first.flatten(0, 1) if merges_axes else windows_first
+
+    def join_windows(windows):
+        return windows.view(12, -1, 9).transpose(0, 1).flatten(1)
+
+    model = nn.Sequential(
+        Call(split_into_windows), nn.Linear(3, 3), nn.ReLU(), Call(join_windows), nn.Linear(108, 3)
+    )
+    for score in score_all(model, ["fisher", "nwot", "swap", "vkdnw"]).values():
+        assert_no_value(score, "not applicable", "first axis")
 
 
 def test_a_rectifier_across_the_batch_gives_a_reason_though_the_layers_keep_it_first():
-    rectify = Call(lambda x: x.transpose(0, 1).relu().transpose(0, 1))
-    model = nn.Sequential(nn.Conv2d(3, 12, 1), rectify, nn.Flatten(), nn.Linear(432, 3))
-    assert [found.status for found in score(model, ["nwot", "fisher"]).values()] == ["not applicable", "ok"]
+    transposed_relu = Call(lambda x: x.transpose(0, 1).relu().transpose(0, 1))
+    model = nn.Sequential(nn.Conv2d(3, 12, 1), transposed_relu, nn.Flatten(), nn.Linear(432, 3))
+    scores = score_all(model, ["nwot", "fisher"])
+    assert_no_value(scores["nwot"], "not applicable", "first axis")
+    assert scores["fisher"].status == "ok"
 
 
 def test_blocks_with_channels_last_give_a_reason():
     network = plain_network()
     network.blocks.append(Call(lambda x: x.permute(0, 2, 3, 1)))
     network.pooling = Call(lambda x: x.mean((1, 2)))
-    assert "(B, channels, positions)" in score(network, "az_expressivity")["az_expressivity"].reason
+    assert_no_value(score_one(network, "az_expressivity"), "not applicable", "(B, channels, positions)")
 
 
-def test_zen_looks_past_a_normalisation_of_the_pooled_features(plain_scores):
+def test_zen_looks_past_a_normalisation_of_the_pooled_features(standard_scores):
     network = plain_network()
-    network.pooling = nn.Sequential(
-        network.pooling, Call(lambda x: x.movedim(1, 3)), nn.LayerNorm(4).double()
-    )
-    assert refusals(score(network, "zen"), plain_scores) == set()
+    channels_to_end = Call(lambda x: x.movedim(1, 3))
+    network.pooling = nn.Sequential(network.pooling, channels_to_end, nn.LayerNorm(4).double())
+    assert not refused_proxies(score_all(network, "zen"), standard_scores)
 
 
-def test_a_network_that_takes_one_batch_size_is_scored_where_it_can_be(plain_scores):
+def test_a_network_that_takes_one_batch_size_is_scored_where_it_can_be(standard_scores):
     network = plain_network()
     network.end = Call(lambda x: x.view(12, 3))
-    scores = score(network, ["snip", "fisher", "nwot", "zen", "synflow"])
-    assert "runs on your batch" in scores.pop("synflow").reason
-    assert refusals(scores, plain_scores) == set()
+    scores = score_all(network, ["snip", "fisher", "nwot", "zen", "synflow"])
+    assert_no_value(scores.pop("synflow"), "not applicable", "runs on your batch")
+    assert not refused_proxies(scores, standard_scores)
 
 
-def test_synflow_passes_casts_and_constants_in_float32(plain_scores):
-    network, identity = plain_network().float(), torch.eye(3)
+def test_synflow_stays_in_float64_through_casts_and_float32_constants(standard_scores):
+    network = plain_network().float()
+    identity = torch.eye(3)
     network.end = Call(lambda x: x.float() @ identity)
-    assert refusals(score(network, "synflow"), plain_scores) == set()
+    assert not refused_proxies(score_all(network, "synflow"), standard_scores)
 
 
 def test_a_loss_may_read_what_the_pass_left_and_parameters_kept_earlier():
     network = plain_network()
+    network.dropout = nn.Identity()
     network.head.register_forward_pre_hook(lambda head, inputs: setattr(head, "features", inputs[0]))
-    network.dropout, weights = nn.Identity(), [network.head.weight]
+    penalised_weights = [network.head.weight]
 
     def loss(output, targets):
-        penalty = network.head.features.square().sum() + sum(weight.square().sum() for weight in weights)
-        return functional.cross_entropy(output, targets) + penalty
+        feature_penalty = network.head.features.square().sum()
+        weight_penalty = sum(weight.square().sum() for weight in penalised_weights)
+        return functional.cross_entropy(output, targets) + feature_penalty + weight_penalty
 
-    found = score(network, "snip", loss=loss)["snip"].value
+    score = score_one(network, "snip", loss=loss)
     assert not hasattr(network.head, "features")
-    gradients = plain_proxies.weight_gradients(loss(network(X), Y), network)
-    assert found == pytest.approx(sum((w * g).abs().sum().item() for w, g in gradients))
+    assert score.value == pytest.approx(snip_by_autograd(loss(network(IMAGES), TARGETS), network))
 
 
 def test_whatever_a_pass_changes_in_the_module_is_put_back():
-    class Counter:
+    class CallCounter:
         calls = 0
 
-    class Recorder(nn.Linear):
-        def forward(self, x):
-            self.history["inputs"].append(x)
+    class StatefulLinear(nn.Linear):
+        def __init__(self):
+            super().__init__(4, 3)
+            self.history = {"inputs": []}
+            self.counter = CallCounter()
+            self.total = torch.zeros(())
+            self.rng = torch.Generator()
+
+        def forward(self, inputs):
+            self.history["inputs"].append(inputs)
             self.counter.calls += 1
             self.total += 1
-            return super().forward(x) * self.total + torch.rand(3, generator=self.generator)
+            return super().forward(inputs) * self.total + torch.rand(3, generator=self.rng)
 
-    model, generator = Recorder(4, 3), torch.Generator()
-    model.history, model.counter, model.total = {"inputs": []}, Counter(), torch.zeros(())
-    model.generator, before = generator, generator.get_state()
-    alone, last = (score(model, names, X[:, 0, 0, :4])["snip"] for names in ("snip", ["synflow", "snip"]))
-    assert (alone.value, model.history, model.counter.calls, model.total) == (
-        last.value,
-        {"inputs": []},
-        0,
-        0,
-    )
-    assert torch.equal(model.generator.get_state(), before)
+    model = StatefulLinear()
+    rng_state = model.rng.get_state()
+    inputs = IMAGES[:, 0, 0, :4]
+    alone = score_one(model, "snip", inputs)
+    after_synflow = score_all(model, ["synflow", "snip"], inputs)["snip"]
+    assert alone.value == after_synflow.value
+    assert model.history == {"inputs": []}
+    assert model.counter.calls == 0
+    assert model.total == 0
+    assert torch.equal(model.rng.get_state(), rng_state)
 
 
 @pytest.mark.parametrize(
-    ("step", "is_fast"),
+    ("module", "takes_fast_path"),
     [
         (nn.ReLU(inplace=True), True),
         (nn.Hardswish(inplace=True), True),
@@ -325,20 +372,22 @@ def test_whatever_a_pass_changes_in_the_module_is_put_back():
         (Call(lambda x: x + torch.randn_like(x)), False),
     ],
 )
-def test_only_known_operations_take_the_fast_path(step, is_fast, monkeypatch):
-    network, calls, apply = plain_network(), [], Convolution.apply
-    network.stem[2] = step
-    monkeypatch.setattr(Convolution, "apply", lambda *arguments: calls.append(1) or apply(*arguments))
-    assert (score(network, "snip")["snip"].status, bool(calls)) == ("ok", is_fast)
+def test_only_known_operations_take_the_fast_path(module, takes_fast_path, monkeypatch):
+    fast_convolution = Mock(wraps=Convolution.apply)
+    monkeypatch.setattr(Convolution, "apply", fast_convolution)
+    network = plain_network()
+    network.stem[2] = module
+    assert score_one(network, "snip").status == "ok"
+    assert fast_convolution.called == takes_fast_path
 
 
-def test_a_network_that_fails_on_the_batch_is_an_error_of_its_own():
-    for found in score(nn.Linear(5, 3), ["flops", "snip", "synflow", "nwot"]).values():
-        assert (found.status, "the network fails on this batch" in found.reason) == ("error", True)
+def test_a_network_that_fails_on_the_batch_is_named_as_the_cause():
+    for score in score_all(nn.Linear(5, 3), ["flops", "snip", "synflow", "nwot"]).values():
+        assert_no_value(score, "error", "the network fails")
 
 
 class NoFloat64(TorchFunctionMode):
-    """Raises as Apple's MPS does."""
+    """Within `with`, making a float64 tensor raises the error that Apple's MPS gives."""
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         output = func(*args, **kwargs or {})
@@ -348,6 +397,7 @@ class NoFloat64(TorchFunctionMode):
 
 
 def test_a_device_without_float64_gets_one_message():
-    model, x = plain_network().float(), X.float()
+    model = plain_network().float()
+    images = IMAGES.float()
     with NoFloat64(), pytest.raises(harness.HarnessError, match=r"float64.*model\.cpu"):
-        score(model, x=x)
+        score_all(model, inputs=images)
