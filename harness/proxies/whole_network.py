@@ -156,9 +156,10 @@ def _compute_zen(probe: Probe, fast: bool) -> float:
     gaussian_like = probe.network.gaussian_sampler("zen", fast)
     copies = probe.reinitialised_tensors(gaussian_like)
     images = gaussian_like(probe.inputs)
-    noise = gaussian_like(probe.inputs)
+    # This comes before the first pass, because the network may write to its input.
+    perturbed_images = images + 0.01 * gaussian_like(probe.inputs)
     features = probe.last_feature_map(copies, images)
-    perturbed_features = probe.last_feature_map(copies, images + 0.01 * noise)
+    perturbed_features = probe.last_feature_map(copies, perturbed_images)
     distance = (features - perturbed_features).abs().double().sum().item() / len(images)
     if not distance:
         raise Degenerate("the features do not depend on the input")

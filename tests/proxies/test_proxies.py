@@ -24,7 +24,6 @@ from harness.spaces.nb201 import sized_network
 from harness.spaces.nb201.cell import to_text
 
 ALL_PROXIES = list(PROXIES)
-FULL_DEPTH = pytest.param(5, marks=pytest.mark.slow)
 
 
 def nb201_network(arch, cells_per_stage=1):
@@ -36,10 +35,10 @@ def score_one(model, inputs, targets, name):
     return harness.score_model(model, inputs, targets, name)[name]
 
 
-@pytest.mark.parametrize("cells_per_stage", [1, FULL_DEPTH])
+@pytest.mark.parametrize(("cells_per_stage", "side"), [(1, 16), pytest.param(5, 32, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("arch", cells.NAMED.values(), ids=cells.NAMED)
-def test_float32_equals_the_reference(arch, cells_per_stage):
-    assert_equals_plain(nb201_network(arch, cells_per_stage), *digits(16), tolerance=1e-3)
+def test_float32_equals_the_reference(arch, cells_per_stage, side):
+    assert_equals_plain(nb201_network(arch, cells_per_stage), *digits(16, side=side), tolerance=1e-3)
 
 
 def test_rounding_does_not_move_the_gradients_of_a_deep_network():
@@ -47,7 +46,7 @@ def test_rounding_does_not_move_the_gradients_of_a_deep_network():
     assert_equals_plain(harness.build("nb201", cells.DEEP), *digits(16), 1e-3, ["snip", "plain"])
 
 
-@pytest.mark.parametrize("cells_per_stage", [1, FULL_DEPTH])
+@pytest.mark.parametrize("cells_per_stage", [1, pytest.param(5, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("arch", cells.NAMED.values(), ids=cells.NAMED)
 def test_float64_equals_the_reference(arch, cells_per_stage):
     model = nb201_network(arch, cells_per_stage).double()

@@ -330,3 +330,9 @@ def test_zen_does_not_take_an_inner_pooling_for_the_last():
     body = [nn.Conv2d(3, 4, 1), squeeze_and_excite, nn.Conv2d(4, 1, 1)]
     model = nn.Sequential(*body, nn.Flatten(), nn.Linear(64, 3))
     assert_no_value(score_one(model, "zen"), "not applicable", "pooling")
+
+
+def test_a_network_that_overwrites_its_input_has_the_same_scores():
+    overwriting = nn.Sequential(nn.ReLU(inplace=True), small_network())
+    copying = nn.Sequential(nn.ReLU(), small_network())
+    assert score_values(overwriting) == pytest.approx(score_values(copying))

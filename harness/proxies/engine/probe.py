@@ -255,9 +255,7 @@ class Probe:
         result = run_pass(False)
         FALLBACKS[cause] += 1
         level = logging.WARNING if FALLBACKS[cause] == 1 else logging.DEBUG
-        _log.log(
-            level, "scoring with torch's own kernels, which are slower but give the same scores: %s", cause
-        )
+        _log.log(level, "scoring with torch's own kernels, which are slower but just as accurate: %s", cause)
         return result
 
 
