@@ -1,7 +1,14 @@
-"""asv's benchmarks. They need no download, and import the package only once they run."""
+"""These are asv's benchmarks. They need no download, and import the package only once they run."""
 
 
 class Timed:
-    """A few single calls, as each takes a good part of a second. Rounds alternate between the commits."""
+    """A timed benchmark is called only a few times, since each call takes a good part of a second.
 
-    number, repeat, rounds, warmup_time, timeout = 1, 3, 2, 0, 300
+    The attributes are asv's. Rounds alternate between the two commits.
+    """
+
+    number = 1
+    repeat = 3
+    rounds = 2
+    warmup_time = 0
+    timeout = 300

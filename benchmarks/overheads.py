@@ -1,4 +1,4 @@
-"""What a user waits for beside the networks: the intervals, the command's start, and shipped results."""
+"""These benchmarks time the work besides the networks: intervals, start-up and reusing shipped results."""
 
 from pathlib import Path
 from tempfile import mkdtemp
@@ -7,6 +7,8 @@ from . import Timed
 
 
 class Bootstrap(Timed):
+    """Compute the correlations of 2,000 scores with accuracies, and their bootstrap intervals."""
+
     def setup(self):
         import numpy as np
 
@@ -24,6 +26,8 @@ class Bootstrap(Timed):
 
 
 class StartUp(Timed):
+    """Start the command in a new process, and print its help."""
+
     def timeraw_help(self):
         # asv reads the time from standard output, so the help must not go there.
         return """
@@ -38,19 +42,19 @@ class StartUp(Timed):
 
 
 class Reuse(Timed):
-    """`run --reuse` on the quickstart's cells, with its worker's start and its check of 1%."""
+    """Run the quickstart's architectures with `--reuse`, which starts a worker and recomputes 1% of them."""
 
     repeat = 2
 
     def setup(self):
         self.folder = Path(mkdtemp(dir="."))
-        keys = (
+        suite_lines = (
             "benchmarks: [nb201/cifar10-analog]",
             "architectures: 120",
             "methods: [snip]",
             "timed_architectures: 1",
         )
-        (self.folder / "suite.yaml").write_text("\n".join(keys))
+        (self.folder / "suite.yaml").write_text("\n".join(suite_lines))
 
     def time_run(self):
         import harness

@@ -1,4 +1,4 @@
-"""The proxy engine: its time and memory on each space, and the Kendall that it gives."""
+"""These benchmarks measure the proxy engine's time and memory on each space, and its Kendall's τ."""
 
 from . import Timed
 
@@ -25,16 +25,18 @@ ARCHITECTURES = {
 PROXIES = ["grad_norm", "snip", "plain", "fisher", "grasp", "jacov", "synflow"]
 
 
-def _digits(size, side):
+def _digits(batch_size, side):
+    """Return the inputs and targets of a fixed batch of digit images, `side` pixels wide."""
     import torch
 
     from harness.data.images.image_sets import load_pool
 
-    batch = load_pool("digits").batch(size, seed=0, side=side)
+    batch = load_pool("digits").batch(batch_size, seed=0, side=side)
     return torch.tensor(batch.inputs), torch.tensor(batch.targets)
 
 
 def _score(space, arch, batch, proxies):
+    """Build and score one architecture, and raise if a proxy breaks down."""
     import harness
 
     scores = harness.score_model(harness.build(space, arch), *batch, proxies)
@@ -45,13 +47,17 @@ def _score(space, arch, batch, proxies):
 
 
 class Engine(Timed):
-    params, param_names = list(ARCHITECTURES), ["space"]
+    """Build one architecture of each space, and score it under seven proxies."""
+
+    params = list(ARCHITECTURES)
+    param_names = ["space"]
 
     def setup(self, space):
         from harness.spaces import SPACES
 
-        self.batch = _digits(16 if space in ("nb201", "nds") else 4, SPACES[space].image_size)
-        _score(space, ARCHITECTURES[space], self.batch, ["snip"])
+        batch_size = 16 if space in ("nb201", "nds") else 4
+        self.batch = _digits(batch_size, SPACES[space].image_size)
+        _score(space, ARCHITECTURES[space], self.batch, ["snip"])  # This warms up, and is not timed.
 
     def time_seven_proxies(self, space):
         _score(space, ARCHITECTURES[space], self.batch, PROXIES)
@@ -61,24 +67,31 @@ class Engine(Timed):
 
 
 class Correlation:
-    """On 40 fixed cells of the quickstart's benchmark."""
+    """Track each proxy's Kendall's τ on 40 fixed architectures of the quickstart's benchmark."""
 
-    params, param_names, unit, timeout = ["snip", "synflow", "nwot", "jacov"], ["proxy"], "Kendall τ", 300
+    params = ["snip", "synflow", "nwot", "jacov"]
+    param_names = ["proxy"]
+    unit = "Kendall τ"
+    timeout = 300
 
     def setup_cache(self):
+        """Return each proxy's τ. asv calls this once, and passes the result to `track_kendall`."""
         import numpy as np
         from scipy.stats import kendalltau
 
         from harness.data.benchmarks.registry import BENCHMARKS
         from harness.experiments.sample.experiment import draw_architectures
 
-        truth, batch = BENCHMARKS["nb201/cifar10-analog"].accuracies(), _digits(8, 32)
-        cells = draw_architectures(truth.index, 40, seed=0, development=False)
-        scores = [_score("nb201", cell, batch, self.params) for cell in cells]
-        values = {
-            name: np.nan_to_num([its[name].value for its in scores], nan=-np.inf) for name in self.params
-        }
-        return {name: float(kendalltau(values[name], truth[cells]).statistic) for name in self.params}
+        accuracies = BENCHMARKS["nb201/cifar10-analog"].accuracies()
+        archs = draw_architectures(accuracies.index, 40, seed=0, development=False)
+        batch = _digits(8, 32)
+        scores_by_arch = [_score("nb201", arch, batch, self.params) for arch in archs]
+        taus = {}
+        for name in self.params:
+            values = [scores[name].value for scores in scores_by_arch]
+            failures_last = np.nan_to_num(values, nan=-np.inf)
+            taus[name] = float(kendalltau(failures_last, accuracies[archs]).statistic)
+        return taus
 
     def track_kendall(self, taus, proxy):
         return taus[proxy]

@@ -1,16 +1,19 @@
-"""Fitting a ranker, on features of NAS-Bench-201's shape."""
+"""This benchmark fits a ranker, on random features of NAS-Bench-201's shape."""
 
 from . import Timed
 
 
 class ParzcFit(Timed):
+    """Fit ParZC to 78 labels, and predict 500 architectures."""
+
     def setup(self):
         import numpy as np
 
         from harness.rankers.parzc import Parzc
 
-        random = np.random.default_rng(0)
-        self.features, self.accuracies = random.random((500, 19, 12), np.float32), random.random(78)
+        rng = np.random.default_rng(0)
+        self.features = rng.random((500, 19, 12), np.float32)
+        self.accuracies = rng.random(78)
         self.ranker = Parzc(members=1, steps=200)
         self.ranker.warm_up()
 

@@ -1,12 +1,14 @@
-"""One step of each search method, on eight images of 28 pixels."""
+"""This benchmark takes one step of each one-shot optimizer, on eight images of 28 pixels."""
 
 from . import Timed
 
 
 class Step(Timed):
-    params, param_names = ["darts1", "darts2", "milenas", "zo-darts", "zo-darts+"], ["method"]
+    params = ["darts1", "darts2", "milenas", "zo-darts", "zo-darts+"]
+    param_names = ["method"]
 
     def setup(self, method):
+        """Build a supernet, its loss and the method's search state, and warm the kernels up."""
         import torch
 
         from harness.kernels.allocator import keep_freed_memory
@@ -16,17 +18,20 @@ class Step(Timed):
 
         keep_freed_memory()
         torch.manual_seed(0)
-        # A round of one step, so that each step of a zeroth-order method moves α too.
-        recipe = OPTIMIZERS[method](**{"round_steps": 1} if "zo" in method else {}).recipe(epochs=1)
-        supernet, alpha = Supernet(channels=1, classes=2), 0.001 * torch.randn(6, 5)
-        images, labels = torch.rand(8, 1, 28, 28), torch.arange(8) % 2
+        # With rounds of one step, every step of a zeroth-order method moves α too.
+        options = {"round_steps": 1} if method.startswith("zo-") else {}
+        recipe = OPTIMIZERS[method](**options).recipe(epochs=1)
+        supernet = Supernet(channels=1, classes=2)
+        alpha = 0.001 * torch.randn(6, 5)
+        images = torch.rand(8, 1, 28, 28)
+        targets = torch.arange(8) % 2
 
         def loss(weights, alpha):
-            return torch.nn.functional.cross_entropy(
-                supernet(images, weights, recipe.mixing(alpha, 0, 1)), labels
-            )
+            logits = supernet(images, weights, recipe.mixing(alpha, 0, 1))
+            return torch.nn.functional.cross_entropy(logits, targets)
 
-        self.rule, self.problem = recipe.rule, Problem(loss, loss, Sgd(0.025))
+        self.rule = recipe.rule
+        self.problem = Problem(loss, loss, Sgd(0.025))
         self.state = State(Weights.at_rest(supernet.initial_weights()), alpha, torch.optim.Adam([alpha]))
         self.problem.descend(self.state.weights, alpha)
 

@@ -1,4 +1,4 @@
-"""The fast recipe: one epoch of a compact network on the built-in digits."""
+"""This benchmark trains a compact network for one epoch on the built-in digits, with the fast recipe."""
 
 from pathlib import Path
 
@@ -8,11 +8,13 @@ from .proxies import ARCHITECTURES
 
 class FastRecipe(Timed):
     def setup(self):
+        """Prepare a training of one epoch at batch 32, which `time_epoch` runs."""
         from harness.data.images.image_sets import IMAGE_SETS
         from harness.training.jobs import Context, Job
         from harness.training.retraining import Retraining
 
-        data, context = IMAGE_SETS["digits"].dataset(), Context("cpu", Path("training.pt"))
+        data = IMAGE_SETS["digits"].dataset()
+        context = Context("cpu", Path("training.pt"))
         job = Job(
             data.train, data.val, data.classes, False, 1, 32, 0.005, 0, recipe="fast", skeleton="compact"
         )

@@ -1,4 +1,4 @@
-"""Seconds for a step of the supernet's weights on one core, beside NAS-Bench-201's own DARTS supernet.
+"""Time a step of the supernet's weights on one core, beside NAS-Bench-201's official DARTS supernet.
 
     pip install --no-deps xautodl==1.0.0
     python benchmarks/scripts/beside_xautodl.py
@@ -9,7 +9,6 @@ Both have three cells a stage, and take 32 colour images of 28 pixels.
 import sys
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,22 +19,28 @@ from harness.optimizers.one_shot.bilevel import Problem, Sgd, Weights, both_grad
 from harness.optimizers.one_shot.supernet import Supernet
 from harness.spaces.nb201.cell import CANDIDATES
 
-CASES, TARGET, TURNS = ("weight step", "pass with both gradients"), 3, 20
-IMAGES, LABELS = torch.rand(32, 3, 28, 28, generator=torch.Generator().manual_seed(0)), torch.arange(32) % 2
-# Forward and both adjoints, of two convolutions on each edge of nine cells and of the two reductions.
+CASES = ("weight step", "pass with both gradients")
+TARGET_SPEEDUP = 3
+TURNS = 20
+IMAGES = torch.rand(32, 3, 28, 28, generator=torch.Generator().manual_seed(0))
+TARGETS = torch.arange(32) % 2
+# There is a forward and two backward products for each convolution. Nine cells have a 3 × 3 and a 1 × 1
+# convolution on each of six edges, and two reduction blocks have three convolutions each.
 MULTIPLY_ADDS = 3 * len(IMAGES) * 28**2 * 16**2 * (9 * 6 * (9 + 1) + 2 * (4.5 + 9 + 0.5))
 Steps = list[Callable[[], object]]
+"""There is one function for each of the CASES."""
 
 
 @cache
-def ours(dtype: torch.dtype) -> Steps:
-    supernet, alpha = Supernet(channels=3, classes=2), 0.001 * torch.randn(6, 5)
+def harness_steps(dtype: torch.dtype) -> Steps:
+    """Build our supernet, once per process, and return a function that runs each case in this type."""
+    supernet = Supernet(channels=3, classes=2)
+    alpha = 0.001 * torch.randn(6, 5)
     weights = Weights.at_rest(supernet.initial_weights())
 
-    def loss(w: torch.Tensor, a: torch.Tensor) -> torch.Tensor:
-        return functional.cross_entropy(
-            supernet(*(x.to(dtype) for x in (IMAGES, w, a.softmax(1)))).float(), LABELS
-        )
+    def loss(weight_values: torch.Tensor, alpha: torch.Tensor) -> torch.Tensor:
+        logits = supernet(IMAGES.to(dtype), weight_values.to(dtype), alpha.softmax(1).to(dtype))
+        return functional.cross_entropy(logits.float(), TARGETS)
 
     def weight_step() -> None:
         nonlocal weights
@@ -45,37 +50,46 @@ def ours(dtype: torch.dtype) -> Steps:
 
 
 @cache
-def theirs() -> Steps:
+def xautodl_steps() -> Steps:
+    """Build xautodl's supernet, once per process, and return a function that runs each case."""
     from xautodl.models.cell_searchs.search_model_darts import TinyNetworkDarts
 
     model = TinyNetworkDarts(16, 3, 4, 2, CANDIDATES, affine=False, track_running_stats=False)
-    optimiser = torch.optim.SGD(model.get_weights(), 0.025, 0.9, weight_decay=3e-4, nesterov=True)
+    weight_optimizer = torch.optim.SGD(model.get_weights(), 0.025, 0.9, weight_decay=3e-4, nesterov=True)
 
-    def one_pass() -> None:
+    def forward_and_backward() -> None:
         model.zero_grad()
-        functional.cross_entropy(model(IMAGES)[1], LABELS).backward()
+        _, logits = model(IMAGES)
+        functional.cross_entropy(logits, TARGETS).backward()
 
     def weight_step() -> None:
-        """As its search script takes one, which computes α's gradient too."""
-        one_pass()
+        """Take a step as xautodl's search script does, which computes α's gradient too."""
+        forward_and_backward()
         torch.nn.utils.clip_grad_norm_(model.get_weights(), 5)
-        optimiser.step()
+        weight_optimizer.step()
 
-    return [weight_step, one_pass]
+    return [weight_step, forward_and_backward]
 
 
-def step(side: Callable[..., Steps], *arguments: Any) -> None:
-    *options, case = arguments
-    side(*options)[case]()
+def run_harness(dtype: torch.dtype, case_index: int) -> None:
+    harness_steps(dtype)[case_index]()
+
+
+def run_xautodl(case_index: int) -> None:
+    xautodl_steps()[case_index]()
 
 
 def main() -> int:
-    met, sides = [], [partial(step, ours, dtype) for dtype in (torch.float32, torch.bfloat16)]
-    for number, case in enumerate(CASES):
-        seconds = np.median(take_turns(partial(step, theirs), sides, [number] * (1 + TURNS)), 0)
-        met.append(report(case, seconds[:3], TARGET, MULTIPLY_ADDS))
-        report("  in bfloat16, which no search uses", seconds[[0, 1, 3]], TARGET)
-    return int(not all(met))
+    """Time each case on both supernets, and return the exit code: 1 if float32 misses a target."""
+    variants = [partial(run_harness, torch.float32), partial(run_harness, torch.bfloat16)]
+    targets_met = []
+    for case_index, case in enumerate(CASES):
+        seconds = np.median(take_turns(run_xautodl, variants, [case_index] * (1 + TURNS)), 0)
+        peer_seconds = seconds[:2]
+        float32_seconds, bfloat16_seconds = seconds[2:]
+        targets_met.append(report(case, peer_seconds, float32_seconds, TARGET_SPEEDUP, MULTIPLY_ADDS))
+        report("  in bfloat16, which no search uses", peer_seconds, bfloat16_seconds, TARGET_SPEEDUP)
+    return 0 if all(targets_met) else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Seconds and peak memory of `nas-harness evaluate` on ten columns; and on two, at ten times the rows.
+"""Measure the time and peak memory of `nas-harness evaluate` on wide and on long tables of scores.
 
     python benchmarks/scripts/evaluate_at_scale.py
 
@@ -14,17 +14,17 @@ import time
 import numpy as np
 import pandas as pd
 
-ROWS, TARGET_SECONDS = 15_625, 60
+ROWS = 15_625
+TARGET_SECONDS = 60
 
 
 def measure(rows: int, columns: int) -> float:
-    random = np.random.default_rng(0)
-    truth = pd.DataFrame(
-        {"accuracy": random.uniform(10, 95, rows), "params": random.integers(100, size=rows)}
-    )
+    """Evaluate a random table of scores in a new process, print its time and memory, and return the time."""
+    rng = np.random.default_rng(0)
+    truth = pd.DataFrame({"accuracy": rng.uniform(10, 95, rows), "params": rng.integers(100, size=rows)})
     truth.index = pd.Index([f"net-{number}" for number in range(rows)], name="arch")
     scores = pd.DataFrame(
-        {f"m{n}": truth.accuracy + random.normal(0, 5 * n, rows) for n in range(1, columns + 1)}
+        {f"m{number}": truth.accuracy + rng.normal(0, 5 * number, rows) for number in range(1, columns + 1)}
     )
     with tempfile.TemporaryDirectory() as folder:
         truth.to_csv(f"{folder}/truth.csv")
@@ -33,14 +33,15 @@ def measure(rows: int, columns: int) -> float:
         command = [sys.executable, "-m", "harness", "evaluate", "scores.csv", "--truth", "truth.csv"]
         subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - started
-    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    units_per_megabyte = 2**20 if sys.platform == "darwin" else 2**10  # macOS counts bytes, Linux kilobytes.
+    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / units_per_megabyte
     print(f"{rows:,} rows, {columns} columns: {seconds:.0f} s, {megabytes:,.0f} MB")
     return seconds
 
 
 if __name__ == "__main__":
-    # In order of size, because the system keeps only the highest peak.
-    _, seconds, _ = measure(ROWS, 2), measure(ROWS, 10), measure(10 * ROWS, 2)
-    sys.exit(int(seconds > TARGET_SECONDS))
+    # They run in order of size, because the system keeps only the highest peak of memory.
+    measure(ROWS, columns=2)
+    ten_column_seconds = measure(ROWS, columns=10)
+    measure(10 * ROWS, columns=2)
+    sys.exit(1 if ten_column_seconds > TARGET_SECONDS else 0)

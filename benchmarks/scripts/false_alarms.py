@@ -1,4 +1,4 @@
-"""How often `continuous.py` finds a slowdown in equal code, and whether it finds a planted one of 30%.
+"""Measure how often `continuous.py` reports a slowdown in equal code, and if it finds a planted one of 30%.
 
     python benchmarks/scripts/false_alarms.py FOLDER [asv's options]
 
@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,9 @@ from harness.commands.compare.speed import compare_speed
 from harness.core.defaults import TOLERANCE
 
 RUNS = 10
-SLOWED = {"harness/api.py": ["build", "score_model"], "harness/stats/bootstrap.py": ["correlate"]}
-AFFECTED = ("proxies.Engine.time", "overheads.Bootstrap.time")
-SLOWDOWN = """
+FUNCTIONS_TO_SLOW = {"harness/api.py": ["build", "score_model"], "harness/stats/bootstrap.py": ["correlate"]}
+AFFECTED_BENCHMARKS = ("proxies.Engine.time", "overheads.Bootstrap.time")
+SLOWDOWN_SOURCE = """
 def _slowed(function):
     from time import perf_counter, sleep
 
@@ -33,47 +34,69 @@ def _slowed(function):
 """
 
 
+class Timing(NamedTuple):
+    """A Timing compares one benchmark between two commits."""
+
+    ratio: float
+    is_alarm: bool
+    """This is True if the ratio was reported as a regression."""
+
+
 def git(folder: Path, *arguments: str) -> None:
     subprocess.run(["git", "-c", "user.name=asv", "-c", "user.email=", *arguments], cwd=folder, check=True)
 
 
-def prepare(folder: Path) -> None:
-    """Leaves HEAD~2 and HEAD~1 equal, and HEAD slower."""
+def prepare_clone(folder: Path) -> None:
+    """Clone this repository and add two commits, so that HEAD~2 and HEAD~1 are equal, and HEAD is slower."""
     git(Path(), "clone", "--quiet", ".", str(folder))
     git(folder, "commit", "--quiet", "--allow-empty", "--message", "The same")
-    for file, names in SLOWED.items():
+    for file, function_names in FUNCTIONS_TO_SLOW.items():
         with (folder / file).open("a") as source:
-            source.write(SLOWDOWN + "".join(f"{name} = _slowed({name})\n" for name in names))
+            source.write(SLOWDOWN_SOURCE)
+            for name in function_names:
+                source.write(f"{name} = _slowed({name})\n")
     git(folder, "commit", "--quiet", "--all", "--message", "Slower")
 
 
-def measure(
-    folder: Path, name: str, base: str, new: str, options: list[str]
-) -> dict[str, tuple[float, bool]]:
-    """By benchmark: its ratio, and whether that was called a regression."""
-    if not (kept := folder / "reports" / name).exists():
+def compare_commits(
+    folder: Path, run_name: str, base: str, new: str, options: list[str]
+) -> dict[str, Timing]:
+    """Compare two commits of the clone, unless that run is saved, and return each benchmark's timing."""
+    saved_run = folder / "reports" / run_name
+    if not saved_run.exists():
         script = [sys.executable, "benchmarks/scripts/continuous.py", base, new, *options]
         subprocess.run(script, cwd=folder, stdout=subprocess.DEVNULL, check=False)
-        shutil.move(folder / "reports/asv", kept)
-    findings = compare_speed(kept / "base.json", kept / "new.json", TOLERANCE)
-    return {
-        f.subject: (float(f.detail.removeprefix("× ")), f.verdict is Verdict.REGRESSION) for f in findings
-    }
+        shutil.move(folder / "reports/asv", saved_run)
+    timings = {}
+    for finding in compare_speed(saved_run / "base.json", saved_run / "new.json", TOLERANCE):
+        ratio = float(finding.detail.removeprefix("× "))
+        timings[finding.subject] = Timing(ratio, finding.verdict is Verdict.REGRESSION)
+    return timings
 
 
 def main(folder: Path, options: list[str]) -> int:
+    """Print the rate of false alarms, and return the exit code: 1 if the planted slowdown is missed."""
     if not folder.exists():
-        prepare(folder)
-    planted = measure(folder, "planted", "HEAD~1", "HEAD", options)
-    equal = [measure(folder, f"equal-{run}", "HEAD~2", "HEAD~1", options) for run in range(RUNS)]
-    ratios, alarms = np.array([list(run.values()) for run in equal]).transpose(2, 0, 1)
-    print(f"Equal code: alarms in {alarms.any(1).sum()} of {RUNS} runs, each of {alarms.shape[1]} timings")
+        prepare_clone(folder)
+    planted = compare_commits(folder, "planted", "HEAD~1", "HEAD", options)
+    equal_runs = [compare_commits(folder, f"equal-{run}", "HEAD~2", "HEAD~1", options) for run in range(RUNS)]
+
+    ratios = [timing.ratio for run in equal_runs for timing in run.values()]
+    runs_with_alarm = [run for run in equal_runs if any(timing.is_alarm for timing in run.values())]
+    print(
+        f"Equal code: alarms in {len(runs_with_alarm)} of {RUNS} runs, each of {len(equal_runs[0])} timings"
+    )
     print(f"The ratios' 50th, 95th, 99th and 100th percentiles: {np.percentile(ratios, [50, 95, 99, 100])}")
-    for name, (ratio, alarm) in planted.items():
-        print(
-            f"{'slowed' if name.startswith(AFFECTED) else 'equal':6} × {ratio:.2f} {'alarm' * alarm:5} {name}"
-        )
-    return int(not any(alarm for name, (_, alarm) in planted.items() if name.startswith(AFFECTED)))
+
+    is_caught = False
+    for name, timing in planted.items():
+        is_slowed = name.startswith(AFFECTED_BENCHMARKS)
+        code = "slowed" if is_slowed else "equal"
+        alarm = "alarm" if timing.is_alarm else ""
+        print(f"{code:6} × {timing.ratio:.2f} {alarm:5} {name}")
+        if is_slowed and timing.is_alarm:
+            is_caught = True
+    return 0 if is_caught else 1
 
 
 if __name__ == "__main__":

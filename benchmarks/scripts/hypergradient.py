@@ -1,8 +1,8 @@
-"""How well each rule's estimate points along the exact hypergradient, on OrganAMNIST.
+"""Measure how well each rule's estimate points along the exact hypergradient, on OrganAMNIST.
 
 python benchmarks/scripts/hypergradient.py
 
-The exact one is the derivative of the validation loss through the weight steps, by autograd.
+The exact hypergradient is the derivative of the validation loss through the weight steps, by autograd.
 Every rule starts from the same weights, and sees the same batches. α stays where a search starts.
 """
 
@@ -30,7 +30,8 @@ from harness.training.batches import Feed
 sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
 from plain_supernet import plain_logits  # The supernet's own kernels have no second derivative.
 
-ROUNDS, STEPS = 20, 4
+ROUNDS = 20
+STEPS = 4
 RULES = {
     "zo-darts": ZerothOrder(STEPS),
     "zo-darts, twin: authors": ZerothOrder(STEPS, matched=False),
@@ -41,35 +42,46 @@ RULES = {
 }
 
 
-class Bench:
-    """A supernet in training, with the same losses by our kernels and by plain ones."""
+class SupernetInTraining:
+    """This supernet gives each loss in two forms: by the fast kernels, and by twice differentiable ones."""
 
-    def __init__(self, skeleton: str, batch_size: int, rate: float) -> None:
+    def __init__(self, skeleton: str, batch_size: int, learning_rate: float) -> None:
         data = load_dataset("organamnist")
-        self.job = SearchJob(data.train, data.val, data.classes, False, 1, batch_size, rate, 0, recipe="fast")
+        self.job = SearchJob(
+            data.train, data.val, data.classes, False, 1, batch_size, learning_rate, 0, recipe="fast"
+        )
         self.feeds = [Feed.of(half, self.job, "cpu") for half in self.job.halves()]
         with seeded(0):
             self.supernet = Supernet(self.job.channels, data.classes, *depth_and_stride(skeleton, data.shape))
             self.alpha = 0.001 * torch.randn(len(EDGES), len(CANDIDATES))
-        self.weights, self.random = Weights.at_rest(self.supernet.initial_weights()), np.random.default_rng(0)
+        self.weights = Weights.at_rest(self.supernet.initial_weights())
+        self.rng = np.random.default_rng(0)
 
-    def draw(self) -> tuple[Problem, Problem]:
-        def plain(images, weights, probabilities):
+    def next_problems(self) -> tuple[Problem, Problem]:
+        """Sample a training and a validation batch, and return their losses in fast and in reference form."""
+        train_batch, valid_batch = [feed.draw(self.job.batch_size, self.rng) for feed in self.feeds]
+        sgd = Sgd(self.job.learning_rate)
+
+        def reference_network(images, weights, probabilities):
             return plain_logits(images, self.supernet.layers(weights), probabilities)
 
-        def loss(network, batch):
-            return lambda w, alpha: cross_entropy(network(batch[0], w, alpha.softmax(1)), batch[1])
+        def loss_on(batch, network):
+            images, targets = batch
+            return lambda weights, alpha: cross_entropy(network(images, weights, alpha.softmax(1)), targets)
 
-        batches = [feed.draw(self.job.batch_size, self.random) for feed in self.feeds]
-        sgd = Sgd(self.job.learning_rate)
-        return tuple(Problem(*(loss(its, batch) for batch in batches), sgd) for its in (self.supernet, plain))
+        def problem_for(network):
+            return Problem(loss_on(train_batch, network), loss_on(valid_batch, network), sgd)
 
-    def exact(self, problems: list[Problem]) -> torch.Tensor:
-        alpha, w = (tensor.clone().requires_grad_() for tensor in (self.alpha, self.weights.values))
-        weights = Weights(w, self.weights.momentum)
+        return problem_for(self.supernet), problem_for(reference_network)
+
+    def exact_hypergradient(self, problems: list[Problem]) -> torch.Tensor:
+        """Differentiate the last validation loss with respect to α, through one weight step per problem."""
+        alpha = self.alpha.clone().requires_grad_()
+        weights = Weights(self.weights.values.clone().requires_grad_(), self.weights.momentum)
         for problem in problems:
             loss = problem.train(weights.values, alpha)
-            weights = problem.sgd.step(weights, *torch.autograd.grad(loss, weights.values, create_graph=True))
+            (gradient,) = torch.autograd.grad(loss, weights.values, create_graph=True)
+            weights = problem.sgd.step(weights, gradient)
         return torch.autograd.grad(problems[-1].valid(weights.values, alpha), alpha)[0]
 
 
@@ -77,55 +89,66 @@ def cosine(first: torch.Tensor, second: torch.Tensor) -> float:
     return float(cosine_similarity(first.ravel(), second.ravel(), 0))
 
 
-def show(title: str, records: list[dict[str, float]]) -> None:
+def print_means(title: str, records: list[dict[str, float]]) -> None:
+    """Print each figure's mean over the records, with its 95% Student interval."""
     print(title)
     for name, values in pd.DataFrame(records).items():
         low, high = student_interval(values.to_numpy())
         print(f"  {name:40} {values.mean():+.3f} [{low:+.3f}, {high:+.3f}]", flush=True)
 
 
-def zeroth_order() -> None:
-    bench, records = Bench("compact", 32, 0.05), []
-    for number in range(ROUNDS):
-        own, plain = zip(*(bench.draw() for _ in range(STEPS)), strict=True)
+def compare_zeroth_order_rules() -> None:
+    """Print the mean cosine between each zeroth-order rule's estimate and the exact hypergradient."""
+    training = SupernetInTraining("compact", batch_size=32, learning_rate=0.05)
+    records = []
+    for round_number in range(ROUNDS):
+        fast_problems, reference_problems = zip(
+            *(training.next_problems() for _ in range(STEPS)), strict=True
+        )
         estimates = {}
         for name, rule in RULES.items():
-            alpha = bench.alpha.clone()
-            state = State(bench.weights, alpha, torch.optim.SGD([alpha], 0), steps=number * STEPS)
-            for problem in own:
+            # With a learning rate of zero α stays put, and the rule's estimate is left in its gradient.
+            alpha = training.alpha.clone()
+            state = State(training.weights, alpha, torch.optim.SGD([alpha], 0), steps=round_number * STEPS)
+            for problem in fast_problems:
                 state.advance(rule, problem)
             estimates[name] = alpha.grad
-        estimates["∇_α L_val alone"] = alpha_gradient(own[-1].valid, state.weights.values, bench.alpha)
-        exact = bench.exact(plain)
+        last_valid_loss = fast_problems[-1].valid
+        estimates["∇_α L_val alone"] = alpha_gradient(last_valid_loss, state.weights.values, training.alpha)
+        exact = training.exact_hypergradient(reference_problems)
         records.append({name: cosine(exact, estimate) for name, estimate in estimates.items()})
-        bench.weights = state.weights
-    show(f"Cosine with the exact hypergradient, over {ROUNDS} rounds of {STEPS} steps", records)
+        training.weights = state.weights
+    print_means(f"Cosine with the exact hypergradient, over {ROUNDS} rounds of {STEPS} steps", records)
 
 
-def second_order(skeleton: str, batch_size: int) -> None:
-    """The pull is how far a step of length one moves α towards the convolutions."""
-    bench, records = Bench(skeleton, batch_size, 0.1), []
-    convolutions = [CANDIDATES.index(name) for name in KERNEL_SIZES]
+def compare_darts_orders(skeleton: str, batch_size: int) -> None:
+    """Compare first- and second-order DARTS with the exact hypergradient through one weight step.
+
+    A hypergradient's "pull" is how far a step of length one moves α towards the convolutions.
+    """
+    training = SupernetInTraining(skeleton, batch_size, learning_rate=0.1)
+    convolution_columns = [CANDIDATES.index(name) for name in KERNEL_SIZES]
+    records = []
     for _ in range(ROUNDS):
         for _ in range(STEPS):
-            bench.weights = bench.draw()[0].descend(bench.weights, bench.alpha)
-        own, plain = bench.draw()
+            fast, _ = training.next_problems()
+            training.weights = fast.descend(training.weights, training.alpha)
+        fast, reference = training.next_problems()
+        darts_sgd = replace(reference.sgd, nesterov=False, clip=None)  # DARTS's look-ahead step has neither.
         estimates = {
-            "exact": bench.exact([replace(plain, sgd=replace(plain.sgd, nesterov=False, clip=None))]),
-            "darts2": SecondOrder().hypergradient(own, bench.weights, bench.alpha),
-            "darts1": alpha_gradient(own.valid, bench.weights.values, bench.alpha),
+            "exact": training.exact_hypergradient([replace(reference, sgd=darts_sgd)]),
+            "darts2": SecondOrder().hypergradient(fast, training.weights, training.alpha),
+            "darts1": alpha_gradient(fast.valid, training.weights.values, training.alpha),
         }
-        pulls = {
-            f"pull of {name}": -float(g[:, convolutions].sum() / g.norm()) for name, g in estimates.items()
-        }
-        records.append(
-            {"cosine of darts2 with exact": cosine(estimates["exact"], estimates["darts2"])} | pulls
-        )
-    show(f"One trial step at rate 0.1, skeleton {skeleton}, batch {batch_size}", records)
+        record = {"cosine of darts2 with exact": cosine(estimates["exact"], estimates["darts2"])}
+        for name, gradient in estimates.items():
+            record[f"pull of {name}"] = -float(gradient[:, convolution_columns].sum() / gradient.norm())
+        records.append(record)
+    print_means(f"One look-ahead step at rate 0.1, skeleton {skeleton}, batch {batch_size}", records)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    zeroth_order()
-    second_order("paper", 16)
-    second_order("compact", 32)
+    compare_zeroth_order_rules()
+    compare_darts_orders("paper", batch_size=16)
+    compare_darts_orders("compact", batch_size=32)

@@ -1,4 +1,4 @@
-"""Seconds that `nas-harness evaluate` takes to write a report of 100 methods on 300 architectures.
+"""Time `nas-harness evaluate` as it writes a report of 100 methods on 300 architectures.
 
     python benchmarks/scripts/many_methods.py
 
@@ -14,14 +14,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-METHODS, ARCHITECTURES, TARGET_SECONDS = 100, 300, 30
+METHODS = 100
+ARCHITECTURES = 300
+TARGET_SECONDS = 30
 
 
 def measure(folder: Path) -> float:
-    random = np.random.default_rng(0)
+    """Write random scores and accuracies to `folder`, and return the seconds that their report takes."""
+    rng = np.random.default_rng(0)
     names = pd.Index([f"network {number}" for number in range(ARCHITECTURES)], name="arch")
-    accuracies = random.uniform(10, 95, ARCHITECTURES)
-    scores = {f"method {number}": random.normal(accuracies, 5 + number) for number in range(METHODS)}
+    accuracies = rng.uniform(10, 95, ARCHITECTURES)
+    scores = {f"method {number}": rng.normal(accuracies, 5 + number) for number in range(METHODS)}
     pd.DataFrame({"accuracy": accuracies}, names).to_csv(folder / "truth.csv")
     pd.DataFrame(scores, names).to_csv(folder / "scores.csv")
     arguments = [
@@ -41,4 +44,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         seconds = measure(Path(scratch))
     print(f"{METHODS} methods on {ARCHITECTURES} architectures: {seconds:.1f} s, of {TARGET_SECONDS} allowed")
-    sys.exit(seconds > TARGET_SECONDS)
+    sys.exit(1 if seconds > TARGET_SECONDS else 0)

@@ -1,4 +1,4 @@
-"""Times a peer and us in one run, each in a process of its own on one thread.
+"""These functions time another project (the peer) and ours in one run, each in its own one-thread process.
 
 They take turns, so that a change in the machine's load strikes all alike. The peer runs twice: as it ships,
 and with the setting of the C library's allocator that we apply to our own processes.
@@ -18,49 +18,65 @@ import torch
 from harness.kernels.allocator import keep_freed_memory
 
 Work = Callable[[Any], object]
+"""This is a function to time. It takes one item, such as an architecture."""
 
 
-def take_turns(theirs: Work, ours: Sequence[Work], items: Iterable[Any]) -> np.ndarray:
-    """Seconds (items, sides): the peer, the peer with our allocator, and ours. The first item warms up."""
-    sides = [(theirs, False), (theirs, True), *((work, True) for work in ours)]
+def take_turns(peer: Work, our_variants: Sequence[Work], items: Iterable[Any]) -> np.ndarray:
+    """Run every contestant on each item in turn, and return the seconds, with one row per item.
+
+    The columns are the peer as it ships, the peer with our allocator setting, and each of our variants.
+    The first item only warms up, and has no row.
+    """
+    contestants = [partial(_time_call, peer, keep_memory=False), partial(_time_call, peer, keep_memory=True)]
+    contestants += [partial(_time_call, variant, keep_memory=True) for variant in our_variants]
+    spawn = multiprocessing.get_context("spawn")
+    rows = []
     with ExitStack() as stack:
-        pools = [
-            stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))) for _ in sides
-        ]
-        turns = [
-            [pool.submit(_seconds, *side, item).result() for pool, side in zip(pools, sides, strict=True)]
-            for item in items
-        ]
-    return np.array(turns[1:])
+        processes = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in contestants]
+        for item in items:
+            turns = zip(processes, contestants, strict=True)
+            rows.append([process.submit(contestant, item).result() for process, contestant in turns])
+    return np.array(rows[1:])
 
 
-def report(case: str, seconds: np.ndarray, target: float, multiply_adds: float = 0) -> bool:
-    """Prints one line, and returns whether the target is met against the peer as it ships."""
-    shipped, helped, own = seconds
-    share = f"; {multiply_adds / own / _best_rate():.0%} of the arithmetic limit" if multiply_adds else ""
-    print(
-        f"{case}: ours {own:.3f} s; theirs {shipped:.3f} s, {shipped / own:.2f}× (target {target:g}×); "
-        f"with our allocator {helped:.3f} s, {helped / own:.2f}×{share}"
+def report(
+    case: str, peer_seconds: np.ndarray, our_seconds: float, target_speedup: float, multiply_adds: float = 0
+) -> bool:
+    """Print one line of results, and return whether the target is met against the peer as it ships.
+
+    `peer_seconds` holds the peer's time as it ships, and with our allocator setting. If `multiply_adds` is
+    given, the line also says which share of the processor's best rate we reach.
+    """
+    as_shipped, with_allocator = peer_seconds
+    speedup = as_shipped / our_seconds
+    line = (
+        f"{case}: ours {our_seconds:.3f} s; theirs {as_shipped:.3f} s, "
+        f"{speedup:.2f}× (target {target_speedup:g}×); "
+        f"with our allocator {with_allocator:.3f} s, {with_allocator / our_seconds:.2f}×"
     )
-    return shipped / own >= target
+    if multiply_adds:
+        line += f"; {multiply_adds / our_seconds / _best_rate():.0%} of the arithmetic limit"
+    print(line)
+    return speedup >= target_speedup
 
 
 @cache
 def _best_rate() -> float:
-    """Multiply-adds a second on one thread, in the best of 50 large matrix products or convolutions."""
+    """Return the most multiply-adds per second that one thread reaches in large products and convolutions."""
     matrix = torch.randn(1024, 1024)
-    images, kernel = (
-        torch.randn(shape).to(memory_format=torch.channels_last)
-        for shape in ((16, 128, 18, 18), (128, 128, 3, 3))
-    )
-    cases = [
-        (1024**3, matrix.matmul, matrix),
-        (16**3 * kernel.numel(), partial(torch.conv2d, images), kernel),
-    ]
-    return max(count / _seconds(work, True, item) for count, work, item in cases * 50)
+    images = torch.randn(16, 128, 18, 18).to(memory_format=torch.channels_last)
+    kernel = torch.randn(128, 128, 3, 3).to(memory_format=torch.channels_last)
+    convolution_multiply_adds = 16**3 * kernel.numel()  # There are 16 outputs of 16 × 16 pixels.
+    rates = []
+    for _ in range(50):
+        rates.append(1024**3 / _time_call(matrix.matmul, matrix, keep_memory=True))
+        seconds = _time_call(partial(torch.conv2d, images), kernel, keep_memory=True)
+        rates.append(convolution_multiply_adds / seconds)
+    return max(rates)
 
 
-def _seconds(work: Work, keep_memory: bool, item: Any) -> float:
+def _time_call(work: Work, item: Any, keep_memory: bool) -> float:
+    """Return the seconds that work(item) takes on one thread. `keep_memory` applies our allocator setting."""
     torch.set_num_threads(1)
     if keep_memory:
         keep_freed_memory()
