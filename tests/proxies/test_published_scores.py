@@ -21,7 +21,7 @@ MIN_SPEARMAN = {
 
 @pytest.mark.usefixtures("data_folder")
 @pytest.mark.parametrize(
-    ("arch_count", "batch_size"), [(30, 16), pytest.param(200, 64, marks=pytest.mark.slow)]
+    ("arch_count", "batch_size"), [(30, 32), pytest.param(200, 64, marks=pytest.mark.slow)]
 )
 def test_ranks_agree_with_suite_zero(expected, arch_count, batch_size):
     published = expected("nb201_suite_zero_proxies").set_index("arch_str")
