@@ -56,8 +56,8 @@ def load_truths(sources: Sequence[Source], space: str | None, column: str | None
         raise HarnessError("give at least one truth.")
     benchmarks = [_built_in_benchmark(source) for source in sources]
     if all(benchmarks):  # No table is there for `space` and `column` to apply to.
-        for benchmark in filter(None, benchmarks):
-            if column or space not in (None, benchmark.space):
+        for benchmark in benchmarks:
+            if benchmark and (column or space not in (None, benchmark.space)):
                 raise HarnessError(
                     f"{benchmark.name} has its own space and column. Leave out --space and --column."
                 )
