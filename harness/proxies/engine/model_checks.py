@@ -333,7 +333,7 @@ def _all_zero_weights(model: nn.Module) -> dict[str, Tensor]:
         return {}
     # The answers are read in one transfer, so that a GPU is waited for only once.
     nonzero_flags = torch.stack([weight.any() for weight in weights.values()]).tolist()
-    zero_weights = {}
+    zero_weights: dict[str, Tensor] = {}
     for (name, weight), is_nonzero in zip(weights.items(), nonzero_flags, strict=True):
         if not is_nonzero:
             layer_name = name.rpartition(".")[0] or name
