@@ -1,4 +1,4 @@
-"""Installs the package with each dependency at the lower bound that pyproject.toml gives it.
+"""This script installs the package with each dependency at the lower bound that pyproject.toml gives it.
 
 `tox -e lowest` calls it. torch stays at the version that is installed.
 """
@@ -13,6 +13,7 @@ EXTRAS = ["cluster", "export", "llm"]
 
 
 def lowest_versions() -> list[str]:
+    """Return each requirement but torch, pinned to its lower bound."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     requirements = list(project["dependencies"])
     for extra in EXTRAS:

@@ -1,13 +1,15 @@
-"""The workers of a Dask cluster. Each of its threads drives a `Worker`, just as a local run does.
+"""A ClusterPool runs tasks on a Dask cluster. Each Dask thread drives a `Worker`, just as a local run does.
 
-Tasks carry their data and results come back to the caller, so no disk is shared.
+Tasks carry their data and results come back to the caller, so the machines need no shared disk.
 """
 
 import itertools
 import multiprocessing
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,80 +23,100 @@ from harness.execution.task import Result, Task
 from harness.execution.worker import Worker
 
 CONNECT_SECONDS = 15
-CENSUS_SECONDS = 2
-_this_thread = threading.local()
-_thread_numbers = itertools.count()
-"""They spread a Dask worker's threads over the GPUs that it sees."""
+SECONDS_BETWEEN_THREAD_COUNTS = 2
+_thread_state = threading.local()
+"""Each Dask thread keeps its `Worker` here, with the settings that the Worker was made for."""
+_worker_numbers = itertools.count()
+"""This counter numbers the Workers of one Dask process, to spread them over the GPUs that it sees."""
 
 
 class ClusterPool:
-    def __init__(self, address: str, device: str, most: int | None) -> None:
-        check_device_name(device)
-        self._client, self._request, self._most = _connect(address), device, most
-        self._threads, self._counted = 0, -float("inf")
+    """A ClusterPool offers the methods of a `LocalPool`, and runs the tasks on a Dask cluster.
+
+    Args:
+        address: The address of the Dask scheduler.
+        device_name: "auto", "cpu" or "cuda". Each of the cluster's machines resolves it for itself.
+        max_tasks: The number of tasks to keep under way. With None, it follows the size of the cluster.
+    """
+
+    def __init__(self, address: str, device_name: str, max_tasks: int | None) -> None:
+        check_device_name(device_name)
+        self._client = _connect(address)
+        self._device_name = device_name
+        self._max_tasks = max_tasks
+        self._thread_count = 0
+        self._counted_at = -float("inf")
         self.load = "on a cluster"
         try:
-            devices = self._survey()
+            devices = self._devices_of_dask_workers()
         except BaseException:
             self.close()
             raise
-        self.device = Device(
-            "cuda" if all(device.kind == "cuda" for device in devices) else "cpu",
-            "; ".join(sorted({device.hardware for device in devices})),
-        )
+        kind = "cuda" if all(device.kind == "cuda" for device in devices) else "cpu"
+        self.device = Device(kind, hardware="; ".join(sorted({device.hardware for device in devices})))
 
     @property
     def size(self) -> int:
-        """Twice its threads, so that none waits for the network."""
-        if time.monotonic() - self._counted > CENSUS_SECONDS:
-            before, self._counted = self._threads, time.monotonic()
-            self._threads = sum(self._ask(self._client.nthreads).values())
-            if before and not self._threads:
-                console.print("The cluster has no worker left. Waiting for one; Ctrl-C stops.")
-        return self._most or max(1, 2 * self._threads)
+        """Return how many tasks to keep under way: by default two a thread, to hide the network's delay."""
+        if time.monotonic() - self._counted_at > SECONDS_BETWEEN_THREAD_COUNTS:
+            had_threads = self._thread_count > 0
+            self._counted_at = time.monotonic()
+            with _reporting_lost_scheduler():
+                self._thread_count = sum(self._client.nthreads().values())
+            if had_threads and self._thread_count == 0:
+                console.print("The cluster has no worker left. Waiting for one; press Ctrl-C to stop.")
+        return self._max_tasks or max(1, 2 * self._thread_count)
 
     def run(self, task: Task) -> list[Result]:
+        """Send the task to the cluster, and wait for its results."""
         from distributed import KilledWorker
 
         try:
-            return self._ask(lambda: self._submit(task).result())
+            with _reporting_lost_scheduler():
+                arguments = task, self._device_name, _source_digest()
+                return self._client.submit(_run_in_dask_thread, *arguments, pure=False).result()
         except KilledWorker:
-            fault = Result(Status.CRASHED, reason="several of the cluster's workers died while they held it")
-            return [fault] * len(task.parameters())
+            reason = "several of the cluster's workers died while they were running this task"
+            return [Result(Status.CRASHED, reason=reason)] * len(task.parameters())
 
-    def rest(self) -> None:
-        """A worker that ran out of memory has been ended already, and the others are not ours to stop."""
+    def release_memory(self) -> None:
+        """Do nothing: a worker that ran out of memory has stopped, and the others may serve other runs."""
 
     def close(self) -> None:
         self._client.close(timeout=CONNECT_SECONDS)
 
-    def _submit(self, task: Task) -> Any:
-        return self._client.submit(_run, task, self._request, _fingerprint(), pure=False)
-
-    def _survey(self) -> list[Device]:
+    def _devices_of_dask_workers(self) -> list[Device]:
+        """Ask each Dask worker for its device, and raise if one of them cannot run this version's tasks."""
         if not self._client.nthreads():
-            console.print("The cluster has no worker yet. Waiting for one; Ctrl-C stops.")
+            console.print("The cluster has no worker yet. Waiting for one; press Ctrl-C to stop.")
             self._client.wait_for_workers(1)
-        answers = self._client.run(_examine, self._request, _fingerprint(), on_error="return")
-        for address, answer in answers.items():
-            if not isinstance(answer, Device):
-                remedy = " Install nas-harness there." * (not isinstance(answer, HarnessError))
-                raise HarnessError(f"the worker {address}: {answer}{remedy}")
-        return list(answers.values())
+        replies = self._client.run(
+            _check_version_and_choose_device, self._device_name, _source_digest(), on_error="return"
+        )
+        for address, reply in replies.items():
+            if isinstance(reply, HarnessError):
+                raise HarnessError(f"the worker {address}: {reply}")
+            if not isinstance(reply, Device):
+                raise HarnessError(f"the worker {address}: {reply} Install nas-harness there.")
+        return list(replies.values())
 
-    def _ask(self, question: Any) -> Any:
-        from distributed.client import ClosedClientError
 
-        try:
-            return question()
-        except (OSError, CancelledError, ClosedClientError) as error:
-            raise HarnessError(
-                f"the scheduler was lost ({type(error).__name__}). Finished results are stored, and the same "
-                "command resumes."
-            ) from None
+@contextmanager
+def _reporting_lost_scheduler() -> Iterator[None]:
+    """Turn the errors that Dask raises when its scheduler is gone into one HarnessError."""
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except (OSError, CancelledError, ClosedClientError) as error:
+        raise HarnessError(
+            f"the scheduler was lost ({type(error).__name__}). Finished results are stored, and the same "
+            "command resumes."
+        ) from None
 
 
 def _connect(address: str) -> Any:
+    """Return a Dask client that is connected to the scheduler at `address`."""
     try:
         from distributed import Client
     except ImportError:
@@ -108,25 +130,28 @@ def _connect(address: str) -> Any:
 
 
 @cache
-def _fingerprint() -> str:
-    """Of this package's source. Other code would put other numbers under our keys."""
+def _source_digest() -> str:
+    """Return a digest of this package's source code, as it is installed on this machine."""
     package = Path(__file__).parent.parent
     return digest(sorted(path.read_text(encoding="utf-8") for path in package.rglob("*.py")))
 
 
-def _examine(request: str, fingerprint: str) -> Device:
-    if fingerprint != _fingerprint():
+def _check_version_and_choose_device(device_name: str, client_source_digest: str) -> Device:
+    """Return this Dask worker's device. Refuse other code than the client's, which may give other numbers."""
+    if client_source_digest != _source_digest():
         raise HarnessError("a worker has another version of nas-harness. Install the same one everywhere.")
-    return choose_device(request)
+    return choose_device(device_name)
 
 
-def _run(task: Task, request: str, fingerprint: str) -> list[Result]:
-    """In one of a Dask worker's threads."""
-    if getattr(_this_thread, "purpose", None) != (request, fingerprint):
-        if hasattr(_this_thread, "worker"):
-            _this_thread.worker.close()
-        # Dask's nanny starts it as a daemon, which may have no children. Ours end when it does.
+def _run_in_dask_thread(task: Task, device_name: str, client_source_digest: str) -> list[Result]:
+    """Run the task on this thread's Worker. A client with other settings gets a new Worker."""
+    settings = device_name, client_source_digest
+    if getattr(_thread_state, "settings", None) != settings:
+        if hasattr(_thread_state, "worker"):
+            _thread_state.worker.close()
+        # Dask starts this process as a daemon, which may have no children. A Worker ends with it anyway.
         multiprocessing.current_process().daemon = False
-        _this_thread.worker = Worker(_examine(request, fingerprint).share(next(_thread_numbers)))
-        _this_thread.purpose = request, fingerprint
-    return _this_thread.worker.run(task.elsewhere())
+        device = _check_version_and_choose_device(device_name, client_source_digest)
+        _thread_state.worker = Worker(device.for_worker(next(_worker_numbers)))
+        _thread_state.settings = settings
+    return _thread_state.worker.run(task.elsewhere())

@@ -1,11 +1,12 @@
-"""Completes tasks: from the store where it can, and on workers where it must."""
+"""The Executor completes tasks: from the store where it can, and on workers where it must."""
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -16,20 +17,46 @@ from harness.execution.cluster import ClusterPool
 from harness.execution.freshness import FreshnessCheck
 from harness.execution.shipped import Shipped
 from harness.execution.store import Store
-from harness.execution.task import KeyedResults, Result, Task
+from harness.execution.task import Compute, KeyedResults, Result, Task, result_keys
 from harness.execution.worker_pool import LocalPool
 
-ATTEMPTS = 2
-"""How often one result is tried on its own before a passing fault is reported."""
-MAX_AT_ONCE = 2048
-MANY = 100
-"""Tasks that are worth a warning, if the user hoped to be spared them."""
-CROWDED = (Status.OUT_OF_MEMORY, Status.CRASHED)
-"""Faults that other workers may have caused. Linux kills a process that finds no memory."""
+MAX_ATTEMPTS = 2
+"""A result is tried this many times in a task of its own before its transient fault is reported."""
+MAX_CONCURRENT_TASKS = 2048
+MIN_UNSHIPPED_TO_WARN = 100
+"""A user who asked for shipped results is warned if this many tasks must run and none was shipped."""
+MEMORY_FAULTS = (Status.OUT_OF_MEMORY, Status.CRASHED)
+"""Other workers may have caused these faults. A crash counts, as Linux kills a process short of memory."""
 WorkerPool = LocalPool | ClusterPool
 
 
 class Executor:
+    """An Executor gives the results of tasks, and computes only those that are not known yet.
+
+    Use it as a context manager, which stops the workers on exit.
+
+    Args:
+        worker_pool: The workers that run the tasks.
+        store: The store in which results are looked up and saved. With None, nothing is kept.
+        cpu_pool: Other workers, for tasks that have no use for the GPUs of `worker_pool`.
+        shipped: The results that came with the package. They are used where the store has none.
+
+    Example:
+        >>> from harness.execution.machine import Device
+        >>> class Answer(Task):
+        ...     timeout_seconds = 60
+        ...
+        ...     def parameters(self):
+        ...         return [{"task": "answer"}]
+        ...
+        ...     def run(self, device):
+        ...         return [Result(Status.OK, 42)]
+        >>> with Executor(LocalPool(Device("cpu", "a processor"), size=1), store=None) as executor:
+        ...     [[result]] = executor.complete([Answer()], "answers")
+        >>> result.value, result.hardware
+        (42, 'a processor')
+    """
+
     def __init__(
         self,
         worker_pool: WorkerPool,
@@ -37,22 +64,20 @@ class Executor:
         cpu_pool: LocalPool | None = None,
         shipped: Shipped | None = None,
     ) -> None:
-        """`cpu_pool` takes the tasks that have no use for GPUs. `shipped` is beneath `store`."""
+        self.worker_pool = worker_pool
+        self.device = worker_pool.device
+        self._store = store
+        self._cpu_pool = cpu_pool
         self._shipped = shipped
         self._freshness = FreshnessCheck(store) if store else None
-        self.worker_pool, self.device, self._store, self._cpu_pool = (
-            worker_pool,
-            worker_pool.device,
-            store,
-            cpu_pool,
-        )
-        self._threads = ThreadPoolExecutor(MAX_AT_ONCE)  # Each thread only waits on a worker.
-        self._faults: dict[str, Result] = {}  # Not stored, but not tried again in this run either.
-        self._announced: set[Status] = set()
+        self._threads = ThreadPoolExecutor(MAX_CONCURRENT_TASKS)  # Each thread only waits for a worker.
+        # These are never stored, but they are not tried again in this run either.
+        self._transient_faults: dict[str, Result] = {}
+        self._warned_statuses: set[Status] = set()
 
     @property
     def checkpoints(self) -> Path:
-        """The folder for tasks that resume."""
+        """Return the folder in which resumable tasks keep their checkpoints."""
         assert self._store
         return self._store.folder / "_checkpoints"  # The underscore hides it from pandas.read_parquet.
 
@@ -60,132 +85,218 @@ class Executor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker_pool in filter(None, (self.worker_pool, self._cpu_pool)):
-            worker_pool.close()
+        self.worker_pool.close()
+        if self._cpu_pool:
+            self._cpu_pool.close()
         self._threads.shutdown()
 
     def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
-        """Each task's results, in order. `timed` ones take turns on GPUs, where workers slow each other."""
-        keys = [[digest(parameters) for parameters in task.parameters()] for task in tasks]
-        known = self._faults | self._load_current(tasks, keys, description)
-        if self._shipped:
-            found = self._shipped.load(key for its in keys for key in its if key not in known)
-            check = partial(
-                self._compute, description=f"{description} (checking the shipped)", halvings=0, store=None
-            )
-            self._shipped.check(tasks, keys, found, check)
-            if not found and sum(its[0] not in known for its in keys) >= MANY:
-                warn(f"{description}: none of these were shipped, so all are computed here.")
-            known |= found
-        claimed, remaining = set(known), []
-        for task, its_keys in zip(tasks, keys, strict=True):
-            if missing := [position for position, key in enumerate(its_keys) if key not in claimed]:
-                part = task.only(missing)
-                remaining.append(self._freshness.resumed(part) if self._freshness else part)
-                claimed.update(its_keys)
-        if remaining:
-            in_turn = timed and self.device.kind == "cuda"
-            halvings = MAX_AT_ONCE.bit_length() if in_turn else 0  # Enough to leave any pool one worker.
-            known |= self._compute(remaining, description, halvings, self._store)
-        return [[known[key] for key in its_keys] for its_keys in keys]
+        """Look up or compute the results of the tasks, and save the new ones in the store.
 
-    def _load_current(
-        self, tasks: Sequence[Task], keys: list[list[str]], description: str
+        Args:
+            tasks: The work. A result that several tasks share is computed once.
+            description: The title of the progress bar.
+            timed: True if the tasks measure seconds. On GPUs, where workers slow each other, they then run
+                one at a time.
+
+        Returns:
+            One list of results for each task, in the order of `tasks`. A result that failed is among them,
+            with its status and reason.
+        """
+        keys_by_task = [result_keys(task) for task in tasks]
+        known = self._transient_faults | self._load_stored(tasks, keys_by_task, description)
+        known |= self._load_shipped(tasks, keys_by_task, known, description)
+        remaining = self._remaining_tasks(tasks, keys_by_task, known)
+        if remaining:
+            one_at_a_time = timed and self.device.kind == "cuda"
+            known |= self._compute(remaining, description, self._store, one_at_a_time)
+        return [[known[key] for key in keys] for keys in keys_by_task]
+
+    def _load_stored(
+        self, tasks: Sequence[Task], keys_by_task: list[list[str]], description: str
     ) -> dict[str, Result]:
-        """Return the stored results, but for those of users' code that has changed since."""
+        """Return the tasks' stored results by key, except those whose plug-ins have changed since."""
         if not (self._store and self._freshness):
             return {}
-        stored = self._store.load(key for task_keys in keys for key in task_keys)
-        check = partial(self._compute, description=f"{description} (checking)", halvings=0, store=None)
-        stale = self._freshness.stale_keys(tasks, stored, check)
-        return {key: result for key, result in stored.items() if key not in stale}
+        stored = self._store.load(chain.from_iterable(keys_by_task))
+        compute = self._compute_without_saving(f"{description} (checking)")
+        stale_keys = self._freshness.stale_keys(tasks, stored, compute)
+        return {key: result for key, result in stored.items() if key not in stale_keys}
+
+    def _load_shipped(
+        self,
+        tasks: Sequence[Task],
+        keys_by_task: list[list[str]],
+        known: Mapping[str, Result],
+        description: str,
+    ) -> dict[str, Result]:
+        """Return the shipped results for the keys that are not in `known`, after checking a sample."""
+        if not self._shipped:
+            return {}
+        shipped = self._shipped.load(key for key in chain.from_iterable(keys_by_task) if key not in known)
+        compute = self._compute_without_saving(f"{description} (checking shipped results)")
+        self._shipped.check(tasks, keys_by_task, shipped, compute)
+        if not shipped and sum(keys[0] not in known for keys in keys_by_task) >= MIN_UNSHIPPED_TO_WARN:
+            warn(f"{description}: none of these were shipped, so all are computed here.")
+        return shipped
+
+    def _compute_without_saving(self, description: str) -> Compute:
+        return partial(self._compute, description=description, store=None)
+
+    def _remaining_tasks(
+        self, tasks: Sequence[Task], keys_by_task: list[list[str]], known: Mapping[str, Result]
+    ) -> list[Task]:
+        """Narrow each task to the results that are neither known nor computed by an earlier task."""
+        covered_keys = set(known)
+        remaining = []
+        for task, keys in zip(tasks, keys_by_task, strict=True):
+            missing_positions = [position for position, key in enumerate(keys) if key not in covered_keys]
+            if not missing_positions:
+                continue
+            narrowed = task.only(missing_positions)
+            if self._freshness:
+                narrowed = self._freshness.without_stale_checkpoint(narrowed)
+            remaining.append(narrowed)
+            covered_keys.update(keys)
+        return remaining
 
     def _compute(
-        self, tasks: list[Task], description: str, halvings: int, store: Store | None
+        self, tasks: list[Task], description: str, store: Store | None, one_at_a_time: bool = False
     ) -> dict[str, Result]:
-        """What ran short of memory goes round again on half as many workers, down to one."""
+        """Run the tasks on workers, save their results in `store` if there is one, and return them by key.
+
+        The work goes in rounds. Results that ran short of memory are postponed to the next round, which has
+        half as many workers. In a round with one worker nothing is postponed, so that round is the last.
+        """
+        worker_pool = self._choose_worker_pool(tasks)
+        # This many halvings leave one worker, whatever the size of the pool.
+        halvings = MAX_CONCURRENT_TASKS.bit_length() if one_at_a_time else 0
         computed: dict[str, Result] = {}
-        done, total = 0, len(tasks)
-        worker_pool = (
-            self.worker_pool if any(task.uses_gpu for task in tasks) else self._cpu_pool or self.worker_pool
-        )
-        with progress(description) as update, closing(_Unsaved(store)) as unsaved:
-            update(done, total)
+        done_count = 0
+        task_count = len(tasks)
+        with progress(description) as update, closing(_WriteBuffer(store)) as write_buffer:
+            update(done_count, task_count)
             while tasks:
-                alone, again = worker_pool.size >> halvings <= 1, []
-                for task, results in self._round(worker_pool, tasks, halvings, alone):
-                    put_off = [
-                        n for n, result in enumerate(results) if result.status in CROWDED and not alone
-                    ]
-                    pairs = enumerate(zip(task.parameters(), results, strict=True))
-                    outcome = [pair for position, pair in pairs if position not in put_off]
-                    computed |= {digest(parameters): result for parameters, result in outcome}
+                is_last_round = worker_pool.size // 2**halvings <= 1
+                next_round = []
+                for task, results in self._run_round(worker_pool, tasks, halvings, is_last_round):
+                    final, postponed_positions = _split_off_postponed(task, results, is_last_round)
+                    computed |= {digest(parameters): result for parameters, result in final}
                     if store and self._freshness:
-                        unsaved.add(task, self._freshness.rows(task, outcome))
-                    self._announce(results)
-                    again += [task.only(put_off)] if put_off else []
-                    update(done := done + (not put_off), total)
-                if tasks := again:
+                        write_buffer.add(task, self._freshness.rows_to_save(task, final))
+                    self._warn_of_new_failures(results)
+                    if postponed_positions:
+                        next_round.append(task.only(postponed_positions))
+                    else:
+                        done_count += 1
+                    update(done_count, task_count)
+                tasks = next_round
+                if next_round:
                     halvings += 1
-                    worker_pool.rest()
-        self._faults |= {key: result for key, result in computed.items() if result.status.is_transient}
+                    worker_pool.release_memory()
+        for key, result in computed.items():
+            if result.status.is_transient:
+                self._transient_faults[key] = result
         return computed
 
-    def _round(
-        self, worker_pool: WorkerPool, tasks: list[Task], halvings: int, alone: bool
+    def _choose_worker_pool(self, tasks: list[Task]) -> WorkerPool:
+        if self._cpu_pool and not any(task.uses_gpu for task in tasks):
+            return self._cpu_pool
+        return self.worker_pool
+
+    def _run_round(
+        self, worker_pool: WorkerPool, tasks: list[Task], halvings: int, is_last_round: bool
     ) -> Iterator[tuple[Task, list[Result]]]:
-        waiting, running = deque(tasks), dict[Future[list[Result]], Task]()
+        """Run the tasks on 1 / 2**halvings of the workers, and yield each with its results as it ends."""
+        waiting = deque(tasks)
+        running: dict[Future[list[Result]], Task] = {}
         while waiting or running:
-            finished = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
-            ended = [(running.pop(future), future) for future in finished]
-            while len(running) < max(1, worker_pool.size >> halvings) and waiting:
+            # The time-out lets a cluster's new workers get work before any task ends.
+            done_futures = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
+            finished = [(running.pop(future), future) for future in done_futures]
+            # The workers get their next tasks first, so that they do not idle while results are saved.
+            while len(running) < max(1, worker_pool.size // 2**halvings) and waiting:
                 task = waiting.popleft()
-                running[self._threads.submit(self._persevere, worker_pool, task, alone)] = task
-            yield from ((task, future.result()) for task, future in ended)
+                running[self._threads.submit(_run_with_retries, worker_pool, task, is_last_round)] = task
+            for task, future in finished:
+                yield task, future.result()
 
-    def _persevere(
-        self, worker_pool: WorkerPool, task: Task, alone: bool, attempts: int = ATTEMPTS
-    ) -> list[Result]:
-        """Run a task, then each result that met a passing fault alone, so that a fault costs only one."""
-        results = worker_pool.run(task)
-        attempts -= len(results) == 1
-        return [
-            self._persevere(worker_pool, task.only([position]), alone, attempts)[0]
-            if result.status.is_transient and attempts and (alone or result.status not in CROWDED)
-            else result
-            for position, result in enumerate(results)
-        ]
-
-    def _announce(self, results: list[Result]) -> None:
-        """Say at once when work starts to break down, so that a doomed run can be stopped early."""
+    def _warn_of_new_failures(self, results: list[Result]) -> None:
+        """Warn of the first failure of each status at once, so that the user can stop a doomed run early."""
         for result in results:
-            if result.status.breakdown and result.status not in self._announced:
-                self._announced.add(result.status)
-                warn(f"a result failed ({result.status}: {result.reason}). Going on with the others.")
+            if result.status.breakdown and result.status not in self._warned_statuses:
+                self._warned_statuses.add(result.status)
+                warn(f"a result failed ({result.status}: {result.reason}). The run goes on with the others.")
 
 
-class _Unsaved:
-    """Gathers results into files: every 2 s at first, slowing to once a minute on a long run."""
+def _is_postponed(result: Result, is_last_round: bool) -> bool:
+    """Tell whether the result ran short of memory, and can be tried in a later round with fewer workers."""
+    return result.status in MEMORY_FAULTS and not is_last_round
+
+
+def _split_off_postponed(
+    task: Task, results: list[Result], is_last_round: bool
+) -> tuple[KeyedResults, list[int]]:
+    """Return the task's final results with their parameters, and the positions of the postponed results."""
+    final = []
+    postponed_positions = []
+    for position, (parameters, result) in enumerate(zip(task.parameters(), results, strict=True)):
+        if _is_postponed(result, is_last_round):
+            postponed_positions.append(position)
+        else:
+            final.append((parameters, result))
+    return final, postponed_positions
+
+
+def _run_with_retries(
+    worker_pool: WorkerPool, task: Task, is_last_round: bool, attempts_left: int = MAX_ATTEMPTS
+) -> list[Result]:
+    """Run a task, and then retry each result that met a transient fault in a task of its own.
+
+    A crash or a time-out fails all of a task's results. Retried apart, only the result at fault is lost.
+    """
+    first_results = worker_pool.run(task)
+    if len(first_results) == 1:  # A run of several results does not count, as any of them may be at fault.
+        attempts_left -= 1
+    results = []
+    for position, result in enumerate(first_results):
+        if result.status.is_transient and attempts_left > 0 and not _is_postponed(result, is_last_round):
+            result = _run_with_retries(worker_pool, task.only([position]), is_last_round, attempts_left)[0]
+        results.append(result)
+    return results
+
+
+class _WriteBuffer:
+    """A _WriteBuffer gathers results, so that the store gets a few large files and not many small ones.
+
+    It saves every 2 s at first, and slows to once a minute on a long run.
+    """
 
     def __init__(self, store: Store | None) -> None:
         self._store = store
-        self._results: KeyedResults = []
-        self._finished: list[Task] = []
-        self._started = self._flushed = time.monotonic()
+        self._rows: KeyedResults = []
+        self._finished_tasks: list[Task] = []
+        self._started_at = self._flushed_at = time.monotonic()
 
-    def add(self, task: Task, results: KeyedResults) -> None:
-        self._results += results
-        if results and not any(result.status.is_transient for _, result in results):
-            self._finished.append(task)
+    def add(self, task: Task, rows: KeyedResults) -> None:
+        """Take a task's rows for the store, and save all gathered rows if it is time to."""
+        self._rows += rows
+        if rows and not any(result.status.is_transient for _, result in rows):
+            self._finished_tasks.append(task)
         now = time.monotonic()
-        if now - self._flushed > min(60, max(2, (now - self._started) / 20)):
+        seconds_between_saves = min(60, max(2, (now - self._started_at) / 20))
+        if now - self._flushed_at > seconds_between_saves:
             self.flush()
 
     def flush(self) -> None:
+        """Save the gathered rows, and only then let the finished tasks delete their checkpoints."""
         if self._store:
-            self._store.save(self._results)
-            for task in self._finished:
+            self._store.save(self._rows)
+            for task in self._finished_tasks:
                 task.tidy()
-        self._results, self._finished, self._flushed = [], [], time.monotonic()
+        self._rows = []
+        self._finished_tasks = []
+        self._flushed_at = time.monotonic()
 
-    close = flush
+    def close(self) -> None:
+        self.flush()

@@ -1,8 +1,8 @@
-"""Keeps stale results of users' code from being served.
+"""This module keeps the store from serving results of a plug-in that has changed since they were computed.
 
-A key holds a plug-in's source, but not its data, its environment, or the packages and the engine beneath it.
-So stored results count only if the files that the plug-in read are unchanged, and if a few of them come out
-the same when they are computed again.
+A result's key covers the plug-in's source code, but not its data, its environment, or the packages and the
+engine beneath it. So stored results count as current only if the files that the plug-in read are unchanged,
+and if a few of the results come out the same when they are computed again. Otherwise they are stale.
 """
 
 from collections import defaultdict
@@ -20,183 +20,242 @@ from harness.core.status import Status
 from harness.execution.history import PluginHistory
 from harness.execution.reads import Files, collecting_reads
 from harness.execution.store import Store
-from harness.execution.task import Compute, KeyedResults, PluginCode, Result, Task
+from harness.execution.task import Compute, KeyedResults, PluginCode, Result, Task, result_keys
 
-MIN_CHECKED, MAX_CHECKED = 2, 10
-"""Within these limits, a quarter of the results that one run stored for one method are checked."""
-SAME_MACHINE_TOLERANCE, OTHER_MACHINE_TOLERANCE = 1e-5, 1e-3
-"""Shares of a result's largest number. Another processor or torch version rounds differently."""
+# Within these limits, a quarter of the results that one run stored for one method are computed again.
+MIN_CHECKED = 2
+MAX_CHECKED = 10
+# These are shares of a result's largest number. Another processor or torch version rounds differently.
+SAME_MACHINE_TOLERANCE = 1e-5
+OTHER_MACHINE_TOLERANCE = 1e-3
 AnyTask = TypeVar("AnyTask", bound=Task)
 
 
-class Entry(NamedTuple):
-    """One result of users' code, and the task that computes it."""
+class PluginEntry(NamedTuple):
+    """A PluginEntry stands for one result that depends on plug-ins, and says how to compute it."""
 
     key: str
-    code: frozenset[PluginCode]
+    plugins: frozenset[PluginCode]
     task: Task
     position: int
+    """This is the index of the result among those of `task`."""
 
 
 class FreshnessCheck:
+    """A FreshnessCheck finds the stale results in a store. It checks each result at most once in a run."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._histories: dict[str, PluginHistory] = {}
-        self._checked: set[str] = set()
+        self._checked_keys: set[str] = set()
 
     def stale_keys(self, tasks: Sequence[Task], stored: Mapping[str, Result], compute: Compute) -> set[str]:
-        """Return the keys in `stored` whose results must be computed again. `compute` must store nothing."""
-        entries = _entries(tasks)
-        rehearsals = _entries([rehearsal for task in tasks for rehearsal in task.rehearsals()])
-        rehearsals = [entry for entry in rehearsals if entry.key not in self._checked]
+        """Compute a sample of the stored results and all rehearsals again, to find out which are stale.
+
+        Args:
+            tasks: The tasks whose results are wanted.
+            stored: Their results in the store, by key.
+            compute: Runs the tasks of the check. It must not save their results.
+
+        Returns:
+            The keys of the results that depend on plug-ins, and have no stored result that can be trusted.
+        """
+        entries = _plugin_entries(tasks)
+        rehearsals = _plugin_entries([rehearsal for task in tasks for rehearsal in task.rehearsals()])
+        rehearsals = [entry for entry in rehearsals if entry.key not in self._checked_keys]
         stored = {**stored, **self._store.load(entry.key for entry in rehearsals)}
 
-        def is_current(entry: Entry) -> bool:
-            return entry.key in stored and stored[entry.key].revision >= self._last_change(entry.code)
+        unchecked = [entry for entry in entries if self._needs_check(entry, stored)]
+        checks = _sample_to_check(unchecked, stored) + rehearsals
+        fresh = compute(_tasks_for(checks)) if checks else {}
+        completed = [entry for entry in checks if not fresh[entry.key].status.is_transient]
+        for entry in completed:
+            if self._is_current(entry, stored) and not _results_agree(fresh[entry.key], stored[entry.key]):
+                self._record_change(entry.plugins)
 
-        unchecked = [
-            entry
-            for entry in entries
-            if is_current(entry)
-            and entry.task.is_cheap_to_repeat
-            and entry.key not in self._checked
-            and stored[entry.key].revision != self._store.revision
-        ]
-        chosen = _sample(unchecked, stored) + rehearsals
-        fresh = compute(_tasks_of(chosen)) if chosen else {}
-        answered = [entry for entry in chosen if not fresh[entry.key].status.is_transient]
-        for entry in answered:
-            if is_current(entry) and not _agree(fresh[entry.key], stored[entry.key]):
-                self._note_change(entry.code)
-
+        # The check saves the files that the plug-ins read, and new rehearsals for later runs to compare with.
         rows: KeyedResults = []
-        for entry in answered:
-            self._checked.add(entry.key)
-            rows += self.file_rows(fresh[entry.key].reads)
+        for entry in completed:
+            self._checked_keys.add(entry.key)
+            rows += self.rows_for_files(fresh[entry.key].reads)
         for entry in rehearsals:
-            if not is_current(entry):
-                rows += self.rows(entry.task, [(entry.task.parameters()[0], fresh[entry.key])])
+            if not self._is_current(entry, stored):
+                rows += self.rows_to_save(entry.task, [(entry.task.parameters()[0], fresh[entry.key])])
         self._store.save(rows)
 
-        # Code that cannot run today, as when its data file is gone, cannot vouch for its stored results.
-        unverified = {entry.code for entry in chosen} - {entry.code for entry in answered}
-        doubtful = {entry.key for entry in entries if any(code <= entry.code for code in unverified)}
-        self._checked |= {entry.key for entry in unchecked} - doubtful
-        return {entry.key for entry in entries if entry.key in doubtful or not is_current(entry)}
+        # A plug-in that cannot run today, as when its data file is gone, cannot confirm its stored results.
+        unconfirmed_plugins = {entry.plugins for entry in checks} - {entry.plugins for entry in completed}
+        unconfirmed_keys = set()
+        for entry in entries:
+            if any(plugins <= entry.plugins for plugins in unconfirmed_plugins):
+                unconfirmed_keys.add(entry.key)
+        self._checked_keys |= {entry.key for entry in unchecked} - unconfirmed_keys
+        return unconfirmed_keys | {entry.key for entry in entries if not self._is_current(entry, stored)}
 
-    def resumed(self, task: Task) -> Task:
-        """Return the task as it must run, so that it takes up no checkpoint of code that has changed."""
-        revision = max(map(self._last_change, task.plugin_code()))
+    def without_stale_checkpoint(self, task: Task) -> Task:
+        """Return a form of the task that ignores any checkpoint from before its plug-ins last changed."""
+        revision = max(self._last_change(plugins) for plugins in task.plugin_code())
         return task.since(revision) if revision else task
 
-    def rows(self, task: Task, outcome: KeyedResults) -> KeyedResults:
-        """Return what to save for some of a task's new results: these, and the files that they rest on."""
-        own_keys, rows = {entry.key for entry in _entries([task])}, []
-        if not own_keys:
-            return outcome
-        for parameters, result in outcome:
+    def rows_to_save(self, task: Task, results: KeyedResults) -> KeyedResults:
+        """Return the store's rows for some new results of a task.
+
+        A result that depends on plug-ins is stamped with this run's revision, and comes with rows that record
+        the files that the plug-ins read.
+        """
+        plugin_keys = {entry.key for entry in _plugin_entries([task])}
+        if not plugin_keys:
+            return results
+        rows = []
+        for parameters, result in results:
             if result.status.is_transient:
                 continue  # It is not stored, and neither is the absence of a file that it needed.
-            revision = self._store.revision if digest(parameters) in own_keys else 0
-            rows += [*self.file_rows(result.reads), (parameters, replace(result, revision=revision))]
+            revision = self._store.revision if digest(parameters) in plugin_keys else 0
+            rows += self.rows_for_files(result.reads)
+            rows.append((parameters, replace(result, revision=revision)))
         return rows
 
-    def file_rows(self, reads: dict[str, Files] | None) -> KeyedResults:
-        """Return what to save for the files that plug-ins have read."""
+    def rows_for_files(self, files_by_version: dict[str, Files] | None) -> KeyedResults:
+        """Add the files that each plug-in read to its history, and return the store's rows for new ones."""
         rows = []
-        for version, files in (reads or {}).items():
-            rows += self._history(version).note_files(files)
+        for version, files in (files_by_version or {}).items():
+            rows += self._history(version).add_files(files)
         return rows
 
-    def _last_change(self, code: frozenset[PluginCode]) -> int:
-        return max((self._history(part.version).last_change(code) for part in code), default=0)
+    def _is_current(self, entry: PluginEntry, stored: Mapping[str, Result]) -> bool:
+        """Tell whether the entry has a stored result that is no older than its plug-ins' last change."""
+        return entry.key in stored and stored[entry.key].revision >= self._last_change(entry.plugins)
 
-    def _note_change(self, code: frozenset[PluginCode]) -> None:
-        self._history(min(code).version).note_change(code)
-        names = " with ".join(sorted(part.name for part in code))
+    def _needs_check(self, entry: PluginEntry, stored: Mapping[str, Result]) -> bool:
+        """Tell whether the stored result seems current, but is from an earlier run and is still unchecked."""
+        return (
+            self._is_current(entry, stored)
+            and entry.task.is_cheap_to_repeat
+            and entry.key not in self._checked_keys
+            and stored[entry.key].revision != self._store.revision
+        )
+
+    def _last_change(self, plugins: frozenset[PluginCode]) -> int:
+        """Return the revision of the run that last found these plug-ins changed, or 0 if none did."""
+        return max((self._history(plugin.version).last_change(plugins) for plugin in plugins), default=0)
+
+    def _record_change(self, plugins: frozenset[PluginCode]) -> None:
+        """Mark the earlier results of this combination of plug-ins as stale, and tell the user."""
+        # One history is enough, because `_last_change` consults those of all the plug-ins.
+        self._history(min(plugins).version).record_change(plugins)
+        names = " with ".join(sorted(plugin.name for plugin in plugins))
         console.print(
             f"The stored results of {names} differ from fresh ones, so all are computed again. Something "
             "that the code depends on has changed, or it draws random numbers without the seed."
         )
 
     def _history(self, version: str) -> PluginHistory:
+        """Return a plug-in's history. On first use, load it and check the plug-in's files for edits."""
         if version not in self._histories:
-            self._histories[version] = history = PluginHistory(self._store, version)
-            if path := history.find_edited_file():
-                console.print(f"{path} has changed, so the results that rest on it are computed again.")
+            history = PluginHistory(self._store, version)
+            self._histories[version] = history
+            edited_path = history.check_for_edited_file()
+            if edited_path:
+                console.print(
+                    f"{edited_path} has changed, so the results that depend on it are computed again."
+                )
         return self._histories[version]
 
 
 @contextmanager
 def kept_fresh(task: AnyTask, folder: Path) -> Iterator[AnyTask]:
-    """Yield `task` as it must run in this process, where its checkpoint stands in for a store.
+    """Check the plug-ins of a resumable task that runs in this process, with no executor and no store.
 
-    If it rests on users' code, what is known of that code is kept in `folder`.
+    Args:
+        task: The task, whose checkpoint may have been written before its plug-ins changed.
+        folder: The folder in which the rehearsals and histories of its plug-ins are kept.
+
+    Yields:
+        A form of the task that ignores a stale checkpoint. Run it inside the `with` block, so that the files
+        that its plug-ins read are recorded.
     """
     if not task.rehearsals():
         yield task
         return
     store = Store(folder)
     check = FreshnessCheck(store)
-    check.stale_keys([task], {}, _compute_here)
+    check.stale_keys([task], {}, _compute_in_this_process)  # This records any change in the histories.
     with collecting_reads() as reads:
         try:
-            yield cast(AnyTask, check.resumed(task))
+            yield cast(AnyTask, check.without_stale_checkpoint(task))
         finally:
-            store.save(check.file_rows(reads))
+            store.save(check.rows_for_files(reads))
 
 
-def _compute_here(tasks: list[Task]) -> dict[str, Result]:
+def _compute_in_this_process(tasks: list[Task]) -> dict[str, Result]:
+    """Run tasks of one result each on the CPU, and return the results by key."""
     results = {}
     for task in tasks:
         with collecting_reads() as reads:
             (result,) = task.run("cpu")
-        results[digest(*task.parameters())] = replace(result, reads=reads)
+        (key,) = result_keys(task)
+        results[key] = replace(result, reads=reads)
     return results
 
 
-def _entries(tasks: Sequence[Task]) -> list[Entry]:
-    """List each distinct result that rests on users' code."""
+def _plugin_entries(tasks: Sequence[Task]) -> list[PluginEntry]:
+    """List each distinct result of the tasks that depends on a plug-in."""
     entries = {}
     for task in tasks:
-        if any(all_code := task.plugin_code()):
-            for position, (parameters, code) in enumerate(zip(task.parameters(), all_code, strict=True)):
-                if code:
-                    key = digest(parameters)
-                    entries[key] = Entry(key, code, task, position)
+        plugins_by_result = task.plugin_code()
+        if not any(plugins_by_result):
+            continue
+        for position, (parameters, plugins) in enumerate(
+            zip(task.parameters(), plugins_by_result, strict=True)
+        ):
+            if plugins:
+                key = digest(parameters)
+                entries[key] = PluginEntry(key, plugins, task, position)
     return list(entries.values())
 
 
-def _sample(entries: list[Entry], stored: Mapping[str, Result]) -> list[Entry]:
-    """Draw from each method, each run and each status, so that sound results cannot hide stale ones.
+def _sample_to_check(entries: list[PluginEntry], stored: Mapping[str, Result]) -> list[PluginEntry]:
+    """Draw entries from each method, each run and each status, so that sound results cannot hide stale ones.
 
-    Every error is tried again, because an edit is often meant to mend just those.
+    Every stored error is drawn, because an edit is often meant to fix just those.
     """
-    groups, task_order = defaultdict(list), dict[int, int]()
+    # All methods are drawn in one random order of the tasks, so they share the work on an architecture.
+    sort_key_by_task: dict[int, int] = {}
+    groups = defaultdict(list)
     for entry in entries:
-        # One order of the tasks serves all methods, which then share the work on an architecture.
-        task_order.setdefault(id(entry.task), derive_seed("freshness", entry.key))
+        sort_key_by_task.setdefault(id(entry.task), derive_seed("freshness", entry.key))
         result = stored[entry.key]
-        groups[entry.code, entry.position, result.revision, result.status].append(entry)
+        groups[entry.plugins, entry.position, result.revision, result.status].append(entry)
+
     sample = []
     for (*_, status), group in groups.items():
-        count = len(group) if status is Status.ERROR else min(max(len(group) // 4, MIN_CHECKED), MAX_CHECKED)
-        sample += sorted(group, key=lambda entry: task_order[id(entry.task)])[:count]
+        shuffled = sorted(group, key=lambda entry: sort_key_by_task[id(entry.task)])
+        if status is Status.ERROR:
+            sample += shuffled
+        else:
+            sample += shuffled[: min(max(len(group) // 4, MIN_CHECKED), MAX_CHECKED)]
     return sample
 
 
-def _tasks_of(entries: list[Entry]) -> list[Task]:
-    by_task = defaultdict(list)
+def _tasks_for(entries: list[PluginEntry]) -> list[Task]:
+    """Return the entries' tasks, each narrowed to the results that the entries stand for."""
+    entries_by_task = defaultdict(list)
     for entry in entries:
-        by_task[id(entry.task)].append(entry)
-    return [group[0].task.only([entry.position for entry in group]) for group in by_task.values()]
+        entries_by_task[id(entry.task)].append(entry)
+    tasks = []
+    for task_entries in entries_by_task.values():
+        positions = [entry.position for entry in task_entries]
+        tasks.append(task_entries[0].task.only(positions))
+    return tasks
 
 
-def _agree(fresh: Result, stored: Result) -> bool:
-    if fresh.status is not stored.status:
+def _results_agree(fresh: Result, stored: Result) -> bool:
+    """Tell whether two results have the same status and, up to rounding, the same numbers.
+
+    Where there are `values`, `value` is ignored: it is only their total, or the seconds that they took.
+    """
+    if fresh.status is not stored.status or fresh.numbers.shape != stored.numbers.shape:
         return False
-    # Where there are `values`, `value` is only their total or the seconds that they took.
-    new, old = (np.asarray(r.value if r.values is None else r.values) for r in (fresh, stored))
     tolerance = SAME_MACHINE_TOLERANCE if fresh.machine == stored.machine else OTHER_MACHINE_TOLERANCE
-    scale = np.abs(old[np.isfinite(old)]).max(initial=0)
-    return new.shape == old.shape and np.allclose(new, old, rtol=0, atol=tolerance * scale, equal_nan=True)
+    scale = np.abs(stored.numbers[np.isfinite(stored.numbers)]).max(initial=0)
+    return np.allclose(fresh.numbers, stored.numbers, rtol=0, atol=tolerance * scale, equal_nan=True)

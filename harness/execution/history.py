@@ -1,6 +1,6 @@
-"""What a store knows of each plug-in: the files that it read, and when it was found to have changed.
+"""A PluginHistory holds what a store knows of a plug-in: the files that it read, and when it changed.
 
-These records are rows of the store, so they survive an interrupted run and travel with a merge.
+The records are rows of the store, so they survive an interrupted run and are kept when stores are merged.
 """
 
 import json
@@ -11,64 +11,85 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.reads import ABSENT, WRITTEN, Files, file_digest
 from harness.execution.store import Store
-from harness.execution.task import Parameters, PluginCode, Result
+from harness.execution.task import KeyedResults, Parameters, PluginCode, Result
 
 
-class Record(NamedTuple):
+class HistoryRecord(NamedTuple):
+    """A HistoryRecord is one event in a plug-in's history. It is stored as JSON under these field names.
+
+    Attributes:
+        files: The digests of files that the plug-in read.
+        changed: None if the record only adds files. A list of plug-ins makes the earlier results stale that
+            depend on all of them. An empty list, written after a file was edited, makes all of this
+            plug-in's earlier results stale.
+    """
+
     files: Files
     changed: list[PluginCode] | None = None
-    """Earlier results that rest on all of this code are stale. If it is empty, all of the plug-in's are."""
 
 
 class PluginHistory:
-    """The records of one version of a plug-in, which stands for one text of its source."""
+    """A PluginHistory holds the records of one version of a plug-in, that is, of one text of its source."""
 
     def __init__(self, store: Store, version: str) -> None:
         self._store = store
         self._parameters: Parameters = {"task": "plug-in", "version": version}
         self._changes: list[tuple[int, frozenset[PluginCode]]] = []
-        self._files: set[tuple[str, str]] = set()
-        """The path and digest of each file that was read since the last change to one of them."""
+        """Each change has the revision of the run that found it, and the plug-ins that it concerns."""
+        self._known_files: set[tuple[str, str]] = set()
+        """This holds the path and digest of each file that was read since one of them was last edited."""
         for result in store.history(digest(self._parameters)):
-            self._apply(Record(**json.loads(str(result.details))), result.revision)
+            self._apply(HistoryRecord(**json.loads(str(result.details))), result.revision)
 
-    def last_change(self, code: Collection[PluginCode]) -> int:
-        """The revision from which results that rest on `code` are current, or 0 if it never changed."""
-        return max((revision for revision, changed in self._changes if changed.issubset(code)), default=0)
+    def last_change(self, plugins: Collection[PluginCode]) -> int:
+        """Return the revision from which results that depend on `plugins` are current, or 0 if all are."""
+        return max((revision for revision, changed in self._changes if changed.issubset(plugins)), default=0)
 
-    def note_change(self, code: frozenset[PluginCode]) -> None:
-        self._add(Record({}, sorted(code)))
+    def record_change(self, plugins: frozenset[PluginCode]) -> None:
+        """Save a record that makes the earlier results stale that depend on all of these plug-ins."""
+        self._save_and_apply(HistoryRecord(files={}, changed=sorted(plugins)))
 
-    def note_files(self, files: Files) -> list[tuple[Parameters, Result]]:
-        """Return the row to save for those of `files` that are new. It is saved along with the results."""
-        record = Record(dict(files.items() - self._files))
+    def add_files(self, files: Files) -> KeyedResults:
+        """Add the files that are new to the history, and return a row for the caller to save, if any are."""
+        new_files = dict(files.items() - self._known_files)
+        if not new_files:
+            return []
+        record = HistoryRecord(new_files)
         self._apply(record, self._store.revision)
-        return [self._row(record)] if record.files else []
+        return [self._as_row(record)]
 
-    def find_edited_file(self) -> str | None:
-        """Return a file that has changed since the plug-in read it, and note that its results are stale.
+    def check_for_edited_file(self) -> str | None:
+        """Look for a file that has changed since the plug-in read it. If there is one, record the change.
 
-        A file that is absent here says nothing: the results may come from another machine.
+        A file that is absent does not count as changed, since the results may come from another machine.
+
+        Returns:
+            The path of the first edited file, or None.
         """
-        written = {path for path, state in self._files if state == WRITTEN}
-        present = {path: WRITTEN if path in written else file_digest(path) for path, _ in self._files}
-        for path, state in sorted(self._files):
-            if present[path] not in (state, ABSENT, WRITTEN):
-                self._add(Record(files=present, changed=[]))
+        written_paths = {path for path, recorded in self._known_files if recorded == WRITTEN}
+        current_digests = {}
+        for path, _ in self._known_files:
+            current_digests[path] = WRITTEN if path in written_paths else file_digest(path)
+        for path, recorded in sorted(self._known_files):
+            if current_digests[path] not in (recorded, ABSENT, WRITTEN):
+                self._save_and_apply(HistoryRecord(files=current_digests, changed=[]))
                 return path
         return None
 
-    def _row(self, record: Record) -> tuple[Parameters, Result]:
+    def _as_row(self, record: HistoryRecord) -> tuple[Parameters, Result]:
+        """Wrap a record in a result of this run's revision, which is the form that the store keeps."""
         details = json.dumps(record._asdict())
         return self._parameters, Result(Status.OK, details=details, revision=self._store.revision)
 
-    def _add(self, record: Record) -> None:
-        self._store.save([self._row(record)])
+    def _save_and_apply(self, record: HistoryRecord) -> None:
+        self._store.save([self._as_row(record)])
         self._apply(record, self._store.revision)
 
-    def _apply(self, record: Record, revision: int) -> None:
+    def _apply(self, record: HistoryRecord, revision: int) -> None:
+        """Update the lists of changes and of known files with a record that the run `revision` wrote."""
         if record.changed is not None:
-            self._changes.append((revision, frozenset(map(PluginCode._make, record.changed))))
-            if not record.changed:
-                self._files.clear()
-        self._files.update(record.files.items())
+            plugins = frozenset(PluginCode(name, version) for name, version in record.changed)
+            self._changes.append((revision, plugins))
+            if not plugins:  # A file was edited, and the record has the new digests of all files.
+                self._known_files.clear()
+        self._known_files.update(record.files.items())

@@ -1,4 +1,4 @@
-"""What this machine has: its device, and room for how many workers."""
+"""This module finds out which device this machine has, and how many workers it has room for."""
 
 import os
 import platform
@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import loky
 import psutil
@@ -16,75 +17,134 @@ from harness.core.errors import HarnessError, unknown
 DEVICES = ("auto", "cpu", "cuda")
 IDLE_WORKER_MEGABYTES = 500
 CPU_INFO = Path("/proc/cpuinfo")
-# A container's memory limit does not show in the machine's own figures.
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+"""These files hold a container's memory limit, which does not show in the machine's own figures."""
+
+
+class Gpu(NamedTuple):
+    id: str
+    """The id selects this GPU in CUDA_VISIBLE_DEVICES."""
+    name: str
 
 
 @dataclass(frozen=True)
 class Device:
+    """A Device is the hardware that tasks run on: the processor alone, or with one or more GPUs.
+
+    Attributes:
+        kind: The torch device, "cpu" or "cuda".
+        hardware: The names of the GPUs and the processor, as results and reports give them.
+        gpus: The GPUs that may be used.
+    """
+
     kind: str
-    """"cpu" or "cuda"."""
     hardware: str
-    gpus: tuple[tuple[str, str], ...] = ()
-    """Each one's entry for CUDA_VISIBLE_DEVICES, and its name."""
+    gpus: tuple[Gpu, ...] = ()
 
     def describe(self) -> str:
         return f"{self.hardware} ({self.kind}, torch {version('torch')})"
 
-    def share(self, worker: int) -> "Device":
-        """What one worker gets: the GPUs go round."""
-        return _on_gpus([self.gpus[worker % len(self.gpus)]]) if self.gpus else self
+    def for_worker(self, worker_number: int) -> "Device":
+        """Return the device of one worker. The GPUs are dealt out in turn, one to each worker."""
+        if not self.gpus:
+            return self
+        return _cuda_device([self.gpus[worker_number % len(self.gpus)]])
 
 
-def check_device_name(request: str) -> None:
-    if request == "mps":
+def check_device_name(name: str) -> None:
+    """Raise a HarnessError unless `name` is one of DEVICES."""
+    if name == "mps":
         raise HarnessError("Apple's MPS has no float64, which the proxies need. Use --device cpu.")
-    if request not in DEVICES:
-        raise unknown("device", request, DEVICES)
+    if name not in DEVICES:
+        raise unknown("device", name, DEVICES)
 
 
-def choose_device(request: str) -> Device:
-    check_device_name(request)
-    if request != "cpu" and (names := _gpu_names()):
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        entries = visible.replace(" ", "").split(",") if visible else map(str, range(len(names)))
-        return _on_gpus(list(zip(entries, names, strict=False)))
-    if request == "cuda":
+def choose_device(name: str) -> Device:
+    """Resolve the value of --device on this machine.
+
+    Args:
+        name: "cpu", "cuda", or "auto", which takes the GPUs if torch finds any.
+
+    Returns:
+        The processor, or all the visible GPUs.
+
+    Example:
+        >>> choose_device("cpu").kind
+        'cpu'
+    """
+    check_device_name(name)
+    gpus = [] if name == "cpu" else _visible_gpus()
+    if gpus:
+        return _cuda_device(gpus)
+    if name == "cuda":
         raise HarnessError(
             f"torch {version('torch')} finds no GPU. Use --device cpu, or install a CUDA build of torch."
         )
     return Device("cpu", _processor())
 
 
-def _on_gpus(gpus: list[tuple[str, str]]) -> Device:
-    names = " and ".join(dict.fromkeys(name for _, name in gpus))
-    return Device("cuda", f"{names} with {_processor()}", tuple(gpus))
-
-
 def count_cores() -> int:
-    """Those that this process may use."""
+    """Return the number of cores that this process may use."""
     return loky.cpu_count()
 
 
-def count_workers(request: int | None, device: Device, task_megabytes: int) -> int:
-    """One a core, as far as the free memory goes; or one a GPU. An explicit request stands."""
-    if request is not None:
-        if request < 1:
-            raise HarnessError(f"the number of workers must be at least 1, not {request}.")
-        return request
+def count_workers(requested: int | None, device: Device, task_megabytes: int) -> int:
+    """Decide how many workers to start.
+
+    Args:
+        requested: The number that the user asked for, if any. It is used as it is.
+        device: The device that they will run on.
+        task_megabytes: The memory that the largest task needs.
+
+    Returns:
+        By default, one worker for each GPU. Without GPUs, one for each core, as far as the free memory goes.
+
+    Example:
+        >>> count_workers(None, Device("cpu", "a processor"), task_megabytes=10**9)
+        1
+    """
+    if requested is not None:
+        if requested < 1:
+            raise HarnessError(f"the number of workers must be at least 1, not {requested}.")
+        return requested
     if device.gpus:
         return len(device.gpus)
-    return max(1, min(count_cores(), free_megabytes() // (IDLE_WORKER_MEGABYTES + task_megabytes)))
+    workers_that_fit = free_megabytes() // (IDLE_WORKER_MEGABYTES + task_megabytes)
+    return max(1, min(count_cores(), workers_that_fit))
 
 
 def busy_core_seconds() -> float:
-    """Spent by all the machine's processes since it started. Its rate of growth is the load."""
+    """Return the CPU seconds that all processes have used since boot. Their rate of growth is the load."""
     times = psutil.cpu_times()
     return times.user + times.system + getattr(times, "nice", 0)
 
 
+def free_megabytes() -> int:
+    """Return the memory that is still available, within the limit of the container if there is one."""
+    free_bytes = psutil.virtual_memory().available
+    for limit_file in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # The file is absent, or says "max".
+            limit_bytes = int(Path(limit_file).read_text())
+            free_bytes = min(free_bytes, limit_bytes - psutil.Process().memory_info().rss)
+    return free_bytes // 2**20
+
+
+def _cuda_device(gpus: list[Gpu]) -> Device:
+    distinct_names = dict.fromkeys(gpu.name for gpu in gpus)
+    return Device("cuda", f"{' and '.join(distinct_names)} with {_processor()}", tuple(gpus))
+
+
+def _visible_gpus() -> list[Gpu]:
+    """List the GPUs that torch finds, with the ids that they have in CUDA_VISIBLE_DEVICES if it is set."""
+    names = _gpu_names()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    ids = visible.replace(" ", "").split(",") if visible else [str(index) for index in range(len(names))]
+    return [Gpu(gpu_id, name) for gpu_id, name in zip(ids, names, strict=False)]
+
+
 def _gpu_names() -> list[str]:
-    if version("torch").endswith("+cpu"):  # Spares a run from the store the seconds that importing takes.
+    # Importing torch takes seconds, which a run that finds all its results in the store can do without.
+    if version("torch").endswith("+cpu"):
         return []
     import torch
 
@@ -92,25 +152,27 @@ def _gpu_names() -> list[str]:
     return [torch.cuda.get_device_name(index) for index in range(count)]
 
 
-def free_megabytes() -> int:
-    free = psutil.virtual_memory().available
-    for limit in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            free = min(free, int(Path(limit).read_text()) - psutil.Process().memory_info().rss)
-    return free // 2**20
-
-
 def _processor() -> str:
-    """With its generation, which a virtual machine leaves out of the name. Generations round differently."""
+    """Return the name of the processor, with its generation, since generations round differently.
+
+    A virtual machine leaves the generation out of the model name, so the family and model numbers are added.
+    """
     if platform.system() == "Darwin":  # platform.processor() is "arm" on every Apple chip.
         with suppress(OSError, subprocess.SubprocessError):
             return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
     with suppress(OSError, KeyError):
-        first, _, _ = CPU_INFO.read_text().partition("\n\n")
-        about = {
-            key.strip(): value.strip() for key, _, value in (n.partition(":") for n in first.splitlines())
-        }
-        if "CPU part" in about:
-            return f"ARM, implementer {about['CPU implementer']} part {about['CPU part']}"
-        return f"{about['model name']}, family {about['cpu family']} model {about['model']}"
+        info = _read_cpu_info()
+        if "CPU part" in info:
+            return f"ARM, implementer {info['CPU implementer']} part {info['CPU part']}"
+        return f"{info['model name']}, family {info['cpu family']} model {info['model']}"
     return platform.processor() or platform.machine()
+
+
+def _read_cpu_info() -> dict[str, str]:
+    """Return the fields that Linux lists for the first core."""
+    first_core, _, _ = CPU_INFO.read_text().partition("\n\n")
+    fields = {}
+    for line in first_core.splitlines():
+        name, _, value = line.partition(":")
+        fields[name.strip()] = value.strip()
+    return fields

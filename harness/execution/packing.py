@@ -1,4 +1,4 @@
-"""Writes the results that come with the package. tools/ship.py calls it."""
+"""This module writes the results that come with the package. tools/ship.py calls it."""
 
 import json
 from collections.abc import Iterable
@@ -11,41 +11,47 @@ import pyarrow.parquet as pq
 
 from harness.core.files import atomic
 from harness.core.hashing import digest
-from harness.execution.shipped import method_of, short_key
+from harness.execution.shipped import method_name, short_key
 from harness.execution.store import RESULT_COLUMNS, SCHEMA
 from harness.execution.task import Parameters, Result
 
 SHIPPED_TIERS = {"quickstart": "quick", "nb201": "cpu", "medical": "cpu"}
-"""By suite: those whose scores and fits come with the package."""
-BITS = 12
-"""Of each number in `values`. Those are most of the bytes, and the totals keep every bit."""
+"""This maps each suite whose scores and fits come with the package to the tier at which they do."""
+MANTISSA_BITS = 12
+"""Each number in a result's `values` keeps this many bits, since those numbers take most of the space."""
 METHODS_FIELD = b"methods"
-PACKED = pa.schema([("key", pa.uint64()), *(SCHEMA.field(n) for n in RESULT_COLUMNS if n != "revision")])
+PACKED_COLUMNS = [name for name in RESULT_COLUMNS if name != "revision"]
+PACKED_SCHEMA = pa.schema([("key", pa.uint64()), *(SCHEMA.field(name) for name in PACKED_COLUMNS)])
 
 
-def rounded(result: Result) -> Result:
-    """As it is shipped."""
+def round_for_shipping(result: Result) -> Result:
+    """Round the result's `values` to MANTISSA_BITS significant bits. Its `value` keeps every bit."""
     if result.values is None:
         return result
-    fractions, exponents = np.frexp(result.values)
-    return replace(result, values=np.ldexp(np.round(fractions * 2**BITS) / 2**BITS, exponents))
+    mantissas, exponents = np.frexp(result.values)
+    rounded_mantissas = np.round(mantissas * 2**MANTISSA_BITS) / 2**MANTISSA_BITS
+    return replace(result, values=np.ldexp(rounded_mantissas, exponents))
 
 
 def pack(results: Iterable[tuple[Parameters, Result]], path: Path) -> None:
-    """A method's results lie side by side, where they compress best."""
-    ordered = sorted(results, key=lambda pair: (method_of(pair[0]), pair[0].get("arch", "")))
-    rows = [
-        {name: getattr(rounded(result), name) for name in PACKED.names[1:]}
-        | {"key": short_key(digest(parameters))}
-        for parameters, result in ordered
-    ]
-    methods = {(method_of(its), its["version"]) for its, _ in ordered}
-    methods |= {(its["space"], its["space_version"]) for its, _ in ordered if "space" in its}
-    schema = PACKED.with_metadata({METHODS_FIELD: json.dumps(sorted(methods))})
-    with atomic(path) as partial:
+    """Write results to one small Parquet file, whose metadata names the version of each method and space."""
+    # The results of one method compress best side by side.
+    ordered = sorted(results, key=lambda pair: (method_name(pair[0]), pair[0].get("arch", "")))
+    rows = []
+    versions = set()
+    for parameters, result in ordered:
+        rounded = round_for_shipping(result)
+        row = {name: getattr(rounded, name) for name in PACKED_COLUMNS}
+        row["key"] = short_key(digest(parameters))
+        rows.append(row)
+        versions.add((method_name(parameters), parameters["version"]))
+        if "space" in parameters:
+            versions.add((parameters["space"], parameters["space_version"]))
+    schema = PACKED_SCHEMA.with_metadata({METHODS_FIELD: json.dumps(sorted(versions))})
+    with atomic(path) as temporary_path:
         pq.write_table(
             pa.Table.from_pylist(rows, schema),
-            partial,
+            temporary_path,
             compression="zstd",
             compression_level=19,
             use_dictionary=False,
@@ -55,7 +61,10 @@ def pack(results: Iterable[tuple[Parameters, Result]], path: Path) -> None:
         )
 
 
-def packed_methods(folder: Path) -> set[tuple[str, int | str]]:
-    """The name and version of each space, proxy and ranker behind its files."""
-    fields = (pq.read_schema(path).metadata[METHODS_FIELD] for path in folder.glob("*.parquet"))
-    return {tuple(pair) for field in fields for pair in json.loads(field)}
+def packed_versions(folder: Path) -> set[tuple[str, int | str]]:
+    """Return the name and version of each space, proxy and ranker that has results in the folder's files."""
+    versions = set()
+    for path in folder.glob("*.parquet"):
+        for name, version in json.loads(pq.read_schema(path).metadata[METHODS_FIELD]):
+            versions.add((name, version))
+    return versions

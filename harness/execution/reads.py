@@ -1,7 +1,7 @@
-"""Notes which of the user's files a plug-in reads, such as data and helper modules.
+"""This module notes which of the user's files a plug-in reads, such as data and helper modules.
 
 A sample of results cannot show an edit that changes only a few architectures, but a file's digest can.
-Python reports every file that it opens. A file that compiled code opens by itself is not seen.
+Python reports every file that it opens to an audit hook. A file that compiled code opens is not seen.
 """
 
 import hashlib
@@ -18,49 +18,57 @@ from pathlib import Path
 from typing import Any
 
 Files = dict[str, str]
-"""The digest of each file, by its path. A path inside the working folder is relative to that folder."""
+"""Files maps each path to the file's digest. A path inside the working folder is relative to that folder."""
 ABSENT = "absent"
+"""This stands for the digest of a file that does not exist, or cannot be read."""
 WRITTEN = "written"
-"""Stands for the digest of a file that the plug-in wrote to, such as its log. That file is no input."""
+"""This stands for the digest of a file that the plug-in wrote to, such as its log, which is no input."""
 
-_current: ContextVar[Files | None] = ContextVar("files being noted", default=None)
-_by_plugin: ContextVar[dict[str, Files] | None] = ContextVar("files by plug-in", default=None)
+_noted_files: ContextVar[Files | None] = ContextVar("files being noted", default=None)
+_files_by_version: ContextVar[dict[str, Files] | None] = ContextVar("files by plug-in", default=None)
 
 
 @contextmanager
 def noting_files(files: Files | None) -> Iterator[None]:
-    """Add to `files` each of the user's files that is opened meanwhile. With None, nothing is noted."""
-    _install_hook()
-    token = _current.set(files)
+    """Add to `files` each of the user's files that the `with` block opens. With None, nothing is noted."""
+    _install_audit_hook()
+    token = _noted_files.set(files)
     try:
         yield
     finally:
-        _current.reset(token)
+        _noted_files.reset(token)
 
 
 @contextmanager
 def collecting_reads() -> Iterator[dict[str, Files]]:
-    """Yield the files that plug-ins read meanwhile, by the plug-in's version."""
-    by_plugin: dict[str, Files] = {}
-    token = _by_plugin.set(by_plugin)
+    """Yield a dictionary that fills with the files that plug-ins read in the block, by plug-in version."""
+    files_by_version: dict[str, Files] = {}
+    token = _files_by_version.set(files_by_version)
     try:
-        yield by_plugin
+        yield files_by_version
     finally:
-        _by_plugin.reset(token)
+        _files_by_version.reset(token)
 
 
 @contextmanager
 def running_plugin(version: str, read_on_loading: Files) -> Iterator[None]:
-    """Surround a call of a plug-in, so that `collecting_reads` learns of the files that it reads."""
-    by_plugin = _by_plugin.get()
-    if by_plugin is None:
+    """Surround a call of a plug-in, so that an enclosing `collecting_reads` learns which files it reads.
+
+    Args:
+        version: The plug-in's version, under which its files are collected.
+        read_on_loading: The files that the plug-in read when it was imported. They are collected too.
+    """
+    files_by_version = _files_by_version.get()
+    if files_by_version is None:
         yield
         return
-    with noting_files(by_plugin.setdefault(version, dict(read_on_loading))):
+    plugin_files = files_by_version.setdefault(version, dict(read_on_loading))
+    with noting_files(plugin_files):
         yield
 
 
 def note_file(files: Files, path: str | Path, is_written: bool = False) -> None:
+    """Add a file's digest to `files`, if the file is the user's. A file that is written gets WRITTEN."""
     path = Path(path).absolute()
     if path.parent.name == "__pycache__":
         # Python opens a module's bytecode in place of its source.
@@ -77,44 +85,57 @@ def note_file(files: Files, path: str | Path, is_written: bool = False) -> None:
 
 
 def is_users_own(path: Path) -> bool:
-    """Whether an absolute path lies outside Python, its installed packages and this package."""
+    """Tell whether an absolute path lies outside Python, its installed packages and this package."""
     if "site-packages" in path.parts or "dist-packages" in path.parts:
         return False
-    return not any(path.is_relative_to(folder) for folder in _foreign_folders())
+    return not any(path.is_relative_to(folder) for folder in _system_folders())
 
 
 def file_digest(path: str) -> str:
+    """Return the digest of a file's content, or ABSENT if it is not a regular file that can be read."""
     try:
-        status = Path(path).stat()
-        if not stat.S_ISREG(status.st_mode):
-            return ABSENT  # Reading a pipe would take its data from the plug-in.
-        return _digest(Path(path).absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        info = Path(path).stat()
+        if not stat.S_ISREG(info.st_mode):
+            return ABSENT  # Reading a pipe would take its data away from the plug-in.
+        return _cached_digest(Path(path).absolute(), (info.st_size, info.st_mtime_ns, info.st_ctime_ns))
     except OSError:
         return ABSENT
 
 
 @lru_cache(maxsize=4096)
-def _digest(path: Path, *state: int) -> str:
-    """Hash a file once for each `state`, since a plug-in may open a large file for every architecture."""
+def _cached_digest(path: Path, size_and_times: tuple[int, ...]) -> str:
+    """Hash a file. The cache helps a plug-in that opens a large file for every architecture.
+
+    `size_and_times` is only part of the cache's key, so that an edited file is hashed again.
+    """
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 @cache
-def _foreign_folders() -> list[Path]:
-    code = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
-    return [*code, *(folder.resolve() for folder in code), Path("/proc"), Path("/sys"), Path("/dev")]
+def _system_folders() -> list[Path]:
+    """List the folders that hold no user's file: the standard library, this package, and the kernel's."""
+    code_folders = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
+    resolved_code_folders = [folder.resolve() for folder in code_folders]
+    return [*code_folders, *resolved_code_folders, Path("/proc"), Path("/sys"), Path("/dev")]
 
 
 @cache
-def _install_hook() -> None:
-    sys.addaudithook(_on_event)
+def _install_audit_hook() -> None:
+    """Install the hook. The cache makes that happen only once, since a hook cannot be removed."""
+    sys.addaudithook(_note_opened_file)
 
 
-def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or (files := _current.get()) is None:
+def _note_opened_file(event: str, arguments: tuple[Any, ...]) -> None:
+    """Receive one of Python's audit events. If it opens a file within `noting_files`, note the file."""
+    if event != "open":
+        return
+    files = _noted_files.get()
+    if files is None:
         return
     path, _, flags = arguments
-    if not isinstance(path, int):
-        with noting_files(None):  # Hashing the file opens it again.
-            note_file(files, os.fsdecode(path), is_written=bool(flags & (os.O_WRONLY | os.O_RDWR)))
+    if isinstance(path, int):  # It is the descriptor of a file that is already open.
+        return
+    is_written = bool(flags & (os.O_WRONLY | os.O_RDWR))
+    with noting_files(None):  # Hashing the file opens it again, which must not come back here.
+        note_file(files, os.fsdecode(path), is_written)

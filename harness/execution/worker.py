@@ -1,4 +1,4 @@
-"""A worker process that can die or hang without harm to the others."""
+"""A Worker runs tasks in a process of its own, which can die or hang without harm to the other workers."""
 
 import gc
 import os
@@ -7,7 +7,6 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import loky
 import psutil
@@ -18,104 +17,122 @@ from harness.execution.machine import Device
 from harness.execution.reads import collecting_reads
 from harness.execution.task import Result, Task
 
-ENVIRONMENT = {
-    # One thread each: sums are then added in one order, so a score does not depend on the core count.
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    # loky would take the memory that the engine keeps for the next network for a leak, and restart us.
+WORKER_ENVIRONMENT = {
+    # With one thread, sums are added in one order, so a score does not depend on the number of cores.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # The proxy engine keeps memory for the next network. loky would see a leak, and restart the process.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
 }
 
 
 class Worker:
-    """Runs one task at a time. Its process starts on first use, and again after a fault.
+    """A Worker runs one task at a time. Its process starts on first use, and again after a fault.
 
-    It has a pool to itself, because one death breaks a whole pool and leaves the culprit unknown.
+    Each worker has its own loky executor with one process. In a shared executor, the death of one process
+    would break all the others, and would not show which task was the cause.
     """
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._pool: loky.ProcessPoolExecutor | None = None
+        self._process: loky.ProcessPoolExecutor | None = None
         self._lock = threading.Lock()
-        self._closed = False
+        self._is_closed = False
 
     def run(self, task: Task) -> list[Result]:
-        """The task's results, or as many records of the fault."""
-        pool = self._started()
+        """Return the task's results. If it crashes or times out, each of its results records that fault."""
+        process = self._started()
         try:
-            results = pool.submit(_run, task, self._device).result(task.timeout_seconds)
-            # An error on a GPU spoils every later call of its process.
+            results = process.submit(_run_task, task, self._device).result(task.timeout_seconds)
+            # An error on a GPU spoils every later call in the same process.
             if self._device.gpus and any(result.status.is_transient for result in results):
-                self.rest()
+                self.stop_process()
             return results
         except TimeoutError:
-            reason = f"no answer in {task.timeout_seconds:g} s (timeout_seconds)"
+            reason = f"it did not finish within the {task.timeout_seconds:g} s that timeout_seconds allows"
             fault = Result(Status.TIMEOUT, reason=reason)
         except (loky.BrokenProcessPool, SystemExit):
-            fault = Result(Status.CRASHED, reason="the worker died, perhaps for want of memory (--workers)")
+            reason = "the worker died, perhaps because it ran out of memory; try fewer --workers"
+            fault = Result(Status.CRASHED, reason=reason)
         except WriteError:
             raise
-        except HarnessError as error:  # Such as a fault in a user's function, which leaves the process sound.
+        except HarnessError as error:  # An error in a plug-in, for example, leaves the process usable.
             return [Result(Status.CRASHED, reason=str(error))] * len(task.parameters())
         except Exception as error:
             status = Status.OUT_OF_MEMORY if is_out_of_memory(error) else Status.CRASHED
             fault = Result(status, reason=f"{type(error).__name__}: {error}")
-        self.rest()
+        self.stop_process()
         return [fault] * len(task.parameters())
 
+    def stop_process(self) -> None:
+        """Kill the worker's process. The next task starts another."""
+        with self._lock:
+            if self._process:
+                self._process.shutdown(kill_workers=True)
+            self._process = None
+
     def close(self) -> None:
-        """Stop for good. Safe to call from another thread while a task runs."""
-        self._closed = True
-        self.rest()
+        """Kill the process, and refuse further tasks. Another thread may call this while a task runs."""
+        self._is_closed = True
+        self.stop_process()
 
     def _started(self) -> loky.ProcessPoolExecutor:
+        """Return the executor of the worker's process, after starting the process if it is not running."""
         with self._lock:
-            if self._closed:
+            if self._is_closed:
                 raise InterruptedError("the worker is closed")
-            if self._pool:
-                return self._pool
-            visible = {"CUDA_VISIBLE_DEVICES": self._device.gpus[0][0]} if self._device.gpus else {}
-            self._pool = pool = loky.ProcessPoolExecutor(1, env=ENVIRONMENT | visible)
-            ready = pool.submit(_prepare, os.getpid())
+            if self._process:
+                return self._process
+            environment = dict(WORKER_ENVIRONMENT)
+            if self._device.gpus:
+                environment["CUDA_VISIBLE_DEVICES"] = self._device.gpus[0].id
+            self._process = process = loky.ProcessPoolExecutor(1, env=environment)
+            initialized = process.submit(_initialize_process, os.getpid())
         try:
-            ready.result()  # Waited for here, so that importing torch does not count against a time-out.
+            initialized.result()  # Waiting here keeps the import of torch out of the first task's time limit.
         except loky.BrokenProcessPool:
-            self.rest()
-        return pool
-
-    def rest(self) -> None:
-        """End the process. The next task starts another."""
-        with self._lock:
-            if self._pool:
-                self._pool.shutdown(kill_workers=True)
-            self._pool = None
+            self.stop_process()
+        return process
 
 
-def _prepare(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+def _initialize_process(parent_pid: int) -> None:
+    """Set up a new worker process: tie its life to its parent's, and import torch with one thread."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    threading.Thread(target=_exit_when_parent_dies, args=(parent_pid,), daemon=True).start()
 
     import torch
 
     torch.set_num_threads(1)
-    gc.freeze()  # Spares each collection a walk over all of torch.
+    gc.freeze()  # Each garbage collection would otherwise walk over all of torch's objects.
 
 
-def _exit_with(parent: int) -> None:
-    """Leave no worker behind when the parent is killed outright."""
+def _exit_when_parent_dies(parent_pid: int) -> None:
+    """Wait until the parent is gone and then end this process, so that `kill -9` leaves no worker behind."""
     with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(parent)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+        parent = psutil.Process(parent_pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
     os._exit(1)
 
 
-def _run(task: Task, device: Device) -> list[Result]:
+def _run_task(task: Task, device: Device) -> list[Result]:
+    """Run the task in the worker's process. Record where it ran, and which files its plug-ins read."""
     import torch
 
     from harness.core.randomness import repeatable_kernels
 
-    where: dict[str, Any] = {"threads": torch.get_num_threads(), "torch": str(torch.__version__)}
+    threads = torch.get_num_threads()
     with repeatable_kernels(device.kind), collecting_reads() as reads:
         results = task.on(device).run(device.kind)
-    where["reads"] = reads
-    return [replace(r, device=r.device or device.kind, hardware=device.hardware, **where) for r in results]
+    return [
+        replace(
+            result,
+            device=result.device or device.kind,
+            hardware=device.hardware,
+            threads=threads,
+            torch=str(torch.__version__),
+            reads=reads,
+        )
+        for result in results
+    ]

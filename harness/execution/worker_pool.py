@@ -1,4 +1,4 @@
-"""The workers of one machine."""
+"""A LocalPool holds the workers of this machine."""
 
 import queue
 
@@ -8,30 +8,41 @@ from harness.execution.worker import Worker
 
 
 class LocalPool:
-    """It takes `size` tasks at a time, from as many threads. `load` says in words what shares the machine."""
+    """A LocalPool runs up to `size` tasks at a time, when as many threads call `run`.
+
+    Attributes:
+        device: The machine's device. If it has several GPUs, the workers are spread over them.
+        size: The number of workers.
+        load: Words for a report, which say how many tasks shared the machine while one was timed.
+    """
 
     def __init__(self, device: Device, size: int) -> None:
-        self.device, self.size, self.load = device, size, f"up to {size} at a time"
-        self._workers = [Worker(device.share(number)) for number in range(size)]
-        # The last to finish goes first, so that a pool at half strength keeps only half its processes.
-        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
+        self.device = device
+        self.size = size
+        self.load = f"up to {size} at a time"
+        self._workers = [Worker(device.for_worker(number)) for number in range(size)]
+        # The last worker to finish gets the next task, so a half-used pool starts only half its processes.
+        self._idle_workers: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in reversed(self._workers):
-            self._idle.put(worker)
+            self._idle_workers.put(worker)
 
     def run(self, task: Task) -> list[Result]:
-        worker = self._idle.get()
+        """Wait for an idle worker, run the task on it, and return the results."""
+        worker = self._idle_workers.get()
         try:
             return worker.run(task)
         finally:
-            self._idle.put(worker)
+            self._idle_workers.put(worker)
 
-    def rest(self) -> None:
-        """Give back the memory that idle workers hold."""
+    def release_memory(self) -> None:
+        """Stop every worker's process, to free its memory. Call this only while no task is running."""
         for worker in self._workers:
-            worker.rest()
-        idle = [self._idle.get() for _ in self._workers]
-        for worker in sorted(idle, key=self._workers.index, reverse=True):  # Each GPU's first is on top.
-            self._idle.put(worker)
+            worker.stop_process()
+        # The workers go back into their first order, so that the next tasks are spread over the GPUs.
+        for _ in self._workers:
+            self._idle_workers.get()
+        for worker in reversed(self._workers):
+            self._idle_workers.put(worker)
 
     def close(self) -> None:
         for worker in self._workers:

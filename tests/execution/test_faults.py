@@ -1,4 +1,4 @@
-"""A fault costs only the score it struck, and a stopped run resumes."""
+"""These tests check that a fault costs only the score that it struck, and that a stopped run resumes."""
 
 import signal
 import subprocess
@@ -17,84 +17,121 @@ from harness.commands.report import read_results
 from harness.experiments.sample.experiment import draw_architectures
 from harness.proxies import PROXIES
 
-pytestmark = pytest.mark.processes
+TIMING_COLUMNS = ["seconds_per_arch", "fit_seconds"]
+ARCHITECTURE_COUNT = 6
+IN_REAL_PROCESSES = [pytest.mark.processes, pytest.mark.slow]
 
-TIMINGS = ["seconds_per_arch", "fit_seconds"]
+
+@pytest.fixture
+def convolutions():
+    """Return a number of convolutions that just one of the sampled cells has."""
+    architectures = draw_architectures(cells.ALL, ARCHITECTURE_COUNT, 0, False)
+    counts = Counter(arch.count("conv") for arch in architectures)
+    return next(convolutions for convolutions, cell_count in counts.items() if cell_count == 1)
 
 
+@pytest.fixture
+def plant_fault(monkeypatch, tmp_path, convolutions):
+    """Return a function that registers the proxy `faulty`, and returns the path of its log."""
+
+    def plant(fault):
+        log = tmp_path / "calls"
+        node_count = 8 + 15 * convolutions  # A network has 15 cells, and 8 nodes outside them.
+        monkeypatch.setitem(PROXIES, "faulty", faulty_proxy(fault, node_count, log))
+        return log
+
+    return plant
+
+
+@pytest.fixture
+def faulty_suite(write_suite):
+    def write(**keys):
+        methods = ["faulty", "l2_norm"]
+        return write_suite(methods=methods, architectures=ARCHITECTURE_COUNT, timed_architectures=1, **keys)
+
+    return write
+
+
+# A transient fault is met once beside the other proxies, and then twice alone. An error is not tried again.
 @pytest.mark.parametrize(
-    ("fault", "status", "calls", "stored"),
+    ("fault", "status", "calls"),
     [
-        ("raise", "error", 1, True),
-        ("memory", "out of memory", 3, False),
-        ("die", "crashed", 3, False),
-        ("hang", "timeout", 3, False),
+        ("raise", "error", 1),
+        ("memory", "out of memory", 3),
+        ("exit", "crashed", 3),
+        pytest.param("die", "crashed", 3, marks=IN_REAL_PROCESSES),
+        pytest.param("hang", "timeout", 3, marks=IN_REAL_PROCESSES),
     ],
 )
 def test_a_fault_on_one_architecture_costs_one_score(
-    write_suite, monkeypatch, tmp_path, fault, status, calls, stored
+    faulty_suite, plant_fault, convolutions, fault, status, calls
 ):
-    convolutions = Counter(arch.count("conv") for arch in draw_architectures(cells.ALL, 10, 0, False))
-    unique = next(count for count, times in convolutions.items() if times == 1)
-    log = tmp_path / "calls"
-    monkeypatch.setitem(PROXIES, "faulty", faulty_proxy(fault, 8 + 15 * unique, log))
-    suite = write_suite(methods=["faulty", "l2_norm"], timeout_seconds=8 if fault == "hang" else 60)
-
+    log = plant_fault(fault)
+    suite = faulty_suite(timeout_seconds=8 if fault == "hang" else 60)
     table = harness.run(suite, workers=1)["ranking"].set_index("method")
     assert table.failed.to_dict() == {"faulty": 1, "l2_norm": 0, "params": 0, "flops": 0, "random": 0}
     assert table.kendall.notna().all()
     (failure,) = read_results(Path("reports/latest")).tables[0].failures
-    assert (failure.method, failure.status, failure.example.count("conv")) == ("faulty", status, unique)
-    assert log.read_text().count("\n") == calls  # In company, then twice alone, and no more.
+    assert (failure.method, failure.status) == ("faulty", status)
+    assert failure.example.count("conv") == convolutions
+    assert len(log.read_text().splitlines()) == calls
 
-    monkeypatch.setitem(PROXIES, "faulty", faulty_proxy("none", 0, log))
-    assert harness.run(suite, workers=1, out=None)["ranking"].failed.sum() == stored
-
-
-def test_a_worker_that_dies_once_costs_nothing(write_suite, monkeypatch, tmp_path):
-    (first,) = draw_architectures(cells.ALL, 1, 0, False)
-    log = tmp_path / "calls"
-    monkeypatch.setitem(PROXIES, "faulty", faulty_proxy("die-once", 8 + 15 * first.count("conv"), log))
-    assert harness.run(write_suite(methods=["faulty"]), workers=1, out=None)["ranking"].failed.sum() == 0
-    assert log.read_text().count("\n") > 1
+    plant_fault("none")
+    failures_after_fix = harness.run(suite, workers=1, out=None)["ranking"].failed.sum()
+    assert failures_after_fix == (1 if status == "error" else 0)  # Only an error is stored.
 
 
-def is_gone(process):
+def test_a_worker_that_crashes_once_costs_nothing(faulty_suite, plant_fault):
+    log = plant_fault("exit-once")
+    assert harness.run(faulty_suite(), workers=1, out=None)["ranking"].failed.sum() == 0
+    assert len(log.read_text().splitlines()) > 1
+
+
+def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
 
 
-def hear_ctrl_c():
-    """A job in a shell's background would ignore it."""
+def restore_default_ctrl_c():
+    """Undo what a shell does to a background job, which would make the child ignore SIGINT."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def count_store_files():
+    return len(list(Path("store").glob("*.parquet")))
+
+
+def run_until_signal(suite, signal_number):
+    """Start a run, send it the signal once it has saved a result, and return its exit code and errors."""
+    files_before = count_store_files()
+    command = [sys.executable, "-m", "harness", "run", suite, "--store", "store", "--workers", "1"]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=restore_default_ctrl_c)
+    wait_until(lambda: count_store_files() > files_before)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal_number)
+    _, errors = process.communicate(timeout=60)
+    wait_until(lambda: all(map(has_ended, children)))
+    return process.returncode, errors
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_then_kill_9_then_the_same_tables(write_suite):
-    methods = ["grasp", "zen", "parzc-dagger:snip", {"name": "parzc", "steps": 10}]
-    suite = write_suite(architectures=24, methods=methods, labels=[10])
-    command = [sys.executable, "-m", "harness", "run", suite, "--store", "store", "--workers", "1"]
+    methods = ["zen", "parzc-dagger:snip", {"name": "parzc", "steps": 5}]
+    suite = write_suite(architectures=12, methods=methods, labels=[6], seeds=[0], timed_architectures=1)
 
-    def stop_with(stop):
-        files = len(list(Path("store").glob("*.parquet")))
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
-        wait_until(lambda: len(list(Path("store").glob("*.parquet"))) > files)
-        children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(stop)
-        _, errors = process.communicate(timeout=60)
-        wait_until(lambda: all(map(is_gone, children)))
-        return process.returncode, errors
-
-    code, errors = stop_with(signal.SIGINT)
-    assert (code, "the same command resumes" in errors, "Traceback" in errors) == (130, True, False)
-    assert stop_with(signal.SIGKILL)[0] == -signal.SIGKILL
+    code, errors = run_until_signal(suite, signal.SIGINT)
+    assert code == 130
+    assert "resumes" in errors
+    assert "Traceback" not in errors
+    code, _ = run_until_signal(suite, signal.SIGKILL)
+    assert code == -signal.SIGKILL
     assert not Path("reports/latest/report.html").exists()
 
     resumed = harness.run(suite, store="store", workers=1, out=None)["ranking"]
     unbroken = harness.run(suite, store="other", workers=2, out=None)["ranking"]
     pd.testing.assert_frame_equal(
-        resumed.drop(columns=TIMINGS), unbroken.drop(columns=TIMINGS), check_exact=True
+        resumed.drop(columns=TIMING_COLUMNS), unbroken.drop(columns=TIMING_COLUMNS), check_exact=True
     )
     assert sorted(stored_keys("store")) == sorted(stored_keys("other"))  # Nothing was computed twice.

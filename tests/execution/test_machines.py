@@ -1,8 +1,9 @@
-"""What other machines and their libraries do, played here."""
+"""These tests imitate other machines, and the errors and settings of their libraries."""
 
 import platform
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import cells
 import pytest
@@ -18,7 +19,7 @@ from harness.execution.store import Store
 from harness.execution.task import Result
 from harness.training.retraining import Retraining
 
-LACK_OF_MEMORY = [
+OUT_OF_MEMORY_MESSAGES = [
     "CUDA out of memory. Tried to allocate 2.00 GiB",
     "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
     "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`",
@@ -32,6 +33,8 @@ LACK_OF_MEMORY = [
 
 
 def raising(text):
+    """Return a function that raises a RuntimeError with this text."""
+
     def fail(*arguments):
         raise RuntimeError(text)
 
@@ -41,30 +44,48 @@ def raising(text):
 @pytest.mark.parametrize(
     ("text", "status"),
     [
-        *((text, "out of memory") for text in LACK_OF_MEMORY),
+        *((text, "out of memory") for text in OUT_OF_MEMORY_MESSAGES),
         ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR", "crashed"),
         ("mat1 and mat2 shapes cannot be multiplied", "error"),
     ],
 )
 def test_a_gpus_fault_is_never_kept_as_an_error(text, status):
-    (model := torch.nn.Linear(2, 2)).forward = raising(text)
+    model = torch.nn.Linear(2, 2)
+    model.forward = raising(text)
     assert harness.score_model(model, torch.ones(2, 2), torch.arange(2), "snip")["snip"].status == status
     Store(Path("store")).save([({}, Result(Status.ERROR, reason=text))])
-    assert bool(Store(Path("store")).load([digest({})])) == (status == "error")
+    is_loaded = bool(Store(Path("store")).load([digest({})]))
+    assert is_loaded == (status == "error")
 
 
 def test_a_search_that_runs_out_of_memory_says_what_to_do(command, monkeypatch):
-    monkeypatch.setattr(Retraining, "run", raising(LACK_OF_MEMORY[3]))
+    monkeypatch.setattr(Retraining, "run", raising(OUT_OF_MEMORY_MESSAGES[3]))
     code, printed, errors = command("search", "digits", "--method", "random")
-    assert (code, "out of memory" in printed + errors, "--batch-size" in printed + errors) == (1, True, True)
+    assert code == 1
+    assert "out of memory" in printed + errors
+    assert "--batch-size" in printed + errors
 
 
 BACKENDS = torch.backends
 KERNELS = [BACKENDS.cuda.matmul, BACKENDS.cudnn.conv, BACKENDS.mkldnn.matmul, BACKENDS.mkldnn.conv]
 
 
+def kernel_precisions():
+    return [kernel.fp32_precision for kernel in KERNELS]
+
+
+def snip_score():
+    scores = harness.score_model(harness.build("nb201", cells.MIXED), *digits(4, side=8), "snip")
+    return scores["snip"].value
+
+
+@pytest.fixture(scope="module")
+def default_snip_score():
+    return snip_score()
+
+
 @pytest.mark.parametrize(
-    "lower",
+    "set_precision",
     [
         lambda: torch.set_float32_matmul_precision("medium"),
         lambda: setattr(BACKENDS, "fp32_precision", "tf32"),
@@ -73,27 +94,23 @@ KERNELS = [BACKENDS.cuda.matmul, BACKENDS.cudnn.conv, BACKENDS.mkldnn.matmul, BA
         lambda: setattr(BACKENDS.mkldnn.conv, "fp32_precision", "bf16"),
     ],
 )
-def test_the_callers_precision_changes_no_score_and_is_kept(lower):
-    def snip():
-        return harness.score_model(harness.build("nb201", cells.MIXED), *digits(4, side=8), "snip")[
-            "snip"
-        ].value
-
-    exact, usual = snip(), [kernel.fp32_precision for kernel in KERNELS]
+def test_the_callers_precision_changes_no_score_and_is_kept(set_precision, default_snip_score):
+    default_precisions = kernel_precisions()
     try:
-        lower()
-        lowered = [kernel.fp32_precision for kernel in KERNELS]
+        set_precision()
+        callers_precisions = kernel_precisions()
         with repeatable_kernels():
-            assert {kernel.fp32_precision for kernel in KERNELS} == {"ieee"}
-        assert (snip(), [kernel.fp32_precision for kernel in KERNELS]) == (exact, lowered)
+            assert set(kernel_precisions()) == {"ieee"}
+        assert snip_score() == default_snip_score
+        assert kernel_precisions() == callers_precisions
     finally:
         BACKENDS.fp32_precision = "none"
         torch.set_float32_matmul_precision("highest")
-        for kernel, precision in zip(KERNELS, usual, strict=True):
+        for kernel, precision in zip(KERNELS, default_precisions, strict=True):
             kernel.fp32_precision = precision
 
 
-def test_arm_processors_are_told_apart(monkeypatch):
+def test_arm_and_apple_processors_are_told_apart(monkeypatch):
     Path("cpuinfo").write_text(
         "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd40\n\nprocessor\t: 1\n"
     )
@@ -105,3 +122,13 @@ def test_arm_processors_are_told_apart(monkeypatch):
     assert machine.choose_device("cpu").hardware == "Apple M3 Pro"
     with pytest.raises(harness.HarnessError, match="no float64"):
         machine.choose_device("mps")
+
+
+@pytest.mark.parametrize(("cores", "free_gigabytes", "workers"), [(8, 64, 8), (8, 7, 2), (8, 1, 1)])
+def test_workers_fit_the_cores_and_the_memory(monkeypatch, cores, free_gigabytes, workers):
+    monkeypatch.setattr(machine.loky, "cpu_count", lambda: cores)
+    monkeypatch.setattr(
+        machine.psutil, "virtual_memory", lambda: SimpleNamespace(available=free_gigabytes * 2**30)
+    )
+    monkeypatch.setattr(machine, "CONTAINER_LIMITS", ())
+    assert machine.count_workers(None, machine.Device("cpu", ""), task_megabytes=2500) == workers

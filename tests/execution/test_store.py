@@ -1,7 +1,8 @@
+"""These tests check that the store keeps results exactly, and survives damage and merging."""
+
 import math
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import cells
 import numpy as np
@@ -24,12 +25,15 @@ from harness.spaces import SPACES
 
 
 def save(folder, **values):
+    """Save one result for each keyword, which names its architecture."""
     Store(Path(folder)).save([({"arch": arch}, Result(Status.OK, value)) for arch, value in values.items()])
 
 
 def load(folder, *architectures):
-    results = Store(Path(folder)).load(digest({"arch": arch}) for arch in architectures)
-    return {arch: results[key].value for arch in architectures if (key := digest({"arch": arch})) in results}
+    """Return the stored value of each of the architectures that has one."""
+    arch_by_key = {digest({"arch": arch}): arch for arch in architectures}
+    results = Store(Path(folder)).load(arch_by_key)
+    return {arch_by_key[key]: result.value for key, result in results.items()}
 
 
 def test_results_come_back_whole():
@@ -44,28 +48,28 @@ def test_results_come_back_whole():
     failed, good = Store(Path("store")).load(digest({"n": n}) for n in (1, 2, 3)).values()
     assert (failed.status, failed.values, failed.reason) == (Status.DEGENERATE, None, "cut off")
     assert math.isnan(failed.value)
-    assert (good.value, list(good.values), good.hardware, good.torch) == (
-        math.pi,
-        list(nodes),
-        "a processor",
-        "2.13.0",
-    )
+    assert good.value == math.pi
+    assert list(good.values) == list(nodes)
+    assert (good.hardware, good.torch) == ("a processor", "2.13.0")
 
 
-def test_stores_merge_by_copying_and_the_older_result_stands():
+def test_stores_merge_by_copying_and_the_older_result_is_kept():
     save("one", a=1, b=2)
     save("two", b=20, c=30)
     shutil.copytree("two", "one", dirs_exist_ok=True)
     assert load("one", "a", "b", "c", "d") == {"a": 1, "b": 2, "c": 30}
 
 
-@pytest.mark.parametrize("damage", ["truncated", "flipped"])
+@pytest.mark.parametrize("damage", ["truncated", "overwritten"])
 def test_a_damaged_file_costs_only_its_own_results(capsys, damage):
     save("store", a=math.pi)
     (path,) = Path("store").iterdir()
     save("store", b=2)
-    data, stored_pi = path.read_bytes(), np.float64(math.pi).tobytes()
-    path.write_bytes(data[:-20] if damage == "truncated" else data.replace(stored_pi, bytes(8), 1))
+    data = path.read_bytes()
+    if damage == "truncated":
+        path.write_bytes(data[:-20])
+    else:
+        path.write_bytes(data.replace(np.float64(math.pi).tobytes(), bytes(8), 1))
     assert load("store", "a", "b") == {"b": 2}
     assert f"{path} is damaged" in capsys.readouterr().err
     save("store", a=3)
@@ -76,7 +80,8 @@ def test_a_damaged_file_costs_only_its_own_results(capsys, damage):
 def test_a_half_written_file_is_ignored(capsys):
     save("store", a=1)
     Path("store/.1234.partial").write_bytes(b"PAR1")
-    assert (load("store", "a"), capsys.readouterr().err) == ({"a": 1}, "")
+    assert load("store", "a") == {"a": 1}
+    assert capsys.readouterr().err == ""
 
 
 def test_a_later_format_is_refused():
@@ -88,19 +93,9 @@ def test_a_later_format_is_refused():
 
 
 def test_keys_and_seeds_never_change():
-    """Stored results are found by them. The values are SHA-256 of the JSON text, from sha256sum."""
+    """Stored results are found by their keys. These values are SHA-256 of the JSON text, from sha256sum."""
     assert digest({"b": 1, "a": "x"}) == "6344e11ac43042b3d2e60f423962339b"
     assert derive_seed("weights", 0) == 0x46A468AB950FA51
-
-
-@pytest.mark.parametrize(("cores", "free_gigabytes", "workers"), [(8, 64, 8), (8, 7, 2), (8, 1, 1)])
-def test_workers_fit_the_cores_and_the_memory(monkeypatch, cores, free_gigabytes, workers):
-    monkeypatch.setattr(machine.loky, "cpu_count", lambda: cores)
-    monkeypatch.setattr(
-        machine.psutil, "virtual_memory", lambda: SimpleNamespace(available=free_gigabytes * 2**30)
-    )
-    monkeypatch.setattr(machine, "CONTAINER_LIMITS", ())
-    assert machine.count_workers(None, machine.Device("cpu", ""), task_megabytes=2500) == workers
 
 
 def test_a_store_of_format_1_still_answers_todays_tasks(monkeypatch):

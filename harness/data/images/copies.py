@@ -1,230 +1,169 @@
-"""Finds the images of a set that are copies or near-copies of one another.
+"""This module finds the images of a set that are copies or near-copies of one another.
 
-No fixed likeness tells a second shot from a different image: two patients' X-rays can be more alike than two
+No fixed distance tells a second shot from a different image: two patients' X-rays can be more alike than two
 noisy shots of one photograph. So near-copies are a cluster that stands apart: its images are far closer to
 one another than to any other image. Distinct images that only form a chain have no such gap around them.
+
+A cluster's *gap* is the distance to the nearest image outside it, divided by the longest link within it.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
-from harness.data.images.drawings import is_one_shape_moved
+from harness.data.images.plain_shapes import is_one_shape_in_many_places
+from harness.data.images.similarity import chunks, closest_pairs, image_distances, normalize, pair_chunks
 
 THUMBNAIL_SIDE = 32
 MAX_DISTANCE = 0.3
-"""A distance is one minus a correlation. Images that are further apart than this are never near-copies."""
-MIN_DISTANCE = 2e-4
-"""Smaller distances differ only by rounding."""
-FALSE_PAIRS = 0.03
-"""How many pairs of distinct images in a whole set may be expected to pass for near-copies."""
-MIN_GAP, MAX_GAP = 1.7, 20
-"""The bounds on how many times further than its own images a cluster's nearest outsider must be."""
-MAX_CHAIN = 100
-"""The most images in a cluster that has no gap around it."""
-NEIGHBOURS = 5
-"""How many images each of the three descriptors proposes for a close comparison with an image."""
-TREES, LEAF_SIZE = 4, 2048
-CHUNK = 512
+"""Images that are further apart than this are never near-copies. A distance is one minus a correlation."""
+EXPECTED_FALSE_PAIRS = 0.03
+"""In a whole set, this many pairs of distinct images may be expected to pass for near-copies."""
+# The gap that a cluster needs always lies between these bounds.
+MIN_GAP = 1.7
+MAX_GAP = 20
+MAX_SIZE_WITHOUT_GAP = 100
+"""A cluster that is very close, but has no gap around it, may have at most this many images."""
+CALIBRATION_SAMPLE_SIZE = 64
 
 
-class Criteria(NamedTuple):
-    gap: float
-    """A pair is a cluster if its nearest outsider is this many times further than its own distance."""
-    close: float
-    """Images this close are a cluster even without a gap, as neighbouring slices of a scan are."""
+class Thresholds(NamedTuple):
+    """Thresholds say when a cluster of images counts as near-copies. It must meet one of the two.
 
-
-def find_copies(thumbnails: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Number the images so that near-copies share a number.
-
-    `thumbnails` is uint8 (N, side, side). Noise, compression, a change of brightness or contrast, a shift of
-    up to a seventh of the side, mirroring and quarter turns all leave an image a near-copy.
+    Attributes:
+        pair_gap: The gap that a cluster of two images needs. A larger cluster needs less.
+        close_distance: Images this close need no gap, as the neighbouring slices of a scan have none.
     """
-    numbers = np.arange(len(thumbnails))
-    textured = np.flatnonzero(np.ptp(thumbnails, axis=(1, 2)) > 0)
-    if len(textured) < 3:
-        return numbers
-    details = np.concatenate([_detail(thumbnails[chunk]) for chunk in _chunks(textured)])
-    pairs, distances = _close_pairs(details)
-    # A cluster that holds most of a class is what that class looks like, as in drawn shapes.
-    max_sizes = (np.bincount(labels)[labels] / 2)[textured]
-    generous = _isolated_clusters(pairs, distances, max_sizes, Criteria(gap=1, close=0))
-    criteria = _criteria_beyond_chance(details, np.unique(generous))
-    numbers[textured] = textured[_isolated_clusters(pairs, distances, max_sizes, criteria)]
-    for (positions,) in ndimage.value_indices(numbers).values():
-        if (
-            len(positions) > 1
-            and len(set(labels[positions])) == 1
-            and is_one_shape_moved(thumbnails[positions])
-        ):
-            numbers[positions] = positions
-    return numbers
+
+    pair_gap: float
+    close_distance: float
 
 
-def _chunks(array: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(array, math.ceil(len(array) / CHUNK))
+def find_copies(thumbnails: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Give each image a picture id, which it shares with its copies and near-copies.
+
+    Noise, compression, a change of brightness or contrast, a shift of up to a seventh of the side, mirroring
+    and quarter turns all leave an image a near-copy. An image of one flat colour is a copy of nothing.
+
+    Args:
+        thumbnails: The images in grey, as uint8 (N, side, side).
+        targets: The class number of each image, (N,).
+
+    Returns:
+        For each image, the index of the first image of the same picture, (N,).
+
+    Example:
+        >>> thumbnails = np.random.default_rng(0).integers(200, size=(8, 16, 16), dtype=np.uint8)
+        >>> thumbnails[5] = thumbnails[2] + 30
+        >>> find_copies(thumbnails, targets=np.arange(8) % 2).tolist()
+        [0, 1, 2, 3, 4, 2, 6, 7]
+    """
+    picture_ids = np.arange(len(thumbnails))
+    non_flat = np.flatnonzero(np.ptp(thumbnails, axis=(1, 2)) > 0)
+    if len(non_flat) < 3:
+        return picture_ids
+    images = np.concatenate([normalize(thumbnails[chunk]) for chunk in chunks(non_flat)])
+    pairs, distances = closest_pairs(images)
+    # A cluster that holds most of a class is what that class looks like, as in a set of drawn shapes.
+    class_sizes = np.bincount(targets)[targets]
+    max_cluster_sizes = (class_sizes / 2)[non_flat]
+
+    # A lenient first pass leaves one image of each picture. Those show how close distinct images come.
+    lenient = Thresholds(pair_gap=1, close_distance=0)
+    distinct = np.unique(_cluster(pairs, distances, max_cluster_sizes, lenient))
+    thresholds = _calibrate_thresholds(images, distinct)
+    picture_ids[non_flat] = non_flat[_cluster(pairs, distances, max_cluster_sizes, thresholds)]
+
+    for (members,) in ndimage.value_indices(picture_ids).values():
+        is_cluster_of_one_class = len(members) > 1 and len(set(targets[members])) == 1
+        if is_cluster_of_one_class and is_one_shape_in_many_places(thumbnails[members]):
+            picture_ids[members] = members
+    return picture_ids
 
 
-def _detail(thumbnails: np.ndarray) -> np.ndarray:
-    """The images without the border that a shift fills in, without fine noise, and centred on zero."""
-    side = thumbnails.shape[1]
-    border = side // 14
-    inner = thumbnails[:, border : side - border, border : side - border].astype(np.float32)
-    smooth = ndimage.gaussian_filter(inner, (0, side / 26, side / 26), mode="nearest")
-    return (smooth - smooth.mean((1, 2), keepdims=True)).astype(np.float16)
+def _calibrate_thresholds(images: np.ndarray, distinct: np.ndarray) -> Thresholds:
+    """Find thresholds that distinct images of this set would rarely meet by chance.
 
-
-def _close_pairs(details: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs (M, 2) that may be near-copies, and their distances (M,)."""
-    described = [_descriptors(chunk) for chunk in _chunks(details)]
-    layouts, spectra, turned_spectra = (np.concatenate(parts) for parts in zip(*described, strict=True))
-    upright = np.unique(np.concatenate([_nearest(layouts), _nearest(spectra)]), axis=0)
-    turned = np.unique(_nearest(turned_spectra), axis=0)
-    distances = [
-        _distances(details[first], details[second]) for first, second in map(np.transpose, _chunks(upright))
-    ]
-    for first, second in map(np.transpose, _chunks(turned)):
-        distances.append(_distances(details[first], _turned_to_match(details[second], details[first])))
-    return np.concatenate([upright, turned]), np.concatenate(distances)
-
-
-def _descriptors(details: np.ndarray) -> list[np.ndarray]:
-    """Three short vectors an image: its coarse layout, one blind to shifts, and one blind to turns too."""
-    images, side = details.astype(np.float32), details.shape[1]
-    layout = fft.dctn(images, axes=(1, 2), norm="ortho")[:, :6, :6]
-    window = np.hanning(side + 2)[1:-1].astype(np.float32) ** 0.5
-    reach = min(6, (side - 1) // 2)
-    low = np.arange(-reach, reach + 1)
-    spectrum = np.sqrt(np.abs(fft.fft2(images * np.outer(window, window))[:, low[:, None], low]))
-    turned = np.sum(_orientations(spectrum), axis=0)
-    return [_unit(part) for part in (layout, spectrum[:, reach:], turned[:, reach:, reach:])]
-
-
-def _unit(arrays: np.ndarray) -> np.ndarray:
-    vectors = arrays.reshape(len(arrays), -1)
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6)
-
-
-def _orientations(images: np.ndarray) -> list[np.ndarray]:
-    return [np.rot90(face, turns, axes=(1, 2)) for face in (images, images[:, :, ::-1]) for turns in range(4)]
-
-
-def _turned_to_match(images: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each image in the one of its eight orientations that is most like its target."""
-    orientations = np.stack(_orientations(images.astype(np.float32)))
-    best = np.einsum("onhw,nhw->on", orientations, targets.astype(np.float32)).argmax(0)
-    return orientations[best, np.arange(len(images))]
-
-
-def _nearest(vectors: np.ndarray) -> np.ndarray:
-    """Pair each unit vector with its nearest. A large set is searched in the leaves of random trees."""
-    random, count = np.random.RandomState(0), min(NEIGHBOURS, len(vectors) - 1)
-    found, likeness = [], []
-    for _ in range(TREES if len(vectors) > LEAF_SIZE else 1):
-        found.append(np.empty((len(vectors), count), int))
-        likeness.append(np.empty((len(vectors), count), np.float32))
-        for leaf in _leaves(vectors, np.arange(len(vectors)), random):
-            products, rows = vectors[leaf] @ vectors[leaf].T, np.arange(len(leaf))
-            products[rows, rows] = -np.inf
-            for rank in range(count):
-                best = products.argmax(1)
-                found[-1][leaf, rank], likeness[-1][leaf, rank] = leaf[best], products[rows, best]
-                products[rows, best] = -np.inf
-    others, alike = np.hstack(found), np.hstack(likeness)
-    for column in range(1, others.shape[1]):  # Several trees find the same neighbour.
-        alike[(others[:, :column] == others[:, [column]]).any(1), column] = -np.inf
-    kept = np.take_along_axis(others, np.argsort(-alike, axis=1, kind="stable")[:, :count], axis=1)
-    return np.sort(np.column_stack([np.repeat(np.arange(len(vectors)), count), kept.ravel()]), axis=1)
-
-
-def _leaves(vectors: np.ndarray, members: np.ndarray, random: np.random.RandomState) -> list[np.ndarray]:
-    """Halve the members along the line between two of them, until each part is small."""
-    if len(members) <= LEAF_SIZE:
-        return [members]
-    start, end = vectors[random.choice(members, 2)]
-    halves = np.array_split(members[np.argsort(vectors[members] @ (end - start), kind="stable")], 2)
-    return [leaf for half in halves for leaf in _leaves(vectors, half, random)]
-
-
-def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One minus the correlation of each two images where they overlap, under the shift that fits best."""
-    first, second, side = first.astype(np.float32), second.astype(np.float32), first.shape[1]
-    reach = max(2, side // 6)
-    shifts, padded = np.arange(-reach, reach + 1), (fft.next_fast_len(side + reach, real=True),) * 2
-    products = fft.irfft2(fft.rfft2(first, padded) * fft.rfft2(second, padded).conj(), padded)
-    # Row s marks the rows, or columns, of the first image that the second covers under shift s.
-    positions = np.arange(side) - shifts[:, None]
-    covered = ((positions >= 0) & (positions < side)).astype(np.float32)
-    area = np.outer(covered.sum(1), covered.sum(1))
-
-    def moments(images: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        total = mask @ images @ mask.T
-        # The constant keeps two blank overlaps from counting as alike.
-        return total, np.maximum(mask @ images**2 @ mask.T - total**2 / area, 0) + 0.01 * area
-
-    (first_sum, first_spread), (second_sum, second_spread) = (
-        moments(first, covered),
-        moments(second, covered[::-1].copy()),
-    )
-    covariance = products[:, shifts[:, None], shifts] - first_sum * second_sum / area
-    return np.maximum(1 - (covariance / np.sqrt(first_spread * second_spread)).max((1, 2)), MIN_DISTANCE)
-
-
-def _criteria_beyond_chance(details: np.ndarray, distinct: np.ndarray) -> Criteria:
-    """Find criteria that the distinct images of this set would rarely meet, from a sample of them.
-
+    `distinct` holds the indices of images that are no copies of one another, of which a sample is used.
     The logarithm of the gap from an image's nearest neighbour to its second is about exponential. Its mean,
     which is large for simple images such as digits, is found by Hill's estimator.
     """
     if len(distinct) < 4:
-        return Criteria(MAX_GAP, close=0)
-    sample = details[distinct[:: math.ceil(len(distinct) / 64)]]
-    between = np.full((len(sample),) * 2, np.inf)
-    for first, second in map(np.transpose, _chunks(np.transpose(np.triu_indices(len(sample), 1)))):
-        between[first, second] = between[second, first] = _distances(sample[first], sample[second])
-    nearest = np.log(np.sort(between, axis=1)[:, : min(6, len(sample) - 1)])
-    mean_gap = np.median((nearest[:, -1:] - nearest[:, :-1]).mean(1))
-    gap = min((len(distinct) / FALSE_PAIRS) ** float(mean_gap), MAX_GAP)
-    close = math.exp(np.median(nearest[:, 0])) / MAX_GAP
-    # With as few pixels as 8 × 8 digits have, distinct images come closer by chance.
-    return Criteria(gap, close / 2 if details.shape[1] < 12 else close)
+        return Thresholds(MAX_GAP, close_distance=0)
+    sample = images[distinct[:: math.ceil(len(distinct) / CALIBRATION_SAMPLE_SIZE)]]
+    distances = np.full((len(sample), len(sample)), np.inf)
+    all_pairs = np.transpose(np.triu_indices(len(sample), 1))
+    for first, second in pair_chunks(all_pairs):
+        distances[first, second] = distances[second, first] = image_distances(sample[first], sample[second])
+
+    neighbour_count = min(6, len(sample) - 1)
+    log_distances = np.log(np.sort(distances, axis=1)[:, :neighbour_count])
+    hill_estimates = (log_distances[:, -1:] - log_distances[:, :-1]).mean(1)
+    mean_log_gap = float(np.median(hill_estimates))
+    # An image exceeds the gap g with probability g ** (-1 / mean_log_gap).
+    pair_gap = min((len(distinct) / EXPECTED_FALSE_PAIRS) ** mean_log_gap, MAX_GAP)
+
+    close_distance = math.exp(np.median(log_distances[:, 0])) / MAX_GAP
+    if images.shape[1] < 12:  # With as few pixels as 8 × 8 digits have, distinct images come closer.
+        close_distance /= 2
+    return Thresholds(pair_gap, close_distance)
 
 
-def _isolated_clusters(
-    pairs: np.ndarray, distances: np.ndarray, max_sizes: np.ndarray, criteria: Criteria
+def _cluster(
+    pairs: np.ndarray, distances: np.ndarray, max_cluster_sizes: np.ndarray, thresholds: Thresholds
 ) -> np.ndarray:
-    """Give each image the index of the first image of its cluster.
+    """Cluster the images by single linkage, and accept the clusters that meet the thresholds.
 
-    The closest pairs are joined first. A cluster is kept if the next link that joins it to another is much
-    longer than its own longest: by the whole gap for a pair, and by less for more images, which chance
-    isolates less often.
+    The closest pairs are linked first. Just before a cluster is linked to another, the length of that link
+    shows its gap, and it is judged.
+
+    Args:
+        pairs: The indices of the images that may be linked, (M, 2).
+        distances: The distance of each pair, (M,).
+        max_cluster_sizes: The size of the largest cluster that each image may be in, (N,).
+        thresholds: When a cluster is accepted.
+
+    Returns:
+        For each image, the lowest index in the largest accepted cluster that holds it, or else its own index.
     """
-    numbers = np.arange(len(max_sizes))
-    clusters, longest = DisjointSet(range(len(numbers))), dict[int, float]()
-    parts = [1] * len(numbers)  # By root. A cluster that was kept counts as one part from then on.
+    image_count = len(max_cluster_sizes)
+    picture_ids = np.arange(image_count)
+    clusters = DisjointSet(range(image_count))
+    # Both of these are indexed by a cluster's root. An accepted cluster counts as one part from then on.
+    longest_links: dict[int, float] = {}
+    part_counts = [1] * image_count
 
-    def keep_if_isolated(root: int, outside: float) -> None:
-        if root not in longest:
+    def accept_if_isolated(root: int, distance_to_outside: float) -> None:
+        if root not in longest_links:  # It is a single image.
             return
-        link, gap = longest.pop(root), max(MIN_GAP, criteria.gap ** (1 / math.sqrt(parts[root] - 1)))
-        is_close = link <= criteria.close and clusters.subset_size(root) <= MAX_CHAIN
-        if is_close or link <= min(outside / gap, MAX_DISTANCE):
+        longest_link = longest_links.pop(root)
+        # Chance isolates many images less often than two, so a cluster of more parts needs a smaller gap.
+        needed_gap = max(MIN_GAP, thresholds.pair_gap ** (1 / math.sqrt(part_counts[root] - 1)))
+        has_gap = longest_link <= min(distance_to_outside / needed_gap, MAX_DISTANCE)
+        is_very_close = (
+            longest_link <= thresholds.close_distance and clusters.subset_size(root) <= MAX_SIZE_WITHOUT_GAP
+        )
+        if has_gap or is_very_close:
             members = list(clusters.subset(root))
-            if len(members) <= max(2, max_sizes[members].max()):
-                numbers[members], parts[root] = min(members), 1
+            if len(members) <= max(2, max_cluster_sizes[members].max()):
+                picture_ids[members] = min(members)
+                part_counts[root] = 1
 
-    order = np.argsort(distances, kind="stable")
-    for (first, second), distance in zip(pairs[order].tolist(), distances[order].tolist(), strict=True):
-        if not clusters.connected(first, second):
-            roots = clusters[first], clusters[second]
-            for root in roots:
-                keep_if_isolated(root, distance)
-            clusters.merge(first, second)
-            longest[clusters[first]], parts[clusters[first]] = distance, sum(parts[root] for root in roots)
-    for root in list(longest):  # No outsider was even proposed for these.
-        keep_if_isolated(root, 1)
-    return numbers
+    closest_first = np.argsort(distances, kind="stable")
+    links = zip(pairs[closest_first].tolist(), distances[closest_first].tolist(), strict=True)
+    for (first, second), distance in links:
+        first_root, second_root = clusters[first], clusters[second]
+        if first_root == second_root:
+            continue
+        accept_if_isolated(first_root, distance)
+        accept_if_isolated(second_root, distance)
+        clusters.merge(first, second)
+        merged_root = clusters[first]
+        longest_links[merged_root] = distance
+        part_counts[merged_root] = part_counts[first_root] + part_counts[second_root]
+    for root in list(longest_links):  # No pair leads out of these, so all other images count as uncorrelated.
+        accept_if_isolated(root, distance_to_outside=1)
+    return picture_ids

@@ -1,4 +1,4 @@
-"""The image sets that a search can use: those with training, validation and test splits."""
+"""This module loads the data sets that a search can use, which have training, validation and test splits."""
 
 from dataclasses import replace
 from os.path import exists
@@ -11,15 +11,28 @@ from harness.core.registry import Registry
 from harness.data.images.folders import read_folder
 from harness.data.images.image_sets import IMAGE_SETS, Digits, is_own_images
 from harness.data.images.medmnist import MEDMNIST, UNSUPPORTED, MedMnist
-from harness.data.images.npz import LAYOUT, read_splits
-from harness.data.images.splits import Dataset, DatasetDefaults, Split, draw_missing
+from harness.data.images.npz import LAYOUT_ADVICE, read_splits
+from harness.data.images.splits import Dataset, DatasetDefaults, Split, draw_missing_splits
 
 DATASETS: Registry[Digits | MedMnist] = Registry("data set", Digits(), *MEDMNIST)
 
 
 def locate_dataset(images: str, folder: Path = Path()) -> str:
-    """A set's name, or the path of an .npz file or a folder. A relative path starts from `folder`."""
-    name, path = images.lower(), folder / user_path(images)
+    """Check what a user gave as a data set, without reading any image.
+
+    Args:
+        images: The name of a built-in set in any case, or the path of an .npz file or a folder.
+        folder: The folder that a relative path starts from.
+
+    Returns:
+        The built-in set's name, or the absolute path. `load_dataset` takes either.
+
+    Example:
+        >>> locate_dataset("BreastMNIST")
+        'breastmnist'
+    """
+    name = images.lower()
+    path = folder / user_path(images)
     if name in DATASETS:
         return name
     if name in UNSUPPORTED:
@@ -37,27 +50,51 @@ def locate_dataset(images: str, folder: Path = Path()) -> str:
     return str(path.resolve())
 
 
-def load_dataset(located: str, side: int | None = None) -> Dataset:
-    """With `side`, its images are resized to side × side."""
-    path = Path(located)
-    if located not in DATASETS and path.is_dir():
-        splits, class_names, notes = read_folder(path, side)
-        notes.append(f"The classes are numbered from 0: {', '.join(class_names):.1000}.")
-        return _own(f"{path.name}/", splits, notes, class_names)
-    if located in DATASETS:
-        dataset = DATASETS[located].dataset()
+def load_dataset(name_or_path: str, side: int | None = None) -> Dataset:
+    """Read a data set. If a user's set lacks a validation or test split, draw it from the training images.
+
+    Args:
+        name_or_path: What `locate_dataset` returned.
+        side: If given, the images are resized to side × side pixels.
+
+    Returns:
+        The three splits, with notes that tell the user what was resized, drawn or left out.
+
+    Example:
+        >>> digits = load_dataset("digits")
+        >>> len(digits.train), len(digits.val), len(digits.test), digits.shape
+        (1197, 200, 400, (8, 8, 1))
+    """
+    path = Path(name_or_path)
+    if name_or_path in DATASETS:
+        dataset = DATASETS[name_or_path].dataset()
+    elif path.is_dir():
+        return _load_folder(path, side)  # A folder's images are resized as they are read.
     else:
-        remedy = f"{LAYOUT} It may have the same for val and test."
-        dataset = _own(f"{path.stem}{path.suffix or '.npz'}", *read_splits(path, remedy), [])
+        dataset = _load_npz(path)
     if side is None or dataset.shape[:2] == (side, side):
         return dataset
     train, val, test = (split.resized(side) for split in dataset.splits.values())
-    notes = [*dataset.notes, f"The images are resized to {side} × {side} pixels."]
-    return replace(dataset, train=train, val=val, test=test, notes=tuple(notes))
+    notes = (*dataset.notes, f"The images are resized to {side} × {side} pixels.")
+    return replace(dataset, train=train, val=val, test=test, notes=notes)
 
 
-def _own(name: str, splits: dict[str, Split], notes: list[str], class_names: list[str]) -> Dataset:
-    """`name` has a suffix or a slash, so that it never gets an official set's published figures."""
+def _load_folder(folder: Path, side: int | None) -> Dataset:
+    splits, class_names, notes = read_folder(folder, side)
+    notes.append(f"The classes are numbered from 0: {', '.join(class_names):.1000}.")
+    return _user_dataset(f"{folder.name}/", splits, notes, class_names)
+
+
+def _load_npz(path: Path) -> Dataset:
+    splits, notes = read_splits(path, remedy=f"{LAYOUT_ADVICE} It may have the same for val and test.")
+    return _user_dataset(f"{path.stem}{path.suffix or '.npz'}", splits, notes, class_names=[])
+
+
+def _user_dataset(name: str, splits: dict[str, Split], notes: list[str], class_names: list[str]) -> Dataset:
+    """Make a Dataset from the splits that a user gave, and draw those that are missing.
+
+    `name` must end in a suffix or a slash, so that the set never gets a built-in set's published figures.
+    """
     name = readable(name)
-    (train, val, test), drawn = draw_missing(splits, name, class_names)
-    return Dataset(name, name, train, val, test, DatasetDefaults(), tuple(class_names), (*drawn, *notes))
+    (train, val, test), draw_notes = draw_missing_splits(splits, name, class_names)
+    return Dataset(name, name, train, val, test, DatasetDefaults(), tuple(class_names), (*draw_notes, *notes))

@@ -1,110 +1,184 @@
-"""Loads the images of a folder, for a search or for the proxies."""
+"""This module loads the pixels of a user's image folder, for a search or for the proxies."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.core.console import readable
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
-from harness.data.images.finder import folded
-from harness.data.images.groups import SHARED, merged, separate, thumbnail_side
-from harness.data.images.image_files import Size, opened, prepare
-from harness.data.images.label_columns import MISSING
+from harness.data.images.groups import LEAK_REASON, merge_groups, separate_splits, thumbnail_side
+from harness.data.images.image_files import Size, open_image, to_pixels
 from harness.data.images.listing import Listing, list_folder
+from harness.data.images.name_groups import groups_from_names
+from harness.data.images.name_index import normalize_name
 from harness.data.images.splits import MAX_GIGABYTES, SPLITS, Split
-from harness.data.images.subjects import groups_from_names
+from harness.data.images.table_columns import MISSING_VALUES
 
-LONGEST_KEPT_SIDE, DEFAULT_SIDE = 64, 32
-POOL_FILES, POOL_SIDE = 2000, 224
+MAX_UNRESIZED_SIDE = 64
+DEFAULT_SIDE = 32
+MAX_POOL_FILES = 2000
+MAX_POOL_SIDE = 224
+"""No search space takes larger images than this."""
+
+
+class PixelFormat(NamedTuple):
+    """A PixelFormat is the size and the colour mode to which images are converted."""
+
+    size: Size
+    is_grey: bool
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Return the height, width and channels of an image in this format."""
+        width, height = self.size
+        return height, width, 1 if self.is_grey else 3
 
 
 def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[str], list[str]]:
-    """Return the splits that it has, which share no group; the classes' names; and notes on every file."""
+    """Load a folder's images for a search.
+
+    Args:
+        folder: A folder with a subfolder for each class, or with a table that gives the classes.
+        side: The side to resize the images to. With None, small images of one size stay as they are.
+
+    Returns:
+        The splits that the folder has, by name, of which no two share a patient or a copy; the names of the
+        classes; and notes for the user, which account for every file that is left out.
+    """
     listing = list_folder(folder)
-    groups, notes = _groups(listing)
-    files = {name: [path for path in groups if listing.places[path].split == name] for name in SPLITS}
-    sizes, grey = _survey(list(groups))
-    as_they_are = side is None and len(sizes) == 1 and max(*min(sizes)) <= LONGEST_KEPT_SIDE
-    size = min(sizes) if as_they_are else (side or DEFAULT_SIDE,) * 2
-    if len(groups) * size[0] * size[1] * (1 if grey else 3) > MAX_GIGABYTES * 2**30:
+    groups, notes = _find_groups(listing)
+    sizes, is_grey = _read_headers(list(groups))
+    if side is None:
+        size = _common_size(sizes, MAX_UNRESIZED_SIDE) or (DEFAULT_SIDE, DEFAULT_SIDE)
+    else:
+        size = side, side
+    image_format = PixelFormat(size, is_grey)
+    height, width, channels = image_format.shape
+    if len(groups) * height * width * channels > MAX_GIGABYTES * 2**30:
         raise HarnessError(f"{folder} would take over the limit of {MAX_GIGABYTES} GB. Lower the image size.")
     if sizes != {size}:
-        notes.append(f"The images are resized to {size[0]} × {size[1]} pixels.")
+        notes.append(f"The images are resized to {width} × {height} pixels.")
 
-    splits, thumbnails = {}, []
-    for name, paths in files.items():
+    paths_by_split = {
+        name: [path for path in groups if listing.places[path].split == name] for name in SPLITS
+    }
+    thumbnail_format = PixelFormat((thumbnail_side(sizes), thumbnail_side(sizes)), is_grey=True)
+    splits = {}
+    thumbnails = []
+    for name, paths in paths_by_split.items():
         if paths:
-            images, small = _load(paths, (size, grey), ((thumbnail_side(sizes),) * 2, True))
-            splits[name] = Split(images, _labels(listing, paths), np.array([groups[path] for path in paths]))
-            thumbnails.append(small[..., 0])
-    separated = separate(splits, np.concatenate(thumbnails), str(folder))
-    listing.inventory.leave_out(
-        (files[name][n] for name, leaked in separated.leaked.items() for n in leaked), SHARED
-    )
+            images, split_thumbnails = _load_pixels(paths, image_format, thumbnail_format)
+            splits[name] = Split(images, _targets(listing, paths), np.array([groups[path] for path in paths]))
+            thumbnails.append(split_thumbnails[..., 0])
+
+    separated = separate_splits(splits, np.concatenate(thumbnails), str(folder))
+    for name, positions in separated.leaked_positions.items():
+        listing.inventory.leave_out([paths_by_split[name][position] for position in positions], LEAK_REASON)
     notes = [*listing.notes, *listing.inventory.notes(), *separated.notes, *notes]
-    return separated.splits, list(map(readable, listing.classes)), notes
+    return separated.splits, [readable(name) for name in listing.class_names], notes
 
 
-def read_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
-    """Return training images for a pool, no larger than any space needs; the class count; and notes."""
+def read_folder_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
+    """Load a fixed sample of a folder's training images, from which a pool is made.
+
+    Returns:
+        The images, the number of classes in the folder, and notes on the files that are left out.
+    """
     listing = list_folder(folder)
     inventory = listing.inventory
-    training = [path for path, place in listing.places.items() if place.split == "train"]
-    inventory.leave_out({*listing.places} - {*training}, "of the val and test splits")
-    training.sort(key=lambda path: derive_seed("/".join(inventory.parts(path))))
-    inventory.leave_out(training[POOL_FILES:], f"beyond a sample of {POOL_FILES:,}")
-    chosen = training[:POOL_FILES]
-    sizes, grey = _survey(chosen)
-    size = min(sizes) if len(sizes) == 1 and max(*min(sizes)) <= POOL_SIDE else (POOL_SIDE, POOL_SIDE)
-    (images,) = _load(chosen, (size, grey))
-    return Split(images, _labels(listing, chosen)), len(listing.classes), listing.notes + inventory.notes()
+    training_paths = [path for path, place in listing.places.items() if place.split == "train"]
+    inventory.leave_out(listing.places.keys() - training_paths, "of the val and test splits")
+    # The hash of a file's name shuffles the files in the same way on every machine.
+    training_paths.sort(key=lambda path: derive_seed("/".join(inventory.relative_parts(path))))
+    sample = training_paths[:MAX_POOL_FILES]
+    inventory.leave_out(training_paths[MAX_POOL_FILES:], f"beyond a sample of {MAX_POOL_FILES:,}")
+
+    sizes, is_grey = _read_headers(sample)
+    size = _common_size(sizes, MAX_POOL_SIDE) or (MAX_POOL_SIDE, MAX_POOL_SIDE)
+    (images,) = _load_pixels(sample, PixelFormat(size, is_grey))
+    notes = listing.notes + inventory.notes()
+    return Split(images, _targets(listing, sample)), len(listing.class_names), notes
 
 
-def _groups(listing: Listing) -> tuple[dict[Path, str], list[str]]:
-    """Return the group of each image that can be used, and notes. A table's patients overrule the names."""
-    if listing.doubt:
-        raise HarnessError(listing.doubt)
-    stated = _stated_groups(listing) if listing.groups else dict.fromkeys(listing.places, "")
-    places = {path: listing.places[path] for path in stated}
-    by_name, notes = ([""] * len(places), []) if listing.has_patients else groups_from_names(places)
-    names = [name or other for name, other in zip(stated.values(), by_name, strict=True)]
-    return dict(zip(stated, merged(names, map(folded, stated.values()), by_name), strict=True)), notes
+def _common_size(sizes: set[Size], max_side: int) -> Size | None:
+    """Return the size that all images have, or None if they differ or a side is longer than `max_side`."""
+    if len(sizes) != 1:
+        return None
+    (size,) = sizes
+    return size if max(size) <= max_side else None
 
 
-def _stated_groups(listing: Listing) -> dict[Path, str]:
-    """An image whose patient the tables do not give may be a test patient's, so it is left out."""
-    known = {path: name for path in listing.places if (name := listing.groups.get(path, "")) not in MISSING}
-    unknown = [path for path in listing.places if path not in known]
-    if len(unknown) > len(known):
+def _find_groups(listing: Listing) -> tuple[dict[Path, str], list[str]]:
+    """Return the group of each usable image, which is "" for none, and notes on how the groups were found.
+
+    Groups come from the tables and from the names of files and subfolders. If a table gives the patients,
+    the names are ignored.
+    """
+    if listing.patient_column_error:
+        raise HarnessError(listing.patient_column_error)
+    table_groups = _groups_from_tables(listing) if listing.groups else dict.fromkeys(listing.places, "")
+    paths = list(table_groups)
+    notes: list[str] = []
+    if listing.has_patients:
+        name_groups = [""] * len(paths)
+    else:
+        name_groups, notes = groups_from_names({path: listing.places[path] for path in paths})
+
+    names = [table_groups[path] or name_group for path, name_group in zip(paths, name_groups, strict=True)]
+    # A table may write one patient as P7 in one row and as p7 in another.
+    normalized_table_groups = [normalize_name(group) for group in table_groups.values()]
+    groups = merge_groups(names, normalized_table_groups, name_groups)
+    return dict(zip(paths, groups, strict=True)), notes
+
+
+def _groups_from_tables(listing: Listing) -> dict[Path, str]:
+    """Return the group of each image that the tables give one.
+
+    The other images are left out, since any of them may belong to a patient of the test split.
+    """
+    groups = {}
+    paths_without_group = []
+    for path in listing.places:
+        group = listing.groups.get(path, "")
+        if group in MISSING_VALUES:
+            paths_without_group.append(path)
+        else:
+            groups[path] = group
+    if len(paths_without_group) > len(groups):
         raise HarnessError(
-            f"the patient is missing for {len(unknown):,} of {len(listing.places):,} images, such as "
-            f"{unknown[0]}. Give every image a row with its patient, or remove the column."
+            f"the patient is missing for {len(paths_without_group):,} of {len(listing.places):,} images, "
+            f"such as {paths_without_group[0]}. Give every image a row with its patient, or remove the "
+            "column."
         )
-    listing.inventory.leave_out(unknown, "whose patient the table does not give")
-    return known
+    listing.inventory.leave_out(paths_without_group, "whose patient the table does not give")
+    return groups
 
 
-def _survey(paths: list[Path]) -> tuple[set[Size], bool]:
-    """From the headers alone: the sizes, and whether all are grey."""
-    sizes, grey = set(), True
+def _read_headers(paths: list[Path]) -> tuple[set[Size], bool]:
+    """Return the sizes that occur among the images, and whether all are grey, without decoding any pixel."""
+    sizes = set()
+    all_are_grey = True
     for path in paths:
-        with opened(path) as image:
+        with open_image(path) as image:
             sizes.add(image.size)
-            grey &= image.mode in ("1", "L", "LA")
-    return sizes, grey
+            if image.mode not in ("1", "L", "LA"):
+                all_are_grey = False
+    return sizes, all_are_grey
 
 
-def _load(paths: list[Path], *forms: tuple[Size, bool]) -> list[np.ndarray]:
-    """Decode each file once, and prepare it in each form. A form is a size, and whether it is grey."""
-    arrays = [np.empty((len(paths), *size[::-1], 1 if grey else 3), np.uint8) for size, grey in forms]
+def _load_pixels(paths: list[Path], *formats: PixelFormat) -> list[np.ndarray]:
+    """Decode each file once, and return one uint8 array (N, H, W, C) of all the images for each format."""
+    arrays = [np.empty((len(paths), *pixel_format.shape), np.uint8) for pixel_format in formats]
     for position, path in enumerate(paths):
-        with opened(path) as image:
-            for array, form in zip(arrays, forms, strict=True):
-                array[position] = prepare(image, *form)
+        with open_image(path) as image:
+            for array, pixel_format in zip(arrays, formats, strict=True):
+                array[position] = to_pixels(image, pixel_format.size, pixel_format.is_grey)
     return arrays
 
 
-def _labels(listing: Listing, paths: list[Path]) -> np.ndarray:
-    numbers = {name: number for number, name in enumerate(listing.classes)}
-    return np.array([numbers[listing.places[path].label] for path in paths], np.int64)
+def _targets(listing: Listing, paths: list[Path]) -> np.ndarray:
+    """Return the class number of each of the images."""
+    class_numbers = {name: number for number, name in enumerate(listing.class_names)}
+    return np.array([class_numbers[listing.places[path].class_name] for path in paths], np.int64)

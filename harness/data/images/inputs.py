@@ -1,4 +1,4 @@
-"""Whatever images a user gives a trained model, as the pixels that it was trained on."""
+"""This module converts the images that a user gives a trained model into pixels like those it trained on."""
 
 from os import PathLike
 from pathlib import Path
@@ -10,14 +10,14 @@ from PIL import Image
 from harness.core.console import console
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
-from harness.data.images.image_files import as_image, check, opened, prepare
+from harness.data.images.image_files import check_image, open_image, to_pil_image, to_pixels
 from harness.data.images.inventory import Inventory
 
-CHANNELS = (1, 3, 4)
+CHANNEL_COUNTS = (1, 3, 4)
 
 
 def image_paths(path: Path) -> list[Path]:
-    """The file, or the images under the folder. Its other files are counted on standard error."""
+    """Return the file itself, or all images under a folder. Skipped files are reported on standard error."""
     if not path.exists():
         raise HarnessError(f"there is no image file or folder {path}.")
     if not path.is_dir():
@@ -29,36 +29,58 @@ def image_paths(path: Path) -> list[Path]:
 
 
 def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """uint8 (N, *shape), from a file, a folder, a PIL image, a uint8 image or batch, or a list of them."""
-    size, grey = (shape[1], shape[0]), shape[2] == 1
+    """Convert images of any size and colour mode to a model's input shape, as was done in training.
 
-    def read(path: Path) -> np.ndarray:
-        with opened(path) as image:
-            return prepare(image, size, grey)
+    Args:
+        images: The path of a file or a folder, a PIL image, a uint8 array of one image or of a batch with its
+            channels last, or a list of any of these.
+        shape: The height, width and channels that the model takes.
 
+    Returns:
+        A uint8 array (N, *shape).
+
+    Example:
+        >>> prepared([Image.new("RGB", (40, 30)), np.zeros((16, 16), np.uint8)], shape=(8, 8, 1)).shape
+        (2, 8, 8, 1)
+    """
+    height, width, channels = shape
+    is_grey = channels == 1
     if isinstance(images, str | PathLike):
-        return np.stack([read(path) for path in image_paths(user_path(Path(images)))])
+        arrays = []
+        for path in image_paths(user_path(Path(images))):
+            with open_image(path) as image:
+                arrays.append(to_pixels(image, (width, height), is_grey))
+        return np.stack(arrays)
     if isinstance(images, Image.Image):
-        check(images, "the image")
-        return prepare(images, size, grey)[None]
+        check_image(images, "the image")
+        return to_pixels(images, (width, height), is_grey)[None]
+    # NumPy holds paths as objects or as Unicode text.
     if isinstance(images, list | tuple) or np.asarray(images).dtype.kind in "OU":
-        return np.concatenate([np.empty((0, *shape), np.uint8), *(prepared(item, shape) for item in images)])
-    given = np.asarray(images)
-    if not grey and given.ndim == 3 and len(given) == 3 and given.shape[-1] not in CHANNELS:
+        batches = [prepared(item, shape) for item in images]
+        return np.concatenate(batches) if batches else np.empty((0, *shape), np.uint8)
+
+    array = np.asarray(images)
+    if not is_grey and array.ndim == 3 and len(array) == 3 and array.shape[-1] not in CHANNEL_COUNTS:
         raise HarnessError(
-            f"{given.shape} could be one image with its channels first, or three grey ones. "
+            f"{array.shape} could be one image with its channels first, or three grey ones. "
             "Put the channels last, or give a list."
         )
-    pixels = _batch(given)
-    return pixels if pixels.shape[1:] == shape else prepared([as_image(image) for image in pixels], shape)
+    batch = _as_batch(array)
+    if batch.shape[1:] == shape:
+        return batch
+    return prepared([to_pil_image(pixels) for pixels in batch], shape)
 
 
-def _batch(given: np.ndarray) -> np.ndarray:
-    """(N, H, W, C). No image is as narrow as a count of channels, so a last axis of that length is one."""
-    pixels = given if given.ndim > 2 and given.shape[-1] in CHANNELS else given[..., None]
-    if given.dtype != np.uint8 or pixels.ndim not in (3, 4) or pixels.shape[-2] <= max(CHANNELS):
+def _as_batch(array: np.ndarray) -> np.ndarray:
+    """Add the axes that a uint8 image or batch lacks, to make it (N, H, W, C).
+
+    No image is only 1, 3 or 4 pixels wide, so a last axis of that length holds the channels.
+    """
+    has_channel_axis = array.ndim > 2 and array.shape[-1] in CHANNEL_COUNTS
+    pixels = array if has_channel_axis else array[..., None]
+    if array.dtype != np.uint8 or pixels.ndim not in (3, 4) or pixels.shape[-2] <= max(CHANNEL_COUNTS):
         raise HarnessError(
-            f"the images are {given.dtype} {given.shape}. The model takes uint8 (N, H, W) or (N, H, W, 3), "
+            f"the images are {array.dtype} {array.shape}. The model takes uint8 (N, H, W) or (N, H, W, 3), "
             "one such image, or paths."
         )
     return pixels if pixels.ndim == 4 else pixels[None]

@@ -1,4 +1,4 @@
-"""MedMNIST v2 (Yang et al., 2023) at 28 pixels.
+"""This module lists and loads the sets of MedMNIST v2 (Yang et al., 2023), at 28 × 28 pixels.
 
 The checksums are those of `medmnist.INFO`. That package is no dependency, as it would bring torchvision.
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.data.downloads.sources import Download
 from harness.data.images.npz import read_split
-from harness.data.images.pool import Pool, pool_of
+from harness.data.images.pool import Pool, pool_from_split
 from harness.data.images.splits import SPLITS, Dataset, DatasetDefaults, Split
 
 ORGANS = (
@@ -31,12 +31,22 @@ CLASS_NAMES = {
     "Glomerular endothelial cells; Interstitial endothelial cells; Leukocytes; Podocytes; "
     "Proximal Tubule Segments; Thick Ascending Limb",
 }
+"""This gives each set's classes in the order of their numbers, separated by semicolons."""
 
 
 @dataclass(frozen=True)
 class MedMnist:
+    """A MedMnist is one MedMNIST set, which is read from its official .npz file with its official splits.
+
+    Attributes:
+        title: The set's name as its authors write it.
+        content: A few words on what the images show.
+        md5: The checksum of the file.
+        defaults: The settings with which the set is trained.
+    """
+
     title: str
-    subject: str
+    content: str
     md5: str
     defaults: DatasetDefaults
 
@@ -54,7 +64,7 @@ class MedMnist:
 
     @property
     def description(self) -> str:
-        return f"{self.title}: {self.subject}"
+        return f"{self.title}: {self.content}"
 
     @property
     def file(self) -> Download:
@@ -62,55 +72,95 @@ class MedMnist:
         return Download(f"{self.name}.npz", url, f"md5:{self.md5}", on_request=self.name)
 
     def find(self) -> Path | None:
+        """Return the path of the set's file after checking it, or None if it is not on this machine."""
         return self.file.find()
 
     def pool(self) -> Pool:
-        (train,) = self._read("train")
-        return pool_of(train, f"the training images of {self.title}")
+        (train,) = self._read_splits("train")
+        return pool_from_split(train, f"the training images of {self.title}")
 
     def dataset(self) -> Dataset:
-        train, val, test = self._read(*SPLITS)
+        train, val, test = self._read_splits(*SPLITS)
         return Dataset(
             self.name, f"{self.title} (MedMNIST v2)", train, val, test, self.defaults, self.class_names
         )
 
-    def _read(self, *splits: str) -> list[Split]:
+    def _read_splits(self, *names: str) -> list[Split]:
         path = self.file.obtain()
-        return [read_split(path, split, f"Delete it and run {self.file.fetch_command}.") for split in splits]
+        remedy = f"Delete it and run {self.file.fetch_command}."
+        return [read_split(path, name, remedy) for name in names]
 
 
 # The first five have the batch sizes of ZO-DARTS+. The Organ sets tell left from right, so are never flipped.
 MEDMNIST = (
     MedMnist(
-        "BreastMNIST", "breast ultrasound", "750601b1f35ba3300ea97c75c52ff8f6", DatasetDefaults(16, 64, True)
+        "BreastMNIST",
+        "breast ultrasound",
+        "750601b1f35ba3300ea97c75c52ff8f6",
+        DatasetDefaults(batch_size=16, retrain_batch_size=64, flip=True),
     ),
     MedMnist(
-        "PneumoniaMNIST", "chest X-rays", "28209eda62fecd6e6a2d98b1501bb15f", DatasetDefaults(32, 16, True)
+        "PneumoniaMNIST",
+        "chest X-rays",
+        "28209eda62fecd6e6a2d98b1501bb15f",
+        DatasetDefaults(batch_size=32, retrain_batch_size=16, flip=True),
     ),
     MedMnist(
-        "OrganAMNIST", "axial abdominal CT", "68e3f8846a6bd62f0c9bf841c0d9eacc", DatasetDefaults(256, 128)
+        "OrganAMNIST",
+        "axial abdominal CT",
+        "68e3f8846a6bd62f0c9bf841c0d9eacc",
+        DatasetDefaults(batch_size=256, retrain_batch_size=128),
     ),
     MedMnist(
-        "OrganSMNIST", "sagittal abdominal CT", "9ab87b696fb54e2a387ebe992d6ed5f1", DatasetDefaults(256, 128)
-    ),
-    MedMnist("OCTMNIST", "retinal OCT", "c68d92d5b585d8d81f7112f81e2d0842", DatasetDefaults(512, 128, True)),
-    MedMnist(
-        "OrganCMNIST", "coronal abdominal CT", "b9ceb9546e10131b32923c5bbeaea2b1", DatasetDefaults(256, 128)
-    ),
-    MedMnist(
-        "BloodMNIST", "blood cells", "7053d0359d879ad8a5505303e11de1dc", DatasetDefaults(128, 128, True)
-    ),
-    MedMnist("DermaMNIST", "skin lesions", "0744692d530f8e62ec473284d019b0c7", DatasetDefaults(64, 64, True)),
-    MedMnist(
-        "PathMNIST", "colon pathology", "a8b06965200029087d5bd730944a56c1", DatasetDefaults(512, 128, True)
+        "OrganSMNIST",
+        "sagittal abdominal CT",
+        "9ab87b696fb54e2a387ebe992d6ed5f1",
+        DatasetDefaults(batch_size=256, retrain_batch_size=128),
     ),
     MedMnist(
-        "RetinaMNIST", "fundus photographs", "bd4c0672f1bba3e3a89f0e4e876791e4", DatasetDefaults(16, 64, True)
+        "OCTMNIST",
+        "retinal OCT",
+        "c68d92d5b585d8d81f7112f81e2d0842",
+        DatasetDefaults(batch_size=512, retrain_batch_size=128, flip=True),
     ),
     MedMnist(
-        "TissueMNIST", "kidney cells", "ebe78ee8b05294063de985d821c1c34b", DatasetDefaults(512, 128, True)
+        "OrganCMNIST",
+        "coronal abdominal CT",
+        "b9ceb9546e10131b32923c5bbeaea2b1",
+        DatasetDefaults(batch_size=256, retrain_batch_size=128),
+    ),
+    MedMnist(
+        "BloodMNIST",
+        "blood cells",
+        "7053d0359d879ad8a5505303e11de1dc",
+        DatasetDefaults(batch_size=128, retrain_batch_size=128, flip=True),
+    ),
+    MedMnist(
+        "DermaMNIST",
+        "skin lesions",
+        "0744692d530f8e62ec473284d019b0c7",
+        DatasetDefaults(batch_size=64, retrain_batch_size=64, flip=True),
+    ),
+    MedMnist(
+        "PathMNIST",
+        "colon pathology",
+        "a8b06965200029087d5bd730944a56c1",
+        DatasetDefaults(batch_size=512, retrain_batch_size=128, flip=True),
+    ),
+    MedMnist(
+        "RetinaMNIST",
+        "fundus photographs",
+        "bd4c0672f1bba3e3a89f0e4e876791e4",
+        DatasetDefaults(batch_size=16, retrain_batch_size=64, flip=True),
+    ),
+    MedMnist(
+        "TissueMNIST",
+        "kidney cells",
+        "ebe78ee8b05294063de985d821c1c34b",
+        DatasetDefaults(batch_size=512, retrain_batch_size=128, flip=True),
     ),
 )
 UNSUPPORTED = {"chestmnist": "multi-label"} | {
     f"{name}mnist3d": "3D" for name in ("adrenal", "fracture", "nodule", "organ", "synapse", "vessel")
 }
+"""This maps each MedMNIST set that cannot be used to the reason, as in "a 3D set"."""
