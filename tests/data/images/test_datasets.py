@@ -1,4 +1,4 @@
-"""Image sets for searches, and the metrics on them."""
+"""These tests check the built-in data sets, the stratified draw, and the reading of .npz files."""
 
 from pathlib import Path
 
@@ -13,21 +13,18 @@ from harness.data.images.datasets import load_dataset, locate_dataset
 from harness.data.images.medmnist import MEDMNIST, UNSUPPORTED
 from harness.data.images.splits import Split
 from harness.optimizers.base import SearchJob
-from harness.stats.classification import auc, correct
 
 
 def test_the_pinned_sets_are_those_of_the_medmnist_package(medmnist):
-    info = medmnist.INFO
-    assert {entry.name: (entry.file.url, entry.md5, entry.class_names) for entry in MEDMNIST} == {
-        name: (
-            info[name]["url"],
-            info[name]["MD5"],
-            tuple(its.split("(")[0] for its in info[name]["label"].values()),
-        )
-        for name in info.keys() - UNSUPPORTED.keys()
-    }
+    official = medmnist.INFO
+    assert {image_set.name for image_set in MEDMNIST} == official.keys() - UNSUPPORTED.keys()
+    for image_set in MEDMNIST:
+        info = official[image_set.name]
+        assert (image_set.file.url, image_set.md5) == (info["url"], info["MD5"])
+        names_without_remarks = tuple(name.split("(")[0] for name in info["label"].values())
+        assert image_set.class_names == names_without_remarks
     assert UNSUPPORTED.keys() == {
-        name for name in info if name.endswith("3d") or "multi-label" in info[name]["task"]
+        name for name, info in official.items() if name.endswith("3d") or "multi-label" in info["task"]
     }
 
 
@@ -41,13 +38,11 @@ def test_the_pinned_sets_are_those_of_the_medmnist_package(medmnist):
 )
 def test_the_official_files(data_file, name, sizes, classes, steps, flip):
     data_file(f"{name}.npz")
-    data = load_dataset(name)
-    assert ([len(split) for split in data.splits.values()], data.classes, data.shape) == (
-        sizes,
-        classes,
-        (28, 28, 1),
-    )
-    job = SearchJob(data.train, data.val, classes, data.defaults.flip, 50, data.defaults.batch_size, 0.1, 1)
+    dataset = load_dataset(name)
+    assert [len(split) for split in dataset.splits.values()] == sizes
+    assert (dataset.classes, dataset.shape) == (classes, (28, 28, 1))
+    defaults = dataset.defaults
+    job = SearchJob(dataset.train, dataset.val, classes, defaults.flip, 50, defaults.batch_size, 0.1, 1)
     assert (job.steps_per_epoch, job.flip) == (steps, flip)
 
 
@@ -58,14 +53,17 @@ def test_the_digits_splits_share_no_image():
 
 @given(st.lists(st.integers(1, 60), min_size=2, max_size=6), st.floats(0, 1), st.integers(0, 9))
 def test_a_cut_is_a_stratified_partition(sizes, share, seed):
-    labels = np.repeat(np.arange(len(sizes)), sizes)
-    count = max(len(sizes), int(share * len(labels)))
-    first, second = Split(np.arange(len(labels)), labels).cut(count, seed)
-    assert sorted([*first.images, *second.images]) == list(range(len(labels)))
-    assert np.array_equal(labels[first.images], first.labels)
+    """Each image is just its own index, so that it can be traced through the cut."""
+    targets = np.repeat(np.arange(len(sizes)), sizes)
+    count = max(len(sizes), int(share * len(targets)))
+    first, second = Split(np.arange(len(targets)), targets).cut(count, seed)
+    assert sorted([*first.images, *second.images]) == list(range(len(targets)))
+    assert np.array_equal(targets[first.images], first.labels)
     drawn = np.bincount(first.labels)
-    assert (drawn.sum(), len(drawn), drawn.min() > 0) == (count, len(sizes), True)
-    assert np.abs(drawn - np.array(sizes) * count / len(labels)).max() <= len(sizes)
+    assert drawn.sum() == count
+    assert len(drawn) == len(sizes)
+    assert drawn.min() > 0
+    assert np.abs(drawn - np.array(sizes) * count / len(targets)).max() <= len(sizes)
 
 
 @pytest.mark.parametrize(
@@ -91,33 +89,3 @@ def test_a_users_file_never_takes_an_official_name():
     Path("folder").mkdir()
     Path(write_npz()).rename("folder/breastmnist")
     assert load_dataset(locate_dataset("folder/breastmnist")).name == "breastmnist.npz"
-
-
-def test_the_metrics_by_hand():
-    second = np.array([0.1, 0.2, 0.3, 0.4])
-    probabilities, labels = np.column_stack([1 - second, second]), np.array([[0], [0], [1], [1]])
-    for order in ([0, 1, 2, 3], [2, 0, 3, 1]):
-        assert (
-            auc(probabilities[order], labels[order]),
-            correct(probabilities[order], labels[order]).mean(),
-        ) == (1, 0.5)
-    assert correct(np.eye(2)[[0, 1, 1, 0]], np.array([[0], [1], [1], [0]])).mean() == 1
-    assert (auc(np.full((4, 2), 0.5), labels), list(correct(np.full((1, 2), 0.5), np.array([0])))) == (
-        0.5,
-        [True],
-    )
-
-
-@pytest.mark.parametrize(("name", "classes"), [("breastmnist", 2), ("organamnist", 11), ("retinamnist", 5)])
-def test_the_metrics_agree_with_medmnists_evaluator(medmnist, name, classes):
-    from medmnist.evaluator import Evaluator
-
-    random = np.random.default_rng(0)
-    labels = random.integers(classes, size=(200, 1))
-    np.savez(f"{name}.npz", test_labels=labels)
-    votes = random.integers(1, 5, size=(200, classes)) + (labels == np.arange(classes))  # With many ties.
-    probabilities = votes / votes.sum(1, keepdims=True)
-    theirs = Evaluator(name, "test", root=".").evaluate(probabilities)
-    assert (auc(probabilities, labels), correct(probabilities, labels).mean()) == pytest.approx(
-        (theirs.AUC, theirs.ACC)
-    )
