@@ -1,4 +1,4 @@
-"""A Grid is the form that every file format is read into. This module also sets the limits on its size."""
+"""Every file format is read into a Grid. This module defines it, and the limits on its size."""
 
 import json
 from collections.abc import Mapping

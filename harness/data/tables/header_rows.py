@@ -115,9 +115,8 @@ def split_header_and_data(table_name: str, grid: Grid, header_number: int) -> He
         word = _summary_word(rows[number], header)
         if not word:
             break
-        notes.append(
-            f"{table_name}, {grid.unit} {number}: the row {word!r} is not an architecture, and is left out."
-        )
+        place = f"{table_name}, {grid.unit} {number}"
+        notes.append(f"{place}: the row {word!r} is not an architecture, and is left out.")
         del rows[number]
     return HeaderAndData(_join_header_rows(header_rows), rows, notes)
 

@@ -126,8 +126,10 @@ def test_a_users_own_sizes_are_kept_and_an_unclear_column_is_left_out(capsys):
     assert "val_acc or best_val_acc" in capsys.readouterr().err
 
 
-def test_architectures_that_are_only_names():
-    benchmark = harness.benchmark(pd.DataFrame({"arch": ["wide", "deep"], "accuracy": [90, 80]}))
+def test_architectures_that_are_only_names_are_found_and_rows_without_accuracy_are_reported(capsys):
+    benchmark = harness.benchmark(pd.DataFrame({"arch": ["wide", "deep", "thin"], "acc": [90, 80, None]}))
+    assert "left out: 1" in capsys.readouterr().err
+    assert "2 architectures" in repr(benchmark)
     assert benchmark.query("deep").to_dict() == {"accuracy": 80}
     with pytest.raises(harness.HarnessError, match="does not have the architecture thin"):
         benchmark.query("thin")

@@ -161,6 +161,12 @@ def test_a_dataframe_and_its_files_read_alike(frame):
         assert read_truth(sheet).accuracies.to_dict() == BY_ARCH.accuracy.to_dict()
 
 
+def test_arrays_and_ranges_inside_a_dataframes_dictionaries_are_written_as_json():
+    arch = {"matrix": np.eye(2, k=1, dtype=int), "concat": range(2, 4), "folder": Path("runs")}
+    (text,) = sheet_of(pd.DataFrame({"arch": [arch], "acc": [90]}), "truth").architectures
+    assert json.loads(text) == {"matrix": [[0, 1], [0, 0]], "concat": [2, 3], "folder": "runs"}
+
+
 def test_names_that_look_alike_are_one():
     names = ["wide café", "wide\xa0cafe\u0301"]
     assert (
