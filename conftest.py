@@ -1,3 +1,5 @@
+"""Fixtures for the tests and the doctests, which all run offline in an empty folder."""
+
 import os
 import sys
 import threading
@@ -35,11 +37,11 @@ def _offline_with_a_private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    torch.manual_seed(0)  # So that no test depends on those before it.
+    torch.manual_seed(0)  # This ensures that no test depends on those before it.
 
 
 class InProcessPool:
-    """Stands in for a worker's process, which takes seconds to start. A task is still pickled on its way."""
+    """This pool stands in for a worker's process, which takes seconds to start. Tasks are still pickled."""
 
     turn = threading.Lock()  # Tasks seed torch's one global generator.
 
@@ -68,7 +70,7 @@ def data_folder(data_file):
 
 @pytest.fixture
 def data_file(monkeypatch):
-    """Finds one file by name, and lets the package find it too."""
+    """Return a function that finds a data file by name, and lets the package find it too."""
 
     def find(name):
         if not (DATA_FOLDER / name).is_file():
@@ -87,7 +89,7 @@ def medmnist(monkeypatch, tmp_path):
 
 @pytest.fixture
 def expected():
-    """Reads a table of right answers, by name, from the folder `expected` beside the data folder."""
+    """Return a function that reads a table of right answers from `expected`, beside the data folder."""
     import pandas as pd
 
     def read(name):
@@ -101,7 +103,7 @@ def expected():
 
 @pytest.fixture
 def write_suite(tmp_path):
-    """Writes a small suite that needs no download, with `keys` changed."""
+    """Return a function that writes a small suite, which needs no download, with `keys` changed."""
 
     def write(filename="small.yaml", **keys):
         suite = {
@@ -119,7 +121,7 @@ def write_suite(tmp_path):
 
 @pytest.fixture
 def command(monkeypatch, capsys):
-    """Runs nas-harness in this process, and returns its exit code, output and errors."""
+    """Return a function that runs nas-harness in this process, and gives its exit code, output and errors."""
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["nas-harness", *map(str, arguments)])

@@ -54,7 +54,7 @@ def test_the_example_suites_are_valid():
 
 
 def test_the_example_commands_are_understood(command):
-    """Most take minutes, or a user's files. The guides run the same commands on small ones."""
+    """Most examples need minutes or a user's files. The guides run the same commands on small ones."""
     lines = [line for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()]
     calls = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nas-harness")]
     assert len(calls) > 10
@@ -70,12 +70,12 @@ def test_the_readmes_proxy_joins_a_table(write_suite):
 
 def test_the_interface_page_has_every_command_flag_function_and_variable():
     page = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
-    usages = [" ".join(its.split()) for its in re.split(r"^nas-harness ", page.split("```")[1], flags=re.M)]
+    usages = [" ".join(text.split()) for text in re.split(r"^nas-harness ", page.split("```")[1], flags=re.M)]
     commands = dict(typer.main.get_command(app).commands)
-    commands |= {f"data {name}": its for name, its in commands.pop("data").commands.items()}
-    for name, its in commands.items():
+    commands |= {f"data {name}": command for name, command in commands.pop("data").commands.items()}
+    for name, command in commands.items():
         (usage,) = (usage for usage in usages if usage.startswith(name))
-        flags = {flag for option in its.params for flag in option.opts if flag.startswith("--")}
+        flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
         assert set(re.findall(r"--[a-z-]+", usage)) == flags, name
     for name in harness.__all__:
         (shown,) = re.findall(rf"`{name}(\(.*?\))?`", "".join(re.findall(r"^\| `.*? \|", page, flags=re.M)))
@@ -100,7 +100,7 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
         ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *OPTIMIZERS]),
         (
             "training",
-            [*TruthSettings.model_fields, *(name for its in TruthTable.columns.values() for name in its)],
+            [*TruthSettings.model_fields, *(name for columns in TruthTable.columns.values() for name in columns)],
         ),
         ("search", [option for searcher in OPTIMIZERS.values() for option in searcher.model_fields]),
         (

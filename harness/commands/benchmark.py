@@ -133,8 +133,6 @@ class BenchmarkLookup:
         if causes:
             distinct_causes = "\n".join(dict.fromkeys(causes.values()))
             warn(f"these columns of {self.name} are left out: {', '.join(causes)}.\n{distinct_causes}")
-        if "val_accuracy_12" in table and table["val_accuracy_12"].max() <= 1:
-            table["val_accuracy_12"] *= 100  # A user's table may give it as fractions.
         return table
 
     @cached_property

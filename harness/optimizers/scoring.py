@@ -24,7 +24,7 @@ def draw_cells(count: int, seed: int) -> list[str]:
 def scored_space(job: SearchJob) -> NasBench201:
     """Return the space whose layouts fit the scored networks, which are shallower than the benchmark's."""
     space = NasBench201()
-    space.cells_per_stage, _ = depth_and_stride(job.skeleton, job.train.images.shape[1:])  # type: ignore
+    space.cells_per_stage, _ = depth_and_stride(job.skeleton, job.train.images.shape[1:])
     return space
 
 

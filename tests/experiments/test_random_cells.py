@@ -66,8 +66,8 @@ def graded():
 def test_percentiles_are_scipys_and_a_failed_search_is_the_lowest(planted):
     runs, rows = planted["search_runs"], planted["search"].set_index("method")
     (sample,) = (
-        its["random_cells"]
-        for its in json.loads(Path("reports/latest/results.json").read_bytes())["searches"]
+        table["random_cells"]
+        for table in json.loads(Path("reports/latest/results.json").read_bytes())["searches"]
     )
     expected = [0 if np.isnan(x) else percentileofscore(sample, x, "mean") for x in runs.accuracy]
     assert (len(sample), runs.percentile.tolist()) == (18, pytest.approx(expected))
@@ -94,7 +94,7 @@ def test_the_report_says_which_beat_random_and_at_what_cost(planted):
     assert (
         f"perfect (percentile {planted['search'].percentile[0]:.0f}, in 7 s) can be shown to beat" in report
     )
-    assert "Worse than one: broken." in report
+    assert "random cell beats the cells found by broken" in report
     assert {"distribution", "percentile"} < {
         p.stem.split("-")[-1] for p in Path("reports/latest/figures").iterdir()
     }

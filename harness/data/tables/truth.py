@@ -220,7 +220,7 @@ def _read_measure(
     (header,) = headers
     if measure == "curve":
         return read_curves(sheet, header, canonical)
-    if measure == "validation":
+    if measure in ("validation", "validation_12"):
         values = read_percents(sheet, header)
     elif measure == "seconds":
         values = read_seconds(sheet, header)

@@ -3,8 +3,6 @@
 import time
 from abc import abstractmethod
 from contextlib import suppress
-from functools import cache
-from itertools import product
 from typing import ClassVar, Literal
 
 import pandas as pd
@@ -17,15 +15,9 @@ from harness.optimizers.sequential.search import BudgetSpent, Search
 from harness.rankers import Evidence, Features
 from harness.rankers.features import code_table
 from harness.spaces import SPACES
-from harness.spaces.nb201.cell import CANDIDATES, EDGES, to_text
+from harness.spaces.nb201.cell import all_cells
 from harness.training.jobs import Job
 from harness.training.rehearsals import ProxyRehearsal, Rehearsal
-
-
-@cache
-def all_cells() -> tuple[str, ...]:
-    """Return all 15,625 cells of NAS-Bench-201, so that a search on images has the benchmark's candidates."""
-    return tuple(to_text(operations) for operations in product(CANDIDATES, repeat=len(EDGES)))
 
 
 class SequentialOptimizer(Optimizer):
@@ -95,7 +87,10 @@ class SequentialOptimizer(Optimizer):
         return hash(self.label)  # An option may be a list.
 
     def _candidates_on_images(self, setup: SearchSetup) -> Candidates:
-        """Return every NAS-Bench-201 cell or, if the optimizer reads proxies, a sample that is scored."""
+        """Return every NAS-Bench-201 cell or, if the optimizer reads proxies, a sample that is scored.
+
+        Cells with no path to their output are included, so that the candidates are those of the benchmark.
+        """
         assert setup.job and setup.context
         space, cells, scores = scored_space(setup.job), list(all_cells()), {}
         if setup.scored_cells:

@@ -8,10 +8,11 @@ import pandas as pd
 from harness.evaluators.table import Recorded, TableEvaluator
 from harness.execution.task import PluginCode
 from harness.optimizers.base import Candidates, SearchSetup
-from harness.optimizers.sequential.base import SequentialOptimizer, all_cells
+from harness.optimizers.sequential.base import SequentialOptimizer
 from harness.proxies import Score
 from harness.rankers import Evidence
 from harness.spaces import SPACES
+from harness.spaces.nb201.cell import all_cells
 from harness.training.rehearsals import Rehearsal
 
 BUDGET = 20
