@@ -1,5 +1,6 @@
 """These tests check `run --reuse`, and the results that come with the package."""
 
+import importlib.util
 import io
 import tarfile
 from dataclasses import replace
@@ -125,12 +126,13 @@ def test_the_official_cifar_archive_finds_the_shipped_results(data_folder, monke
     assert found.value == pytest.approx(task.run("cpu")[0].value, rel=0.02)
 
 
-def test_reuse_gives_the_live_table_with_marks_and_computes_only_a_check(ship, scored):
+@pytest.mark.parametrize("live_report", [None, pytest.param("live", marks=pytest.mark.slow)])
+def test_reuse_gives_the_live_table_with_marks_and_computes_only_a_check(ship, scored, live_report):
     suite = ship()
     scored.clear()
     reused = harness.run(suite, reuse=True, out="report", store="store")
     assert len(scored) == 1
-    live = harness.run(suite, out="live", store="store")
+    live = harness.run(suite, out=live_report, store="store")
     assert (
         len(scored) == 1 + ARCHITECTURE_COUNT
     )  # Neither the shipped results nor the check went into the store.
@@ -141,7 +143,8 @@ def test_reuse_gives_the_live_table_with_marks_and_computes_only_a_check(ship, s
     assert reused["pairs"].shipped.all() and not live["ranking"].shipped.any()
     for file in ("report.html", "report.md", "tables/ranking.tex", "tables/paper.tex", "tables/paper.md"):
         assert "came with the package" in Path("report", file).read_text()
-        assert "came with the package" not in Path("live", file).read_text()
+        if live_report:
+            assert "came with the package" not in Path(live_report, file).read_text()
     assert not harness.run(suite, reuse=True, out=None, store="store")["ranking"].shipped.any()
 
 
@@ -234,3 +237,17 @@ def test_the_same_command_checks_the_same_sample(write_suite):
 
     assert len(checked_architectures(tasks)) == 5
     assert checked_architectures(tasks) == checked_architectures(tasks[::-1])
+
+
+def test_the_shipping_tool_replaces_the_files_with_a_suites_scores(write_suite, monkeypatch):
+    spec = importlib.util.spec_from_file_location("ship", Path(__file__).parents[2] / "tools/ship.py")
+    tool = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(tool)
+    write_suite(architectures=4, methods=["l2_norm"], seeds=[0])
+    pack([], Path("shipped/outdated.parquet"))
+    monkeypatch.setattr(tool, "SHIPPED_TIERS", {"small.yaml": "full"})
+    monkeypatch.setattr(tool, "SHIPPED_RESULTS", Path("shipped"))
+    tool.main(Path("store"))
+    assert [path.name for path in Path("shipped").iterdir()] == ["small.yaml.parquet"]
+    keys = keys_of(score_tasks(load_suite("small.yaml")[0]))
+    assert Shipped(Path("shipped")).load(keys).keys() == keys

@@ -76,6 +76,7 @@ def test_a_cut_is_a_stratified_partition(sizes, share, seed):
         ({"test_images": np.zeros((12, 9, 9), np.uint8)}, "Resize them to one shape"),
         ({"shape": (4, 4, 1)}, "at least 8 pixels"),
         ({"val_labels": np.zeros(8, int)}, "val split of own.npz has no image of class 1"),
+        ({"train_patients": np.arange(16)}, "every split needs its patients"),
         ({"val_labels": np.zeros(7, int)}, "one class number for each image"),
         ({"val_labels": np.array([None] * 8)}, "not an .npz of images"),
     ],

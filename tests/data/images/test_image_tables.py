@@ -191,6 +191,9 @@ def test_files_on_one_side_only_are_reported():
         (TABLE.assign(label=["#REF!", *TABLE.label[1:]]), "line 2: the label is missing"),
         (TABLE.assign(label=["bo\u0308sartig", *TABLE.label[1:]]), "If they are one class"),
         (TABLE.assign(label="", sex=["f", "m"] * 30), "no single column of labels"),
+        (TABLE.assign(label="x"), "one class"),
+        (TABLE.assign(split="test"), "no image the split train"),
+        (TABLE[["file", "label", "label"]], "header 'label' twice"),
         (TABLE.assign(split="trian"), "must be train, val or test"),
         (TABLE.assign(file="x" + TABLE.file), "names no image"),
         (TABLE.assign(patient=np.arange(60) % 3), "too few to draw"),
@@ -199,3 +202,11 @@ def test_files_on_one_side_only_are_reported():
 def test_a_faulty_labels_file_is_refused_with_the_cause(table, message):
     with pytest.raises(harness.HarnessError, match=message):
         load_with_table(table)
+
+
+def test_a_name_that_fits_two_different_images_is_refused():
+    Path("flat/a").mkdir()
+    Path("flat/00.png").rename("flat/a/00.png")
+    write_image("flat/b/00.png")
+    with pytest.raises(harness.HarnessError, match=r"line 2: 00\.png could be .* whole path"):
+        load_with_table(TABLE)
