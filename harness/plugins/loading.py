@@ -57,7 +57,7 @@ class InstalledPlugin(NamedTuple):
 
 def _is_taken_for_ranking(name: str) -> bool:
     """A suite lists proxies and rankers beside sequential optimizers, so these share their names."""
-    is_sequential = name in OPTIMIZERS and not hasattr(OPTIMIZERS[name], "fixed")
+    is_sequential = name in OPTIMIZERS and OPTIMIZERS[name].is_sequential
     return name in PROXIES or name in RANKERS or is_sequential
 
 

@@ -1,49 +1,100 @@
-"""A user's function as a search method: first-order DARTS with another hypergradient."""
+"""Adapts a user's hypergradient rule, with any mixing and discretisation, to a one-shot optimizer."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from harness.core.hashing import derive_seed
 from harness.optimizers import Optimizer
 from harness.optimizers.one_shot.methods import Darts1
 from harness.plugins.function import PluginFunction
-from harness.training.rehearsals import Rehearsal, RuleRehearsal
+from harness.plugins.options import Option
+from harness.plugins.rule_rehearsals import DiscretizeRehearsal, MixingRehearsal, RuleRehearsal
+from harness.training.rehearsals import Rehearsal
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from harness.optimizers.one_shot.bilevel import Rule
+    from harness.optimizers.one_shot.search_loop import SearchPlan
 
-    from harness.optimizers.one_shot.bilevel import Problem, Rule, State
+ARGUMENTS = {
+    "rule": ("train_loss", "valid_loss", "weights", "alpha"),
+    "mixing": ("alpha",),
+    "discretize": ("alpha", "evaluate"),
+}
+"""The harness passes these arguments by position to each part of a one-shot plug-in."""
+OPTIONAL_ARGUMENTS = {"rule": ("rate", "progress"), "mixing": ("progress",), "discretize": ()}
+"""The harness passes these keyword arguments to a part that names them."""
 
 
-def as_one_shot_method(own: PluginFunction, mixing: None, discretize: None) -> type[Optimizer]:
-    own.require("train_loss", "valid_loss", "weights", "alpha", optional=["rate"])
-    return own.method_class(_Own, own.declared_options(4, ["rate"]), own=own)
+def as_one_shot_method(
+    rule: PluginFunction, mixing: Callable[..., Any] | None, discretize: Callable[..., Any] | None
+) -> type[Optimizer]:
+    """Return the optimizer that searches with a user's functions. Its options are those of all three."""
+    parts = {"rule": rule}
+    for part_name, function in (("mixing", mixing), ("discretize", discretize)):
+        if function is not None:
+            parts[part_name] = replace(rule, function=function)
+
+    options: dict[str, Option] = {}
+    keywords_of_part = {}
+    for part_name, part in parts.items():
+        arguments, optional = ARGUMENTS[part_name], OPTIONAL_ARGUMENTS[part_name]
+        part.require(*arguments, optional=optional)
+        part_options = part.declared_options(len(arguments), optional)
+        keywords_of_part[part_name] = set(part_options)
+        for keyword, option in part_options.items():
+            if keyword in options and options[keyword].default != option.default:
+                raise rule.error(
+                    f"has two defaults for the option `{keyword}`: {options[keyword].default!r} and "
+                    f"{option.default!r}. Give it the same default in each function, or rename one."
+                )
+            options.setdefault(keyword, option)
+    return rule.method_class(_OneShotPlugin, options, parts=parts, keywords_of_part=keywords_of_part)
 
 
-class _Own(Darts1):
-    own: ClassVar[PluginFunction]
+class _OneShotPlugin(Darts1):
+    """This is first-order DARTS with the user's rule, and with their mixing and discretisation if given."""
 
-    def rehearsals(self) -> list[Rehearsal]:
-        rule = self.own.configured_by(self)
-        return [RuleRehearsal(rule.display_name, rule.version, rule)]
+    parts: ClassVar[dict[str, PluginFunction]]
+    """The keys are "rule" and, if the user gave them, "mixing" and "discretize"."""
+    keywords_of_part: ClassVar[dict[str, set[str]]]
 
     def rule(self) -> Rule:
-        from harness.optimizers.one_shot.darts import FirstOrder
+        from harness.plugins.rule_parts import PluginRule
 
-        return FirstOrder(given=self._hypergradient)
+        return PluginRule(self._configured_parts()["rule"])
 
-    def _hypergradient(self, problem: Problem, state: State) -> Tensor:
-        import torch
+    def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
+        from harness.plugins.rule_parts import PluginDiscretisation, PluginMixing
 
-        from harness.core.randomness import seeded_everywhere
+        parts = self._configured_parts()
+        plan = super().plan(epochs, seed)
+        if "mixing" in parts:
+            plan = replace(plan, mixing=PluginMixing(parts["mixing"], seed))
+        if "discretize" in parts:
+            plan = replace(plan, discretisation=PluginDiscretisation(parts["discretize"], seed))
+        return plan
 
-        weights, alpha = (x.detach().clone().requires_grad_() for x in (state.weights.values, state.alpha))
-        # Seeded for each step, so that a resumed search equals an unbroken one.
-        with seeded_everywhere(derive_seed("own rule", state.seed, state.steps), alpha.device):
-            gradient = self.own.configured_by(self)(
-                problem.train, problem.valid, weights, alpha, rate=problem.sgd.rate
-            )
-        if not (isinstance(gradient, torch.Tensor) and gradient.shape == alpha.shape):
-            raise self.own.error(f"must return a tensor of alpha's shape, {tuple(alpha.shape)}.")
-        return gradient.detach().to(alpha)
+    def rehearsals(self) -> list[Rehearsal]:
+        """Return one rehearsal for each part. Each setting of the options is rehearsed under its own name."""
+        display_name = self.parts["rule"].configured_by(self).display_name
+        rehearsal_classes = {
+            "rule": RuleRehearsal,
+            "mixing": MixingRehearsal,
+            "discretize": DiscretizeRehearsal,
+        }
+        return [
+            rehearsal_classes[name](display_name, part) for name, part in self._configured_parts().items()
+        ]
+
+    def _configured_parts(self) -> dict[str, PluginFunction]:
+        """Return the user's functions, each set to pass those of this method's options that it declares."""
+        options = self.parts["rule"].options_of(self)
+        configured = {}
+        for name, part in self.parts.items():
+            part_options = {
+                key: value for key, value in options.items() if key in self.keywords_of_part[name]
+            }
+            configured[name] = replace(part, options=part_options)
+        return configured

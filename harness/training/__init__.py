@@ -1,1 +1,1 @@
-"""Trains any space's network on images: batches, checkpoints and curves. `jobs` needs no torch."""
+"""The trainer for any space's network, and the jobs, batches and checkpoints that searches share with it."""

@@ -1,9 +1,11 @@
-"""Training batches, augmented as whole tensors on the device. Every draw is made on the CPU, from a seed."""
+"""Training batches, augmented as whole tensors on the device.
+
+Every random choice comes from a NumPy generator on the CPU, so that all devices see the same batches.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,84 +15,111 @@ from torch.nn import functional
 from harness.data.images.splits import Split
 from harness.training.jobs import Job
 
-SHIFT = 4 / 28
-"""The most that a crop moves the image, as a share of its side."""
-MIXING_CONCENTRATION = 0.1
+MAX_SHIFT = 4 / 28
+"""A random crop moves the image by at most this share of its shorter side."""
+MIXUP_CONCENTRATION = 0.1
+"""MixUp and CutMix draw each image's share from a symmetric beta distribution with this parameter."""
 Batch = tuple[Tensor, Tensor]
+"""A Batch is a network's inputs and their targets."""
 
 
 def to_inputs(pixels: Tensor) -> Tensor:
-    """uint8 (B, H, W, C) to float32 (B, C, H, W) in [0, 1], channels-last in memory."""
+    """Convert uint8 pixels (B, H, W, C) to float32 inputs (B, C, H, W) in [0, 1], channels-last in memory."""
     return (pixels / 255).movedim(-1, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Feed:
+    """This loader holds all images of a split on the device, and cuts augmented batches from them."""
+
     pixels: Tensor
-    labels: Tensor
+    """The pixels are uint8, of shape (N, H, W, C)."""
+    targets: Tensor
     flip: bool
-    shift: float
+    """If set, each image is mirrored left to right with probability one half."""
+    max_shift: float
+    """A random crop moves an image by at most this share of its shorter side."""
     epoch_images: int
     balanced: bool = False
+    """If set, an epoch draws equally many images of each class."""
 
     @classmethod
     def of(cls, split: Split, job: Job, device: str) -> "Feed":
-        pixels, labels = (torch.tensor(array, device=device) for array in (split.images, split.labels))
+        """Return the loader of a split, with the augmentation and the epoch length that the job asks for."""
+        pixels = torch.tensor(split.images, device=device)
+        targets = torch.tensor(split.labels, device=device)
         # Shifts pay off over hundreds of epochs, and only slow a short training down.
-        shift = SHIFT * (job.recipe == "paper")
-        return cls(pixels, labels, job.flip, shift, job.images_an_epoch(len(split)), job.balanced)
+        max_shift = MAX_SHIFT if job.recipe == "paper" else 0
+        return cls(pixels, targets, job.flip, max_shift, job.images_an_epoch(len(split)), job.balanced)
 
-    def epoch(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
-        """Shuffled, and none twice unless it is `balanced`. The last batch may be short."""
-        order = random.permutation(self._even(random) if self.balanced else len(self.labels))[
-            : self.epoch_images
-        ]
-        for start in range(0, len(order), size):
-            yield self._augmented(order[start : start + size], random)
+    def epoch(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield one epoch's shuffled batches. The last may be short. Only a balanced epoch repeats images."""
+        indices = self._balanced_indices(rng) if self.balanced else np.arange(len(self.targets))
+        order = rng.permutation(indices)[: self.epoch_images]
+        for start in range(0, len(order), batch_size):
+            yield self._augmented(order[start : start + batch_size], rng)
 
-    def draw(self, size: int, random: np.random.Generator) -> Batch:
-        """Uniformly, with replacement."""
-        return self._augmented(random.integers(len(self.labels), size=size), random)
+    def draw(self, batch_size: int, rng: np.random.Generator) -> Batch:
+        """Return a batch of images drawn uniformly, with replacement."""
+        return self._augmented(rng.integers(len(self.targets), size=batch_size), rng)
 
-    def _even(self, random: np.random.Generator) -> np.ndarray:
-        """Equally many images of each class. One repeats only once all of its class have come."""
-        labels = self.labels.cpu().numpy()
-        classes = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
-        return np.concatenate(
-            [np.resize(its, math.ceil(self.epoch_images / len(classes))) for its in classes]
-        )
+    def unaugmented(self, batch_count: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield every image once and as it is, shuffled into batches of nearly equal size."""
+        for indices in np.array_split(rng.permutation(len(self.targets)), batch_count):
+            yield to_inputs(self.pixels[indices]), self.targets[indices]
 
-    def _augmented(self, chosen: np.ndarray, random: np.random.Generator) -> Batch:
-        """Pad with zeros, crop at random and perhaps flip, all as one look-up."""
+    def _balanced_indices(self, rng: np.random.Generator) -> np.ndarray:
+        """Return equally many indices of each class. An image repeats only once its class is used up."""
+        targets = self.targets.cpu().numpy()
+        classes = np.unique(targets)
+        images_per_class = math.ceil(self.epoch_images / len(classes))
+        indices = []
+        for image_class in classes:
+            members = rng.permutation(np.flatnonzero(targets == image_class))
+            indices.append(np.resize(members, images_per_class))  # This cuts or cycles the array.
+        return np.concatenate(indices)
+
+    def _augmented(self, indices: np.ndarray, rng: np.random.Generator) -> Batch:
+        """Return the batch of these images, each padded with zeros, cropped at random and perhaps flipped."""
         _, height, width, _ = self.pixels.shape
-        pad = round(self.shift * min(height, width))
-        if not (pad or self.flip):
-            return to_inputs(self.pixels[chosen]), self.labels[chosen]
-        rows, columns = (
-            random.integers(2 * pad + 1, size=(len(chosen), 1)) + np.arange(side) for side in (height, width)
-        )
+        padding = round(self.max_shift * min(height, width))
+        if not (padding or self.flip):
+            return to_inputs(self.pixels[indices]), self.targets[indices]
+
+        # Each image gets its own rows and columns, so that one indexing operation crops and flips them all.
+        count = len(indices)
+        rows = rng.integers(2 * padding + 1, size=(count, 1)) + np.arange(height)
+        columns = rng.integers(2 * padding + 1, size=(count, 1)) + np.arange(width)
         if self.flip:
-            columns = np.where(random.random((len(chosen), 1)) < 0.5, columns[:, ::-1], columns)
-        padded = functional.pad(self.pixels[chosen], (0, 0, pad, pad, pad, pad))
-        crops = padded[np.arange(len(chosen))[:, None, None], rows[:, :, None], columns[:, None, :]]
-        return to_inputs(crops), self.labels[chosen]
+            is_flipped = rng.random((count, 1)) < 0.5
+            columns = np.where(is_flipped, columns[:, ::-1], columns)
+        padded = functional.pad(self.pixels[indices], (0, 0, padding, padding, padding, padding))
+        crops = padded[np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
+        return to_inputs(crops), self.targets[indices]
 
 
-def mix(inputs: Tensor, targets: Tensor, random: np.random.Generator) -> Batch:
-    """MixUp or CutMix, at even odds, with a shuffled copy of the batch. `targets` is (B, classes)."""
-    kept = random.beta(MIXING_CONCENTRATION, MIXING_CONCENTRATION)
-    partners = random.permutation(len(inputs))
-    if random.random() < 0.5:
-        mixed = inputs[partners].lerp(inputs, kept)
-    else:
-        box: Any = (..., *(_span(side, math.sqrt(1 - kept), random) for side in inputs.shape[2:]))
+def mixup_or_cutmix(inputs: Tensor, targets: Tensor, rng: np.random.Generator) -> Batch:
+    """Mix each image with another of the batch, by MixUp or by CutMix at even odds.
+
+    `targets` holds class probabilities, (B, classes). They are mixed in the same shares as the pixels.
+    """
+    kept_share = rng.beta(MIXUP_CONCENTRATION, MIXUP_CONCENTRATION)
+    partners = rng.permutation(len(inputs))
+    if rng.random() < 0.5:  # MixUp blends the two images.
+        mixed = inputs[partners].lerp(inputs, kept_share)
+    else:  # CutMix pastes a box of the partner into the image.
+        height, width = inputs.shape[2:]
+        side_share = math.sqrt(1 - kept_share)
+        rows = _random_span(height, side_share, rng)
+        columns = _random_span(width, side_share, rng)
         mixed = inputs.clone()
-        mixed[box] = inputs[partners][box]
-        kept = 1 - inputs[box].numel() / inputs.numel()
-    return mixed, targets[partners].lerp(targets, kept)
+        mixed[..., rows, columns] = inputs[partners][..., rows, columns]
+        kept_share = 1 - inputs[..., rows, columns].numel() / inputs.numel()
+    return mixed, targets[partners].lerp(targets, kept_share)
 
 
-def _span(side: int, share: float, random: np.random.Generator) -> slice:
-    """That share of a side, about a random centre. What overhangs the image is cut off."""
-    centre, half = random.uniform(0, side), side * share / 2
-    return slice(max(0, round(centre - half)), round(centre + half))
+def _random_span(side: int, share: float, rng: np.random.Generator) -> slice:
+    """Return a slice of that share of an image's side, about a random centre. Any overhang is cut off."""
+    centre = rng.uniform(0, side)
+    half_length = side * share / 2
+    return slice(max(0, round(centre - half_length)), round(centre + half_length))

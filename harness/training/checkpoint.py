@@ -1,4 +1,4 @@
-"""One file that holds a search or a retraining as it stood after its last whole epoch."""
+"""Checkpoints. Each is one file that holds a search or a training as it was after its last whole epoch."""
 
 import io
 import zipfile
@@ -15,22 +15,22 @@ FORMAT_VERSION = 1
 
 
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
-    """`state` holds only tensors and plain Python values."""
+    """Write the checkpoint, replacing any older one atomically. `state` holds tensors and plain values."""
     buffer = io.BytesIO()
     torch.save({"format": FORMAT_VERSION, "state": state}, buffer)
-    with atomic(path) as partial:
-        partial.write_bytes(buffer.getbuffer())
+    with atomic(path) as temporary_path:
+        temporary_path.write_bytes(buffer.getbuffer())
 
 
 def load_checkpoint(path: Path) -> dict[str, Any] | None:
-    """On the CPU. None if there is none, or if it is damaged."""
+    """Return the saved state with its tensors on the CPU, or None if the file is missing or damaged."""
     try:
         data = path.read_bytes()
     except FileNotFoundError:
         return None
     except OSError as error:
         raise HarnessError(f"cannot read {path}: {error.strerror}. Try again, or delete the file.") from None
-    if not _is_whole(data):
+    if not _is_intact(data):
         warn(f"the checkpoint {path} is damaged, so its work starts again.")
         return None
     saved = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
@@ -42,11 +42,11 @@ def load_checkpoint(path: Path) -> dict[str, Any] | None:
     return saved["state"]
 
 
-def _is_whole(data: bytes) -> bool:
-    """By the zip's checksums, at which torch does not look."""
+def _is_intact(data: bytes) -> bool:
+    """Return whether the data is a zip archive whose checksums match. torch.load does not check them."""
     try:
         return zipfile.ZipFile(io.BytesIO(data)).testzip() is None
     except MemoryError:
         raise
-    except Exception:
+    except Exception:  # zipfile raises many kinds of error on damaged data.
         return False

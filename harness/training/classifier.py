@@ -1,4 +1,4 @@
-"""Any space's network, or ResNet-18, as a classifier of one image set; and its file."""
+"""The classifier that a training produces from any space's network or ResNet-18, and its saved file."""
 
 import json
 from collections.abc import Sequence
@@ -23,12 +23,30 @@ from harness.training.resnet import resnet18
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nas-harness"
-ARGUMENTS = ("architecture", "shape", "classes", "space", "skeleton", "size", "class_names")
-PIXELS_AT_ONCE = 50_000
+SAVED_ARGUMENTS = ("architecture", "shape", "classes", "space", "skeleton", "size", "class_names")
+"""A saved file records these arguments of `Classifier`, from which the network is built again."""
+PIXELS_PER_BATCH = 50_000
+"""`predict` cuts its images into batches of about this many pixels, to bound its memory."""
 
 
 class Classifier(nn.Module):
-    """Images (B, C, H, W) in [0, 1] to logits. `shape` is the (H, W, C) that it is trained on."""
+    """A Classifier maps images of shape (B, C, H, W), with values in [0, 1], to logits.
+
+    Args:
+        architecture: The architecture's canonical text, or "resnet18".
+        shape: The (H, W, C) of the images that it is trained on.
+        classes: The number of classes.
+        space: The architecture's search space, or that space's name.
+        skeleton: The network around a NAS-Bench-201 cell: "paper" or "compact".
+        size: A width and a number of cells in each stage, in place of the skeleton's.
+        class_names: The name of each class. By default the classes are numbered.
+
+    Example:
+        >>> cell = "|nor_conv_3x3~0|+|none~0|none~1|+|none~0|skip_connect~1|none~2|"
+        >>> model = Classifier(cell, shape=(8, 8, 1), classes=3, skeleton="compact")
+        >>> model.predict(np.zeros((5, 8, 8, 1), np.uint8)).shape
+        (5, 3)
+    """
 
     def __init__(
         self,
@@ -42,37 +60,51 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         space = SPACES[space] if isinstance(space, str) else space
-        self.architecture, self.shape, self.classes = architecture, tuple(shape), classes
-        self.space, self.skeleton, self.size = space.name, skeleton, size
+        self.architecture = architecture
+        self.shape = tuple(shape)
+        self.classes = classes
+        self.space = space.name
+        self.skeleton = skeleton
+        self.size = size
         self.class_names = tuple(class_names or map(str, range(classes)))
         if architecture == RESNET18 and space.ordinary:
-            self.network = resnet18(shape[2], classes, stride=depth_and_stride(skeleton, shape)[1])
+            _, stem_stride = depth_and_stride(skeleton, shape)
+            self.network = resnet18(channels=shape[2], classes=classes, stride=stem_stride)
         elif size:
             self.network = sized_network(architecture, shape, classes, skeleton, size)
         else:
             self.network = space.for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._guards_pooling = may_pool_with_padding(self.network)
+        self._needs_pooling_guard = may_pool_with_padding(self.network)
 
     @classmethod
     def of(cls, architecture: str, job: Job) -> "Classifier":
+        """Return an untrained classifier of this architecture, for the job's images, space and skeleton."""
         space = job.own_space or job.space
         return cls(architecture, job.train.images.shape[1:], job.classes, space, job.skeleton, job.size)
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.is_cpu or not self._guards_pooling:
+        if images.is_cpu or not self._needs_pooling_guard:
             return self.network(images)
         with ContiguousPooling():
             return self.network(images)
 
     @torch.no_grad()
     def predict(self, images: Any) -> np.ndarray:
-        """Probabilities (N, classes), in evaluation mode, for anything that `prepared` takes."""
+        """Classify images, in evaluation mode. The model's mode is left as it was.
+
+        Args:
+            images: Images in any form that `harness.data.images.inputs` reads, such as an array of pixels.
+
+        Returns:
+            The class probabilities, as a float64 array of shape (N, classes).
+        """
         pixels = prepared(images, self.shape)
-        device, was_training = next(self.parameters()).device, self.training
-        batches = torch.from_numpy(pixels.copy()).split(
-            max(1, PIXELS_AT_ONCE // (self.shape[0] * self.shape[1]))
-        )
+        height, width, _ = self.shape
+        batch_size = max(1, PIXELS_PER_BATCH // (height * width))
+        batches = torch.from_numpy(pixels.copy()).split(batch_size)
+        device = next(self.parameters()).device
+        was_training = self.training
         self.eval()
         logits = torch.cat([self(to_inputs(batch.to(device))) for batch in batches])
         self.train(was_training)
@@ -81,9 +113,10 @@ class Classifier(nn.Module):
 
 
 def serialise(model: Classifier) -> bytes:
-    about = {"format": FORMAT_VERSION} | {name: getattr(model, name) for name in ARGUMENTS}
+    """Return the bytes of a safetensors file with the model's weights and the arguments that rebuild it."""
+    metadata = {"format": FORMAT_VERSION} | {name: getattr(model, name) for name in SAVED_ARGUMENTS}
     tensors = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
-    return safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(about)})
+    return safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(metadata)})
 
 
 def save_classifier(model: Classifier, path: Path) -> None:
@@ -91,18 +124,31 @@ def save_classifier(model: Classifier, path: Path) -> None:
 
 
 def load_classifier(path: Path) -> Classifier:
+    """Return the classifier that `save_classifier` wrote, on the CPU and in evaluation mode."""
     try:
-        # safetensors.safe_open would read the header, but takes only paths that are UTF-8.
         data = path.read_bytes()
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        about = json.loads(header["__metadata__"][METADATA_KEY])
-        if about["format"] <= FORMAT_VERSION:
-            with torch.device("meta"):  # No weights are drawn, only to be replaced.
-                model = Classifier(**{name: about[name] for name in ARGUMENTS if name in about})
-            model.load_state_dict(safetensors.torch.load(data), assign=True)
-            return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        metadata = _read_metadata(data)
+        if metadata["format"] <= FORMAT_VERSION:
+            return _rebuild(metadata, safetensors.torch.load(data))
     except FileNotFoundError:
         raise HarnessError(f"there is no file {path}. `nas-harness search` writes it.") from None
     except (OSError, safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError):
         raise HarnessError(f"{path} is damaged, or is not a model that `nas-harness search` wrote.") from None
     raise HarnessError(f"{path} is from a later release. Upgrade nas-harness.")
+
+
+def _read_metadata(data: bytes) -> dict[str, Any]:
+    """Return our metadata from a safetensors file, which starts with its JSON header's length in 8 bytes."""
+    # safetensors.safe_open would read the header, but takes only paths that are UTF-8.
+    header_length = int.from_bytes(data[:8], "little")
+    header = json.loads(data[8 : 8 + header_length])
+    return json.loads(header["__metadata__"][METADATA_KEY])
+
+
+def _rebuild(metadata: dict[str, Any], tensors: dict[str, Tensor]) -> Classifier:
+    """Build the classifier that the metadata describes, with the saved tensors as its weights."""
+    arguments = {name: metadata[name] for name in SAVED_ARGUMENTS if name in metadata}
+    with torch.device("meta"):  # This avoids drawing initial weights only to replace them.
+        model = Classifier(**arguments)
+    model.load_state_dict(tensors, assign=True)
+    return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

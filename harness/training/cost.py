@@ -1,4 +1,4 @@
-"""What a classifier costs."""
+"""Measures what a classifier costs to use: its parameters, its FLOPs and its latency."""
 
 import statistics
 import time
@@ -14,16 +14,18 @@ TIMED_CALLS = 50
 
 
 def count(model: Classifier) -> Sizes:
-    """As the proxies of these names do."""
-    proxies = [PROXIES[name] for name in Sizes._fields]
-    scores = score_network(model.network, _one_image(model), torch.zeros(1).long(), proxies, seed=0)
-    return Sizes(*(score.value for score in scores.values()))
+    """Return the model's parameters and FLOPs for one image, as the proxies of those names count them."""
+    proxies = [PROXIES["params"], PROXIES["flops"]]
+    scores = score_network(model.network, _blank_image(model), torch.zeros(1).long(), proxies, seed=0)
+    return Sizes(scores["params"].value, scores["flops"].value)
 
 
 @torch.no_grad()
 def latency_ms(model: Classifier) -> float:
-    """The median for one image, on one CPU thread."""
-    image, threads, seconds = _one_image(model), torch.get_num_threads(), []
+    """Return the median milliseconds that the model takes for one image, on one CPU thread."""
+    image = _blank_image(model)
+    seconds = []
+    threads_before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         for _ in range(TIMED_CALLS):
@@ -31,9 +33,10 @@ def latency_ms(model: Classifier) -> float:
             model(image)
             seconds.append(time.perf_counter() - started)
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(threads_before)
     return 1000 * statistics.median(seconds)
 
 
-def _one_image(model: Classifier) -> torch.Tensor:
+def _blank_image(model: Classifier) -> torch.Tensor:
+    """Return a batch of one black image of the model's input shape, as (1, C, H, W)."""
     return torch.zeros(1, *model.shape).movedim(-1, 1)

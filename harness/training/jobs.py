@@ -1,4 +1,4 @@
-"""What a training is given, and what comes of it."""
+"""The inputs and the result of a training. Importing this module does not import torch."""
 
 import math
 from dataclasses import dataclass, fields
@@ -14,23 +14,29 @@ from harness.spaces.nb201.cell import is_cell, is_connected, parse
 
 RecipeName = Literal["paper", "fast"]
 FAST_EPOCH_IMAGES = 2048
-"""The most that an epoch of the fast recipe draws by default, so that its cost does not grow with the set."""
+"""By default an epoch of the fast recipe draws at most this many images, so large sets cost no more."""
 RESNET18 = "resnet18"
 NO_PATH = "the cell has no path from its input to its output, so it was not retrained"
 
 
 def has_path(architecture: str) -> bool:
+    """Return False for a NAS-Bench-201 cell whose input cannot reach its output, and True for all else."""
     return not is_cell(architecture) or is_connected(parse(architecture))
 
 
 class Diverged(Exception):
+    """A search or a training raises this when its numbers stop being finite. It names the rate to lower."""
+
     def __init__(self, epoch: int, setting: str) -> None:
         super().__init__(f"diverged in epoch {epoch}; lower `{setting}`")
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """All that the outcome depends on, besides the method or the architecture."""
+    """A Job holds all that a training's or a search's result depends on, except the architecture or method.
+
+    The names of its fields are part of the keys of stored results.
+    """
 
     train: Split
     val: Split
@@ -44,25 +50,35 @@ class Job:
     recipe: RecipeName = "paper"
     skeleton: Skeleton = "paper"
     epoch_images: int | None = None
+    """If given, an epoch draws at most this many images, in place of the recipe's number."""
     size: tuple[int, int] | None = None
-    """A width and a number of cells a stage, in place of the skeleton's."""
+    """If given, this width and number of cells in each stage replace the skeleton's."""
     balanced: bool = False
-    """Whether every class weighs the same: in an epoch's draws, and in the validation accuracy."""
+    """If set, every class has the same weight in an epoch's draws and in the validation accuracy."""
     own_space: Space | None = None
-    """A user's travels with the job, since a worker loads no plug-in. Its version is in the key."""
+    """A plug-in space travels with the job, because a worker loads no plug-in. Its version is in the key."""
 
     def parameters(self) -> dict[str, Any]:
-        """A field at its default is left out, so that a new one orphans no stored result."""
-        values = {
-            its.name: value for its in fields(self) if (value := getattr(self, its.name)) != its.default
-        }
-        values |= {"own_space": self.own_space.version} if self.own_space else {}
-        return {name: value.digest if isinstance(value, Split) else value for name, value in values.items()}
+        """Return the job's part of a store key.
+
+        A field at its default is left out, so that adding a field does not change the keys of stored results.
+        """
+        parameters = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value != field.default:
+                parameters[field.name] = value.digest if isinstance(value, Split) else value
+        if self.own_space:
+            parameters["own_space"] = self.own_space.version
+        return parameters
 
     def images_an_epoch(self, available: int) -> int:
-        return min(
-            available, self.epoch_images or (FAST_EPOCH_IMAGES if self.recipe == "fast" else available)
-        )
+        """Return the number of images that one epoch draws from a split of `available` images."""
+        if self.epoch_images:
+            return min(available, self.epoch_images)
+        if self.recipe == "fast":
+            return min(available, FAST_EPOCH_IMAGES)
+        return available
 
     @property
     def steps_per_epoch(self) -> int:
@@ -74,28 +90,32 @@ class Job:
 
 
 class Trained(BaseModel):
+    """This record describes a finished training. Its accuracies are shares from 0 to 1."""
+
     parameters: int
+    """The network has this many weights."""
     best_epoch: int
-    """Counted from one."""
+    """The weights of this epoch, counted from one, were kept. The next two fields are its scores."""
     val_accuracy: float
     val_auc: float
     seconds: float | None = None
-    """Of its training and validation, without checkpoints."""
+    """Training and validation took this long, not counting the writing of checkpoints."""
     precision: str = "float32"
     curve: list[list[float]] = []
-    """The validation accuracy and AUC of each epoch."""
+    """The curve holds the validation accuracy and AUC of each epoch."""
 
 
-def unwatched(done: int, total: int, status: str = "") -> None:
-    pass
+def ignore_progress(done: int, total: int, status: str = "") -> None:
+    """Do nothing. This is the progress callback of work that nobody watches."""
 
 
 @dataclass(frozen=True)
 class Context:
-    """Where a job runs."""
+    """A Context says where a job runs. Unlike the job, it is not part of a result's key."""
 
     device: str
     checkpoint: Path
     conditions: str = ""
-    """All that its speed depends on, in words."""
-    update: Update = unwatched
+    """This text describes what the speed depends on, such as the hardware and the number of threads."""
+    update: Update = ignore_progress
+    """It is called after each step, with the steps done, the total and a line of status."""

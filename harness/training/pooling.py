@@ -14,18 +14,20 @@ from harness.spaces.layers import WindowMean
 
 
 def may_pool_with_padding(network: nn.Module) -> bool:
-    """Whether it has a padded pooling layer that does not guard itself, or user code that may call one."""
+    """Return whether the network has an unguarded padded average pooling, or user code that may call one."""
     for module in network.modules():
-        if not type(module).__module__.startswith(("torch.nn.", "harness.")):
+        is_user_code = not type(module).__module__.startswith(("torch.nn.", "harness."))
+        if is_user_code:
             return True
-        is_pooling = isinstance(module, nn.AvgPool1d | nn.AvgPool2d) and not isinstance(module, WindowMean)
-        if is_pooling and module.padding not in (0, (0,), (0, 0)):
+        if isinstance(module, WindowMean):  # This layer avoids the faulty kernel by itself.
+            continue
+        if isinstance(module, nn.AvgPool1d | nn.AvgPool2d) and module.padding not in (0, (0,), (0, 0)):
             return True
     return False
 
 
 class ContiguousPooling(TorchFunctionMode):
-    """Within it, every average pooling gets a contiguous input."""
+    """Inside this context, every call of torch's average pooling gets a contiguous input."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None

@@ -1,4 +1,4 @@
-"""How a network is trained: the optimiser, its rate at each step, and the loss of a batch."""
+"""Recipes, which say how a network is trained: the weight optimizer, its schedule, and a batch's loss."""
 
 import math
 from abc import ABC, abstractmethod
@@ -10,34 +10,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.training.batches import Batch, mix
+from harness.training.batches import Batch, mixup_or_cutmix
 from harness.training.jobs import Job
 
-WARM_UP = 10 / 300
-"""As a share of the epochs."""
-FIRST_RATE = 0.01
-"""As a share of the peak."""
-LABEL_SMOOTHING = 0.1
+PAPER_WARM_UP = 10 / 300
+"""The paper's recipe raises its learning rate during this share of the epochs."""
+PAPER_FIRST_RATE = 0.01
+"""The paper's recipe starts at this share of its peak learning rate."""
 FAST_WARM_UP = 0.2
-"""As a share of the steps."""
+"""The fast recipe raises its learning rate during this share of the steps."""
+LABEL_SMOOTHING = 0.1
 
 
-def retraining_rate(peak: float, epoch: int, epochs: int) -> float:
-    """A straight climb, then half a cosine down to zero."""
-    warm_up = math.ceil(round(WARM_UP * epochs, 9))
-    if epoch < warm_up:
-        return peak * (FIRST_RATE + (1 - FIRST_RATE) * epoch / warm_up)
-    return peak * (1 + math.cos(math.pi * (epoch - warm_up) / (epochs - warm_up))) / 2
+def warm_up_cosine(peak: float, epoch: int, epochs: int) -> float:
+    """Return an epoch's learning rate, which rises linearly to `peak` and then follows a cosine to zero."""
+    warm_up_epochs = math.ceil(round(PAPER_WARM_UP * epochs, 9))  # Rounding keeps 10.000…02 from becoming 11.
+    if epoch < warm_up_epochs:
+        return peak * (PAPER_FIRST_RATE + (1 - PAPER_FIRST_RATE) * epoch / warm_up_epochs)
+    angle = math.pi * (epoch - warm_up_epochs) / (epochs - warm_up_epochs)
+    return peak * (1 + math.cos(angle)) / 2
 
 
 def one_cycle(peak: float, step: int, steps: int) -> float:
-    """A straight climb and a straight fall, read at the middle of each step."""
-    progress = (step + 0.5) / steps
-    return peak * min(progress / FAST_WARM_UP, (1 - progress) / (1 - FAST_WARM_UP))
+    """Return a step's learning rate, which rises linearly to `peak` and then falls linearly to zero."""
+    progress = (step + 0.5) / steps  # At the middle of the step, so that no step has a rate of zero.
+    rising = progress / FAST_WARM_UP
+    falling = (1 - progress) / (1 - FAST_WARM_UP)
+    return peak * min(rising, falling)
 
 
 def gains_from_bfloat16(device: str) -> bool:
-    """Where it is only emulated, it is several times slower."""
+    """Return whether the device has instructions for bfloat16. Emulating them is several times slower."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
@@ -45,58 +48,90 @@ def gains_from_bfloat16(device: str) -> bool:
 
 @dataclass(frozen=True)
 class TrainingRecipe(ABC):
+    """A TrainingRecipe gives the trainer its weight optimizer, learning rates, precision and loss.
+
+    Example:
+        >>> from harness.data.images.splits import Split
+        >>> images = Split(np.zeros((10, 8, 8, 1), np.uint8), np.arange(10) % 2)
+        >>> job = Job(images, images, 2, False, epochs=1, batch_size=2, learning_rate=0.8, seed=0)
+        >>> recipe = RECIPES["fast"](job, "cpu")
+        >>> [round(recipe.learning_rate(step), 2) for step in range(5)]
+        [0.4, 0.7, 0.5, 0.3, 0.1]
+    """
+
     job: Job
     device: str
 
     @property
     def bfloat16(self) -> bool:
+        """If this is true, forward passes run in bfloat16. The weights stay in float32."""
         return False
 
     @abstractmethod
-    def optimiser(self, model: nn.Module) -> torch.optim.Optimizer: ...
+    def weight_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
+        """Make the weight optimizer.
+
+        Args:
+            model: The network to train.
+
+        Returns:
+            An optimizer with one parameter group, whose learning rate the trainer sets before each step.
+        """
 
     @abstractmethod
-    def rate(self, step: int) -> float:
-        """`step` counts from zero, across the epochs."""
+    def learning_rate(self, step: int) -> float:
+        """Read the schedule.
+
+        Args:
+            step: The number of steps before this one, over all epochs.
+
+        Returns:
+            The step's learning rate.
+        """
 
     def precision(self) -> torch.autocast:
+        """Return the context in which forward passes run at the recipe's precision."""
         return torch.autocast(self.device, torch.bfloat16, enabled=self.bfloat16)
 
-    def prepare(self, batch: Batch, random: np.random.Generator) -> Batch:
+    def mix_batch(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """Return the batch after any augmentation that mixes images. By default there is none."""
         return batch
 
-    def loss(self, model: nn.Module, batch: Batch, random: np.random.Generator) -> Tensor:
-        inputs, targets = self.prepare(batch, random)
+    def loss(self, model: nn.Module, batch: Batch, rng: np.random.Generator) -> Tensor:
+        """Return the model's cross-entropy on the mixed batch, with label smoothing, in float32."""
+        inputs, targets = self.mix_batch(batch, rng)
         with self.precision():
             logits = model(inputs)
         return functional.cross_entropy(logits.float(), targets, label_smoothing=LABEL_SMOOTHING)
 
 
-class Paper(TrainingRecipe):
-    """ZO-DARTS+'s, which is made for 300 epochs."""
+class PaperRecipe(TrainingRecipe):
+    """This is the recipe of the ZO-DARTS+ paper, which is made for 300 epochs."""
 
-    def optimiser(self, model: nn.Module) -> torch.optim.Optimizer:
+    def weight_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
         return torch.optim.SGD(model.parameters(), momentum=0.9, weight_decay=3e-4)
 
-    def rate(self, step: int) -> float:
-        return retraining_rate(self.job.learning_rate, step // self.job.steps_per_epoch, self.job.epochs)
+    def learning_rate(self, step: int) -> float:
+        epoch = step // self.job.steps_per_epoch
+        return warm_up_cosine(self.job.learning_rate, epoch, self.job.epochs)
 
-    def prepare(self, batch: Batch, random: np.random.Generator) -> Batch:
-        return mix(batch[0], functional.one_hot(batch[1], self.job.classes).float(), random)
+    def mix_batch(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        inputs, targets = batch
+        return mixup_or_cutmix(inputs, functional.one_hot(targets, self.job.classes).float(), rng)
 
 
-class Fast(TrainingRecipe):
-    """For a few hundred steps. It was chosen on validation images; docs/training.md says how."""
+class FastRecipe(TrainingRecipe):
+    """This recipe suits a few hundred steps. It was chosen on validation images; see docs/training.md."""
 
     @cached_property
     def bfloat16(self) -> bool:
         return gains_from_bfloat16(self.device)
 
-    def optimiser(self, model: nn.Module) -> torch.optim.Optimizer:
+    def weight_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
         return torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
 
-    def rate(self, step: int) -> float:
+    def learning_rate(self, step: int) -> float:
         return one_cycle(self.job.learning_rate, step, self.job.epochs * self.job.steps_per_epoch)
 
 
-RECIPES: dict[str, type[TrainingRecipe]] = {"paper": Paper, "fast": Fast}
+RECIPES: dict[str, type[TrainingRecipe]] = {"paper": PaperRecipe, "fast": FastRecipe}

@@ -1,12 +1,12 @@
-"""Short calls of users' code, which stand in for the searches and trainings that are too dear to repeat.
+"""Rehearsals: short calls of a plug-in, which stand in for searches and trainings too costly to repeat.
 
-A rehearsal's numbers are stored. When they change, the searches or trainings that rest on the code are stale.
+A rehearsal's numbers are stored. If a later run gets other numbers, the plug-in's behaviour has changed, and
+the stored searches and trainings that used it are stale.
 """
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -18,28 +18,48 @@ from harness.core.status import Status
 from harness.execution.task import Parameters, PluginCode, Result, Task
 from harness.proxies import Proxy
 from harness.spaces import SPACES, Space
-from harness.spaces.nb201.cell import CANDIDATES, EDGES, to_text
+from harness.spaces.nb201.cell import CANDIDATES, to_text
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 VERSION = 1
 """Raise it when a rehearsal's numbers change, or users' searches and trainings will be taken for stale."""
-BATCH_SIZE, CLASSES = 4, 10
+BATCH_SIZE = 4
+CLASSES = 10
 
 
 class Rehearsal(Task):
+    """A Rehearsal calls a plug-in on fixed inputs, and gives the numbers as its one result.
+
+    Example:
+        >>> class Doubling(Rehearsal):
+        ...     code = PluginCode("the searches by mine", version="3f9a")
+        ...     def numbers(self):
+        ...         return 2 * np.arange(3)
+        >>> (result,) = Doubling().run("cpu")
+        >>> result.values
+        array([0., 2., 4.])
+    """
+
     timeout_seconds = None
     uses_gpu = False
 
     @property
     @abstractmethod
     def code(self) -> PluginCode:
-        """It is named apart from the same code's scores, whose changes say little about a training."""
+        """Return the name and version of the work that is stale if the numbers change.
+
+        The name differs from the plug-in's, because a change in its scores says little about a training.
+        """
 
     @abstractmethod
     def numbers(self) -> np.ndarray:
-        """Call the code on fixed inputs."""
+        """Call the plug-in on fixed inputs.
+
+        Returns:
+            A flat array that is the same on every machine, up to rounding, while the plug-in is unchanged.
+        """
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
         return [frozenset([self.code])]
@@ -48,8 +68,10 @@ class Rehearsal(Task):
         return [{"task": "rehearsal", "code": self.code, "version": VERSION}]
 
     def run(self, device: str) -> list[Result]:
+        """Compute the numbers twice, and return them if they agree. Otherwise the status says why not."""
         try:
-            first, second = self._copy().numbers(), self._copy().numbers()
+            first = self._fresh_copy().numbers()
+            second = self._fresh_copy().numbers()
         except Exception as error:
             cause = error.__cause__ or error
             is_transient = isinstance(cause, OSError | ImportError) or is_device_fault(cause)
@@ -61,14 +83,14 @@ class Rehearsal(Task):
             return [Result(Status.NOT_APPLICABLE, reason="it gives other numbers each time", device="cpu")]
         return [Result(Status.OK, values=first.astype(float), device="cpu")]
 
-    def _copy(self) -> Self:
-        """A plug-in's global variables are copied too, so the state that it keeps there is left as it was."""
+    def _fresh_copy(self) -> Self:
+        """Return a copy with its own copy of the plug-in's global variables, which a call may change."""
         return cloudpickle.loads(cloudpickle.dumps(self))
 
 
 @dataclass(frozen=True)
 class NetworkRehearsal(Rehearsal):
-    """The logits of one untrained network of a user's space, and the sizes of its weights."""
+    """This rehearsal's numbers are the logits and mean weight magnitudes of a plug-in space's network."""
 
     space: Space
     architecture: str
@@ -87,14 +109,14 @@ class NetworkRehearsal(Rehearsal):
 
         network = self.space.build(self.architecture, CLASSES, seed=0).train()
         with seeded_everywhere(0), torch.no_grad():
-            logits = network(_images(self.space))
-            sizes = [weight.abs().mean() for weight in network.parameters()]
-            return np.concatenate([logits.float().flatten().numpy(), [float(size) for size in sizes]])
+            logits = network(_fixed_images(self.space))
+            magnitudes = [float(weight.abs().mean()) for weight in network.parameters()]
+            return np.concatenate([logits.float().flatten().numpy(), magnitudes])
 
 
 @dataclass(frozen=True)
 class ProxyRehearsal(Rehearsal):
-    """A user's proxy on a cell that has every operation."""
+    """This rehearsal's number is a plug-in proxy's score of a cell that has every operation."""
 
     proxy: Proxy
 
@@ -109,44 +131,15 @@ class ProxyRehearsal(Rehearsal):
 
         space = SPACES["nb201"]
         network = space.build(to_text([CANDIDATES[-1], *CANDIDATES]), CLASSES, seed=0)
-        batch = _images(space), torch.arange(BATCH_SIZE)
-        (score,) = score_network(network, *batch, [self.proxy], seed=0, ordinary=True).values()
+        images, targets = _fixed_images(space), torch.arange(BATCH_SIZE)
+        (score,) = score_network(network, images, targets, [self.proxy], seed=0, ordinary=True).values()
         if score.status.is_transient:
-            raise OSError(score.reason)
+            raise OSError(score.reason)  # `run` reports an OSError as a transient fault.
         return np.array([score.value])
 
 
-@dataclass(frozen=True)
-class RuleRehearsal(Rehearsal):
-    """A user's hypergradient on two small losses, which are smooth, so that all machines agree on it."""
-
-    name: str
-    version: str
-    rule: Callable[..., Tensor]
-
-    @property
-    def code(self) -> PluginCode:
-        return PluginCode(f"the searches by {self.name}", self.version)
-
-    def numbers(self) -> np.ndarray:
-        import torch
-
-        from harness.core.randomness import seeded_everywhere
-
-        def loss(target: float) -> Callable[[Tensor, Tensor], Tensor]:
-            def of(weights: Tensor, alpha: Tensor) -> Tensor:
-                outputs = (weights.view_as(alpha).tanh() * alpha.softmax(1)).sum(1)
-                return (outputs - target).square().mean()
-
-            return of
-
-        grid = torch.arange(len(EDGES) * len(CANDIDATES), dtype=torch.float32)
-        weights, alpha = grid.sin().requires_grad_(), grid.cos().view(len(EDGES), -1).requires_grad_()
-        with seeded_everywhere(0):
-            return self.rule(loss(1), loss(-0.5), weights, alpha, rate=0.025).detach().flatten().numpy()
-
-
-def _images(space: Space) -> Tensor:
+def _fixed_images(space: Space) -> Tensor:
+    """Return a small batch of noise at the space's image size, which is the same in every call."""
     import torch
 
     shape = BATCH_SIZE, 3, space.image_size, space.image_size

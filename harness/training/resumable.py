@@ -1,4 +1,4 @@
-"""Tasks that keep a checkpoint, named by their key."""
+"""Long tasks that resume from a checkpoint, and the two ways to run them: on workers, or in this process."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -16,86 +16,128 @@ from harness.execution.executor import Executor
 from harness.execution.freshness import kept_fresh
 from harness.execution.machine import Device
 from harness.execution.task import Result, Task
-from harness.training.jobs import Context, Diverged, unwatched
+from harness.training.jobs import Context, Diverged, ignore_progress
 
-REMEDY = "Run it again to resume, lower --batch-size and --retrain-batch-size, or use --device cpu"
+DEVICE_FAULT_REMEDY = (
+    "Run it again to resume, lower --batch-size and --retrain-batch-size, or use --device cpu"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Resumable(Task):
+    """A Resumable is a task with one result, which keeps a checkpoint that is named after the result's key.
+
+    Example:
+        >>> class Count(Resumable):
+        ...     def parameters(self):
+        ...         return [{"task": "count"}]
+        ...     def work(self, context):
+        ...         with context.checkpoint.open("a") as file:
+        ...             file.write(".")
+        ...         return Result(Status.OK, len(context.checkpoint.read_text()))
+        >>> [Count(checkpoints=Path()).run("cpu")[0].value for _ in range(2)]
+        [1, 2]
+    """
+
     checkpoints: Path
+    """The checkpoint lies in this folder."""
     timeout_seconds: None = field(default=None, kw_only=True)
     conditions: str = field(default="", kw_only=True)
-    tidies: bool = field(default=False, kw_only=True)
-    """Whether it deletes its checkpoint. Beside a store, that waits until the result is saved."""
+    """This text describes what the task's speed depends on. A search records it beside its seconds."""
+    deletes_checkpoint: bool = field(default=False, kw_only=True)
+    """If set, `run` deletes the checkpoint at its end. Otherwise it stays until the result is stored."""
     revision: int = field(default=0, kw_only=True)
-    """When its users' code last changed. Checkpoints from before then have other names."""
+    """The task's plug-ins last changed at this revision of the store. Older checkpoints have other names."""
+
+    @abstractmethod
+    def work(self, context: Context) -> Result:
+        """Do the task, going on from `context.checkpoint` if that file exists.
+
+        Args:
+            context: The device, the checkpoint's path and the progress callback.
+
+        Returns:
+            The task's result.
+
+        Raises:
+            Diverged: The numbers stopped being finite. `run` turns this into a failed result.
+        """
 
     @property
     def checkpoint(self) -> Path:
         name = digest(*self.parameters())
-        return self.checkpoints / f"{digest(name, self.revision) if self.revision else name}.pt"
+        if self.revision:
+            name = digest(name, self.revision)
+        return self.checkpoints / f"{name}.pt"
 
-    def since(self, revision: int) -> Self:
-        return replace(self, revision=revision)
-
-    def run(self, device: str, update: Update = unwatched) -> list[Result]:
+    def run(self, device: str, update: Update = ignore_progress) -> list[Result]:
         try:
             result = self.work(Context(device, self.checkpoint, self.conditions, update))
         except Diverged as error:
             result = Result(Status.ERROR, reason=str(error))
-        if self.tidies:
+        if self.deletes_checkpoint:
             self.tidy()
         return [result]
 
     def tidy(self) -> None:
+        """Delete the checkpoint, if there is one."""
         with suppress(OSError):
             self.checkpoint.unlink()
 
+    def since(self, revision: int) -> Self:
+        """Return a copy that ignores checkpoints written before its plug-ins changed at `revision`."""
+        return replace(self, revision=revision)
+
     def on(self, device: Device) -> Self:
+        """Return a copy whose `conditions` also name the device that it runs on."""
         return replace(self, conditions=f"{device.describe()}, {self.conditions}")
 
     def elsewhere(self) -> Task:
-        return replace(self, checkpoints=cache_folder() / "checkpoints", tidies=True)
-
-    @abstractmethod
-    def work(self, context: Context) -> Result: ...
+        """Return a copy for a machine that cannot see the store. It checkpoints in that machine's cache."""
+        return replace(self, checkpoints=cache_folder() / "checkpoints", deletes_checkpoint=True)
 
 
 Complete = Callable[[Sequence[Resumable], str], list[Result]]
-"""From tasks, and the name of their stage, to the result of each."""
+"""A Complete runs tasks under the title of their stage, such as "searches", and returns their results."""
 
 
 def complete_on_workers(
     executor: Executor, title: str, tasks: Sequence[Resumable], stage: str
 ) -> list[Result]:
+    """Return each task's result, from the executor's store or else computed by its worker pool."""
     conditions = f"1 thread a search, {executor.worker_pool.load}"
-    results = executor.complete(
-        [replace(task, conditions=conditions) for task in tasks], f"{title} · {stage}"
-    )
-    return [result for (result,) in results]
+    tasks = [replace(task, conditions=conditions) for task in tasks]
+    return [result for (result,) in executor.complete(tasks, f"{title} · {stage}")]
 
 
 def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> list[Result]:
-    """In this process, on all its threads and step by step. The checkpoints stand in for a store."""
+    """Run the tasks one by one in this process, on all its threads and with a progress bar.
+
+    There is no store. A finished task's checkpoint stays, so running the task again costs little.
+    """
     import torch
 
     from harness.core.randomness import repeatable_kernels
 
     results = []
     for task in tasks:
-        here = replace(task, conditions=f"{torch.get_num_threads()} threads").on(device)
+        local_task = replace(task, conditions=f"{torch.get_num_threads()} threads").on(device)
         try:
             with (
                 repeatable_kernels(device.kind),
-                kept_fresh(here, task.checkpoints / "plug-ins") as current,
+                kept_fresh(local_task, task.checkpoints / "plug-ins") as current_task,
                 progress(stage) as update,
             ):
-                results += current.run(device.kind, update)
+                results += current_task.run(device.kind, update)
         except (RuntimeError, MemoryError) as error:
             if not is_device_fault(error):
                 raise
-            status = Status.OUT_OF_MEMORY if is_out_of_memory(error) else Status.CRASHED
-            cause = str(error).partition("\n")[0] or "no memory is left"
-            results.append(Result(status, reason=f"{status} ({cause:.200}). {REMEDY}"))
+            results.append(_device_fault_result(error))
     return results
+
+
+def _device_fault_result(error: Exception) -> Result:
+    """Return the failed result of a task that ran out of memory or crashed its device."""
+    status = Status.OUT_OF_MEMORY if is_out_of_memory(error) else Status.CRASHED
+    cause = str(error).partition("\n")[0] or "no memory is left"
+    return Result(status, reason=f"{status} ({cause:.200}). {DEVICE_FAULT_REMEDY}")

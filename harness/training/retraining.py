@@ -19,8 +19,8 @@ from harness.training.jobs import Context, Diverged, Job, Trained
 from harness.training.recipes import RECIPES
 
 
-def draw_common_weights(model: nn.Module, seed: int) -> None:
-    """Give each layer weights that depend on its name and the seed alone.
+def initialise_by_layer_name(model: nn.Module, seed: int) -> None:
+    """Give each convolution and linear layer weights that depend only on its name and the seed.
 
     Most of a compact network is the same whatever its cell. If that part also starts the same, two cells
     under one seed differ less by luck.
@@ -32,82 +32,134 @@ def draw_common_weights(model: nn.Module, seed: int) -> None:
 
 
 class Retraining:
+    """A Retraining trains one architecture by its job's recipe, and saves a checkpoint after each epoch.
+
+    Args:
+        architecture: The architecture's canonical text, or "resnet18".
+        job: The images, the schedule and the seed.
+        context: The device, the checkpoint's path and the progress callback.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from harness.data.images.splits import Split
+        >>> images = Split(np.zeros((4, 8, 8, 1), np.uint8), np.arange(4) % 2)
+        >>> job = Job(images, images, 2, False, 1, 4, 0.1, seed=0, skeleton="compact")
+        >>> cell = "|none~0|+|none~0|none~1|+|skip_connect~0|none~1|none~2|"
+        >>> model, trained = Retraining(cell, job, Context("cpu", Path("training.pt"))).run()
+        >>> model.predict(images.images).shape, trained.best_epoch, trained.val_accuracy
+        ((4, 2), 1, 0.5)
+    """
+
     def __init__(self, architecture: str, job: Job, context: Context) -> None:
-        self._job, self._context = job, context
-        self._feed = Feed.of(job.train, job, context.device)
+        self._job = job
+        self._context = context
+        self._loader = Feed.of(job.train, job, context.device)
         with seeded(derive_seed("retraining", architecture, job.seed)):
             model = Classifier.of(architecture, job)
         if job.skeleton == "compact":
-            draw_common_weights(model, job.seed)
+            initialise_by_layer_name(model, job.seed)
         self._model = model.to(context.device)
-        self._best = copy.deepcopy(self._model)
+        self._best_model = copy.deepcopy(self._model)
         self.recipe = RECIPES[job.recipe](job, context.device)
-        self._optimiser = self.recipe.optimiser(self._model)
+        self._weight_optimizer = self.recipe.weight_optimizer(self._model)
         self._seconds: float | None = 0
-        """None after a checkpoint that did not record them."""
-        self._scores: list[list[float]] = []
-        """The validation accuracy and AUC of each epoch."""
+        """The time so far is None after resuming from a checkpoint that did not record it."""
+        self._curve: list[list[float]] = []
+        """The curve holds the validation accuracy and AUC of each finished epoch."""
 
     def run(self) -> tuple[Classifier, Trained]:
-        """From the checkpoint, if there is one."""
+        """Train to the last epoch, from the checkpoint if there is one.
+
+        Returns:
+            The model of the best epoch, in evaluation mode, and the record of the training.
+
+        Raises:
+            Diverged: The model's predictions stopped being finite.
+        """
         keep_freed_memory()
-        parts: dict[str, Any] = {"model": self._model, "best": self._best, "optimiser": self._optimiser}
-        if saved := load_checkpoint(self._context.checkpoint):
-            self._scores, self._seconds = saved["scores"], saved.get("seconds")
-            for name, part in parts.items():
-                part.load_state_dict(saved[name])
-        for epoch in range(len(self._scores), self._job.epochs):
+        checkpoint = load_checkpoint(self._context.checkpoint)
+        if checkpoint:
+            self._load_state_dict(checkpoint)
+
+        for epoch in range(len(self._curve), self._job.epochs):
             started = time.perf_counter()
             with seeded(derive_seed("dropout", self._job.seed, epoch), torch.device(self._context.device)):
-                self._train(epoch)
+                self._train_epoch(epoch)
             self._validate(epoch)
             if self._seconds is not None:
                 self._seconds += time.perf_counter() - started
-            state = {name: part.state_dict() for name, part in parts.items()}
-            save_checkpoint(
-                self._context.checkpoint, state | {"scores": self._scores, "seconds": self._seconds}
-            )
-        best = self._best_epoch()
-        accuracy, area = self._scores[best]
-        parameters = sum(weight.numel() for weight in self._best.parameters())
-        return self._best.eval(), Trained(
-            parameters=parameters,
-            best_epoch=best + 1,
-            val_accuracy=accuracy,
-            val_auc=area,
+            save_checkpoint(self._context.checkpoint, self._state_dict())
+
+        best_epoch = self._best_epoch()
+        val_accuracy, val_auc = self._curve[best_epoch]
+        trained = Trained(
+            parameters=sum(weight.numel() for weight in self._best_model.parameters()),
+            best_epoch=best_epoch + 1,
+            val_accuracy=val_accuracy,
+            val_auc=val_auc,
             seconds=self._seconds,
             precision="bfloat16" if self.recipe.bfloat16 else "float32",
-            curve=self._scores,
+            curve=self._curve,
         )
+        return self._best_model.eval(), trained
 
-    def _train(self, epoch: int) -> None:
-        job, steps = self._job, self._job.steps_per_epoch
-        random = np.random.default_rng(derive_seed("retraining batches", job.seed, epoch))
-        best = f": best validation AUC {self._scores[self._best_epoch()][1]:.3f}" if self._scores else ""
-        for step, batch in enumerate(self._feed.epoch(job.batch_size, random), start=epoch * steps):
-            if len(batch[0]) > 1:  # Batch norm may have nothing to compare one image with.
-                self._optimiser.param_groups[0]["lr"] = self.recipe.rate(step)
-                self._optimiser.zero_grad()
-                self.recipe.loss(self._model, batch, random).backward()
-                self._optimiser.step()
-            self._context.update(step + 1, job.epochs * steps, f"epoch {epoch + 1}/{job.epochs}{best}")
+    def _train_epoch(self, epoch: int) -> None:
+        job = self._job
+        steps_per_epoch = job.steps_per_epoch
+        rng = np.random.default_rng(derive_seed("retraining batches", job.seed, epoch))
+        status = f"epoch {epoch + 1}/{job.epochs}"
+        if self._curve:
+            _, best_auc = self._curve[self._best_epoch()]
+            status += f": best validation AUC {best_auc:.3f}"
+
+        for step, batch in enumerate(self._loader.epoch(job.batch_size, rng), start=epoch * steps_per_epoch):
+            if len(batch[0]) > 1:  # A batch of one image is skipped, because batch norm may fail on it.
+                self._weight_optimizer.param_groups[0]["lr"] = self.recipe.learning_rate(step)
+                self._weight_optimizer.zero_grad()
+                self.recipe.loss(self._model, batch, rng).backward()
+                self._weight_optimizer.step()
+            self._context.update(step + 1, job.epochs * steps_per_epoch, status)
 
     def _validate(self, epoch: int) -> None:
+        """Add the epoch's validation scores to the curve, and keep its weights if it is the best so far."""
         val = self._job.val
         with self.recipe.precision():
             probabilities = self._model.predict(val.images)
         if not np.isfinite(probabilities).all():
             raise Diverged(epoch + 1, "retrain_learning_rate")
-        plain = float(correct(probabilities, val.labels).mean())
-        accuracy = balanced_accuracy(probabilities, val.labels) if self._job.balanced else plain
-        self._scores.append([accuracy, auc(probabilities, val.labels)])
+        if self._job.balanced:
+            accuracy = balanced_accuracy(probabilities, val.labels)
+        else:
+            accuracy = float(correct(probabilities, val.labels).mean())
+        self._curve.append([accuracy, auc(probabilities, val.labels)])
         if self._best_epoch() == epoch:
-            self._best.load_state_dict(self._model.state_dict())
+            self._best_model.load_state_dict(self._model.state_dict())
 
     def _best_epoch(self) -> int:
-        """Of equals, the later: on an easy set the AUC reaches 1 before training is done.
+        """Return the index of the epoch with the highest validation AUC.
 
-        An epoch may order the images well and still name one class for all, so a balanced job adds accuracy.
+        The later of equals wins, because on an easy set the AUC reaches 1 before training is done. A balanced
+        job adds the accuracy, because an epoch may order the images well and still name one class for all.
         """
-        merits = [area + accuracy * self._job.balanced for accuracy, area in self._scores]
+        if self._job.balanced:
+            merits = [val_auc + accuracy for accuracy, val_auc in self._curve]
+        else:
+            merits = [val_auc for _, val_auc in self._curve]
         return max(range(len(merits)), key=lambda epoch: (merits[epoch], epoch))
+
+    def _state_dict(self) -> dict[str, Any]:
+        """Return what a checkpoint holds. Stored checkpoints rely on these keys."""
+        return {
+            "model": self._model.state_dict(),
+            "best": self._best_model.state_dict(),
+            "optimiser": self._weight_optimizer.state_dict(),
+            "scores": self._curve,
+            "seconds": self._seconds,
+        }
+
+    def _load_state_dict(self, checkpoint: dict[str, Any]) -> None:
+        self._model.load_state_dict(checkpoint["model"])
+        self._best_model.load_state_dict(checkpoint["best"])
+        self._weight_optimizer.load_state_dict(checkpoint["optimiser"])
+        self._curve = checkpoint["scores"]
+        self._seconds = checkpoint.get("seconds")

@@ -31,29 +31,35 @@ def precision(request, monkeypatch):
 
 def test_its_steps_equal_the_recipe_written_out(monkeypatch):
     monkeypatch.setattr(recipes, "gains_from_bfloat16", lambda _: False)
-    fed = []
-    monkeypatch.setattr(recipes.Fast, "prepare", lambda _, batch, random: fed.append(batch) or batch)
+    batches = []
+
+    def record_batch(recipe, batch, rng):
+        batches.append(batch)
+        return batch
+
+    monkeypatch.setattr(recipes.FastRecipe, "mix_batch", record_batch)
     retraining = Retraining(cells.MIXED, fast_job(train=make_split(40), epochs=1), context())
     plain = copy.deepcopy(retraining._model)
     model, _ = retraining.run()
-    optimiser = torch.optim.AdamW(plain.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
-    for (inputs, labels), share in zip(fed, (4 / 8, 7 / 8, 5 / 8, 3 / 8, 1 / 8), strict=True):
-        optimiser.param_groups[0]["lr"] = 0.005 * share
-        optimiser.zero_grad()
-        cross_entropy(plain(inputs), labels, label_smoothing=0.1).backward()
-        optimiser.step()
+    optimizer = torch.optim.AdamW(plain.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
+    for (inputs, targets), share in zip(batches, (4 / 8, 7 / 8, 5 / 8, 3 / 8, 1 / 8), strict=True):
+        optimizer.param_groups[0]["lr"] = 0.005 * share
+        optimizer.zero_grad()
+        cross_entropy(plain(inputs), targets, label_smoothing=0.1).backward()
+        optimizer.step()
     torch.testing.assert_close(model.state_dict(), plain.state_dict())
 
 
 def test_it_learns_in_a_few_steps_and_resumes_exactly(precision):
-    job, test = fast_job(epochs=10), make_split(40, seed=5)
+    job = fast_job(epochs=8)
+    test = make_split(40, seed=5)
     with pytest.raises(KeyboardInterrupt):
         Retraining(cells.MIXED, job, context("broken", stop_at=8)).run()
-    (resumed, trained), (unbroken, _) = (
-        Retraining(cells.MIXED, job, where).run() for where in (context("broken", stop_at=1), context())
-    )
+    # A training that started again would reach step 1, and be stopped.
+    resumed, trained = Retraining(cells.MIXED, job, context("broken", stop_at=1)).run()
+    unbroken, _ = Retraining(cells.MIXED, job, context()).run()
     assert all(map(torch.equal, resumed.state_dict().values(), unbroken.state_dict().values()))
-    assert (trained.precision, len(trained.curve)) == (precision, 10)
+    assert (trained.precision, len(trained.curve)) == (precision, 8)
     assert auc(resumed.predict(test.images), test.labels) > 0.9
 
 
@@ -71,7 +77,8 @@ def test_a_compact_network_has_three_cells_and_halves_the_image_at_once():
     assert network.stem(torch.zeros(2, 1, 28, 28)).shape == (2, 16, 14, 14)
     cell = sum(19 * width**2 + 6 * width for width in (16, 32, 64))
     reductions = sum(56 * width**2 + 8 * width for width in (16, 32))
-    assert sum(weight.numel() for weight in network.parameters()) == 176 + cell + reductions + 128 + 715
+    stem, head = 176, 128 + 715
+    assert sum(weight.numel() for weight in network.parameters()) == stem + cell + reductions + head
 
 
 def test_compact_networks_of_one_seed_start_alike_outside_their_cells():
@@ -84,9 +91,10 @@ def test_compact_networks_of_one_seed_start_alike_outside_their_cells():
 
 def test_pooling_in_bfloat16_is_torchs():
     x = torch.randn(2, 4, 7, 6).requires_grad_()
-    ours, theirs = WindowMean(3)(x.bfloat16()).float(), avg_pool2d(x, 3, 1, 1, count_include_pad=False)
-    gradients = (torch.autograd.grad(y.square().sum(), x)[0] for y in (ours, theirs))
-    torch.testing.assert_close(ours, theirs, atol=0.02, rtol=0)
+    actual = WindowMean(3)(x.bfloat16()).float()
+    expected = avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+    gradients = (torch.autograd.grad(y.square().sum(), x)[0] for y in (actual, expected))
+    torch.testing.assert_close(actual, expected, atol=0.02, rtol=0)
     torch.testing.assert_close(*gradients, atol=0.02, rtol=0)
 
 

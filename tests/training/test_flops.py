@@ -1,5 +1,6 @@
 """The formula for multiply-accumulates, against torch's counter on real networks."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 
@@ -26,6 +27,7 @@ DEAD_CONVOLUTION = to_text(["nor_conv_1x1", "none", "none", "skip_connect", "non
         (DEAD_CONVOLUTION, (7, 9, 3), {"skeleton": "compact"}),
         (EVERY_OPERATION, (28, 28, 1), {"skeleton": "compact", "size": (5, 2)}),
     ],
+    ids=["paper", "strided stem and odd sides", "a dead edge", "shrunk"],
 )
 def test_a_cells_flops_are_those_of_the_network_that_is_trained(arch, shape, settings):
     job = replace(retraining_job(), train=make_split(2, shape), **settings)
@@ -37,5 +39,7 @@ def test_a_cells_flops_are_those_of_the_network_that_is_trained(arch, shape, set
 
 def test_the_mean_is_over_all_cells():
     job = retraining_job()
-    every_cell = [cell_flops(to_text(operations), job) for operations in product(CANDIDATES, repeat=6)]
-    assert mean_flops(job) == pytest.approx(np.mean(every_cell))
+    # The order of a cell's operations does not change its FLOPs, so each multiset is counted once.
+    multisets = Counter(tuple(sorted(operations)) for operations in product(CANDIDATES, repeat=6))
+    flops = [cell_flops(to_text(operations), job) for operations in multisets]
+    assert mean_flops(job) == pytest.approx(np.average(flops, weights=list(multisets.values())))

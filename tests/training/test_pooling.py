@@ -13,27 +13,29 @@ from harness.training.classifier import Classifier
 from harness.training.pooling import may_pool_with_padding
 
 
-class Functional(nn.Module):
+class FunctionalPooling(nn.Module):
     def forward(self, images):
         return functional.avg_pool2d(input=images, kernel_size=3, stride=1, padding=1)
 
 
-@pytest.mark.parametrize("pooling", [nn.AvgPool2d(3, 1, 1), nn.AvgPool2d((1, 3), 1, (0, 1)), Functional()])
+@pytest.mark.parametrize(
+    "pooling", [nn.AvgPool2d(3, 1, 1), nn.AvgPool2d((1, 3), 1, (0, 1)), FunctionalPooling()]
+)
 def test_a_users_padded_pooling_gets_its_gradient_from_the_contiguous_kernel(pooling):
     contiguous = []
 
-    class Watching(TorchDispatchMode):
+    class RecordLayouts(TorchDispatchMode):
         def __torch_dispatch__(self, func, types, args=(), kwargs=None):
             if func is torch.ops.aten.avg_pool2d_backward.default:
                 contiguous.append(args[1].is_contiguous())
             return func(*args, **kwargs or {})
 
-    space = SimpleNamespace(name="own", ordinary=False, for_images=lambda *_: nn.Sequential(pooling))
+    space = SimpleNamespace(name="mine", ordinary=False, for_images=lambda *_: nn.Sequential(pooling))
     model = Classifier("any", (8, 8, 3), 2, space)
     for device in ("cpu", "meta"):
         images = torch.zeros(2, 3, 8, 8, device=device).to(memory_format=torch.channels_last)
         total = model(images.requires_grad_()).sum()
-        with Watching():
+        with RecordLayouts():
             total.backward()
     assert contiguous == [False, True]
 

@@ -1,6 +1,5 @@
 """The rules of DARTS (Liu et al., 2019) and MiLeNAS (He et al., 2020), which move α at every step."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
@@ -16,59 +15,61 @@ from harness.optimizers.one_shot.bilevel import (
     both_gradients,
 )
 
-PROBE_LENGTH = 0.01
-"""How far the central difference moves w, each way."""
+DIFFERENCE_RADIUS = 0.01
+"""The central difference moves the weights this far in each direction."""
 
 
 @dataclass(frozen=True)
 class FirstOrder(Rule):
-    """A weight step, then ĝ = ∇_α L_val. `mixed` is MiLeNAS, which adds ∇_α L_tr."""
+    """This rule takes a weight step, and then moves α against ĝ = ∇_α L_val."""
 
-    mixed: bool = False
-    given: Callable[[Problem, State], Tensor] | None = None
-    """A user's ĝ."""
+    mixed_level: bool = False
+    """If set, the rule is MiLeNAS, which adds ∇_α L_tr to ĝ."""
 
     def step(self, state: State, problem: Problem) -> None:
         state.weights = problem.descend(state.weights, state.alpha)
-        given = self.given(problem, state) if self.given else None
-        state.move_alpha(self.hypergradient(problem, state.weights, state.alpha) if given is None else given)
+        state.move_alpha(self.hypergradient(problem, state.weights, state.alpha))
 
     def hypergradient(self, problem: Problem, weights: Weights, alpha: Tensor) -> Tensor:
-        terms = [alpha_gradient(loss, weights.values, alpha) for loss in _objective(problem, self.mixed)]
-        return torch.stack(terms).sum(0)
+        losses = _alpha_losses(problem, self.mixed_level)
+        return torch.stack([alpha_gradient(loss, weights.values, alpha) for loss in losses]).sum(0)
 
 
 @dataclass(frozen=True)
 class SecondOrder(Rule):
-    """ĝ = ∇_α L_val(w′) − ξ·∇²_αw L_tr(w)·∇_w L_val(w′), then the weight step.
+    """This rule moves α against ĝ = ∇_α L_val(w′) − ξ·∇²_αw L_tr(w)·∇_w L_val(w′), then takes a weight step.
 
-    w′ is one trial step from w at the current rate ξ. `mixed` adds the same with L_tr in place of L_val.
+    w′ is one look-ahead step from w at the current learning rate ξ.
     """
 
-    mixed: bool = False
+    mixed_level: bool = False
+    """If set, the rule is MiLeNAS, which adds to ĝ the same expression with L_tr in place of L_val."""
 
     def step(self, state: State, problem: Problem) -> None:
         state.move_alpha(self.hypergradient(problem, state.weights, state.alpha))
         state.weights = problem.descend(state.weights, state.alpha)
 
     def hypergradient(self, problem: Problem, weights: Weights, alpha: Tensor) -> Tensor:
-        trial = replace(problem, sgd=replace(problem.sgd, nesterov=False, clip=None))
-        ahead, total = trial.descend(weights, alpha).values, torch.zeros_like(alpha)
-        for loss in _objective(problem, self.mixed):
-            direction, direct = both_gradients(loss, ahead, alpha)
-            total += direct - problem.sgd.rate * mixed_derivative(
-                problem.train, weights.values, alpha, direction
-            )
+        """Return ĝ. The look-ahead step has momentum and decay, but no Nesterov term and no clipping."""
+        look_ahead = replace(problem, sgd=replace(problem.sgd, nesterov=False, clip=None))
+        weights_ahead = look_ahead.descend(weights, alpha).values
+        total = torch.zeros_like(alpha)
+        for loss in _alpha_losses(problem, self.mixed_level):
+            gradient_ahead, direct_term = both_gradients(loss, weights_ahead, alpha)
+            indirect_term = mixed_derivative(problem.train, weights.values, alpha, gradient_ahead)
+            total += direct_term - problem.sgd.rate * indirect_term
         return total
 
 
-def mixed_derivative(loss: Loss, w: Tensor, alpha: Tensor, v: Tensor) -> Tensor:
-    """∇²_αw L·v ≈ (∇_α L(w + εv) − ∇_α L(w − εv))/(2ε), with ε = 0.01/‖v‖."""
-    epsilon = PROBE_LENGTH / (float(v.norm()) or 1)
-    above, below = (alpha_gradient(loss, w.add(v, alpha=step), alpha) for step in (epsilon, -epsilon))
+def mixed_derivative(loss: Loss, weights: Tensor, alpha: Tensor, vector: Tensor) -> Tensor:
+    """Return ∇²_αw L·v ≈ (∇_α L(w + εv) − ∇_α L(w − εv))/(2ε), with ε = 0.01/‖v‖. It costs two passes."""
+    length = float(vector.norm()) or 1  # A zero vector gives a zero result under any ε.
+    epsilon = DIFFERENCE_RADIUS / length
+    above = alpha_gradient(loss, weights.add(vector, alpha=epsilon), alpha)
+    below = alpha_gradient(loss, weights.add(vector, alpha=-epsilon), alpha)
     return (above - below) / (2 * epsilon)
 
 
-def _objective(problem: Problem, mixed: bool) -> list[Loss]:
-    """MiLeNAS weights L_val by λ = 1."""
-    return [problem.train, problem.valid] if mixed else [problem.valid]
+def _alpha_losses(problem: Problem, mixed_level: bool) -> list[Loss]:
+    """Return the losses whose sum α descends: L_val for DARTS, and L_tr + λ·L_val with λ = 1 for MiLeNAS."""
+    return [problem.train, problem.valid] if mixed_level else [problem.valid]

@@ -1,4 +1,7 @@
-"""The DARTS family. Each method names a hypergradient rule and a mixing rule for the one search loop."""
+"""The DARTS family. Each method gives the shared search loop a hypergradient rule and a mixing.
+
+Listing or validating a method must not import torch, so the parts are imported inside the methods.
+"""
 
 from __future__ import annotations
 
@@ -6,44 +9,76 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from harness.core.errors import HarnessError
 from harness.core.options import MAX_STEPS
-from harness.optimizers.base import Found, Optimizer, SearchJob
-from harness.training.jobs import Context
+from harness.optimizers.base import Found, ImageOptimizer, Optimizer, SearchJob
+from harness.optimizers.one_shot.cost import EVERY_OPERATION, search_cost_in_trainings
+from harness.training.jobs import Context, Job
 
 if TYPE_CHECKING:
     from harness.optimizers.one_shot.bilevel import Rule
-    from harness.optimizers.one_shot.search_loop import Recipe
+    from harness.optimizers.one_shot.search_loop import SearchPlan
 
-Rate = Annotated[float, Field(gt=0, le=1e6)]
+LearningRate = Annotated[float, Field(gt=0, le=1e6)]
 
 
-class Differentiable(Optimizer):
+class OneShot(ImageOptimizer):
+    """A one-shot optimizer trains a supernet and its architecture parameters α, and then chooses a cell.
+
+    A subclass gives its `rule`. It overrides `plan` if it has another mixing than a softmax, or another
+    discretisation than the largest α on each edge.
+
+    Example:
+        >>> method = ZoDartsPlus(stop=0.5)
+        >>> plan = method.plan(epochs=50)
+        >>> method.label, type(plan.rule).__name__, type(plan.mixing).__name__, plan.last_epoch
+        ('zo-darts+[stop=0.5]', 'ZerothOrder', 'AnnealedSparsemax', 25)
+    """
+
     first_options = {"alpha_rate", "order", "round_steps", "twin", "random_sign", "stop", "skip_zeros"}
 
-    alpha_rate: Rate = 3e-4
+    alpha_rate: LearningRate = 3e-4
 
     @abstractmethod
-    def rule(self) -> Rule: ...
+    def rule(self) -> Rule:
+        """Return the hypergradient rule, which moves the weights and α at each step."""
 
     def last_epoch(self, epochs: int) -> int:
+        """Return how many of a job's `epochs` the method runs before it stops."""
         return epochs
 
-    def recipe(self, epochs: int) -> Recipe:
-        from harness.optimizers.one_shot.mixing import softmax
-        from harness.optimizers.one_shot.search_loop import Recipe
+    def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
+        """Return the parts that the search loop runs.
 
-        return Recipe(self.rule(), softmax, self.alpha_rate, self.last_epoch(epochs))
+        Args:
+            epochs: The job's number of epochs.
+            seed: The job's seed, for a mixing or a discretisation that draws random numbers.
+        """
+        from harness.optimizers.one_shot.mixing import softmax
+        from harness.optimizers.one_shot.search_loop import SearchPlan
+
+        return SearchPlan(self.rule(), softmax, self.alpha_rate, self.last_epoch(epochs))
+
+    def recipe(self, epochs: int) -> SearchPlan:
+        return self.plan(epochs)
 
     def find(self, job: SearchJob, context: Context) -> Found:
-        from harness.optimizers.one_shot.search_loop import Search
+        from harness.optimizers.one_shot.search_loop import SupernetSearch
 
-        return Search(self.recipe(job.epochs), job, context).run()
+        return SupernetSearch(self.plan(job.epochs, job.seed), job, context).run()
+
+    def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float:
+        return search_cost_in_trainings(found, job, training, self.run_probabilities(found))
+
+    def run_probabilities(self, found: Found) -> np.ndarray:
+        """Return the share of a finished search's passes that ran each operation, as (edges, candidates)."""
+        return EVERY_OPERATION
 
 
-class Darts1(Differentiable):
+class Darts1(OneShot):
     name = "darts1"
     description = "First-order DARTS (Liu et al., 2019)"
     cost = 2
@@ -54,7 +89,7 @@ class Darts1(Differentiable):
         return FirstOrder()
 
 
-class Darts2(Differentiable):
+class Darts2(OneShot):
     name = "darts2"
     description = "Second-order DARTS (Liu et al., 2019)"
     cost = 5
@@ -65,7 +100,7 @@ class Darts2(Differentiable):
         return SecondOrder()
 
 
-class Milenas(Differentiable):
+class Milenas(OneShot):
     name = "milenas"
     description = "MiLeNAS (He et al., 2020): α descends the training and validation losses together"
 
@@ -74,7 +109,7 @@ class Milenas(Differentiable):
     def rule(self) -> Rule:
         from harness.optimizers.one_shot.darts import FirstOrder, SecondOrder
 
-        return FirstOrder(mixed=True) if self.order == 1 else SecondOrder(mixed=True)
+        return FirstOrder(mixed_level=True) if self.order == 1 else SecondOrder(mixed_level=True)
 
     def relative_cost(self) -> float:
         return 3 if self.order == 1 else 8
@@ -82,44 +117,51 @@ class Milenas(Differentiable):
 
 class Gdas(Darts1):
     name = "gdas"
-    description = "GDAS (Dong and Yang, 2019): each pass runs one drawn operation an edge"
+    description = "GDAS (Dong and Yang, 2019): each pass runs one sampled operation on each edge"
     caveat = (
-        "A pass of gdas runs one operation an edge, and so is less work than the other methods'. "
-        "An operation that did not run gets a gradient of zero, also before the rotation."
+        "A pass of gdas runs only one operation on each edge, so it is less work than a pass of the other "
+        "methods. An operation that did not run gets a gradient of zero, also before the rotation."
     )
     cost = 1
     first_options = set()
 
     gradient: Literal["straight-through", "rotation"] = "straight-through"
 
-    def recipe(self, epochs: int) -> Recipe:
+    def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
         from harness.optimizers.one_shot.one_path import OnePath
 
-        return replace(super().recipe(epochs), skip_zeros=True, draw=OnePath(self.gradient == "rotation"))
+        path_sampler = OnePath(rotates=self.gradient == "rotation")
+        return replace(super().plan(epochs, seed), skip_zeros=True, path_sampler=path_sampler)
+
+    def run_probabilities(self, found: Found) -> np.ndarray:
+        """Return the mean of the probabilities that the epochs ended with, by which operations are drawn."""
+        return np.mean(found.probabilities, axis=0)
 
 
-class InRounds(Differentiable):
-    """A zeroth-order method, which moves α once a round."""
+class ZerothOrderMethod(OneShot):
+    """A zeroth-order method moves α once in each round of `round_steps` steps."""
 
     caveat = (
         "By default, as in their authors' code, zeroth-order methods move α at 50 times the others' rate."
     )
 
-    alpha_rate: Rate = 1.5e-2
+    alpha_rate: LearningRate = 1.5e-2
     round_steps: int = Field(default=10, ge=1, le=MAX_STEPS)
 
-    def steps_to_move(self) -> int:
+    def steps_until_alpha_moves(self) -> int:
         return self.round_steps
 
     def check(self, job: SearchJob) -> None:
-        if (steps := self.last_epoch(job.epochs) * job.steps_per_epoch) < self.steps_to_move():
+        steps = self.last_epoch(job.epochs) * job.steps_per_epoch
+        needed_steps = self.steps_until_alpha_moves()
+        if steps < needed_steps:
             raise HarnessError(
-                f"{self.label} would take no architecture step: its first comes after {self.steps_to_move()} "
+                f"{self.label} would take no architecture step: its first comes after {needed_steps} "
                 f"batches, and it would see {steps}. Raise the epochs or lower the batch size."
             )
 
 
-class ZoDarts(InRounds):
+class ZoDarts(ZerothOrderMethod):
     name = "zo-darts"
     description = (
         "ZO-DARTS (Xie et al., 2024): a twin network estimates the hypergradient along a random line"
@@ -136,12 +178,19 @@ class ZoDarts(InRounds):
         return ZerothOrder(self.round_steps, matched=self.twin == "matched")
 
     def control(self) -> Optimizer | None:
+        """Return the method with `random_sign` set. Options of the supernet go, as the control runs none."""
         if self.random_sign:
             return None
-        return self.model_validate(self.model_dump(exclude={"twin", "skip_zeros"}) | {"random_sign": True})
+        options = self.model_dump(exclude={"twin", "skip_zeros"})
+        return self.model_validate(options | {"random_sign": True})
 
     def relative_cost(self) -> float:
-        return 0 if self.random_sign else (2 + 1 / self.round_steps) * self.last_epoch(100) / 100
+        if self.random_sign:
+            return 0
+        # The weights and the twin network take a pass at each step, and α takes one in each round.
+        passes_per_step = 2 + 1 / self.round_steps
+        percent_of_epochs_run = self.last_epoch(epochs=100)
+        return passes_per_step * percent_of_epochs_run / 100
 
 
 class ZoDartsPlus(ZoDarts):
@@ -149,22 +198,28 @@ class ZoDartsPlus(ZoDarts):
     description = "ZO-DARTS+ (Xie et al., 2024): ZO-DARTS with an annealed sparsemax, stopped early"
 
     stop: float = Field(default=0.8, gt=0, le=1)
-    """As a share of the epochs."""
+    """The search stops after this share of the job's epochs."""
     skip_zeros: bool = False
 
     def last_epoch(self, epochs: int) -> int:
         return max(1, round(self.stop * epochs))
 
-    def recipe(self, epochs: int) -> Recipe:
+    def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
         from harness.optimizers.one_shot.mixing import AnnealedSparsemax
 
-        return replace(super().recipe(epochs), mixing=AnnealedSparsemax(), skip_zeros=self.skip_zeros)
+        return replace(super().plan(epochs, seed), mixing=AnnealedSparsemax(), skip_zeros=self.skip_zeros)
+
+    def run_probabilities(self, found: Found) -> np.ndarray:
+        """Under `skip_zeros`, take an operation to have run in each epoch that it ended above zero."""
+        if not self.skip_zeros:
+            return EVERY_OPERATION
+        return np.mean(np.array(found.probabilities) > 0, axis=0)
 
 
-class ZoDartsSteady(InRounds):
+class ZoDartsSteady(ZerothOrderMethod):
     name = "zo-darts-steady"
     description = "Our repair of ZO-DARTS, not its authors': no single round can decide the cell"
-    caveat = "zo-darts-steady is our own repair of ZO-DARTS, and no method of its authors'."
+    caveat = "zo-darts-steady is our own repair of ZO-DARTS. It is not a method of that paper's authors."
     first_options = set()
 
     round_steps: int = Field(default=4, ge=1, le=MAX_STEPS)
@@ -180,12 +235,18 @@ class ZoDartsSteady(InRounds):
             return RandomSign(self.round_steps, idle_rounds=self.idle_rounds)
         return Steady(self.round_steps, self.mu, self.directions, idle_rounds=self.idle_rounds)
 
-    def steps_to_move(self) -> int:
+    def steps_until_alpha_moves(self) -> int:
         return (1 + self.idle_rounds) * self.round_steps
 
     def control(self) -> Optimizer | None:
-        kept = self.model_dump(include={"alpha_rate", "round_steps", "idle_rounds"})
-        return None if self.random_sign else ZoDartsSteady(**kept, random_sign=True)
+        """Return the method with `random_sign` set, and with only the options that the control reads."""
+        if self.random_sign:
+            return None
+        options = self.model_dump(include={"alpha_rate", "round_steps", "idle_rounds"})
+        return ZoDartsSteady(**options, random_sign=True)
 
     def relative_cost(self) -> float:
-        return 0 if self.random_sign else 1 + 2 * self.directions + 1 / self.round_steps
+        if self.random_sign:
+            return 0
+        # At each step, the weights take one pass and each direction's twin networks take two.
+        return 1 + 2 * self.directions + 1 / self.round_steps

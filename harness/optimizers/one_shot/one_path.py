@@ -1,4 +1,4 @@
-"""GDAS (Dong and Yang, 2019): each pass draws one operation an edge, and runs only those."""
+"""GDAS (Dong and Yang, 2019), in which each pass draws one operation for each edge and runs only those."""
 
 from dataclasses import dataclass
 
@@ -8,33 +8,45 @@ from torch.nn import functional
 
 from harness.core.randomness import seeded
 
-FIRST_TEMPERATURE, LAST_TEMPERATURE = 10, 0.1
+FIRST_TEMPERATURE = 10
+LAST_TEMPERATURE = 0.1
 
 
 @dataclass(frozen=True)
 class OnePath:
+    """A OnePath draws one operation for each edge by Gumbel-softmax, in a way that passes gradients to α."""
+
     rotates: bool = False
+    """If set, gradients pass by the rotation trick. Otherwise they pass straight through."""
 
     def __call__(self, probabilities: Tensor, progress: float, seed: int) -> Tensor:
-        """One-hot rows q, drawn by Gumbel-softmax, whose gradient goes to the soft rows e.
+        """Return a one-hot row for each edge. Its gradient goes to the soft sample that it was rounded from.
 
-        `progress` runs from 0 to 1 over the search.
+        Args:
+            probabilities: The chance of each operation, of shape (edges, candidates).
+            progress: It runs from 0 to 1 over the search, and lowers the temperature linearly.
+            seed: The seed of the Gumbel noise, which is drawn on the CPU so that all devices agree.
         """
         temperature = FIRST_TEMPERATURE + progress * (LAST_TEMPERATURE - FIRST_TEMPERATURE)
         logits = probabilities.clamp(min=torch.finfo(probabilities.dtype).tiny).log().cpu()
         with seeded(seed):
-            e = functional.gumbel_softmax(logits, temperature).to(probabilities.device)
-        q = functional.one_hot(e.argmax(-1), e.shape[-1]).to(e)
-        carrier = rotate(e, q) if self.rotates else e
-        return q + (carrier - carrier.detach())  # Exact zeros, which the supernet skips.
+            soft = functional.gumbel_softmax(logits, temperature).to(probabilities.device)
+        one_hot = functional.one_hot(soft.argmax(-1), soft.shape[-1]).to(soft)
+        surrogate = rotate(soft, one_hot) if self.rotates else soft
+        # The bracket is exactly zero, so the result keeps the zeros that the supernet skips.
+        return one_hot + (surrogate - surrogate.detach())
 
 
-def rotate(e: Tensor, q: Tensor) -> Tensor:
-    """The rotation trick (Fifty et al., 2025): (‖q‖/‖e‖)·R·e for each row, with all but e held constant.
+def rotate(soft: Tensor, one_hot: Tensor) -> Tensor:
+    """Rotate and scale each soft row e onto its one-hot row q (the rotation trick of Fifty et al., 2025).
 
-    R = I − 2rrᵀ + 2q̂êᵀ with r = (ê + q̂)/‖ê + q̂‖ turns ê into q̂, so the value is q.
+    The result is (‖q‖/‖e‖)·R·e, where R = I − 2rrᵀ + 2q̂êᵀ and r = (ê + q̂)/‖ê + q̂‖. Its value is q. Autograd
+    treats the scale and R as constants, so the gradient is rotated back onto e.
     """
-    e_unit, q_unit = (functional.normalize(its.detach(), dim=-1) for its in (e, q))
-    r = functional.normalize(e_unit + q_unit, dim=-1)
-    turned = e - 2 * r * (r * e).sum(-1, True) + 2 * q_unit * (e_unit * e).sum(-1, True)
-    return turned * (q.norm(dim=-1, keepdim=True) / e.norm(dim=-1, keepdim=True)).detach()
+    soft_unit = functional.normalize(soft.detach(), dim=-1)
+    one_hot_unit = functional.normalize(one_hot.detach(), dim=-1)
+    bisector = functional.normalize(soft_unit + one_hot_unit, dim=-1)
+    reflected = soft - 2 * bisector * (bisector * soft).sum(-1, keepdim=True)
+    rotated = reflected + 2 * one_hot_unit * (soft_unit * soft).sum(-1, keepdim=True)
+    scale = one_hot.norm(dim=-1, keepdim=True) / soft.norm(dim=-1, keepdim=True)
+    return rotated * scale.detach()

@@ -1,7 +1,9 @@
-"""The one search loop. A method is a hypergradient rule and a mixing rule."""
+"""The search loop that all one-shot methods share."""
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,129 +18,232 @@ from harness.execution.machine import busy_core_seconds
 from harness.kernels.allocator import keep_freed_memory
 from harness.optimizers.base import Found, SearchJob
 from harness.optimizers.one_shot.bilevel import Loss, Problem, Rule, Sgd, State, Weights, both_gradients
-from harness.optimizers.one_shot.mixing import Mixing
+from harness.optimizers.one_shot.cost import evaluation_batches
+from harness.optimizers.one_shot.discretisation import Discretisation, leading_cell
+from harness.optimizers.one_shot.mixing import Mixing, progress_at
 from harness.optimizers.one_shot.one_path import OnePath
 from harness.optimizers.one_shot.supernet import Supernet
 from harness.spaces.nb201 import depth_and_stride
-from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, abbreviate, parse, to_text
+from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, abbreviate, parse
 from harness.training.batches import Batch, Feed
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.jobs import Context, Diverged
 
-LAST_RATE = 0.01
-"""As a share of the first."""
+FINAL_RATE_SHARE = 0.01
+"""The weights' learning rate falls to this share of its first value."""
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SearchPlan:
+    """A SearchPlan holds the parts in which one-shot methods differ."""
+
     rule: Rule
     mixing: Mixing
     alpha_rate: float
+    """This is the learning rate of α's optimizer."""
     last_epoch: int
-    """The schedules still span all the job's epochs."""
+    """The search stops after this many epochs. Its schedules still span all of the job's epochs."""
     skip_zeros: bool = False
-    draw: OnePath | None = None
-    """What a pass takes in place of the mixture."""
+    """If set, the supernet does not run an operation whose weight is exactly zero."""
+    path_sampler: OnePath | None = None
+    """If given, each pass runs one path that this draws from the mixture, in place of the mixture itself."""
+    discretisation: Discretisation | None = None
+    """If given, it chooses the cell. Otherwise each edge takes the operation with the largest α."""
 
 
-def leading_cell(alpha: Tensor) -> str:
-    """Each edge's largest entry, or the first of equals. `none` may win."""
-    return to_text([CANDIDATES[column] for column in alpha.argmax(1).tolist()])
+def weight_rate(first_rate: float, epoch: float, epochs: int) -> float:
+    """Return the weights' learning rate, which falls from `first_rate` along half a cosine."""
+    cosine = math.cos(math.pi * epoch / epochs)
+    return first_rate * (FINAL_RATE_SHARE + (1 - FINAL_RATE_SHARE) * (1 + cosine) / 2)
 
 
-def weight_rate(first: float, epoch: float, epochs: int) -> float:
-    return first * (LAST_RATE + (1 - LAST_RATE) * (1 + math.cos(math.pi * epoch / epochs)) / 2)
+class SupernetSearch:
+    """A SupernetSearch trains a supernet and α by one plan, and saves a checkpoint after each epoch.
 
+    Under one seed, every method starts from the same weights and α, and sees the same batches.
 
-class Search:
-    """Under one seed, every method starts from the same weights and α, and sees the same batches."""
+    Args:
+        plan: The method's rule, mixing and discretisation.
+        job: The images, the budget and the seed.
+        context: The device, the checkpoint's path and the progress callback.
 
-    def __init__(self, recipe: Recipe, job: SearchJob, context: Context) -> None:
-        self._recipe, self._job, self._context = recipe, job, context
-        self._steps = job.epochs * job.steps_per_epoch
-        self._weight_feed, self._alpha_feed = (Feed.of(half, job, context.device) for half in job.halves())
+    Example:
+        >>> from pathlib import Path
+        >>> from harness.data.images.splits import Split
+        >>> from harness.optimizers.one_shot.darts import FirstOrder
+        >>> from harness.optimizers.one_shot.mixing import softmax
+        >>> images = Split(np.zeros((4, 8, 8, 1), np.uint8), np.arange(4) % 2)
+        >>> job = SearchJob(images, images, 2, False, 1, 4, 0.025, seed=0, skeleton="compact")
+        >>> plan = SearchPlan(FirstOrder(), softmax, alpha_rate=3e-4, last_epoch=1)
+        >>> found = SupernetSearch(plan, job, Context("cpu", Path("search.pt"))).run()
+        >>> found.passes, found.alpha_steps
+        (2, 1)
+    """
+
+    def __init__(self, plan: SearchPlan, job: SearchJob, context: Context) -> None:
+        self._plan = plan
+        self._job = job
+        self._context = context
+        self._scheduled_steps = job.epochs * job.steps_per_epoch
+        self._planned_steps = plan.last_epoch * job.steps_per_epoch
+        self._is_discretised = False
+
+        weight_half, held_out_half = job.halves()
+        self._weight_loader = Feed.of(weight_half, job, context.device)
+        self._held_out_loader = Feed.of(held_out_half, job, context.device)
+
+        cells_per_stage, stride = depth_and_stride(job.skeleton, job.train.images.shape[1:])
         with seeded(derive_seed("supernet", job.seed)):
-            self.supernet = Supernet(
-                job.channels, job.classes, *depth_and_stride(job.skeleton, job.train.images.shape[1:])
-            )
+            self.supernet = Supernet(job.channels, job.classes, cells_per_stage, stride)
             alpha = (0.001 * torch.randn(len(EDGES), len(CANDIDATES))).to(context.device)
-        optimiser = torch.optim.Adam([alpha], recipe.alpha_rate, betas=(0.5, 0.999), weight_decay=1e-3)
+        alpha_optimizer = torch.optim.Adam([alpha], plan.alpha_rate, betas=(0.5, 0.999), weight_decay=1e-3)
         weights = Weights.at_rest(self.supernet.initial_weights().to(context.device))
-        self.state = State(weights, alpha, optimiser, job.seed)
+        self.state = State(weights, alpha, alpha_optimizer, job.seed)
         self.found = Found(architecture=leading_cell(alpha))
 
     def run(self) -> Found:
-        """From the checkpoint, if there is one."""
-        keep_freed_memory()
-        if saved := load_checkpoint(self._context.checkpoint):
-            self._restore(saved)
-        epochs = range(self.found.epochs, self._recipe.last_epoch)
-        if epochs:
-            self._warm_up()
-        for epoch in epochs:
-            self._run_epoch(epoch)
-            save_checkpoint(self._context.checkpoint, self._snapshot())
-        # A rule that reads no loss has only leafed through batches, which is no cost of the method.
-        return self.found if self.found.passes else self.found.model_copy(update={"seconds": 0})
+        """Run the search to its end, from the checkpoint if there is one.
 
-    def _run_epoch(self, epoch: int) -> None:
-        job, state, found = self._job, self.state, self.found
-        started, busy = time.perf_counter(), busy_core_seconds()
-        random = np.random.default_rng(derive_seed("search batches", job.seed, epoch))
-        status = f"epoch {epoch + 1}/{self._recipe.last_epoch}: {abbreviate(found.architecture)}"
-        for batch in self._weight_feed.epoch(job.batch_size, random):
-            held_out = self._alpha_feed.draw(len(batch[0]), random)
+        Returns:
+            The cell, with the search's cost and its record of each epoch.
+
+        Raises:
+            Diverged: The weights or α stopped being finite.
+        """
+        keep_freed_memory()
+        checkpoint = load_checkpoint(self._context.checkpoint)
+        if checkpoint:
+            self._load_state_dict(checkpoint)
+
+        remaining_epochs = range(self.found.epochs, self._plan.last_epoch)
+        if remaining_epochs:
+            self._warm_up()
+        for epoch in remaining_epochs:
+            with self._timed():
+                self._train_epoch(epoch)
+            self._record_epoch()
+            save_checkpoint(self._context.checkpoint, self._state_dict())
+
+        if self._plan.discretisation is not None and not self._is_discretised:
+            with self._timed():
+                self.found.architecture = self._plan.discretisation(self.state.alpha.clone(), self.evaluate)
+            self._is_discretised = True
+            save_checkpoint(self._context.checkpoint, self._state_dict())
+
+        if self.found.passes == 0:
+            # A rule that reads no loss only loaded batches, which is no cost of the method.
+            return self.found.model_copy(update={"seconds": 0})
+        return self.found
+
+    @torch.no_grad()
+    def evaluate(self, mixture: Tensor) -> float:
+        """Return the supernet's accuracy on the held-out images, in percent, under these operation weights.
+
+        Every call uses the same unaugmented batches, and counts each as a pass. If the job is balanced, the
+        result is the mean of the classes' accuracies.
+        """
+        # The images are shuffled, because batch norm would cancel what a batch of one class has in common.
+        rng = np.random.default_rng(derive_seed("supernet evaluation", self._job.seed))
+        batch_hits, batch_targets = [], []
+        for images, targets in self._held_out_loader.unaugmented(evaluation_batches(self._job), rng):
+            logits = self.supernet(images, self.state.weights.values, mixture)
+            # The argmax of NaN is the first class, which must not pass for a right answer.
+            batch_hits.append((logits.argmax(1) == targets) & logits.isfinite().all(1))
+            batch_targets.append(targets)
+            self.found.passes += 1
+            self.found.evaluation_passes += 1
+
+        hits, targets = torch.cat(batch_hits).cpu().double(), torch.cat(batch_targets).cpu()
+        if self._job.balanced:
+            class_accuracies = [hits[targets == target].mean() for target in targets.unique()]
+            return 100 * float(torch.stack(class_accuracies).mean())
+        return 100 * float(hits.mean())
+
+    def _train_epoch(self, epoch: int) -> None:
+        """Take one step of the rule for each batch of the weights' images, each with a held-out batch."""
+        job, state = self._job, self.state
+        rng = np.random.default_rng(derive_seed("search batches", job.seed, epoch))
+        status = f"epoch {epoch + 1}/{self._plan.last_epoch}: {abbreviate(self.found.architecture)}"
+        for weight_batch in self._weight_loader.epoch(job.batch_size, rng):
+            held_out_batch = self._held_out_loader.draw(len(weight_batch[0]), rng)
             # A few epochs would make a staircase of the cosine, so the fast recipe reads it at each step.
-            elapsed = state.steps / job.steps_per_epoch if job.recipe == "fast" else epoch
-            sgd = Sgd(weight_rate(job.learning_rate, elapsed, job.epochs))
-            state.advance(self._recipe.rule, Problem(self._loss(batch), self._loss(held_out), sgd))
-            self._context.update(state.steps, self._recipe.last_epoch * job.steps_per_epoch, status)
+            elapsed_epochs = state.steps / job.steps_per_epoch if job.recipe == "fast" else epoch
+            problem = Problem(
+                train=self._loss_on(weight_batch),
+                valid=self._loss_on(held_out_batch),
+                sgd=Sgd(weight_rate(job.learning_rate, elapsed_epochs, job.epochs)),
+                progress=progress_at(state.steps, self._scheduled_steps),
+            )
+            state.advance(self._plan.rule, problem)
+            self._context.update(state.steps, self._planned_steps, status)
         # Reading a tensor also waits for a GPU, so the clock stops after the work.
         if not (state.weights.values.isfinite().all() and state.alpha.isfinite().all()):
             raise Diverged(epoch + 1, "learning_rate")
-        found.seconds += time.perf_counter() - started
-        found.busy_core_seconds += busy_core_seconds() - busy
+
+    def _record_epoch(self) -> None:
+        """Add the epoch that has just ended to `found`."""
+        state, found = self.state, self.found
         found.epochs += 1
-        found.timed_on = list(dict.fromkeys([*found.timed_on, self._context.conditions]))
-        found.architecture, found.rounds = leading_cell(state.alpha), state.log
-        found.alpha_steps = int(state.optimiser.state[state.alpha].get("step", 0))
-        found.probabilities.append(self._mix(state.alpha, state.steps - 1).tolist())
-        found.parameter_free_edges.append(sum(name not in KERNEL_SIZES for name in parse(found.architecture)))
+        found.architecture = leading_cell(state.alpha)
+        found.rounds = state.log
+        found.alpha_steps = int(state.alpha_optimizer.state[state.alpha].get("step", 0))
+        last_mixture = self._plan.mixing(state.alpha, state.steps - 1, self._scheduled_steps)
+        found.probabilities.append(last_mixture.tolist())
+        operations = parse(found.architecture)
+        found.parameter_free_edges.append(sum(operation not in KERNEL_SIZES for operation in operations))
 
-    def _mix(self, alpha: Tensor, step: int) -> Tensor:
-        return self._recipe.mixing(alpha, step, self._steps)
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        """Add the block's seconds to `found`, with the machine's load and the conditions of the run."""
+        started = time.perf_counter()
+        busy_before = busy_core_seconds()
+        yield
+        self.found.seconds += time.perf_counter() - started
+        self.found.busy_core_seconds += busy_core_seconds() - busy_before
+        if self._context.conditions not in self.found.timed_on:
+            self.found.timed_on.append(self._context.conditions)
 
-    def _loss(self, batch: Batch) -> Loss:
+    def _loss_on(self, batch: Batch) -> Loss:
+        """Return the supernet's cross-entropy on one batch, as a function of (w, α) that counts its calls."""
+        images, targets = batch
+
         def loss(weights: Tensor, alpha: Tensor) -> Tensor:
             self.found.passes += 1
-            probabilities = self._mix(alpha, self.state.steps)
-            if draw := self._recipe.draw:
-                progress = self.state.steps / max(1, self._steps - 1)
-                probabilities = draw(
-                    probabilities, progress, derive_seed("path", self._job.seed, self.found.passes)
-                )
-            logits = self.supernet(batch[0], weights, probabilities, self._recipe.skip_zeros)
-            return functional.cross_entropy(logits, batch[1])
+            mixture = self._plan.mixing(alpha, self.state.steps, self._scheduled_steps)
+            if self._plan.path_sampler is not None:
+                progress = progress_at(self.state.steps, self._scheduled_steps)
+                seed = derive_seed("path", self._job.seed, self.found.passes)
+                mixture = self._plan.path_sampler(mixture, progress, seed)
+            logits = self.supernet(images, weights, mixture, self._plan.skip_zeros)
+            return functional.cross_entropy(logits, targets)
 
         return loss
 
     def _warm_up(self) -> None:
-        """One pass, neither timed nor counted, in which torch sets up its kernels."""
-        batch = next(self._weight_feed.epoch(self._job.batch_size, np.random.default_rng(0)))
-        both_gradients(self._loss(batch), self.state.weights.values, self.state.alpha)
+        """Run one pass, neither timed nor counted, in which torch sets up its kernels."""
+        batch = next(self._weight_loader.epoch(self._job.batch_size, np.random.default_rng(0)))
+        both_gradients(self._loss_on(batch), self.state.weights.values, self.state.alpha)
         self.found.passes -= 1
 
-    def _snapshot(self) -> dict[str, Any]:
-        state = self.state
-        tensors = {"weights": list(state.weights), "alpha": state.alpha, "memory": state.memory}
-        record = {"steps": state.steps, "found": self.found.model_dump()}
-        return tensors | record | {"optimiser": state.optimiser.state_dict()}
+    def _state_dict(self) -> dict[str, Any]:
+        """Return what a checkpoint holds. Stored checkpoints rely on these keys."""
+        return {
+            "weights": list(self.state.weights),
+            "alpha": self.state.alpha,
+            "memory": self.state.memory,
+            "steps": self.state.steps,
+            "found": self.found.model_dump(),
+            "optimiser": self.state.alpha_optimizer.state_dict(),
+            "is_discretised": self._is_discretised,
+        }
 
-    def _restore(self, saved: dict[str, Any]) -> None:
+    def _load_state_dict(self, checkpoint: dict[str, Any]) -> None:
         state, device = self.state, self._context.device
-        self.found = Found.model_validate(saved["found"])
-        state.weights = Weights(*(tensor.to(device) for tensor in saved["weights"]))
-        state.alpha.copy_(saved["alpha"])
-        state.optimiser.load_state_dict(saved["optimiser"])
-        state.memory = {name: tensor.to(device) for name, tensor in saved["memory"].items()}
-        state.steps, state.log = saved["steps"], self.found.rounds
+        self.found = Found.model_validate(checkpoint["found"])
+        self._is_discretised = checkpoint.get("is_discretised", False)
+        state.weights = Weights(*(tensor.to(device) for tensor in checkpoint["weights"]))
+        state.alpha.copy_(checkpoint["alpha"])  # In place, because its optimizer refers to this tensor.
+        state.alpha_optimizer.load_state_dict(checkpoint["optimiser"])
+        state.memory = {name: tensor.to(device) for name, tensor in checkpoint["memory"].items()}
+        state.steps = checkpoint["steps"]
+        state.log = self.found.rounds

@@ -14,82 +14,109 @@ from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES
 from harness.spaces.nb201.network import Network
 
 SOURCES = range(3)
+"""Edges leave these vertices of a cell. Vertex 3 is its output."""
 
 
 class Supernet:
-    """It has no state: batch norm always uses the batch at hand, and the caller holds the weights."""
+    """A Supernet computes logits from images, a flat weight vector and a mixture of operations.
+
+    It has no state. The caller holds the weights, and batch norm always uses the current batch's statistics.
+    """
 
     def __init__(self, channels: int, classes: int, cells_per_stage: int = 3, stride: int = 1) -> None:
-        self._network = replace_all_batch_norm_modules_(
-            _Network(_Cell, cells_per_stage, channels, classes, stride)
-        )
-        self._shapes = {name: _as_stored(weight).shape for name, weight in self._network.named_parameters()}
-
-    def initial_weights(self) -> Tensor:
-        """torch's defaults, drawn when the supernet was made."""
-        return torch.cat([_as_stored(weight.detach()).flatten() for weight in self._network.parameters()])
-
-    def layers(self, weights: Tensor) -> dict[str, Tensor]:
-        """Views of the flat vector, by parameter name."""
-        parts = weights.split([shape.numel() for shape in self._shapes.values()])
-        return {
-            name: part.view(shape).movedim(-1, 1) if len(shape) == 4 else part.view(shape)
-            for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
+        network = _MixedNetwork(_SupernetCell, cells_per_stage, channels, classes, stride)
+        self._network = replace_all_batch_norm_modules_(network)
+        self._stored_shapes = {
+            name: _channels_last(weight).shape for name, weight in self._network.named_parameters()
         }
 
-    def __call__(
-        self, images: Tensor, weights: Tensor, probabilities: Tensor, skip_zeros: bool = False
-    ) -> Tensor:
-        """Logits. `probabilities` is (edges, candidates); `skip_zeros` leaves out operations at zero."""
-        return functional_call(
-            self._network, self.layers(weights), (images, *_fans(probabilities, skip_zeros))
-        )
+    def initial_weights(self) -> Tensor:
+        """Return the flat vector of torch's default initial weights, drawn when the supernet was made."""
+        return torch.cat([_channels_last(weight.detach()).flatten() for weight in self._network.parameters()])
+
+    def layers(self, weights: Tensor) -> dict[str, Tensor]:
+        """Return a view of the flat vector for each parameter, by name, in the shape that torch gives it."""
+        pieces = weights.split([shape.numel() for shape in self._stored_shapes.values()])
+        views = {}
+        for (name, shape), piece in zip(self._stored_shapes.items(), pieces, strict=True):
+            view = piece.view(shape)
+            views[name] = view.movedim(-1, 1) if len(shape) == 4 else view
+        return views
+
+    def __call__(self, images: Tensor, weights: Tensor, mixture: Tensor, skip_zeros: bool = False) -> Tensor:
+        """Return the logits, of shape (batch, classes).
+
+        Args:
+            images: A batch of shape (batch, channels, height, width).
+            weights: The flat weight vector.
+            mixture: The weight of each operation, of shape (edges, candidates).
+            skip_zeros: If set, an operation of weight zero is not run, and its weight gets a zero gradient.
+        """
+        parameters = self.layers(weights)
+        edge_groups, operation_weights = _plan_operations(mixture, skip_zeros)
+        return functional_call(self._network, parameters, (images, edge_groups, operation_weights))
 
 
-class _Network(Network):
-    def forward(self, images: Tensor, *mixture: Any) -> Tensor:
+class _MixedNetwork(Network):
+    """This network hands the operations to run, and their weights, to each of its cells."""
+
+    def forward(self, images: Tensor, *cell_arguments: Any) -> Tensor:
         x = self.stem(images)
         for block in self.blocks:
-            x = block(x, *mixture) if isinstance(block, _Cell) else block(x)
+            x = block(x, *cell_arguments) if isinstance(block, _SupernetCell) else block(x)
         return self.head(x)
 
 
-class _Cell(nn.Module):
-    """The edges that leave a vertex share one wide kernel. A bias would be cancelled by batch norm."""
+class _SupernetCell(nn.Module):
+    """This cell holds the kernels of all convolutions on all edges.
+
+    The edges that leave a vertex share one wide kernel of each size, stacked along the output channels.
+    There are no biases, because batch norm would cancel them.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
         self.kernels = nn.ParameterDict()
-        for source, (name, size) in product(SOURCES, KERNEL_SIZES.items()):
-            edges = len(SOURCES) - source
-            self.kernels[f"{name}_from_{source}"] = nn.Conv2d(width, edges * width, size, bias=False).weight
+        for source, (operation, size) in product(SOURCES, KERNEL_SIZES.items()):
+            edge_count = len(SOURCES) - source
+            convolution = nn.Conv2d(width, edge_count * width, size, bias=False)
+            self.kernels[f"{operation}_from_{source}"] = convolution.weight
 
-    def forward(self, x: Tensor, fans: Sequence[Fan], probabilities: Tensor) -> Tensor:
-        return MixedCell.apply(x, fans, probabilities, *map(self._kernel, fans))
+    def forward(self, x: Tensor, edge_groups: Sequence[Fan], operation_weights: Tensor) -> Tensor:
+        kernels = [self._stacked_kernel(group) for group in edge_groups]
+        return MixedCell.apply(x, edge_groups, operation_weights, *kernels)
 
-    def _kernel(self, fan: Fan) -> Tensor | None:
-        if fan.operation not in KERNEL_SIZES:
+    def _stacked_kernel(self, group: Fan) -> Tensor | None:
+        """Return the stacked kernels of just the group's edges, or None if it has no convolution."""
+        if group.operation not in KERNEL_SIZES:
             return None
-        kernel = self.kernels[f"{fan.operation}_from_{fan.source}"]
-        if len(kernel) == len(fan.targets) * self.width:
+        kernel = self.kernels[f"{group.operation}_from_{group.source}"]
+        covers_all_edges = len(kernel) == len(group.targets) * self.width
+        if covers_all_edges:
             return kernel
-        by_edge = kernel.split(self.width)
-        return torch.cat([by_edge[target - fan.source - 1] for target in fan.targets])
+        edge_kernels = kernel.split(self.width)
+        return torch.cat([edge_kernels[target - group.source - 1] for target in group.targets])
 
 
-def _fans(probabilities: Tensor, skip_zeros: bool) -> tuple[list[Fan], Tensor]:
-    """What to compute, which never includes `none`, and the probabilities in that order."""
-    skipped = (probabilities == 0).tolist() if skip_zeros else [[False] * len(CANDIDATES)] * len(EDGES)
-    fans, positions = [], []
-    for source, name in product(SOURCES, OPERATIONS):
-        column = CANDIDATES.index(name)
-        if rows := [row for row, edge in enumerate(EDGES) if edge[0] == source and not skipped[row][column]]:
-            fans.append(Fan(name, source, tuple(EDGES[row][1] for row in rows)))
-            positions += [row * len(CANDIDATES) + column for row in rows]
-    return fans, probabilities.flatten()[positions]
+def _plan_operations(mixture: Tensor, skip_zeros: bool) -> tuple[list[Fan], Tensor]:
+    """Return the operations that a cell must run, and their weights as a flat tensor in the same order.
+
+    An edge group is one operation on the edges that leave one vertex. `none` adds nothing, so it has none.
+    """
+    skipped = {(row, column) for row, column in (mixture == 0).nonzero().tolist()} if skip_zeros else set()
+    edge_groups = []
+    flat_positions = []
+    for source, operation in product(SOURCES, OPERATIONS):
+        column = CANDIDATES.index(operation)
+        rows = [row for row, edge in enumerate(EDGES) if edge[0] == source and (row, column) not in skipped]
+        if rows:
+            targets = tuple(EDGES[row][1] for row in rows)
+            edge_groups.append(Fan(operation, source, targets))
+            flat_positions += [row * len(CANDIDATES) + column for row in rows]
+    return edge_groups, mixture.flatten()[flat_positions]
 
 
-def _as_stored(weight: Tensor) -> Tensor:
-    """Kernels lie in the vector channels-last, as the convolutions read them."""
+def _channels_last(weight: Tensor) -> Tensor:
+    """Return a weight as the flat vector stores it. Kernels are channels-last, as convolutions read them."""
     return weight.movedim(1, -1) if weight.dim() == 4 else weight

@@ -1,7 +1,10 @@
-"""The rule of ZO-DARTS (Xie et al., 2024), and its control. Each moves α once a round, on a random line."""
+"""The rule of ZO-DARTS (Xie et al., 2024), its control, and our repair of it.
+
+Each moves α once in each round of steps, using random directions u in the space of α. A twin network is a
+second set of weights that trains under a shifted α, which shows how the trained weights depend on α.
+"""
 
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import torch
 from torch import Tensor
@@ -11,111 +14,150 @@ from harness.optimizers.one_shot.bilevel import Problem, Rule, State, Weights, b
 
 
 @dataclass(frozen=True)
-class InRounds(Rule):
+class RuleWithRounds(Rule):
+    """A RuleWithRounds groups its steps into rounds, and moves α at the end of each."""
+
     round_steps: int
     idle_rounds: int = field(default=0, kw_only=True)
-    """At the start, in which only the weights move."""
+    """In this many rounds at the start, only the weights move."""
 
-    def generator(self, state: State, purpose: str) -> torch.Generator:
-        return torch.Generator().manual_seed(
-            derive_seed(purpose, state.seed, state.steps // self.round_steps)
-        )
+    def round_rng(self, state: State, purpose: str) -> torch.Generator:
+        """Return a generator that gives the same numbers at every step of the current round."""
+        round_number = state.steps // self.round_steps
+        return torch.Generator().manual_seed(derive_seed(purpose, state.seed, round_number))
 
     def direction(self, state: State) -> Tensor:
-        """This round's u, uniform on the unit sphere."""
-        u = torch.randn(state.alpha.shape, generator=self.generator(state, "direction"))
-        return (u / u.norm()).to(state.alpha)
+        """Return this round's direction u, which has α's shape and is uniform on the unit sphere."""
+        noise = torch.randn(state.alpha.shape, generator=self.round_rng(state, "direction"))
+        return (noise / noise.norm()).to(state.alpha)
 
-    def has_begun(self, state: State) -> bool:
-        return state.steps >= self.idle_rounds * self.round_steps
+    def is_idle(self, state: State) -> bool:
+        return state.steps < self.idle_rounds * self.round_steps
 
-    def ends_round(self, state: State) -> bool:
-        return self.has_begun(state) and (state.steps + 1) % self.round_steps == 0
+    def is_alpha_due(self, state: State) -> bool:
+        """Return whether the current step is the last of a round in which α moves."""
+        return not self.is_idle(state) and (state.steps + 1) % self.round_steps == 0
 
 
 @dataclass(frozen=True)
-class ZerothOrder(InRounds):
-    """ĝ = s·u, with s = uᵀ∇_α L_val + ((w̃ − w)/μ)ᵀ∇_w L_val and μ = radius·‖α‖.
+class ZerothOrder(RuleWithRounds):
+    """This rule moves α against ĝ = s·u, where the slope is s = uᵀ∇_α L_val + ((w̃ − w)/μ)ᵀ∇_w L_val.
 
-    The twin w̃ starts the round at w, and trains on the same batches under α + μu.
+    The twin network w̃ starts each round at w, and trains on the same batches under α + μu.
     """
 
     matched: bool = True
-    """If not, the twin has the authors' optimiser: from rest, without Nesterov, and training its own α."""
+    """If set, the twin has the same weight optimizer as w. Otherwise it has the authors' one, which starts
+    without momentum, has no Nesterov term, and also trains the twin's α."""
     radius: float = 0.005
+    """The shift's length is μ = radius·‖α‖."""
 
     def step(self, state: State, problem: Problem) -> None:
         if state.steps % self.round_steps == 0:
-            twin = state.weights if self.matched else Weights.at_rest(state.weights.values)
-            self._keep(state, twin, Weights.at_rest(state.alpha + self._mu(state) * self.direction(state)))
+            self._start_twin(state)
         self._train_twin(state, problem)
         state.weights = problem.descend(state.weights, state.alpha)
-        if self.ends_round(state):
-            u, mu, gap = self.direction(state), self._mu(state), state.memory["twin"] - state.weights.values
-            of_weights, of_alpha = both_gradients(problem.valid, state.weights.values, state.alpha)
-            slope = (u * of_alpha).sum() + gap @ of_weights / mu
-            state.log.append({"slope": float(slope), "mu": mu, "gap": float(gap.norm())})
-            state.move_alpha(slope * u)
-            state.memory = {}
+        if self.is_alpha_due(state):
+            self._end_round(state, problem)
 
-    def _mu(self, state: State) -> float:
+    def _shift_length(self, state: State) -> float:
+        """Return μ. If α is zero, its norm is taken as 1."""
         return self.radius * (float(state.alpha.norm()) or 1)
 
+    def _start_twin(self, state: State) -> None:
+        """Set the twin network to the current weights, and its α to α + μu."""
+        twin = state.weights if self.matched else Weights.at_rest(state.weights.values)
+        shifted_alpha = state.alpha + self._shift_length(state) * self.direction(state)
+        self._store_twin(state, twin, Weights.at_rest(shifted_alpha))
+
     def _train_twin(self, state: State, problem: Problem) -> None:
-        twin, alpha = (
-            Weights(state.memory[name], state.memory[f"{name}_momentum"]) for name in ("twin", "alpha")
-        )
+        """Take one step of the twin network on this step's training batch."""
+        twin = Weights(state.memory["twin"], state.memory["twin_momentum"])
+        twin_alpha = Weights(state.memory["alpha"], state.memory["alpha_momentum"])
         if self.matched:
-            self._keep(state, problem.descend(twin, alpha.values), alpha)
+            twin = problem.descend(twin, twin_alpha.values)
         else:
             sgd = replace(problem.sgd, nesterov=False)
-            of_twin, of_alpha = both_gradients(problem.train, twin.values, alpha.values)
-            self._keep(state, sgd.step(twin, of_twin), replace(sgd, clip=None).step(alpha, of_alpha))
+            weight_grad, alpha_grad = both_gradients(problem.train, twin.values, twin_alpha.values)
+            twin = sgd.step(twin, weight_grad)
+            twin_alpha = replace(sgd, clip=None).step(twin_alpha, alpha_grad)
+        self._store_twin(state, twin, twin_alpha)
 
-    def _keep(self, state: State, twin: Weights, alpha: Weights) -> None:
+    def _store_twin(self, state: State, twin: Weights, twin_alpha: Weights) -> None:
         state.memory["twin"], state.memory["twin_momentum"] = twin
-        state.memory["alpha"], state.memory["alpha_momentum"] = alpha
+        state.memory["alpha"], state.memory["alpha_momentum"] = twin_alpha
+
+    def _end_round(self, state: State, problem: Problem) -> None:
+        """Estimate the slope s from the gap w̃ − w, move α against s·u, and discard the twin network."""
+        direction = self.direction(state)
+        mu = self._shift_length(state)
+        gap = state.memory["twin"] - state.weights.values
+        weight_grad, alpha_grad = both_gradients(problem.valid, state.weights.values, state.alpha)
+        slope = (direction * alpha_grad).sum() + gap @ weight_grad / mu
+        state.log.append({"slope": float(slope), "mu": mu, "gap": float(gap.norm())})
+        state.move_alpha(slope * direction)
+        state.memory = {}
 
 
 @dataclass(frozen=True)
-class RandomSign(InRounds):
-    """The same directions, with a coin's toss for s. It reads no loss, so it leaves the weights untrained."""
+class RandomSign(RuleWithRounds):
+    """This control takes ZO-DARTS's directions, with a random ±1 in place of the slope.
+
+    It reads no loss, so it leaves the weights untrained.
+    """
 
     def step(self, state: State, problem: Problem) -> None:
-        if self.ends_round(state):
-            sign = 2 * int(torch.randint(2, (), generator=self.generator(state, "sign"))) - 1
+        if self.is_alpha_due(state):
+            coin = int(torch.randint(2, (), generator=self.round_rng(state, "sign")))
+            sign = 1 if coin else -1
             state.move_alpha(sign * self.direction(state))
 
 
 @dataclass(frozen=True)
-class Steady(InRounds):
-    """Our repair. ĝ = ∇_α L_val + Σ_u ((w̃₊ − w̃₋)/2μ)ᵀ∇_w L_val·u, scaled to length one.
+class Steady(RuleWithRounds):
+    """This repair of ZO-DARTS uses ĝ = ∇_α L_val + Σ_u ((w̃₊ − w̃₋)/2μ)ᵀ∇_w L_val·u, scaled to length one.
 
-    The twins w̃± train under α ± μu. A tiny μ measures only how ReLU switches part them, so μ is large and
-    fixed. The first term is known exactly, and is not projected on u.
+    For each direction u, two twin networks w̃₊ and w̃₋ train under α + μu and α − μu. With a tiny μ, their gap
+    would show only which ReLUs happened to switch, so μ is large and fixed. The first term is known exactly,
+    and is not projected on u.
     """
 
     mu: float
     directions: int
 
     def step(self, state: State, problem: Problem) -> None:
-        lines = self._lines(state) if self.has_begun(state) else []
-        for (number, u), side in product(enumerate(lines), (1, -1)):
-            twin = Weights(*state.memory.get(name := f"{number}{side:+}", state.weights))
-            state.memory[name] = torch.stack(problem.descend(twin, state.alpha + side * self.mu * u))
+        directions = [] if self.is_idle(state) else self._orthonormal_directions(state)
+        for index, direction in enumerate(directions):
+            for sign in (1, -1):
+                # A twin is stored as a stack of its values and momentum. It starts each round at the weights.
+                key = self._twin_key(index, sign)
+                twin = Weights(*state.memory.get(key, state.weights))
+                shifted_alpha = state.alpha + sign * self.mu * direction
+                state.memory[key] = torch.stack(problem.descend(twin, shifted_alpha))
         state.weights = problem.descend(state.weights, state.alpha)
-        if self.ends_round(state):
-            of_weights, estimate = both_gradients(problem.valid, state.weights.values, state.alpha)
-            for number, u in enumerate(lines):
-                gap = (state.memory[f"{number}+1"][0] - state.memory[f"{number}-1"][0]) / 2
-                estimate = estimate + gap @ of_weights / self.mu * u
-            state.log.append({"slope": float(estimate.norm()), "mu": self.mu, "gap": float(gap.norm())})
-            state.move_alpha(estimate / estimate.norm().clamp(min=1e-12))
-            state.memory = {}
+        if self.is_alpha_due(state):
+            self._end_round(state, problem, directions)
 
-    def _lines(self, state: State) -> list[Tensor]:
-        """This round's directions, which are orthonormal."""
-        draws = torch.randn(
-            state.alpha.numel(), self.directions, generator=self.generator(state, "directions")
-        )
-        return list(torch.linalg.qr(draws).Q.T.reshape(-1, *state.alpha.shape).to(state.alpha))
+    def _end_round(self, state: State, problem: Problem, directions: list[Tensor]) -> None:
+        """Estimate ĝ from the gaps between the twin networks, move α against it, and discard the twins."""
+        weight_grad, estimate = both_gradients(problem.valid, state.weights.values, state.alpha)
+        for index, direction in enumerate(directions):
+            twin_above, _ = state.memory[self._twin_key(index, 1)]
+            twin_below, _ = state.memory[self._twin_key(index, -1)]
+            gap = (twin_above - twin_below) / 2
+            estimate = estimate + gap @ weight_grad / self.mu * direction
+        state.log.append({"slope": float(estimate.norm()), "mu": self.mu, "gap": float(gap.norm())})
+        state.move_alpha(estimate / estimate.norm().clamp(min=1e-12))
+        state.memory = {}
+
+    @staticmethod
+    def _twin_key(direction_index: int, sign: int) -> str:
+        """Return the key in `State.memory` of one twin network, such as "0+1" or "0-1"."""
+        return f"{direction_index}{sign:+}"
+
+    def _orthonormal_directions(self, state: State) -> list[Tensor]:
+        """Return this round's random directions, each of α's shape."""
+        rng = self.round_rng(state, "directions")
+        noise = torch.randn(state.alpha.numel(), self.directions, generator=rng)
+        orthonormal_rows = torch.linalg.qr(noise).Q.T
+        return list(orthonormal_rows.reshape(-1, *state.alpha.shape).to(state.alpha))

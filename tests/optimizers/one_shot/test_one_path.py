@@ -1,5 +1,7 @@
 """GDAS and the rotation trick."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
@@ -36,36 +38,56 @@ def test_it_draws_by_the_probabilities_at_any_temperature(progress):
 
 @pytest.mark.parametrize(("progress", "temperature"), [(0, 10), (0.5, 5.05), (1, 0.1)])
 def test_straight_through_is_torchs(progress, temperature):
-    alpha, incoming = torch.randn(6, 5, dtype=torch.float64, requires_grad=True), torch.randn(6, 5).double()
+    alpha = torch.randn(6, 5, dtype=torch.float64, requires_grad=True)
+    incoming = torch.randn(6, 5).double()
     torch.manual_seed(7)
-    theirs = torch.nn.functional.gumbel_softmax(alpha, temperature, hard=True)
-    ours = OnePath()(alpha.softmax(1), progress, seed=7)
-    torch.testing.assert_close(*([its, *torch.autograd.grad(its, alpha, incoming)] for its in (ours, theirs)))
+    expected = torch.nn.functional.gumbel_softmax(alpha, temperature, hard=True)
+    actual = OnePath()(alpha.softmax(1), progress, seed=7)
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(
+        torch.autograd.grad(actual, alpha, incoming), torch.autograd.grad(expected, alpha, incoming)
+    )
 
 
 def test_a_drawn_operation_has_the_whole_supernets_gradient_and_the_others_none():
-    supernet, images = Supernet(1, 2, cells_per_stage=1), torch.rand(4, 1, 8, 8)
+    supernet = Supernet(1, 2, cells_per_stage=1)
+    images = torch.rand(4, 1, 8, 8)
     q = one_hot(torch.tensor([3, 0, 2, 4, 1, 3]), 5).float().requires_grad_()
-    one_path, whole = (
-        torch.autograd.grad(supernet(images, supernet.initial_weights(), q, skips).square().sum(), q)[0]
-        for skips in (True, False)
-    )
-    torch.testing.assert_close(one_path, whole * q.detach(), rtol=1e-3, atol=1e-5)
+
+    def gradient(skip_zeros):
+        logits = supernet(images, supernet.initial_weights(), q, skip_zeros)
+        return torch.autograd.grad(logits.square().sum(), q)[0]
+
+    expected = gradient(skip_zeros=False) * q.detach()
+    torch.testing.assert_close(gradient(skip_zeros=True), expected, rtol=1e-3, atol=1e-5)
 
 
 def test_a_search_runs_at_most_one_operation_an_edge_and_the_gradients_differ(monkeypatch):
-    edges, made = [], Operation.__init__
-    monkeypatch.setattr(Operation, "__init__", lambda *its: edges.append(len(its[2])) or made(*its))
+    edge_counts = []
+    original_init = Operation.__init__
+
+    def counting_init(operation, source, targets, *others):
+        edge_counts.append(len(targets))
+        original_init(operation, source, targets, *others)
+
+    monkeypatch.setattr(Operation, "__init__", counting_init)
+    job = replace(search_job(epochs=2), skeleton="compact")
     plain, rotated = (
-        OPTIMIZERS["gdas"](gradient=name).find(search_job(epochs=2), context(name))
+        OPTIMIZERS["gdas"](gradient=name).find(job, context(name))
         for name in ("straight-through", "rotation")
     )
     assert (plain.passes, rotated.passes) == (12, 12)
-    assert 4 < sum(edges) / (2 * 13 * 9) <= 6  # With the warm-up, and nine cells.
+    cell_runs = 2 * 13 * 3  # Two searches of 12 passes and a warm-up, through three cells.
+    assert 4 < sum(edge_counts) / cell_runs <= 6
     assert plain.probabilities != rotated.probabilities
 
 
 def test_a_draw_of_none_on_every_edge_moves_nothing(monkeypatch):
     nothing = torch.eye(5)[[0] * 6]
-    monkeypatch.setattr(OnePath, "__call__", lambda _, p, *__: nothing + (p - p.detach()))
-    assert OPTIMIZERS["gdas"]().find(search_job(epochs=1), context()).alpha_steps == 3
+
+    def draw_nothing(sampler, probabilities, progress, seed):
+        return nothing + (probabilities - probabilities.detach())
+
+    monkeypatch.setattr(OnePath, "__call__", draw_nothing)
+    job = replace(search_job(epochs=1), skeleton="compact")
+    assert OPTIMIZERS["gdas"]().find(job, context()).alpha_steps == 3

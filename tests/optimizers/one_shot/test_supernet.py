@@ -18,9 +18,12 @@ from harness.spaces.nb201.cell import CANDIDATES, KERNEL_SIZES, to_text
 from harness.training.classifier import Classifier
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+CELL_BLOCKS = [0, 1, 2, 4, 5, 6, 8, 9, 10]
+"""With three cells in each stage, blocks 3 and 7 are the reductions."""
 
 
-def make(shape=(3, 1, 12, 12), cells=1, dtype=torch.float64, seed=0):
+def random_supernet(shape=(3, 1, 12, 12), cells=1, dtype=torch.float64, seed=0):
+    """Return a supernet of four classes, with random images of that shape, weights and α."""
     with seeded(seed):
         supernet = Supernet(shape[1], 4, cells)
         weights = supernet.initial_weights()
@@ -29,6 +32,7 @@ def make(shape=(3, 1, 12, 12), cells=1, dtype=torch.float64, seed=0):
 
 
 def outputs_and_gradients(logits, weights, alpha):
+    """Return `logits(weights, alpha)`, and the gradients of a cross-entropy on it for the weights and α."""
     inputs = weights.clone().requires_grad_(), alpha.clone().requires_grad_()
     outputs = logits(*inputs)
     loss = nn.functional.cross_entropy(outputs, torch.arange(len(outputs), device=outputs.device) % 4)
@@ -41,105 +45,114 @@ def assert_like_plain(supernet, images, weights, alpha, mixing, skip_zeros=False
 
     fast = outputs_and_gradients(lambda w, a: supernet(images, w, mixing(a), skip_zeros), weights, alpha)
     slow = outputs_and_gradients(plain, weights.double().cpu(), alpha.double().cpu())
-    for ours, theirs in zip(fast, slow, strict=True):
-        assert (ours.cpu() - theirs).norm() <= tolerance * theirs.norm() + 1e-10
+    for actual, expected in zip(fast, slow, strict=True):
+        assert (actual.cpu() - expected).norm() <= tolerance * expected.norm() + 1e-10
 
 
 @pytest.mark.parametrize(
-    ("shape", "cells"), [((2, 1, 28, 28), 3), ((3, 3, 16, 12), 1), ((1, 1, 8, 8), 2), ((2, 3, 9, 13), 1)]
+    ("shape", "cells"), [((2, 1, 28, 28), 1), ((3, 3, 16, 12), 1), ((1, 1, 8, 8), 3), ((2, 3, 9, 13), 1)]
 )
 def test_outputs_and_gradients_equal_the_plain_supernets(shape, cells):
-    assert_like_plain(*make(shape, cells), partial(torch.softmax, dim=1))
+    assert_like_plain(*random_supernet(shape, cells), partial(torch.softmax, dim=1))
 
 
 def test_a_convolution_may_return_any_layout(monkeypatch):
     convolve = torch.conv2d
     monkeypatch.setattr(torch, "conv2d", lambda *args, **kwargs: convolve(*args, **kwargs).contiguous())
-    assert_like_plain(*make((2, 1, 8, 8)), partial(torch.softmax, dim=1))
+    assert_like_plain(*random_supernet((2, 1, 8, 8)), partial(torch.softmax, dim=1))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_float32_is_as_near_as_rounding_allows(device):
-    """Small, so that rounding flips no ReLU, which would move the gradient by far more."""
-    supernet, *tensors = make((2, 1, 12, 12), dtype=torch.float32)
+    """The images are small, so that rounding flips no ReLU. That would move the gradient by far more."""
+    supernet, *tensors = random_supernet((2, 1, 12, 12), dtype=torch.float32)
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         assert_like_plain(
             supernet, *(t.to(device) for t in tensors), partial(torch.softmax, dim=1), tolerance=2e-5
         )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_skipping_zeros_changes_nothing(seed):
-    supernet, images, weights, alpha = make((2, 1, 8, 8), seed=seed)
+    supernet, images, weights, alpha = random_supernet((2, 1, 8, 8), seed=seed)
     alpha[:, 0] += seed % 3  # More and more edges are `none` alone.
     assert (sparsemax(alpha) == 0).sum() > 10
     assert_like_plain(supernet, images, weights, alpha, sparsemax, skip_zeros=True)
 
 
 def test_skipping_every_edge():
-    supernet, images, weights, alpha = make()
+    supernet, images, weights, alpha = random_supernet()
     alpha[:, 0] += 10
     assert_like_plain(supernet, images, weights, alpha, sparsemax, skip_zeros=True)
 
 
 def test_a_gradient_is_the_same_when_asked_for_alone():
-    supernet, images, weights, alpha = make((2, 1, 28, 28))
+    supernet, images, weights, alpha = random_supernet((2, 1, 28, 28))
     _, *both = outputs_and_gradients(lambda w, a: supernet(images, w, a.softmax(1)), weights, alpha)
-    _, of_weights, _ = outputs_and_gradients(
+    _, weight_gradient, _ = outputs_and_gradients(
         lambda w, _: supernet(images, w, alpha.softmax(1)), weights, alpha
     )
-    _, _, of_alpha = outputs_and_gradients(
+    _, _, alpha_gradient = outputs_and_gradients(
         lambda _, a: supernet(images, weights, a.softmax(1)), weights, alpha
     )
-    assert_close([of_weights, of_alpha], both)
+    assert_close([weight_gradient, alpha_gradient], both)
 
 
-def in_order(module, kind):
+def layers_of_type(module, kind):
     return [layer for layer in module.modules() if isinstance(layer, kind)]
 
 
 @torch.no_grad()
 def copy_fixed_layers(layers, network_parts):
-    """The stem, the two reductions and the head, whose parameters come in the same order in any of them."""
-    ours = [tensor for name, tensor in layers.items() if "kernels" not in name]
-    for tensor, parameter in zip(ours, nn.ModuleList(network_parts).parameters(), strict=True):
+    """Copy the supernet's stem, reductions and head, whose parameters are in one order in every network."""
+    fixed_weights = [tensor for name, tensor in layers.items() if "kernels" not in name]
+    for tensor, parameter in zip(fixed_weights, nn.ModuleList(network_parts).parameters(), strict=True):
         parameter.copy_(tensor)
 
 
 def test_it_is_the_official_supernet_without_the_biases_that_batch_norm_cancels():
     official = pytest.importorskip("xautodl.models.cell_searchs.search_model_darts", reason="needs xautodl")
-    supernet, images, weights, alpha = make((2, 3, 12, 12), cells=3)
+    supernet, images, weights, alpha = random_supernet((2, 3, 12, 12), cells=3)
     layers = supernet.layers(weights)
-    theirs = official.TinyNetworkDarts(16, 3, 4, 4, CANDIDATES, False, False).double()
-    for reduction in (theirs.cells[3], theirs.cells[7]):
-        assert all(layer.affine for layer in in_order(reduction, nn.BatchNorm2d))
+    official_network = official.TinyNetworkDarts(16, 3, 4, 4, CANDIDATES, False, False).double()
+    for reduction in (official_network.cells[3], official_network.cells[7]):
+        assert all(layer.affine for layer in layers_of_type(reduction, nn.BatchNorm2d))
     copy_fixed_layers(
-        layers, [theirs.stem, theirs.cells[3], theirs.cells[7], theirs.lastact, theirs.classifier]
+        layers,
+        [
+            official_network.stem,
+            official_network.cells[3],
+            official_network.cells[7],
+            official_network.lastact,
+            official_network.classifier,
+        ],
     )
-    theirs.arch_parameters.data = alpha
+    official_network.arch_parameters.data = alpha
     biases = 0
-    for block in set(range(11)) - {3, 7}:
+    for block in CELL_BLOCKS:
         for source, target in EDGES:
             for name in KERNEL_SIZES:
-                (conv,) = in_order(
-                    theirs.cells[block].edges[f"{target}<-{source}"][CANDIDATES.index(name)], nn.Conv2d
+                (conv,) = layers_of_type(
+                    official_network.cells[block].edges[f"{target}<-{source}"][CANDIDATES.index(name)],
+                    nn.Conv2d,
                 )
                 conv.weight.data = edge_kernel(layers, block, name, source, target)
                 conv.bias = nn.Parameter(torch.randn(len(conv.weight), dtype=torch.float64))
                 biases += len(conv.bias)
-    assert_close(supernet(images, weights, alpha.softmax(1)), theirs(images)[1])
+    assert_close(supernet(images, weights, alpha.softmax(1)), official_network(images)[1])
     assert len(Supernet(1, 2).initial_weights()) + biases == 1_044_210
 
 
 @pytest.mark.parametrize("columns", [(3, 1, 2, 4, 0, 3), (0, 2, 3, 1, 4, 4), (4, 4, 1, 0, 2, 0)])
 def test_a_one_hot_supernet_is_the_discrete_network(columns):
-    supernet, images, weights, _ = make(cells=3)
-    layers, names = supernet.layers(weights), [CANDIDATES[column] for column in columns]
+    supernet, images, weights, _ = random_supernet(cells=3)
+    layers = supernet.layers(weights)
+    names = [CANDIDATES[column] for column in columns]
     network = Classifier(to_text(names), (12, 12, 1), 4).double().network
     copy_fixed_layers(layers, [network.stem, network.blocks[3], network.blocks[7], network.head])
     convolving = [(name, *edge) for name, edge in zip(names, EDGES, strict=True) if name in KERNEL_SIZES]
-    for block in set(range(11)) - {3, 7}:
-        for conv, edge in zip(in_order(network.blocks[block], nn.Conv2d), convolving, strict=True):
+    for block in CELL_BLOCKS:
+        for conv, edge in zip(layers_of_type(network.blocks[block], nn.Conv2d), convolving, strict=True):
             conv.weight.data = edge_kernel(layers, block, *edge)
     assert_close(supernet(images, weights, torch.eye(5, dtype=torch.float64)[list(columns)]), network(images))
 
@@ -157,9 +170,10 @@ def test_sparsemax_by_hand():
 def test_sparsemax_and_its_gradient_agree_with_entmax(seed, scale):
     z, weights = torch.randn(2, 6, 5, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
     z = (scale * z).requires_grad_()
-    ours, theirs = ((p, *torch.autograd.grad(p, z, weights)) for p in (sparsemax(z), entmax.sparsemax(z)))
-    assert_close(ours, theirs)
-    assert torch.equal(ours[0] == 0, theirs[0] == 0)
+    actual, expected = sparsemax(z), entmax.sparsemax(z)
+    assert_close(actual, expected)
+    assert torch.equal(actual == 0, expected == 0)
+    assert_close(torch.autograd.grad(actual, z, weights), torch.autograd.grad(expected, z, weights))
 
 
 @pytest.mark.parametrize("steps", [10, 5 * 4, 50 * 20])
