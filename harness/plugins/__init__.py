@@ -1,1 +1,1 @@
-"""Users' own proxies, rankers, spaces and rules: plain functions, marked by a decorator."""
+"""Plug-ins: users' proxies, rankers, spaces, rules and optimizers, written as decorated functions."""

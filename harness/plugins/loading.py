@@ -21,11 +21,12 @@ from harness.execution.reads import Files, note_file, noting_files
 from harness.optimizers import OPTIMIZERS
 from harness.plugins.decorators import ATTRIBUTE
 from harness.plugins.function import PluginFunction, blamed
+from harness.plugins.import_scan import imported_from_search_path
 from harness.plugins.optimizers import as_optimizer
 from harness.plugins.proxies import as_proxy
 from harness.plugins.rankers import as_ranker
 from harness.plugins.rules import as_one_shot_method
-from harness.plugins.sources import imported_from_search_path, importing_beside, may_be_stale, sources
+from harness.plugins.sources import importing_beside, may_be_stale, source_texts
 from harness.plugins.spaces import PluginSpace
 from harness.proxies import PROXIES
 from harness.rankers import RANKERS
@@ -148,7 +149,7 @@ def load_file(path: Path) -> None:
         raise HarnessError(
             f"{path} cannot be sent to a worker ({error}). Make that object inside the function."
         ) from None
-    _register(functions, digest(source, sources(helper_modules)), files_read)
+    _register(functions, digest(source, source_texts(helper_modules)), files_read)
     _loaded_files.add(path)
 
 
@@ -176,7 +177,7 @@ def _installed_plugins() -> dict[str, InstalledPlugin]:
             warn(f"the plug-in {entry_point.name} cannot be imported: {type(error).__name__}: {error}")
             continue
         is_stale = may_be_stale(module for module in modules if module in imported_before)
-        version = None if is_stale else digest(sources(modules))
+        version = None if is_stale else digest(source_texts(modules))
         plugins[entry_point.name] = InstalledPlugin(target, version, files_read)
     return plugins
 
@@ -186,7 +187,7 @@ def _register_installed(plugin: InstalledPlugin) -> None:
     if not functions:
         raise HarnessError("it has no function under one of harness's decorators.")
     modules = _package_modules(plugin.target)
-    if plugin.version is None or (may_be_stale(modules) and digest(sources(modules)) != plugin.version):
+    if plugin.version is None or (may_be_stale(modules) and digest(source_texts(modules)) != plugin.version):
         raise HarnessError("its files have changed since Python began. Restart Python.")
     _register(functions, plugin.version, plugin.files_read)
 

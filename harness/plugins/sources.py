@@ -1,10 +1,13 @@
-"""The code behind a plug-in. What is hashed into its results' keys must be what runs."""
+"""Controls how a plug-in imports its helper modules, so that the code hashed into keys is the code that runs.
 
-import ast
+Python caches modules in `sys.modules` and as bytecode. Either cache could serve a helper's old code after the
+user has edited its file.
+"""
+
 import importlib
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -13,160 +16,165 @@ from typing import Any
 import psutil
 
 from harness.execution.reads import is_users_own
+from harness.plugins.import_scan import imported_from_folder, imported_from_search_path, user_search_path
 
 CLOCK_SLACK_SECONDS = 2
+"""The times of files and of a process's start may disagree by this much."""
 
 
-def sources(modules: Iterable[ModuleType]) -> list[str]:
-    return [file.read_text(encoding="latin-1") for file in _files(modules)]
+def source_texts(modules: Iterable[ModuleType]) -> list[str]:
+    """Return the text of each module's file, for hashing. Latin-1 can decode any bytes."""
+    return [file.read_text(encoding="latin-1") for file in _source_files(modules)]
 
 
 def may_be_stale(modules: Iterable[ModuleType]) -> bool:
-    """Whether a file of theirs was written since this process began, and so perhaps since its import."""
-    began = psutil.Process().create_time() - CLOCK_SLACK_SECONDS
-    return any(file.stat().st_mtime > began for file in _files(modules))
+    """Return whether a module's file was written after this process began, and so perhaps after import."""
+    process_start = psutil.Process().create_time() - CLOCK_SLACK_SECONDS
+    return any(file.stat().st_mtime > process_start for file in _source_files(modules))
 
 
 @contextmanager
 def importing_beside(
-    module: ModuleType, source: str, set_aside: dict[str, ModuleType]
+    plugin: ModuleType, source: str, stale_modules: dict[str, ModuleType]
 ) -> Iterator[list[ModuleType]]:
-    """Lets it import the files in its folder, and lists them. They are read afresh by the next load.
+    """Let a plug-in import the modules in its own folder, while its code runs in the `with` block.
 
-    Earlier imports of its helpers, in its folder or elsewhere, move to `set_aside` if they may be stale.
+    Those that it imports leave `sys.modules` afterwards. So they are pickled by value for the workers, and
+    the next load reads them afresh.
+
+    Args:
+        plugin: The plug-in's module, which has its `__file__`.
+        source: The plug-in's text.
+        stale_modules: Helpers that were imported earlier, from any folder, move here from `sys.modules` if
+            their files may have changed since. The caller puts them back.
+
+    Yields:
+        A list that, once the block has ended, holds the helper modules in the plug-in's folder.
     """
-    folder, helpers = Path(str(module.__file__)).parent, list[ModuleType]()
-    _set_aside_if_stale(_modules_in(folder), set_aside)
-    _set_aside_if_stale(_modules_named_in(source), set_aside)
-    known, path, usual_folders, finder = set(sys.modules), list(sys.path), _own_search_path(), _FromSource()
-    sys.modules[module.__name__] = module
+    plugin_file = Path(str(plugin.__file__))
+    folder = plugin_file.parent
+    _remove_if_stale(_loaded_modules_in(folder), stale_modules)
+    _remove_if_stale(_loaded_modules_imported_by(source), stale_modules)
+
+    modules_before = set(sys.modules)
+    path_before = list(sys.path)
+    user_folders_before = user_search_path()
+    finder = _SourceOnlyFinder()
+    sys.modules[plugin.__name__] = plugin
     sys.path.insert(0, str(folder))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     importlib.invalidate_caches()
+
+    helpers: list[ModuleType] = []
     try:
         yield helpers
     finally:
-        added_folders = _own_search_path() - usual_folders
-        sys.path[:] = path
+        added_folders = user_search_path() - user_folders_before
+        sys.path[:] = path_before
         sys.meta_path.remove(finder)
-        del sys.modules[module.__name__]
-        beside = _modules_in(folder)
-        helpers += [its if name in known else sys.modules.pop(name) for name, its in beside.items()]
-        # Workers do not search the folders that it added, so what came from there must travel by value.
-        for name in _modules_found_in(added_folders).keys() - known:
+        del sys.modules[plugin.__name__]
+        for name, helper in _loaded_modules_in(folder).items():
+            helpers.append(helper)
+            if name not in modules_before:
+                del sys.modules[name]
+        # Workers do not search the folders that the plug-in added, so modules from there must go by value.
+        for name in _loaded_modules_found_through(added_folders).keys() - modules_before:
             del sys.modules[name]
-    helpers += map(
-        _unread, sorted(_named_in(source, folder) - {*_files(helpers), Path(str(module.__file__))})
-    )
+
+    # A helper that is imported inside a function has not been loaded yet, but belongs in the key too.
+    unloaded_files = imported_from_folder(source, folder) - {*_source_files(helpers), plugin_file}
+    helpers += [_placeholder_module(file) for file in sorted(unloaded_files)]
 
 
-def _set_aside_if_stale(modules: dict[str, ModuleType], set_aside: dict[str, ModuleType]) -> None:
+def _remove_if_stale(modules: dict[str, ModuleType], removed: dict[str, ModuleType]) -> None:
+    """If any of these modules may be stale, move all from `sys.modules` to `removed`: they may be linked."""
     if may_be_stale(modules.values()):
         for name in modules:
-            set_aside.setdefault(name, sys.modules.pop(name))
+            removed.setdefault(name, sys.modules.pop(name))
 
 
-class _FromSource:
-    """Python trusts its bytecode if the file has the same size and second, as after a quick edit."""
+class _SourceOnlyFinder:
+    """This import finder has the user's modules compiled from their source, and leaves others to Python.
+
+    Python trusts cached bytecode if the file's size and second of change match, as after a quick edit.
+    """
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
-        if not (spec and isinstance(spec.loader, SourceFileLoader) and is_users_own(Path(spec.loader.path))):
+        if spec is None or not isinstance(spec.loader, SourceFileLoader):
             return None
-        spec.loader = _Compiling(name, spec.loader.path)
+        if not is_users_own(Path(spec.loader.path)):
+            return None
+        spec.loader = _SourceOnlyLoader(name, spec.loader.path)
         return spec
 
 
-class _Compiling(SourceFileLoader):
+class _SourceOnlyLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
+        """Compile the module's source, ignoring any cached bytecode."""
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
-def imported_from_search_path(source: str) -> set[Path]:
-    """The user's own modules that `source` imports, directly or not, from any folder in `sys.path`."""
-    return {file for folder in _own_search_path() for file in _named_in(source, folder)}
+def _loaded_modules_imported_by(source: str) -> dict[str, ModuleType]:
+    """Return, by name, the user's modules in `sys.modules` that `source` imports, directly or not."""
+    imported_files = {file.resolve() for file in imported_from_search_path(source)}
+    modules = {}
+    for name, module in _loaded_modules_found_through(user_search_path()).items():
+        if any(file.resolve() in imported_files for file in _source_files([module])):
+            modules[name] = module
+    return modules
 
 
-def _own_search_path() -> set[Path]:
-    return {folder for entry in sys.path if is_users_own(folder := Path(entry).resolve())}
+def _loaded_modules_found_through(folders: set[Path]) -> dict[str, ModuleType]:
+    """Return, by name, the modules that Python found through these folders, however `sys.path` spelt them."""
+    modules = {}
+    for name, module in _loaded_modules_named_like_contents(folders):
+        spec = getattr(module, "__spec__", None)
+        if spec is None:
+            continue
+        expected_locations = {folder.joinpath(*name.split(".")) for folder in folders}
+        # A package lies in its folders, and a plain module at its file's path without the suffix.
+        locations = spec.submodule_search_locations or [str(spec.origin).removesuffix(".py")]
+        if any(Path(location).resolve() in expected_locations for location in locations):
+            modules[name] = module
+    return modules
 
 
-def _modules_named_in(source: str) -> dict[str, ModuleType]:
-    """The modules in `sys.modules` that come from `imported_from_search_path`."""
-    named = {file.resolve() for file in imported_from_search_path(source)}
-    return {
-        name: module
-        for name, module in _modules_found_in(_own_search_path()).items()
-        if any(file.resolve() in named for file in _files([module]))
-    }
+def _loaded_modules_in(folder: Path) -> dict[str, ModuleType]:
+    """Return, by name, the modules in `sys.modules` whose dotted name is their path within `folder`.
+
+    A package of a virtual environment inside the folder is thus left out.
+    """
+    modules = {}
+    for name, module in _loaded_modules_named_like_contents({folder}):
+        # Reading `__dict__` does not run the `__getattr__` of a lazy module.
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        if spec is None:
+            continue
+        location = folder.joinpath(*name.split("."))
+        if spec.origin == f"{location}.py" or str(location) in (spec.submodule_search_locations or ()):
+            modules[name] = module
+    return modules
 
 
-def _modules_found_in(folders: set[Path]) -> dict[str, ModuleType]:
-    """The modules that Python found through these folders, however `sys.path` spelt them."""
-    found = {}
-    for name, module in _candidates_in(folders):
-        if spec := getattr(module, "__spec__", None):
-            places = {folder.joinpath(*name.split(".")) for folder in folders}
-            homes = spec.submodule_search_locations or [str(spec.origin).removesuffix(".py")]
-            if any(Path(home).resolve() in places for home in homes):
-                found[name] = module
-    return found
+def _loaded_modules_named_like_contents(folders: set[Path]) -> list[tuple[str, ModuleType]]:
+    """Return the sorted items of `sys.modules` whose top-level package is named like a file in the folders.
+
+    This is a quick first filter, which spares its callers a look at thousands of modules.
+    """
+    stems = {path.stem for folder in folders for path in folder.glob("*")} - {"harness"}
+    loaded = list(sys.modules.items())
+    return sorted((name, module) for name, module in loaded if name.partition(".")[0] in stems)
 
 
-def _candidates_in(folders: set[Path]) -> list[tuple[str, ModuleType]]:
-    """The imported modules, in order, whose package has the name of something in one of `folders`."""
-    names = {path.stem for folder in folders for path in folder.glob("*")} - {"harness"}
-    return sorted(item for item in list(sys.modules.items()) if item[0].partition(".")[0] in names)
-
-
-def _named_in(source: str, folder: Path) -> set[Path]:
-    """The files of the folder that it or they import anywhere, within a function too."""
-    found, waiting = set[Path](), [(source.encode(), folder)]
-    while waiting:
-        code, home = waiting.pop()
-        for place in _imported(code, home, folder):
-            for file in {place.with_suffix(".py"), place / "__init__.py"} - found:
-                if file.is_file():
-                    found.add(file)
-                    waiting.append((file.read_bytes(), file.parent))
-    return found
-
-
-def _imported(code: bytes, home: Path, folder: Path) -> Iterator[Path]:
-    """Where each module and package that it imports would lie. The code itself lies in `home`."""
-    with suppress(SyntaxError):  # Its import will say so.
-        for node in ast.walk(ast.parse(code)):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                level, stem = getattr(node, "level", 0), getattr(node, "module", None) or ""
-                root = [folder, home, *home.parents][min(level, len(home.parts))]
-                for alias in node.names:
-                    parts = [part for part in f"{stem}.{alias.name}".split(".") if part]
-                    if parts[0] != "harness":
-                        yield from (root.joinpath(*parts[: n + 1]) for n in range(len(parts)))
-
-
-def _unread(file: Path) -> ModuleType:
+def _placeholder_module(file: Path) -> ModuleType:
+    """Return an empty module that only points to its file, which is all that hashing needs."""
     module = ModuleType(file.stem)
     module.__file__ = str(file)
     return module
 
 
-def _modules_in(folder: Path) -> dict[str, ModuleType]:
-    return {
-        name: module
-        for name, module in _candidates_in({folder})
-        if _lies_in(folder, name, getattr(module, "__dict__", {}).get("__spec__"))
-    }
-
-
-def _lies_in(folder: Path, name: str, spec: ModuleSpec | None) -> bool:
-    """Whether its name leads to it from `folder`, as that of a package in a virtual environment does not."""
-    if spec is None:
-        return False
-    place = folder.joinpath(*name.split("."))
-    return spec.origin == f"{place}.py" or str(place) in (spec.submodule_search_locations or ())
-
-
-def _files(modules: Iterable[ModuleType]) -> list[Path]:
-    files = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
+def _source_files(modules: Iterable[ModuleType]) -> list[Path]:
+    """Return the existing .py file of each module that has one."""
+    files = [Path(str(module.__file__)) for module in modules if getattr(module, "__file__", None)]
     return [file for file in files if file.suffix == ".py" and file.is_file()]

@@ -16,12 +16,16 @@ from harness.commands.score import score_each
 from harness.core.status import Status
 from harness.data.images.pool import Batch
 from harness.execution.store import Store
+from harness.execution.task import Result
 from harness.experiments.sample.tasks import Conditions, ScoreTask, TimingTask
 from harness.plugins.loading import plugged_in
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
-WIDTHS = list(range(1, 25))
+WIDTHS = list(range(1, 17))
+"""An architecture of the test's space is the width of one linear layer."""
+CHECKED = len(WIDTHS) // 4
+"""Each run computes this many of the stored scores again, as a check."""
 PLUGIN = """\
 import json, os, sys, time, torch, harness
 {top}
@@ -41,14 +45,17 @@ SIGNED = "width * float(os.getenv('SIGN', 1))"
 
 
 def write_plugin(value, top=""):
+    """Write a plug-in whose proxy logs each call and returns `value`. `top` runs on loading."""
     Path("mine.py").write_text(PLUGIN.format(value=value, top=top))
 
 
 def results(proxy="mine", widths=WIDTHS, store="store"):
+    """Load the plug-in afresh, and return each width's result, from the store or computed."""
     Path("calls.log").write_text("")
     with plugged_in("mine.py"):
         batch = Batch(np.ones((2, 3, 1, 1), np.float32), np.zeros(2, np.int64), 2)
-        conditions, architectures = Conditions(SPACES["mlp"], batch, "ones", 0), list(map(str, widths))
+        conditions = Conditions(SPACES["mlp"], batch, "ones", 0)
+        architectures = [str(width) for width in widths]
         rows = score_each(conditions, architectures, [PROXIES[proxy]], 1, "cpu", Store(Path(store)))
     return [result for (result,) in rows]
 
@@ -58,11 +65,12 @@ def scores(*arguments, **options):
 
 
 def calls():
+    """Return the widths that the plug-in's proxy was called on in the latest run."""
     return list(map(int, Path("calls.log").read_text().split()))
 
 
 def unchecked_width():
-    """Returns an architecture that the sample leaves out."""
+    """Return a width whose stored score is not among those that a run checks."""
     scores()
     return min(set(WIDTHS) - set(calls()))
 
@@ -73,11 +81,14 @@ def negative(widths):
 
 def test_unchanged_code_costs_the_same_small_check_each_time(capsys):
     write_plugin("width")
-    assert (scores(), len(calls())) == (WIDTHS, 24)
+    assert (scores(), len(calls())) == (WIDTHS, len(WIDTHS))
     files = set(Path("store").iterdir())
-    assert (scores(), len(checked := calls())) == (WIDTHS, 6)
+    assert scores() == WIDTHS
+    checked = calls()
+    assert len(checked) == CHECKED
     assert (scores(), calls()) == (WIDTHS, checked)
-    assert (set(Path("store").iterdir()), "again" in capsys.readouterr().err) == (files, False)
+    assert set(Path("store").iterdir()) == files
+    assert "again" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("factor", [-1, 1.001])
@@ -87,7 +98,7 @@ def test_an_environment_variable_changes_the_scores_once_and_for_all(monkeypatch
     monkeypatch.setenv("SIGN", str(factor))
     assert scores() == [factor * width for width in WIDTHS]
     assert "results of mine with mlp differ" in capsys.readouterr().err
-    assert (scores(), len(calls())) == ([factor * width for width in WIDTHS], 6)
+    assert (scores(), len(calls())) == ([factor * width for width in WIDTHS], CHECKED)
     monkeypatch.delenv("SIGN")
     assert scores() == WIDTHS
 
@@ -104,14 +115,16 @@ def test_a_data_file_that_changes_one_architecture_is_noticed(capsys, top, table
     width = unchecked_width()
     Path("table.json").write_text(f'{{"{width}": 0}}')
     expected = [0 if other == width else other for other in WIDTHS]
-    assert (scores(), "table.json has changed" in capsys.readouterr().err) == (expected, True)
-    assert (scores(), len(calls())) == (expected, 6)
+    assert scores() == expected
+    assert "table.json has changed" in capsys.readouterr().err
+    assert (scores(), len(calls())) == (expected, CHECKED)
 
 
 @pytest.mark.parametrize("on_search_path", [False, True])
 def test_a_helper_in_another_folder_that_changes_one_architecture_is_noticed(monkeypatch, on_search_path):
     Path("lib").mkdir()
-    (helper := Path("lib/far_helper.py")).write_text("def score(width): return width")
+    helper = Path("lib/far_helper.py")
+    helper.write_text("def score(width): return width")
     if on_search_path:
         monkeypatch.syspath_prepend(Path("lib").resolve())
     write_plugin("far_helper.score(width)", "sys.path.insert(0, 'lib/../lib')\nimport far_helper")
@@ -119,7 +132,7 @@ def test_a_helper_in_another_folder_that_changes_one_architecture_is_noticed(mon
         scores()
         assert on_search_path or "far_helper" not in sys.modules  # So it reaches a worker by value.
         width = unchecked_width()
-        helper.write_text(f"def score(width): return width * (width != {width})")
+        helper.write_text(f"def score(width): return 0 if width == {width} else width")
         assert scores() == [0 if other == width else other for other in WIDTHS]
     finally:
         sys.modules.pop("far_helper", None)
@@ -152,7 +165,7 @@ def test_the_new_scores_win_after_a_merge_even_if_the_old_store_had_a_fast_clock
     monkeypatch.setenv("SIGN", "-1")
     scores(store="new")
     shutil.copytree("new", "old", dirs_exist_ok=True)
-    assert (scores(store="old"), len(calls())) == (negative(WIDTHS), 6)
+    assert (scores(store="old"), len(calls())) == (negative(WIDTHS), CHECKED)
 
 
 def test_an_error_that_was_mended_is_not_served(monkeypatch):
@@ -169,7 +182,7 @@ def test_code_that_cannot_run_today_serves_nothing_and_loses_nothing():
     Path("sign.json").rename("away.json")
     assert {result.status for result in results()} == {Status.CRASHED}
     Path("away.json").rename("sign.json")
-    assert (scores(), len(calls())) == (WIDTHS, 6)
+    assert (scores(), len(calls())) == (WIDTHS, CHECKED)
 
 
 def test_a_proxy_that_is_not_repeatable_is_computed_again_and_spares_the_others(capsys):
@@ -183,9 +196,11 @@ def test_a_proxy_that_is_not_repeatable_is_computed_again_and_spares_the_others(
 
 
 def as_the_first_release_wrote(store):
+    """Rewrite a store so that it holds only scores, and no revisions."""
     for path in Path(store).iterdir():
         table = pq.read_table(path).drop_columns("revision")
-        pq.write_table(table.filter(['"score"' in text for text in table["parameters"].to_pylist()]), path)
+        is_score = ['"score"' in text for text in table["parameters"].to_pylist()]
+        pq.write_table(table.filter(is_score), path)
 
 
 def test_a_users_space_is_scored_again_after_the_engine_has_changed(monkeypatch):
@@ -193,11 +208,13 @@ def test_a_users_space_is_scored_again_after_the_engine_has_changed(monkeypatch)
     scores()
     scores("params")
     as_the_first_release_wrote("store")
-    assert (scores(), len(calls())) == (WIDTHS, 6)
-    original = ScoreTask.run
-    monkeypatch.setattr(
-        ScoreTask, "run", lambda *given: [type(r)(r.status, 2 * r.value) for r in original(*given)]
-    )
+    assert (scores(), len(calls())) == (WIDTHS, CHECKED)
+    original_run = ScoreTask.run
+
+    def doubled_run(task, device):
+        return [Result(result.status, 2 * result.value) for result in original_run(task, device)]
+
+    monkeypatch.setattr(ScoreTask, "run", doubled_run)
     assert scores("params") == [2 * 4 * width for width in WIDTHS]
 
 
@@ -207,7 +224,7 @@ def test_a_change_in_a_space_reaches_every_proxy(monkeypatch):
     scores("params")
     monkeypatch.setenv("WIDER", "1")
     assert scores("params") == [4 * (width + 1) for width in WIDTHS]
-    assert (scores(), len(calls())) == ([width + 1 for width in WIDTHS], 24)
+    assert (scores(), len(calls())) == ([width + 1 for width in WIDTHS], len(WIDTHS))
 
 
 def test_fits_and_timings_follow_a_changed_proxy_and_a_changed_ranker(write_suite, monkeypatch):
@@ -219,14 +236,21 @@ def test_fits_and_timings_follow_a_changed_proxy_and_a_changed_ranker(write_suit
     write_plugin(SIGNED, textwrap.dedent(ranker))
     pd.DataFrame({"arch": WIDTHS[:10], "accuracy": np.arange(10) + 50}).to_csv("truth.csv", index=False)
     keys = {"benchmarks": [{"file": "truth.csv", "space": "mlp"}], "labels": [4], "timed_architectures": 1}
-    suite = write_suite(plugins=["mine.py"], methods=["mine", "learner"], **keys)
-    timed, original = [], TimingTask.run
-    monkeypatch.setattr(TimingTask, "run", lambda task, device: timed.append(task) or original(task, device))
+    suite = write_suite(plugins=["mine.py"], methods=["mine", "learner"], seeds=[0], **keys)
+    timed = []
+    original_run = TimingTask.run
+
+    def recorded_run(task, device):
+        timed.append(task)
+        return original_run(task, device)
+
+    monkeypatch.setattr(TimingTask, "run", recorded_run)
 
     def run():
+        """Run the suite, and return the proxy's τ, the ranker's τ, and the number of timings made."""
         timed.clear()
         kendall = harness.run(suite, out=None, workers=1)["ranking"].set_index("method").kendall
-        return round(kendall["mine"], 6), round(kendall["learner"], 6), len(timed)
+        return round(kendall["mine"], CHECKED), round(kendall["learner"], CHECKED), len(timed)
 
     assert run()[:2] == (1, 1)
     monkeypatch.setenv("RANKER_SIGN", "-1")

@@ -165,7 +165,7 @@ def test_a_faulty_method_gets_a_reason(parts, message):
 
 
 def test_the_decorator_refuses_a_mixing_that_is_no_function():
-    with pytest.raises(harness.HarnessError, match="`mixing`.*must be a function"):
+    with pytest.raises(harness.HarnessError, match=r"`mixing`.*must be a function"):
         harness.rule(mixing="sparsemax")
 
 

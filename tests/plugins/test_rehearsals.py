@@ -1,5 +1,6 @@
 """Searches and trainings that rest on users' code are redone, from the start, once that code has changed."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from harness.execution.machine import choose_device
 from harness.execution.store import Store
 from harness.execution.task import Result
 from harness.execution.worker_pool import LocalPool
-from harness.experiments.search.measuring import SearchTask
+from harness.experiments.search.tasks import SearchTask, TrialSettings
 from harness.optimizers import OPTIMIZERS
 from harness.plugins.loading import plugged_in
 from harness.spaces import SPACES
-from harness.training.jobs import Job
+from harness.spaces.base import Limits
 from harness.training.resumable import complete_here, complete_on_workers
 
 PLUGIN = """\
@@ -39,6 +40,10 @@ def rule(train_loss, valid_loss, weights, alpha):
 def unseeded(train_loss, valid_loss, weights, alpha):
     return alpha * float.fromhex(os.urandom(6).hex())
 
+@harness.rule(discretize=lambda alpha, evaluate: [int(factor())] * 6)
+def discretising(train_loss, valid_loss, weights, alpha):
+    return alpha
+
 @harness.proxy
 def proxy(model, inputs, targets):
     return factor()
@@ -50,63 +55,64 @@ def space(arch, classes):
 """
 
 
-def training(folder):
-    job = Job(**vars(retraining_job()) | {"space": "space", "own_space": SPACES["space"]})
+def training_task(folder):
+    job = replace(retraining_job(), space="space", own_space=SPACES["space"])
     return AccuracyTask(folder, "any", job, make_split(4))
 
 
-def search(name, folder, **options):
-    return SearchTask(folder, OPTIMIZERS[name](**options), search_job())
+def search_task(name, folder, **options):
+    return SearchTask(
+        folder, OPTIMIZERS[name](**options), search_job(), TrialSettings(retraining_job(), 1, Limits())
+    )
 
 
 @pytest.fixture
-def starts(monkeypatch):
-    """Counts the tasks that begin without a checkpoint. Their real work is left out."""
-    Path("own.py").write_text(PLUGIN)
+def counted_starts(monkeypatch):
+    """Replace the tasks' work with a result that counts the tasks that have begun without a checkpoint."""
+    Path("mine.py").write_text(PLUGIN)
     Path("late.json").write_text("1")
     monkeypatch.setenv("FACTOR", "1")
-    begun = []
+    started_tasks = []
 
     def work(task, context):
         if not context.checkpoint.exists():
-            begun.append(task)
+            started_tasks.append(task)
             context.checkpoint.parent.mkdir(parents=True, exist_ok=True)
             context.checkpoint.touch()
-        return Result(Status.OK, len(begun))
+        return Result(Status.OK, len(started_tasks))
 
     monkeypatch.setattr(SearchTask, "work", work)
     monkeypatch.setattr(AccuracyTask, "work", work)
-    return begun
 
 
-def in_a_suite(make):
+def in_a_suite(make_task):
     worker_pool = LocalPool(choose_device("cpu"), 1)
-    with plugged_in("own.py"), Executor(worker_pool, Store(Path("store"))) as executor:
-        return complete_on_workers(executor, "suite", [make(executor.checkpoints)], "stage")[0].value
+    with plugged_in("mine.py"), Executor(worker_pool, Store(Path("store"))) as executor:
+        return complete_on_workers(executor, "suite", [make_task(executor.checkpoints)], "stage")[0].value
 
 
-def in_the_search_command(make):
-    with plugged_in("own.py"):
-        return complete_here(choose_device("cpu"), [make(Path("checkpoints"))], "stage")[0].value
+def in_the_search_command(make_task):
+    with plugged_in("mine.py"):
+        return complete_here(choose_device("cpu"), [make_task(Path("checkpoints"))], "stage")[0].value
 
 
 @pytest.mark.parametrize(
-    ("run", "make"),
+    ("run", "make_task"),
     [
-        (in_a_suite, training),
-        (in_a_suite, partial(search, "rule")),
-        (in_the_search_command, partial(search, "rule")),
-        (in_the_search_command, partial(search, "zero-cost", proxies=["proxy"])),
+        (in_a_suite, training_task),
+        (in_a_suite, partial(search_task, "rule")),
+        (in_the_search_command, partial(search_task, "discretising")),
+        (in_the_search_command, partial(search_task, "zero-cost", proxies=["proxy"])),
     ],
-    ids=["a space", "a rule", "a rule in the command", "a proxy in the command"],
+    ids=["a space", "a rule", "a discretisation in the command", "a proxy in the command"],
 )
-def test_long_work_is_redone_only_when_its_code_changes(starts, monkeypatch, run, make):
-    assert [run(make), run(make)] == [1, 1]
+def test_long_work_is_redone_only_when_its_code_changes(counted_starts, monkeypatch, run, make_task):
+    assert [run(make_task), run(make_task)] == [1, 1]
     monkeypatch.setenv("FACTOR", "2")
-    assert [run(make), run(make)] == [2, 2]
+    assert [run(make_task), run(make_task)] == [2, 2]
     Path("late.json").write_text("2")  # No short call shows this.
-    assert run(make) == 3
+    assert run(make_task) == 3
 
 
-def test_a_rule_that_is_not_repeatable_keeps_its_searches(starts):
-    assert [in_a_suite(partial(search, "unseeded")) for _ in range(2)] == [1, 1]
+def test_a_rule_that_is_not_repeatable_keeps_its_searches(counted_starts):
+    assert [in_a_suite(partial(search_task, "unseeded")) for _ in range(2)] == [1, 1]

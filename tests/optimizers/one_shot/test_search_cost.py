@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from plain_supernet import plain_logits
 from small_images import context, retraining_job, search_job
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -20,14 +21,12 @@ TRAINING_FLOPS = 4 * 17 * mean_flops(TRAINING)
 UNIFORM = np.full((6, 5), 0.2)
 
 
-def counted_flops(mixture):
-    """Return the multiply-accumulates that torch counts for one image, when zero weights are skipped."""
+def supernet_flops():
+    """Return the multiply-accumulates that torch counts for one image in the plain supernet."""
     supernet = Supernet(1, 2, cells_per_stage=1)
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        supernet(torch.rand(2, 1, 8, 8), supernet.initial_weights(), torch.tensor(mixture).float(), True)
-    convolutions = counter.get_flop_counts()["Global"][torch.ops.aten.convolution]
-    linear_layer = 64 * 2
-    return convolutions / 2 / 2 + linear_layer
+    with FlopCounterMode(display=False) as counter:
+        plain_logits(torch.rand(2, 1, 8, 8), supernet.layers(supernet.initial_weights()), UNIFORM.tolist())
+    return counter.get_total_flops() / 2 / 2  # A multiply-accumulate is two FLOPs, and there are two images.
 
 
 def cost(name, passes, probabilities=(UNIFORM, UNIFORM), evaluation_passes=0, **options):
@@ -42,7 +41,7 @@ def cost(name, passes, probabilities=(UNIFORM, UNIFORM), evaluation_passes=0, **
 
 def test_darts_runs_the_whole_supernet_on_each_half_in_each_epoch():
     found = OPTIMIZERS["darts1"]().find(JOB, context())
-    expected = 2 * 20 * counted_flops(UNIFORM) / TRAINING_FLOPS
+    expected = 2 * 20 * supernet_flops() / TRAINING_FLOPS
     assert OPTIMIZERS["darts1"]().cost_trainings(found, JOB, TRAINING) == pytest.approx(expected)
 
 
@@ -52,7 +51,9 @@ def test_gdas_under_uniform_probabilities_runs_the_mean_network():
 
 def test_skipped_operations_cost_nothing_in_the_epochs_that_skip_them():
     sparse = np.array([[0.5, 0, 0, 0.5, 0]] * 2 + [[0, 0.9, 0.1, 0, 0]] * 4)
-    expected = 20 * (counted_flops(UNIFORM) + counted_flops(sparse)) / TRAINING_FLOPS
+    # It skips four 3 × 3 and two 1 × 1 convolutions. Each of three stages has 8² × 16² products a position.
+    skipped_flops = (4 * 9 + 2) * 3 * 8**2 * 16**2
+    expected = 20 * (2 * supernet_flops() - skipped_flops) / TRAINING_FLOPS
     assert cost("zo-darts+", 12, [UNIFORM, sparse], skip_zeros=True) == pytest.approx(expected)
     assert cost("zo-darts+", 12, [UNIFORM, sparse]) == cost("darts1", 12)
 
