@@ -175,8 +175,12 @@ def _print_result(result: "SearchResult") -> None:
 
     if result.cell:
         typer.echo(f"{result.cell}\n\n{draw_in_text(result.cell)}".rstrip() + "\n")
-        passes = f", {result.passes:,} passes" if result.passes else ""
-        typer.echo(f"Search          {result.search_seconds:.1f} s{passes}")
+        costs = [f"{result.search_seconds:.1f} s"]
+        if result.passes:
+            costs.append(f"{result.passes:,} passes")
+        if result.cost_trainings:
+            costs.append(f"as much computation as {result.cost_trainings:.3g} full trainings")
+        typer.echo(f"Search          {', '.join(costs)}")
     if not result.weights:
         typer.echo(f"failed: {result.reason}. Another --seed or --method may do better.", err=True)
         raise typer.Exit(1)

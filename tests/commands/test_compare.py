@@ -1,3 +1,5 @@
+"""These tests compare reports, and asv's result files, with copies that were changed on purpose."""
+
 import json
 import shutil
 import textwrap
@@ -6,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from blank_figures import save_blank_figures
 
 import harness
 from harness.core.files import shipped
@@ -14,7 +17,7 @@ from harness.proxies import PROXIES
 
 @pytest.fixture
 def compare(command):
-    """Compares the shipped baseline, in base/, with a copy of it in new/."""
+    """Copy the shipped baseline to base/ and new/, and return a function that compares the two."""
     for name in ("base", "new"):
         shutil.copytree(shipped("baselines") / "quickstart", name)
 
@@ -25,7 +28,8 @@ def compare(command):
     return run
 
 
-def change(kind, method, **shifts):
+def shift_columns(kind, method, **shifts):
+    """Add to the given columns of one method's row, in the new report's CSV file of that kind."""
     table = pd.read_csv(f"new/tables/{kind}.csv")
     for column, shift in shifts.items():
         table.loc[table.method == method, column] += shift
@@ -33,6 +37,7 @@ def change(kind, method, **shifts):
 
 
 def change_provenance(edit):
+    """Rewrite the new report's provenance.json, after `edit` has changed its content in place."""
     provenance = json.loads(Path("new/provenance.json").read_bytes())
     edit(provenance)
     Path("new/provenance.json").write_text(json.dumps(provenance))
@@ -56,59 +61,84 @@ def change_provenance(edit):
 def test_drift_is_judged_by_the_tolerance_and_the_interval(
     compare, kind, method, shifts, options, code, text
 ):
-    change(kind, method, **shifts)
-    exited, printed = compare(*options)
-    assert (exited, text in printed) == (code, True)
+    shift_columns(kind, method, **shifts)
+    exit_code, printed = compare(*options)
+    assert exit_code == code
+    assert text in printed
 
 
-def test_rows_that_appear_or_vanish_and_users_text(compare):
+def test_a_new_row_is_escaped_and_only_a_vanished_one_is_a_regression(compare):
     table = pd.read_csv("new/tables/ranking.csv")
     pd.concat([table, table[:1].assign(method="<script>")]).to_csv("new/tables/ranking.csv")
     assert compare()[0] == 0
     assert "&lt;script&gt;" in Path("reports/comparison/comparison.html").read_text(encoding="utf-8")
     table[table.method != "zen"].to_csv("new/tables/ranking.csv")
     code, printed = compare()
-    assert (code, "zen | vanished" in printed) == (1, True)
+    assert code == 1
+    assert "zen | vanished" in printed
 
 
 @pytest.mark.parametrize("key", ["images_digest", "truth_checksum", "sample_digest", "seeds"])
 def test_other_data_or_protocol_is_not_comparable(compare, key):
-    change("ranking", "snip", kendall=-0.5)
+    shift_columns("ranking", "snip", kendall=-0.5)
     change_provenance(lambda provenance: provenance["tables"][0].update({key: "other"}))
     code, printed = compare()
-    assert (code, f"the runs differ in {key}" in printed) == (2, True)
+    assert code == 2
+    assert f"the runs differ in {key}" in printed
+
+
+def test_a_table_that_is_in_only_one_report_is_named_with_the_reason(compare):
+    change_provenance(lambda provenance: provenance.update(searches=[]))
+    code, printed = compare()
+    assert code == 1
+    assert "digits | vanished" in printed
+    skipped = {"suite": "quickstart", "benchmark": "digits", "reason": ""}
+    change_provenance(lambda provenance: provenance.update(not_run=[skipped]))
+    code, printed = compare()
+    assert code == 2
+    assert "data was missing" in printed
+    change_provenance(lambda provenance: provenance["tables"][0].update(suite="another"))
+    code, printed = compare()
+    assert code == 2
+    assert "no table in common" in printed
+    assert "appeared" in printed
 
 
 def test_a_single_search_on_another_processor_proves_nothing(compare):
-    change("search", "darts2", accuracy=-0.3)
+    shift_columns("search", "darts2", accuracy=-0.3)
     change_provenance(lambda provenance: provenance["searches"][0].update(trained_on=["another"]))
     code, printed = compare()
-    assert (code, "other hardware" in printed) == (0, True)
+    assert code == 0
+    assert "other hardware" in printed
 
 
 @pytest.mark.parametrize("file", ["provenance.json", "tables/ranking.csv"])
 def test_a_damaged_or_absent_file_cannot_be_compared(compare, file):
     Path("new", file).write_text("[1, 2]")
     code, printed = compare()
-    assert (code, "damaged" in printed) == (2, True)
+    assert code == 2
+    assert "damaged" in printed
     Path("new", file).unlink()
     assert compare()[0] == 2
 
 
 def test_a_planted_change_to_a_proxy_is_flagged(write_suite, command, monkeypatch):
-    """synflow gets its batch norms back, a slip that other libraries have made."""
-    suite = write_suite(architectures=30, methods=["synflow"], timed_architectures=1)
+    """The planted change keeps the batch norms in synflow, a mistake that other libraries have made."""
+    save_blank_figures(monkeypatch)
+    suite = write_suite(architectures=8, methods=["synflow"], timed_architectures=1)
     harness.run(suite, out="base", store="base-store", workers=1)
     monkeypatch.setitem(PROXIES, "synflow", replace(PROXIES["synflow_bn"], name="synflow"))
     harness.run(suite, out="new", store="new-store", workers=1)
-    code, printed, _ = command("compare", "base", "new")
-    assert (code, "synflow, kendall | regression" in printed, "params" in printed) == (1, True, False)
+    code, printed, _ = command("compare", "base", "new", "--strict")
+    assert code == 1
+    assert "synflow, kendall | regression" in printed
+    assert "params" not in printed
 
 
-def asv_file(name, seconds, cpu="one", tau=0.5):
-    """In asv 0.6's format: null for a benchmark that raised, and NaN for one that was skipped."""
+def write_asv_file(name, seconds, cpu="one", tau=0.5):
+    """Write a result file as asv 0.6 does, with null for a failed benchmark and NaN for a skipped one."""
     columns = ["result", "params", "version", "stats_q_25", "stats_q_75"]
-    quartiles = [[seconds and seconds * share, None] for share in (0.95, 1.05)]
+    quartiles = [[None if seconds is None else seconds * share, None] for share in (0.95, 1.05)]
     results = {
         "a.B.time_c": [[seconds, float("nan")], [["'x'", "'y'"]], "v1", *quartiles],
         "a.B.track_d": [[tau], [], "v1"],
@@ -128,9 +158,10 @@ def asv_file(name, seconds, cpu="one", tau=0.5):
         ({"seconds": 1, "tau": 0.55}, 1, "track_d | regression"),
     ],
 )
-def test_speed(compare, new, code, text):
-    exited, printed = compare("--asv", asv_file("base.json", 1), asv_file("new.json", **new))
-    assert (exited, text in printed) == (code, True)
+def test_a_change_in_speed_gets_its_verdict_and_exit_code(compare, new, code, text):
+    exit_code, printed = compare("--asv", write_asv_file("base.json", 1), write_asv_file("new.json", **new))
+    assert exit_code == code
+    assert text in printed
 
 
 def test_the_start_up_benchmark_leaves_standard_output_to_asv(monkeypatch, capsys):

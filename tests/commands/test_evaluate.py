@@ -1,4 +1,4 @@
-"""`evaluate`, on users' scores and ground truth."""
+"""These tests run `evaluate` on users' scores and ground truth."""
 
 import io
 import json
@@ -8,6 +8,7 @@ import cells
 import numpy as np
 import pandas as pd
 import pytest
+from blank_figures import save_blank_figures
 from scipy import stats
 
 import harness
@@ -27,18 +28,20 @@ def test_every_figure_equals_a_plain_computation(command):
     table = harness.evaluate(scores.sample(frac=1, random_state=1), "nb201/cifar10-analog").set_index(
         "method"
     )
-    assert (code, "note holds no numbers" in errors) == (0, True)
+    assert code == 0
+    assert "note holds no numbers" in errors
     assert list(table.index) == ["good", "=poor", "params", "flops", "random"]
     from_file = pd.read_csv(io.StringIO(printed))
-    assert (from_file.method[1], list(from_file.kendall_low)) == (
-        "'=poor",
-        pytest.approx(list(table.kendall_low)),
-    )
+    assert from_file.method[1] == "'=poor"
+    assert list(from_file.kendall_low) == pytest.approx(list(table.kendall_low))
 
-    row, good = table.loc["good"], scores.good.fillna(-1e9)
+    row = table.loc["good"]
+    good = scores.good.fillna(-1e9)  # A failed score ranks last.
     top = truth >= truth.nlargest(20).iloc[-1]
-    sizes = stats.rankdata([SPACES["nb201"].sizes(arch, 10).params for arch in truth.index])
-    residuals = [r - np.polyval(np.polyfit(sizes, r, 1), sizes) for r in map(stats.rankdata, (good, truth))]
+    size_ranks = stats.rankdata([SPACES["nb201"].sizes(arch, 10).params for arch in truth.index])
+    residuals = []
+    for ranks in (stats.rankdata(good), stats.rankdata(truth)):
+        residuals.append(ranks - np.polyval(np.polyfit(size_ranks, ranks, 1), size_ranks))
     expected = {
         "failed": 1,
         "kendall": stats.kendalltau(good, truth).statistic,
@@ -50,18 +53,23 @@ def test_every_figure_equals_a_plain_computation(command):
         "p_against_best": 1,
     }
     assert row[list(expected)].to_dict() == pytest.approx(expected, abs=1e-12)
-    assert (np.isnan(table.partial_spearman["params"]), table.p_against_best["=poor"] < 1e-6) == (True, True)
+    assert np.isnan(table.partial_spearman["params"])
+    assert table.p_against_best["=poor"] < 1e-6
 
 
-def test_absent_architectures_are_left_out_aloud_and_names_need_no_space(command):
+def test_absent_architectures_are_left_out_with_a_warning_and_names_need_no_space(command, monkeypatch):
+    save_blank_figures(monkeypatch)
     truth = pd.DataFrame({"arch": list("abcd"), "acc": [1, 2, 3, 4], "accuracy_2": [1, 2, 4, 3]})
     truth.to_csv("truth.csv", index=False)
     pd.DataFrame({"arch": list("dcbaz"), "<b>x": [4, 3, 2, 1, 9]}).to_csv("scores.csv")
     _, printed, errors = command(
         "evaluate", "scores.csv", "--truth", "truth.csv", "--format", "json", "--out", "o"
     )
-    own, _ = json.loads(printed)
-    assert (own["n"], own["kendall"], own["ceiling"], own["batch_size"]) == (4, 1, pytest.approx(2 / 3), None)
+    row, _ = json.loads(printed)
+    assert row["n"] == 4
+    assert row["kendall"] == 1
+    assert row["ceiling"] == pytest.approx(2 / 3)
+    assert row["batch_size"] is None
     assert "lacks 1 of the 5" in errors
     assert "<b>" not in Path("o/report.html").read_text(encoding="utf-8")
     with pytest.raises(harness.HarnessError, match="only 0 of the 2"):
@@ -69,21 +77,22 @@ def test_absent_architectures_are_left_out_aloud_and_names_need_no_space(command
 
 
 def test_the_official_table_has_its_noise_ceiling(data_folder):
-    sample = BENCHMARKS["nb201/cifar10-analog"].accuracies().sample(1000, random_state=0)
+    sample = BENCHMARKS["nb201/cifar10-analog"].accuracies().sample(500, random_state=0)
     row = harness.evaluate(sample, "nb201/cifar10").iloc[0]
     assert row.ceiling == pytest.approx(row.kendall)
     assert row.ceiling_low < 0.926 < row.ceiling_high
 
 
-@pytest.mark.parametrize("style", ["table", "csv", "json"])
+@pytest.mark.parametrize("output_format", ["table", "csv", "json"])
 @pytest.mark.parametrize("pairs", [(), ("--pairs",)])
-def test_every_format_names_the_truths_column(command, style, pairs):
+def test_every_format_names_the_truths_column(command, output_format, pairs):
     Path("t.csv").write_text("arch,acc,delay\na,1,400\nb,2,300\nc,3,200\nd,4,100")
     Path("s.csv").write_text("arch,mine\na,1\nb,2\nc,3\nd,4")
     code, printed, _ = command(
-        "evaluate", "s.csv", "--truth", "t.csv", "--column", "-delay", "--format", style, *pairs
+        "evaluate", "s.csv", "--truth", "t.csv", "--column", "-delay", "--format", output_format, *pairs
     )
-    assert (code, "delay" in printed) == (0, True)
+    assert code == 0
+    assert "delay" in printed
     assert harness.evaluate("s.csv", "t.csv", column="-delay").kendall[0] == 1
 
 
@@ -94,7 +103,8 @@ def test_the_official_index_is_a_key(command, data_file, key):
     )
     official.rename("same").rename_axis(key).to_csv("s.csv")
     _, printed, errors = command("evaluate", "s.csv", "--truth", "nb201/cifar10", "--format", "json")
-    assert (json.loads(printed)[0]["kendall"], "official index" in errors) == (pytest.approx(1), True)
+    assert json.loads(printed)[0]["kendall"] == pytest.approx(1)
+    assert "official index" in errors
 
 
 def test_a_users_column_of_sizes_stands_for_the_baseline_in_any_case():

@@ -1,45 +1,49 @@
-"""The language of formulas, their fitting and their evolution."""
+"""These tests cover the language of formulas, the fitting of their constants, and their evolution."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import harness
-from harness.commands.discover.islands import INITIAL_FORMULA, draw_examples, evolve, restart_worse_half
 from harness.commands.discover.fitting import FormulaFitter, ScoredFormula
+from harness.commands.discover.islands import INITIAL_FORMULA, draw_examples, evolve, restart_worse_half
 from harness.commands.discover.language import extract_formula
 from harness.commands.discover.mutation import Mutation, mutate
 from harness.rankers.expressions import STATISTICS, Expression, Layers
 
-RANDOM = np.random.default_rng(0)
-SIZES = RANDOM.integers(2, 6, 60)
-NODES = {name: [RANDOM.lognormal(size=size) for size in SIZES] for name in STATISTICS}
+RNG = np.random.default_rng(0)
+LAYER_COUNTS = RNG.integers(2, 6, 60)
+NODES = {name: [RNG.lognormal(size=size) for size in LAYER_COUNTS] for name in STATISTICS}
 LAYERS = Layers(NODES)
 
 
-def by_numpy(text, network):
-    """Our own formulas only."""
-    names = {name: values[network] for name, values in NODES.items()} | {
-        "depth": np.linspace(0, 1, SIZES[network])
-    }
+def evaluate_with_numpy(text, network):
+    """Evaluate a formula on one network with Python's `eval`, which is safe only for our own formulas."""
+    variables = {name: values[network] for name, values in NODES.items()}
+    variables["depth"] = np.linspace(0, 1, LAYER_COUNTS[network])
     functions = {name: getattr(np, name) for name in ("sum", "mean", "max", "min", "abs", "exp", "tanh")}
     functions |= {"log": lambda x: np.log(abs(x) + 1e-12), "sqrt": lambda x: abs(x) ** 0.5}
     with np.errstate(all="ignore"):
-        return eval(text, functions | names)
+        return eval(text, functions | variables)
 
 
-def test_random_formulas_equal_numpy_on_one_network_at_a_time():
-    random, text, checked = np.random.default_rng(0), Expression.parse(INITIAL_FORMULA).text, set()
-    for _ in range(300):
+@pytest.mark.parametrize("mutations", [100, pytest.param(300, marks=pytest.mark.slow)])
+def test_random_formulas_equal_numpy_on_one_network_at_a_time(mutations):
+    rng = np.random.default_rng(0)
+    text = Expression.parse(INITIAL_FORMULA).text
+    checked = set()
+    for _ in range(mutations):
         try:
-            expression = Expression.parse(mutate(text, text, random))
-            expected = np.array([by_numpy(expression.text, network) for network in range(4)])
+            expression = Expression.parse(mutate(text, text, rng))
+            expected = np.array([evaluate_with_numpy(expression.text, network) for network in range(4)])
         except (harness.HarnessError, ZeroDivisionError):
             continue
         np.testing.assert_allclose(expression(LAYERS)[:4], np.where(np.isfinite(expected), expected, np.nan))
-        checked.add(text := expression.text)
-    assert len(checked) > 100
+        text = expression.text
+        checked.add(text)
+    assert len(checked) > mutations / 3
 
 
 @pytest.mark.parametrize(
@@ -64,10 +68,11 @@ def test_random_formulas_equal_numpy_on_one_network_at_a_time():
     ],
     ids=lambda text: repr(text[:20]),
 )
-def test_anything_else_is_refused_and_not_run(text):
+def test_text_that_is_not_a_valid_formula_is_refused_and_not_run(text):
     with pytest.raises(harness.HarnessError):
         Expression.parse(text)
-    assert (FormulaFitter(LAYERS, SIZES).fit(text), Path("ran").exists()) == (None, False)
+    assert FormulaFitter(LAYERS, LAYER_COUNTS).fit(text) is None
+    assert not Path("ran").exists()
 
 
 def test_a_network_with_a_failed_statistic_fails_alone():
@@ -93,16 +98,21 @@ def test_constants_and_the_sign_are_fitted():
         "**score = sum(snip) / 2**\nwhich beats\nscore = sum(flops)",
     ],
 )
-def test_the_formula_in_an_answer(answer):
+def test_the_formula_is_extracted_from_an_answer(answer):
     assert extract_formula(answer, ["sum(flops)"]) == "sum(snip) / 2"
 
 
 def test_a_copy_of_an_example_is_no_proposal():
-    assert FormulaFitter(LAYERS, SIZES).fit(extract_formula(" sum( flops )\n", ["sum(flops)"])) is None
+    assert FormulaFitter(LAYERS, LAYER_COUNTS).fit(extract_formula(" sum( flops )\n", ["sum(flops)"])) is None
 
 
 def test_examples_lean_to_the_better_and_the_shorter():
-    island = [ScoredFormula("a", 0.1), ScoredFormula("b", 0.5), ScoredFormula("a longer one", 0.52), ScoredFormula("c", 0.52)]
+    island = [
+        ScoredFormula("a", 0.1),
+        ScoredFormula("b", 0.5),
+        ScoredFormula("a longer one", 0.52),
+        ScoredFormula("c", 0.52),
+    ]
     drawn = [draw_examples(island, np.random.default_rng(seed)) for seed in range(300)]
     assert {worse.text for worse, _ in drawn} == {"b"}
     assert np.mean([better.text == "c" for _, better in drawn]) == pytest.approx(
@@ -114,22 +124,27 @@ def test_the_worse_islands_restart_from_the_better():
     islands = [[ScoredFormula("start", 0), ScoredFormula("end", best)] for best in (0.1, 0.4, 0.2, 0.3)]
     restarted = restart_worse_half(islands, np.random.default_rng(0))
     assert restarted[:2] == [islands[1], islands[3]]
-    assert [len(its) == 1 and its[0].kendall >= 0.3 for its in restarted[2:]] == [True, True]
+    assert [len(island) for island in restarted[2:]] == [1, 1]
+    assert all(island[0].kendall >= 0.3 for island in restarted[2:])
 
 
 def test_evolution_nears_a_planted_formula_and_a_resumed_one_equals_an_unbroken_one(monkeypatch):
     monkeypatch.setattr("harness.commands.discover.islands.ROUNDS_BETWEEN_RESTARTS", 5)
-    fitter, asked = FormulaFitter(LAYERS, Expression.parse("log(sum(fisher))")(LAYERS)), []
+    fitter = FormulaFitter(LAYERS, Expression.parse("log(sum(fisher))")(LAYERS))
+    # The runs below repeat each other's proposals, and fitting is most of this test's time.
+    monkeypatch.setattr(fitter, "fit", cache(fitter.fit))
+    rounds_asked = []
 
-    class Counted(Mutation):
+    class CountingMutation(Mutation):
         def __call__(self, *arguments):
-            asked.append(1)
+            rounds_asked.append(1)
             return super().__call__(*arguments)
 
     early, _ = evolve(Mutation(), fitter, 30, 0, Path("broken.json"))
-    resumed = evolve(Counted(), fitter, 80, 0, Path("broken.json"))
-    assert (resumed, len(asked)) == (evolve(Mutation(), fitter, 80, 0, Path("unbroken.json")), 12)
-    assert evolve(Counted(), fitter, 30, 0, Path("broken.json"))[0] == early
+    resumed = evolve(CountingMutation(), fitter, 80, 0, Path("broken.json"))
+    assert resumed == evolve(Mutation(), fitter, 80, 0, Path("unbroken.json"))
+    assert len(rounds_asked) == 12
+    assert evolve(CountingMutation(), fitter, 30, 0, Path("broken.json"))[0] == early
     assert resumed[0].kendall > max(0.7, fitter.fit(INITIAL_FORMULA).kendall + 0.2)
 
 

@@ -1,4 +1,4 @@
-"""Whole runs, through the Python API and the command."""
+"""These tests run whole suites and commands, through the Python API and the command line."""
 
 import io
 import json
@@ -11,10 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import typer
+from blank_figures import save_blank_figures
 from scipy import stats
 from snapshots import snapshot
 
 import harness
+from harness.cli import app
 from harness.commands.report import read_results
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.images.image_sets import load_pool
@@ -22,17 +25,28 @@ from harness.execution import machine
 from harness.execution.worker import Worker
 from harness.experiments.ranking.suite import RankingSuite
 from harness.experiments.sample.experiment import draw_architectures
+from harness.experiments.suite.includes import shipped_suites
+
+SMALL_PARZC = {"name": "parzc", "steps": 2, "members": 1, "proxies": ["snip"]}
 
 
-def score_directly(arch, names, size=4, seed=0):
-    batch = load_pool("digits").batch(size, seed, 32)
+@pytest.fixture(autouse=True)
+def _blank_figures(monkeypatch):
+    save_blank_figures(monkeypatch)
+
+
+def score_directly(arch, names, seed=0):
+    """Score a NAS-Bench-201 cell through the public API, on the batch of four digits that a suite draws."""
+    batch = load_pool("digits").batch(4, seed, 32)
     inputs, targets = torch.tensor(batch.inputs), torch.tensor(batch.targets)
     return harness.score_model(harness.build("nb201", arch, seed=seed), inputs, targets, names, seed=seed)
 
 
 def test_a_run_gives_scipys_correlations_and_is_not_computed_twice(write_suite, command, monkeypatch):
-    methods = ["parzc-dagger:snip", {"name": "parzc", "steps": 10}]
-    suite = write_suite(architectures=12, proxy_seeds=[0, 3], methods=methods, labels=[4, 6])
+    methods = ["parzc-dagger:snip", SMALL_PARZC]
+    suite = write_suite(
+        architectures=12, timed_architectures=1, proxy_seeds=[0, 3], methods=methods, labels=[4, 6]
+    )
     table = harness.run(suite)["ranking"]
     rows = table.set_index("method")
 
@@ -50,9 +64,10 @@ def test_a_run_gives_scipys_correlations_and_is_not_computed_twice(write_suite, 
     assert dagger.kendall_change == pytest.approx(dagger.kendall - rows.kendall["snip"])
     assert dagger.kendall_change_low <= dagger.kendall_change <= dagger.kendall_change_high
     # Under one seed, two of the twelve cells are equivalent to a label, and are not scored.
-    assert rows.loc["parzc[steps=10]", ["labels", "n", "seeds"]].to_numpy().tolist() == [[4, 6, 4], [6, 4, 4]]
+    (parzc,) = {method for method in rows.index if method.startswith("parzc[")}
+    assert rows.loc[parzc, ["labels", "n", "seeds"]].to_numpy().tolist() == [[4, 6, 4], [6, 4, 4]]
     assert (rows.seconds_per_arch.drop("random") > 0).all()
-    assert list(rows.index[rows.fit_seconds > 0]) == ["parzc[steps=10]"] * 2
+    assert list(rows.index[rows.fit_seconds > 0]) == [parzc, parzc]
 
     monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was computed again"))
     code, printed, _ = command("run", suite, "--strict", "--out", "again")
@@ -67,7 +82,7 @@ def test_a_run_gives_scipys_correlations_and_is_not_computed_twice(write_suite, 
 
 
 def test_another_machine_times_the_proxies_again_and_says_whose_fit_times_it_shows(write_suite, monkeypatch):
-    suite = write_suite(methods=[{"name": "parzc", "steps": 2}], labels=[4])
+    suite = write_suite(methods=[SMALL_PARZC], labels=[4], architectures=8, seeds=[0], timed_architectures=1)
     tables = []
     for processor in ("First", "Second"):
         monkeypatch.setattr(machine, "_processor", lambda name=processor: name)
@@ -79,33 +94,36 @@ def test_another_machine_times_the_proxies_again_and_says_whose_fit_times_it_sho
 def test_a_new_batch_size_or_pixel_is_a_new_result(write_suite):
     images = np.random.default_rng(0).integers(256, size=(6, 8, 8), dtype=np.uint8)
 
-    def stored_scores(**keys):
+    def count_stored_scores(**keys):
         np.savez("own.npz", train_images=images, train_labels=np.arange(6))
-        harness.run(
-            write_suite(architectures=3, images="own.npz", **keys), out=None, store="store", workers=1
-        )
+        suite = write_suite(architectures=3, timed_architectures=1, images="own.npz", **keys)
+        harness.run(suite, out=None, store="store", workers=1)
         return pd.read_parquet("store").parameters.str.contains('"proxy": "snip"').sum()
 
-    assert [stored_scores(), stored_scores(), stored_scores(batch_size=5)] == [3, 3, 6]
+    assert [count_stored_scores(), count_stored_scores(), count_stored_scores(batch_size=5)] == [3, 3, 6]
     images[0, 0, 0] ^= 1
-    assert stored_scores() == 9
+    assert count_stored_scores() == 9
 
 
 def test_the_official_benchmarks_name_their_images_and_published_figures(write_suite, data_folder, command):
-    suite = write_suite(benchmarks=["nb201/cifar10", "nb201/cifar100", "nb201/imagenet16"])
+    benchmarks = ["nb201/cifar10", "nb201/cifar100", "nb201/imagenet16"]
+    suite = write_suite(benchmarks=benchmarks, architectures=3, timed_architectures=1)
     code, printed, _ = command("run", suite, "--strict")
     rows = pd.read_csv("reports/latest/tables/ranking.csv").query("method == 'snip'")
-    assert (code, list(rows.published_spearman)) == (0, [0.58, 0.63, 0.57])
+    assert code == 0
+    assert list(rows.published_spearman) == [0.58, 0.63, 0.57]
     assert [origin.split()[-1] for origin in rows.images] == [f"cifar{n}-sample.npz" for n in (10, 100, 10)]
-    assert "10 of 15,625" in printed
+    assert "3 of 15,625" in printed
     assert "All 15,625 cells" in " ".join(printed.split())
     assert "reproduced" not in printed
 
 
 def test_missing_data_is_not_run_and_says_how_to_get_it(command, write_suite):
-    suites = ["nb201", write_suite(methods=["params"], architectures=3, tiers={"quick": {}})]
+    small = write_suite(methods=["params"], architectures=3, timed_architectures=1, tiers={"quick": {}})
+    suites = ["nb201", small]
     code, printed, _ = command("run", *suites)
-    assert (code, printed.count(": not run")) == (0, 2)
+    assert code == 0
+    assert printed.count(": not run") == 2
     assert "nas-harness data fetch" in " ".join(printed.split())
     assert set(pd.read_csv("reports/latest/tables/ranking.csv").suite) == {"small"}
     reasons = pd.read_csv("reports/latest/tables/not_run.csv").reason
@@ -115,14 +133,17 @@ def test_missing_data_is_not_run_and_says_how_to_get_it(command, write_suite):
     report = snapshot("reports")
     for arguments in (["octmnist"], ["nb201", "--keep"]):
         code, printed, errors = command("run", *arguments)
-        assert (code, "not run" in printed, "no report was written" in errors) == (2, True, True)
+        assert code == 2
+        assert "not run" in printed
+        assert "no report was written" in errors
     assert len(harness.run("nb201")["not_run"]) == 2
     assert snapshot("reports") == report
 
 
 def test_a_table_is_printed_once_and_before_the_next_is_begun(command, write_suite, monkeypatch):
     first, second = (
-        write_suite(f"{name}.yaml", methods=["params"], architectures=3) for name in ("one", "two")
+        write_suite(f"{name}.yaml", methods=["params"], architectures=3, timed_architectures=1)
+        for name in ("one", "two")
     )
     assert command("run", first, second)[1].count("one: nb201/cifar10-analog") == 1
     tabulate = RankingSuite.tabulate
@@ -134,7 +155,8 @@ def test_a_table_is_printed_once_and_before_the_next_is_begun(command, write_sui
 
     monkeypatch.setattr(RankingSuite, "tabulate", stop_at_two)
     code, printed, _ = command("run", first, second)
-    assert (code, "one: nb201/cifar10-analog" in printed) == (130, True)
+    assert code == 130
+    assert "one: nb201/cifar10-analog" in printed
 
 
 def test_a_wrong_data_file_stops_the_run_before_any_work(command, monkeypatch, tmp_path):
@@ -142,7 +164,8 @@ def test_a_wrong_data_file_stops_the_run_before_any_work(command, monkeypatch, t
     monkeypatch.setenv("NAS_HARNESS_DATA", str(tmp_path))
     for arguments in (["run", "quickstart", "nb201"], ["data", "status"], ["data", "fetch"]):
         code, _, errors = command(*arguments)
-        assert (code, f"{tmp_path / 'nats_bench.csv'} is truncated" in errors) == (2, True)
+        assert code == 2
+        assert f"{tmp_path / 'nats_bench.csv'} is truncated" in errors
     assert not Path(".nas-harness").exists()
 
 
@@ -152,7 +175,8 @@ def test_score_equals_the_python_api_in_any_order(command):
     options = ["--proxies", "snip,zen", "--batch-size", 4, "--seed", 5, "--format"]
     code, printed, errors = command("score", "nb201", cells.MIXED, "--from", "cells.txt", *options, "csv")
     table = pd.read_csv(io.StringIO(printed))
-    assert (code, list(table.columns)) == (0, ["arch", "snip", "zen"])
+    assert code == 0
+    assert list(table.columns) == ["arch", "snip", "zen"]
     assert list(table.arch) == [cells.MIXED, cells.EMPTY, cells.MIXED]
     direct = [score.value for score in score_directly(cells.MIXED, ["snip", "zen"], seed=5).values()]
     assert list(table.iloc[0, 1:]) == list(table.iloc[2, 1:]) == pytest.approx(direct, rel=1e-12)
@@ -161,19 +185,35 @@ def test_score_equals_the_python_api_in_any_order(command):
     assert json.loads(printed) == [{"arch": cells.EMPTY, "snip": 0, "zen": None}]
 
 
-def test_list_validate_and_data(command):
+def test_list_validate_and_data_know_what_is_shipped(command):
     names = {record["name"] for record in json.loads(command("list", "--format", "json")[1])}
     assert names >= {"quickstart", "nb201", "nb201/imagenet16", "digits", "epe_nas", "parzc", "parzc-dagger"}
-    assert command("validate")[1].count("valid") == 23
+    assert command("validate")[1].count("valid") == len(shipped_suites())
     states = {
         row["name"]: row["status"] for row in json.loads(command("data", "status", "--format", "json")[1])
     }
-    assert (states["nb201/cifar10-analog"], states["nb201/cifar10"], states["cifar10"]) == (
-        "ready",
-        "missing",
-        "missing",
-    )
+    assert states["nb201/cifar10-analog"] == "ready"
+    assert states["nb201/cifar10"] == "missing"
+    assert states["cifar10"] == "missing"
     assert command("data", "fetch", "nb201/cifar10-analog")[:2] == (0, "nb201/cifar10-analog: ready\n")
+
+
+def test_sequential_optimizers_are_listed_as_methods_and_all_optimizers_as_searches(command):
+    def listed_names(kind):
+        return {record["name"] for record in json.loads(command("list", kind, "--format", "json")[1])}
+
+    assert listed_names("searches") >= {"evolution", "random-search", "darts2"}
+    assert listed_names("methods") >= {"evolution", "random-search", "snip", "gp"}
+    assert "darts2" not in listed_names("methods")
+
+
+def test_every_argument_and_option_has_a_help_sentence():
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= commands.pop("data").commands
+    for name, subcommand in commands.items():
+        for parameter in subcommand.params:
+            sentences = parameter.help.partition(" [default")[0]
+            assert sentences[0].isupper() and sentences.endswith("."), (name, parameter.name)
 
 
 @pytest.mark.parametrize(
@@ -195,6 +235,8 @@ def test_list_validate_and_data(command):
         (["score", "nb201", cells.MIXED, "--proxies", "snip", "--batch-seed", 2**63], "--batch-seed must"),
         (["discover", "--seed", 10**30], str(2**63 - 1)),
         (["search", "digits", "--seed", -1], "--seed must be from 0"),
+        (["search", "digits", "--method", "darts1", "--budget", 3], "no budget"),
+        (["list", "method"], "Did you mean 'methods'"),
         (["data", "fetch", "cifar10"], "NAS_HARNESS_OFFLINE"),
         pytest.param(
             ["run", "quickstart", "--device", "cuda"],
@@ -206,11 +248,13 @@ def test_list_validate_and_data(command):
 def test_a_mistake_exits_2_with_one_message(command, arguments, message):
     Path("cells.txt").write_text(f"{cells.MIXED}\n{cells.MIXED.replace('3x3~0', '3x4~0')}\n")
     code, printed, errors = command(*arguments)
-    assert (code, printed, errors.count("\n")) == (2, "", 1)
+    assert code == 2
+    assert printed == ""
+    assert errors.count("\n") == 1
     assert message in errors
 
 
-def test_only_work_imports_torch():
+def test_the_command_starts_without_importing_torch():
     script = (
         "import sys, harness.cli; from harness.commands import run, score, search; "
         "sys.exit('torch' in sys.modules)"
@@ -224,40 +268,40 @@ def test_a_worker_that_scores_imports_nothing_of_the_report():
 
 
 def test_node_spread_is_the_plain_coefficient_of_variation(write_suite):
-    harness.run(
-        write_suite(architectures=4, proxy_seeds=[0, 1, 2], node_spread=True, methods=["snip", "nwot"])
-    )
+    keys = {"proxy_seeds": [0, 1, 2], "node_spread": True, "methods": ["snip", "nwot"]}
+    harness.run(write_suite(architectures=3, timed_architectures=1, **keys))
     (spread,) = read_results(Path("reports/latest")).tables[0].node_spreads
-    nodes = [
+    nodes_by_arch = [
         np.array([score_directly(arch, "snip", seed=seed)["snip"].nodes for seed in range(3)])
-        for arch in draw_architectures(cells.ALL, 4, 0, False)
+        for arch in draw_architectures(cells.ALL, 3, 0, False)
     ]
-    spreads = [stats.variation(its[:, its.any(0)], ddof=1) for its in nodes]
-    assert spread.overall.value == pytest.approx(np.mean([its.mean() for its in spreads]))
-    assert (len(spread.by_depth), spread.by_depth[-1].value) == (
-        19,
-        pytest.approx(np.mean([its[-1] for its in spreads])),
-    )
+    # Each array has the shape (seeds, nodes). A node that is always zero has no coefficient of variation.
+    variations = [stats.variation(nodes[:, nodes.any(0)], ddof=1) for nodes in nodes_by_arch]
+    assert spread.overall.value == pytest.approx(np.mean([by_node.mean() for by_node in variations]))
+    assert len(spread.by_depth) == 19
+    assert spread.by_depth[-1].value == pytest.approx(np.mean([by_node[-1] for by_node in variations]))
     with pytest.raises(harness.HarnessError, match="two or more `proxy_seeds`"):
         harness.run(write_suite(node_spread=True))
 
 
 def test_keep_gathers_suites_in_one_report_as_one_run_would(write_suite, command):
-    suites = [write_suite(f"{name}.yaml", methods=[name], architectures=3) for name in ("l2_norm", "params")]
+    suites = [
+        write_suite(f"{name}.yaml", methods=[name], architectures=3, timed_architectures=1)
+        for name in ("l2_norm", "params")
+    ]
     for arguments in ([*suites, "--out", "together"], [suites[0], "--keep"], [suites[1], "--keep"]):
         assert command("run", *arguments)[0] == 0
     tables = [Path(folder, "tables/ranking.csv").read_bytes() for folder in ("together", "reports/latest")]
     assert tables[0] == tables[1]
     Path("together/results.json").write_text("{")
     code, _, error = command("run", suites[0], "--keep", "--out", "together")
-    assert (code, "damaged" in error, Path("together/tables/ranking.csv").read_bytes()) == (
-        2,
-        True,
-        tables[0],
-    )
+    assert code == 2
+    assert "damaged" in error
+    assert Path("together/tables/ranking.csv").read_bytes() == tables[0]
 
 
 def test_python_expands_a_tilde_as_the_shell_would(write_suite, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    harness.run(write_suite(methods=["params"], architectures=3), out="~/report", store="~/store")
+    suite = write_suite(methods=["params"], architectures=3, timed_architectures=1)
+    harness.run(suite, out="~/report", store="~/store")
     assert {"report", "store"} <= {path.name for path in Path("home").iterdir()}

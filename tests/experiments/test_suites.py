@@ -1,3 +1,5 @@
+"""These tests load suite files, and check that each mistake is reported with its file and line."""
+
 from pathlib import Path
 
 import cells
@@ -28,6 +30,7 @@ tiers:
 
 
 def load(text=TEXT, tier=None, encoding="utf-8"):
+    """Write a suite file of one part, and load one tier of it."""
     Path("mine.yaml").write_bytes(text.encode(encoding))
     (suite,) = load_suite("mine.yaml", tier)
     return suite
@@ -49,7 +52,7 @@ def test_controls_and_baselines_are_added():
     ]
 
 
-def test_one_proxy_at_two_batch_sizes_gets_two_labels():
+def test_one_proxy_at_two_batch_sizes_gets_two_display_names():
     assert [method.label for method in load(TEXT.replace("synflow", "nwot")).methods[:2]] == [
         "nwot",
         "nwot[batch_size=64]",
@@ -57,7 +60,7 @@ def test_one_proxy_at_two_batch_sizes_gets_two_labels():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_as_windows_saves_them(encoding):
+def test_a_file_that_windows_saved_gives_the_same_suite(encoding):
     assert vars(load(TEXT.replace("\n", "\r\n"), encoding=encoding)) == vars(load())
 
 
@@ -93,7 +96,6 @@ def test_files_as_windows_saves_them(encoding):
         ("kind: ranking", "kind: [", "line .*not valid YAML"),
         ("kind: ranking", "kind: !!python/name:os.getcwd", "line 2.*not valid YAML"),
         ("kind: ranking", "kind: &loop [*loop]", "aliases"),
-        ("kind: ranking", "kind: " + "[" * 5000, "not valid YAML"),
         (TEXT, "", "empty"),
         (TEXT, "- snip", "key: value"),
     ],
@@ -118,12 +120,12 @@ tiers:
 def test_a_file_may_have_a_search_part_with_the_papers_protocol_and_controls():
     Path("file.yaml").write_text(TEXT + SEARCH + "---\n")
     ranking, search = load_suite("file.yaml", "cpu")
-    assert (ranking.name, search.name, search.datasets) == ("mine", "mine", ["breastmnist"])
-    assert (search.settings.epochs, search.settings.retrain_epochs, search.settings.seeds) == (
-        50,
-        40,
-        [1, 2, 3],
-    )
+    assert ranking.name == "mine"
+    assert search.name == "mine"
+    assert search.datasets == ["breastmnist"]
+    assert search.settings.epochs == 50
+    assert search.settings.retrain_epochs == 40
+    assert search.settings.seeds == [1, 2, 3]
     assert [method.label for method in search.methods] == [
         "darts2",
         "zo-darts+[twin=authors, skip_zeros]",
@@ -153,12 +155,12 @@ def test_a_file_may_have_a_search_part_with_the_papers_protocol_and_controls():
         ("  quick: {epochs: 5}", "", "line 19.*first part's tiers"),
     ],
 )
-def test_a_mistake_in_a_search_part(old, new, message):
+def test_a_mistake_in_a_search_part_is_named_with_its_place(old, new, message):
     with pytest.raises(HarnessError, match=f"mine.yaml.*{message}"):
         load(TEXT + SEARCH.replace(old, new))
 
 
-def test_a_misspelt_suite_or_tier():
+def test_a_misspelt_suite_or_tier_gets_a_suggestion():
     with pytest.raises(HarnessError, match="Did you mean 'quickstart'"):
         load_suite("quikstart")
     with pytest.raises(HarnessError, match="Did you mean 'quick'"):
@@ -169,12 +171,12 @@ def test_a_misspelt_suite_or_tier():
 def test_shipped_tiers_never_change_what_a_method_is(name):
     tiers = load_tiers(name)
     assert set(tiers) == {"quick", "cpu", "full"}
-    for parts in zip(tiers["full"], tiers["cpu"], tiers["quick"], strict=True):
-        full, cpu, quick = (
-            {(method.label, getattr(method, "batch_size", 0)) for method in getattr(part, "methods", [])}
-            for part in parts
-        )
-        assert quick <= cpu <= full
+
+    def methods_of(part):
+        return {(method.label, getattr(method, "batch_size", 0)) for method in getattr(part, "methods", [])}
+
+    for quick, cpu, full in zip(tiers["quick"], tiers["cpu"], tiers["full"], strict=True):
+        assert methods_of(quick) <= methods_of(cpu) <= methods_of(full)
 
 
 def test_samples_nest_and_development_cells_are_never_reported():
@@ -186,33 +188,40 @@ def test_samples_nest_and_development_cells_are_never_reported():
 
 def test_label_draws_nest_and_differ_by_seed():
     few, many, other = (draw_labelled(cells.ALL[:500], *draw) for draw in ((20, 0), (80, 0), (20, 1)))
-    assert (few.sum(), many.sum(), (few & many).sum()) == (20, 80, 20)
+    assert few.sum() == 20
+    assert many.sum() == 80
+    assert (few & many).sum() == 20
     assert (few & other).sum() < 6
 
 
-def test_deep_nesting_is_refused_with_the_limit():
-    Path("deep.yaml").write_text("methods: " + "[" * 100_000)
+@pytest.mark.parametrize("levels", [50, pytest.param(100_000, marks=pytest.mark.slow)])
+def test_deep_nesting_is_refused_with_the_limit(levels):
+    Path("deep.yaml").write_text("methods: " + "[" * levels)
     with pytest.raises(HarnessError, match="limit of 20 levels"):
         load_suite("deep.yaml")
 
 
 def test_yes_is_true_and_y_is_text():
     suite = load("name: y\nimportance: yes\ndevelopment: off\n" + TEXT.partition("kind: ranking")[2])
-    assert (suite.name, suite.settings.importance, suite.settings.development) == ("y", True, False)
+    assert suite.name == "y"
+    assert suite.settings.importance
+    assert not suite.settings.development
 
 
-def test_an_including_file_stands_over_the_included_in_every_tier():
+def test_an_including_file_overrides_the_included_one_in_every_tier():
     Path("base.yaml").write_text(TEXT)
     text = "include: base.yaml\nlabels: [20]\ntiers: {cpu: {seeds: [7]}, tiny: {architectures: 30}}"
     Path("own.yaml").write_text(text)
     tiers = {tier: suite for tier, (suite,) in load_tiers("own.yaml").items()}
-    assert {tier: (its.settings.architectures, its.settings.seeds[0]) for tier, its in tiers.items()} == {
+    assert {
+        tier: (suite.settings.architectures, suite.settings.seeds[0]) for tier, suite in tiers.items()
+    } == {
         "full": ("all", 0),
         "quick": (250, 0),
         "cpu": (2000, 7),
         "tiny": (30, 0),
     }
-    assert {(its.name, *its.settings.labels) for its in tiers.values()} == {("own", 20)}
+    assert {(suite.name, *suite.settings.labels) for suite in tiers.values()} == {("own", 20)}
 
 
 def test_an_include_takes_the_part_of_its_name_or_kind_and_else_the_first():

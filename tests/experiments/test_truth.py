@@ -1,9 +1,8 @@
-"""Suites of `kind: truth`, and the benchmark that one of them made."""
+"""These tests run suites of `kind: truth`, and check the shipped benchmark that one of them made."""
 
 import errno
 import json
 import os
-import re
 from pathlib import Path
 
 import cells
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from blank_figures import save_blank_figures
 from scipy.stats import kendalltau
 from small_images import write_npz
 
@@ -30,19 +30,29 @@ from harness.spaces.nb201.cell import CANDIDATES, to_text
 from harness.training.jobs import Trained
 
 
+@pytest.fixture(autouse=True)
+def _blank_figures(monkeypatch):
+    save_blank_figures(monkeypatch)
+
+
 def write_truth(**keys):
+    """Write a truth suite on a tiny image set, with `keys` changed, and return its file name."""
     suite = {"kind": "truth", "datasets": [write_npz()], "architectures": 3, "retrain_epochs": 2}
     Path("own.yaml").write_text(yaml.safe_dump(suite | keys))
     return "own.yaml"
 
 
-def plant(monkeypatch, accuracy_of):
-    """Stand in for the training. `accuracy_of(position in the sample, job)` is None if it diverges."""
+def fake_training(monkeypatch, accuracy_of):
+    """Replace training by `accuracy_of(position, job)`, which returns None for a training that fails.
+
+    `position` is the architecture's index in the default sample, or -1 if it is not in that sample.
+    """
     sample = draw_distinct(SPACES["nb201"], 40)
 
     def work(task, context):
         position = sample.index(task.architecture) if task.architecture in sample else -1
-        if (accuracy := accuracy_of(position, task.job)) is None:
+        accuracy = accuracy_of(position, task.job)
+        if accuracy is None:
             return Result(Status.ERROR, reason="planted")
         trained = Trained(parameters=1, best_epoch=1, val_accuracy=0.5, val_auc=0.5, seconds=2)
         return Result(
@@ -50,7 +60,6 @@ def plant(monkeypatch, accuracy_of):
         )
 
     monkeypatch.setattr(AccuracyTask, "work", work)
-    monkeypatch.setattr(TruthTable, "figures", lambda *_: [])  # They take most of such a test's time.
 
 
 def noisy(position, job, noise=1.0):
@@ -65,7 +74,8 @@ def saved_table():
 
 def test_a_table_is_trained_once_and_read_back_as_a_truth(command, monkeypatch):
     tables = harness.run(write_truth(longer=1))
-    truth, runs = tables["truth"], tables["truth_runs"]
+    truth = tables["truth"]
+    runs = tables["truth_runs"]
     header = "suite,dataset,arch,params,seconds,val_accuracy,accuracy,accuracy_2,majority\n"
     assert Path("reports/latest/tables/truth.csv").read_text(encoding="utf-8").startswith(header)
     assert list(zip(runs.seed, runs.epochs, strict=True)) == [(1, 2), (2, 2), (1, 10), *[(1, 2), (2, 2)] * 2]
@@ -75,7 +85,9 @@ def test_a_table_is_trained_once_and_read_back_as_a_truth(command, monkeypatch):
 
     monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored training was done again"))
     code, printed, errors = command("run", "own.yaml", "--out", "again")
-    assert (code, "rank" in errors, "recipe fast, skeleton compact" in printed) == (0, True, True)
+    assert code == 0
+    assert "rank" in errors
+    assert "recipe fast, skeleton compact" in printed
     assert command("report", "again")[:2] == (0, printed)
     assert command("compare", "reports/latest", "again", "--strict")[0] == 0
 
@@ -86,20 +98,24 @@ def test_its_reliability_is_kendalls_tau_on_the_networks_that_trained(command, m
         has_failed = position >= 22 or (position, job.seed) == (0, 2)
         return None if has_failed else noisy(position, job, noise)
 
-    plant(monkeypatch, accuracy_of)
+    fake_training(monkeypatch, accuracy_of)
     code, printed, errors = command("run", write_truth(architectures=40, longer=30), "--strict")
     truth, runs = (pd.read_csv(f"reports/latest/tables/{name}.csv") for name in ("truth", "truth_runs"))
-    trained, text = truth.dropna(), " ".join(printed.split())
+    trained = truth.dropna()
+    text = " ".join(printed.split())
     between_seeds = kendalltau(trained.accuracy, trained.accuracy_2)[0]
     assert f"Between seeds 21 {between_seeds:.3f} [" in text
     longer = kendalltau(runs.accuracy[runs.epochs == 10][1:22], trained.accuracy_2)[0]
     assert f"5 times as long 21 {longer:.3f} [" in text
     assert ("disagree too much" in text) == ("disagree too much" in " ".join(errors.split())) == warned
-    assert (code, "Trainings that failed: 45. Reason: planted." in text) == (1, True)
-    assert ("majority baseline 0.500" in text, {*truth.majority, *runs.majority}) == (True, {0.5})
+    assert code == 1
+    assert "45 of the trainings failed" in text
+    assert "planted" in text
+    assert "majority baseline 0.500" in text
+    assert {*truth.majority, *runs.majority} == {0.5}
 
-    flattered = {"architectures": 40, "accuracy": {"value": 0.9, "low": 0.8, "high": 1}}
-    from_earlier_release = TruthTable(**saved_table().model_dump() | {"reliability": flattered})
+    counting_failures = {"architectures": 40, "accuracy": {"value": 0.9, "low": 0.8, "high": 1}}
+    from_earlier_release = TruthTable(**saved_table().model_dump() | {"reliability": counting_failures})
     assert from_earlier_release.reliability.accuracy.value == pytest.approx(between_seeds)
 
     row = harness.evaluate(truth[["arch", "accuracy"]], "reports/latest/tables/truth.csv").iloc[0]
@@ -107,11 +123,13 @@ def test_its_reliability_is_kendalls_tau_on_the_networks_that_trained(command, m
 
 
 def test_cells_with_no_path_do_not_count_as_agreement(monkeypatch):
-    plant(monkeypatch, lambda position, job: 0.5 if position < 0 else noisy(position, job))
+    fake_training(monkeypatch, lambda position, job: 0.5 if position < 0 else noisy(position, job))
     cut_off = [to_text([name, "none", "none", "none", "none", "none"]) for name in CANDIDATES]
     truth = harness.run(write_truth(architectures=draw_distinct(SPACES["nb201"], 12) + cut_off))["truth"]
-    reliability, expected = saved_table().reliability, kendalltau(truth.accuracy[:12], truth.accuracy_2[:12])
-    assert (reliability.architectures, reliability.accuracy.value) == (12, pytest.approx(expected.statistic))
+    reliability = saved_table().reliability
+    expected = kendalltau(truth.accuracy[:12], truth.accuracy_2[:12])
+    assert reliability.architectures == 12
+    assert reliability.accuracy.value == pytest.approx(expected.statistic)
 
 
 @pytest.mark.parametrize(
@@ -124,16 +142,16 @@ def test_cells_with_no_path_do_not_count_as_agreement(monkeypatch):
     ],
 )
 def test_a_table_that_agrees_only_on_what_did_not_learn_should_rank_nothing(monkeypatch, accuracy_of, words):
-    plant(monkeypatch, accuracy_of)
+    fake_training(monkeypatch, accuracy_of)
     harness.run(write_truth(architectures=40))
     finding = saved_table().section().finding
     assert words in finding
-    assert re.search("rank (nothing|anything)", finding)
+    assert "rank anything" in finding
 
 
 @pytest.mark.parametrize("architectures", [1, [cells.MIXED]])
 def test_one_architecture_makes_a_table_with_no_reliability(monkeypatch, architectures):
-    plant(monkeypatch, noisy)
+    fake_training(monkeypatch, noisy)
     assert len(harness.run(write_truth(architectures=architectures, longer=1))["truth"].dropna()) == 1
     assert saved_table().reliability.accuracy is None
 
@@ -149,17 +167,18 @@ def test_a_fault_of_the_machine_stops_the_run_and_is_not_stored(command, monkeyp
                 raise fault
         return noisy(position, job)
 
-    plant(monkeypatch, accuracy_of)
+    fake_training(monkeypatch, accuracy_of)
     code, _, errors = command("run", write_truth(), "--workers", 1)
-    assert (code, words in " ".join(errors.split())) == (2, True)
+    assert code == 2
+    assert words in " ".join(errors.split())
     assert not Path("reports/latest/results.json").exists()
     assert set(pd.read_parquet(".nas-harness/store").status) == {"ok"}
-    plant(monkeypatch, noisy)
+    fake_training(monkeypatch, noisy)
     assert harness.run("own.yaml", out=None)["truth"].accuracy_2.notna().all()
 
 
 def test_a_table_of_two_image_sets_is_not_read_as_one(monkeypatch):
-    plant(monkeypatch, noisy)
+    fake_training(monkeypatch, noisy)
     truth = harness.run(write_truth(datasets=[write_npz("a.npz"), write_npz("b.npz", (9, 9, 3))]))["truth"]
     with pytest.raises(harness.HarnessError, match=r"several data sets: a\.npz, b\.npz"):
         harness.evaluate(truth[["arch", "params"]], truth)
@@ -177,10 +196,13 @@ def test_a_table_of_two_image_sets_is_not_read_as_one(monkeypatch):
 )
 def test_a_mistake_exits_2_before_any_work(command, keys, message):
     code, printed, errors = command("run", write_truth(**keys))
-    assert (code, printed, message in errors) == (2, "", True)
+    assert code == 2
+    assert printed == ""
+    assert message in errors
 
 
-def train_own_space(width, **options):
+def train_plugin_space(width, **options):
+    """Run a truth suite on a plug-in's space, whose hidden layer's size is the Python expression `width`."""
     Path("widths.py").write_text(
         "import harness\nfrom torch import nn\n"
         "@harness.space(image_size=4)\n"
@@ -194,17 +216,18 @@ def train_own_space(width, **options):
 
 @pytest.mark.processes
 def test_a_users_space_trains_its_own_networks_on_a_real_worker():
-    assert set(train_own_space("len(arch)")["truth"].params) == {51 * 1 + 2, 51 * 8 + 2}
+    assert set(train_plugin_space("len(arch)")["truth"].params) == {51 * 1 + 2, 51 * 8 + 2}
 
 
 def test_a_users_space_trains_repeatably_with_dropout_and_again_once_edited():
-    first, again = (train_own_space(3, store=name)["truth_runs"] for name in ("one", "another"))
-    assert (first.loss.notna().all(), first.loss.tolist()) == (True, again.loss.tolist())
-    assert set(train_own_space(5, store="one")["truth"].params) == {51 * 5 + 2}
+    first, again = (train_plugin_space(3, store=name)["truth_runs"] for name in ("one", "another"))
+    assert first.loss.notna().all()
+    assert first.loss.tolist() == again.loss.tolist()
+    assert set(train_plugin_space(5, store="one")["truth"].params) == {51 * 5 + 2}
 
 
 def test_a_users_network_that_raises_is_a_failed_training_and_the_suite_goes_on():
-    runs = train_own_space("int(arch)")["truth_runs"]
+    runs = train_plugin_space("int(arch)")["truth_runs"]
     assert runs.accuracy.isna().tolist() == [False, False, True, True]
 
 
@@ -215,15 +238,14 @@ def test_a_full_disk_under_a_users_network_is_not_taken_for_its_failure(monkeypa
 
     monkeypatch.setattr(os, "fsync", fsync)
     with pytest.raises(harness.HarnessError, match=r"_checkpoints.*No space left"):
-        train_own_space(3)
+        train_plugin_space(3)
 
 
 def test_the_shipped_benchmark_is_the_shipped_suites_cpu_tier():
-    folder, (suite, _) = shipped("baselines") / "organamnist", load_suite("truth", "cpu")
-    truth, protocol = (
-        BENCHMARKS["nb201/organamnist"].truth(),
-        json.loads((folder / "protocol.json").read_bytes()),
-    )
+    folder = shipped("baselines") / "organamnist"
+    suite, _ = load_suite("truth", "cpu")
+    truth = BENCHMARKS["nb201/organamnist"].truth()
+    protocol = json.loads((folder / "protocol.json").read_bytes())
     assert list(truth.accuracies.index) == draw_distinct(SPACES["nb201"], suite.settings.architectures)
     assert kendalltau(truth.accuracies, truth.second)[0] == pytest.approx(
         protocol["reliability"]["accuracy"]["value"]
@@ -235,7 +257,7 @@ def test_the_shipped_benchmark_is_the_shipped_suites_cpu_tier():
 
 
 def test_lookup_ranks_by_another_benchmark_of_the_same_space(write_suite):
-    suite = write_suite(methods=["lookup:nb201/organamnist"])
+    suite = write_suite(methods=["lookup:nb201/organamnist"], timed_architectures=1)
     rows = harness.run(suite, out=None)["ranking"].set_index("method")
     assert rows.failed["lookup:nb201/organamnist"] > 5
     with pytest.raises(harness.HarnessError, match="has architectures of nb101"):

@@ -1,4 +1,4 @@
-"""A whole kind of experiment in one module: the mean of seeded dice."""
+"""This module is a whole kind of experiment, which measures the mean of seeded throws of dice."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,9 @@ class DiceSettings(Strict):
 
 
 @dataclass(frozen=True)
-class Throwing(Task):
+class ThrowTask(Task):
+    """A ThrowTask throws one die many times, and returns every throw."""
+
     sides: int
     throws: int
     timeout_seconds = None
@@ -29,9 +31,8 @@ class Throwing(Task):
         return [{"task": "throw", **vars(self)}]
 
     def run(self, device):
-        return [
-            Result(Status.OK, values=np.random.default_rng(0).integers(self.sides, size=self.throws) + 1.0)
-        ]
+        throws = np.random.default_rng(0).integers(self.sides, size=self.throws) + 1.0
+        return [Result(Status.OK, values=throws)]
 
 
 class DiceTable(Table):
@@ -59,16 +60,19 @@ class DiceTable(Table):
 
 
 class DiceSuite(Suite[DiceSettings]):
-    kind, settings_model, table_model = "dice", DiceSettings, DiceTable
+    kind = "dice"
+    settings_model = DiceSettings
+    table_model = DiceTable
 
     def subjects(self):
         return self.settings.dice
 
-    def prepare(self, subject):
-        task = Throwing(int(subject.removeprefix("d")), self.settings.throws)
+    def prepare(self, die):
+        """Return the experiment on one die, whose name gives its number of sides, as in "d6"."""
+        task = ThrowTask(int(die.removeprefix("d")), self.settings.throws)
 
         def run(executor):
             ((result,),) = executor.complete([task], "throws")
-            return DiceTable(suite=self.name, die=subject, throws=task.throws, mean=mean_over(result.values))
+            return DiceTable(suite=self.name, die=die, throws=task.throws, mean=mean_over(result.values))
 
         return Experiment(run)

@@ -1,4 +1,4 @@
-"""The figures' files."""
+"""These tests check the files of figures, and how figures show long or non-Latin names."""
 
 import warnings
 from itertools import combinations
@@ -16,7 +16,8 @@ from harness.stats.interval import Interval
 TITLE = """L 0.123 </text> 'a' & "b" #1 100% $τ$"""
 
 
-def texts(picture):
+def svg_texts(picture):
+    """Return every piece of text in a picture's SVG file."""
     return [element.text for element in ElementTree.fromstring(picture.files["svg"]).findall(".//{*}text")]
 
 
@@ -27,10 +28,10 @@ def small_picture():
         return Picture.of(figure, "small", "")
 
 
-def test_a_figure_is_repeatable_and_its_address_holds_it_and_cannot_end_an_attribute():
+def test_a_figure_is_repeatable_and_its_data_url_holds_it_and_cannot_end_an_attribute():
     picture = small_picture()
     assert picture.files == small_picture().files
-    assert TITLE in texts(picture)
+    assert TITLE in svg_texts(picture)
     assert unquote_to_bytes(picture.data_url.removeprefix("data:image/svg+xml,")) == picture.files["svg"]
     assert not set(picture.data_url) & set("'&#\n")
 
@@ -41,23 +42,26 @@ def test_names_in_any_script_give_no_warning_and_stay_text(caplog):
     table = ranking(rows, benchmark="精度.csv", accuracies={"a": 1, "b": 2, "c": 3})
     with style(), warnings.catch_warnings(action="error"):
         pictures = table.figures("own")
-    assert (len(pictures), caplog.text) == (3, "")
+    assert len(pictures) == 3
+    assert caplog.text == ""
     for picture in pictures:
-        assert {*names[:4], "bell "} <= set(texts(picture))
+        assert {*names[:4], "bell "} <= set(svg_texts(picture))
 
 
 @pytest.mark.parametrize("name", ["x" * 99 + "[a=1]", "名" * 99 + "[a=1]"])
 def test_a_long_name_keeps_both_its_ends(name):
     label = short_label(name, 24)
-    assert (label[0], label[-5:], 18 <= text_width(label) <= 24) == (name[0], "[a=1]", True)
+    assert label[0] == name[0]
+    assert label[-5:] == "[a=1]"
+    assert 18 <= text_width(label) <= 24
 
 
 @pytest.mark.parametrize(("methods", "numbers"), [(4, 6), (25, 0)])
 def test_a_large_heat_map_has_every_colour_and_no_numbers(methods, numbers):
     rows = [row(f"method {number}", 0.5) for number in range(methods)]
-    gap = Interval(value=0, low=0, high=0)
+    no_difference = Interval(value=0, low=0, high=0)
     pairs = [
-        Pair(rows=(first, second), difference=gap, p=1, p_holm=1, agreement=first / 100)
+        Pair(rows=(first, second), difference=no_difference, p=1, p_holm=1, agreement=first / 100)
         for first, second in combinations(range(methods), 2)
     ]
     axes = scatters.agreement_map(ranking(rows, pairs=pairs), rows).axes[0]

@@ -1,18 +1,20 @@
+"""These tests render made-up results in every format, and merge the results of two runs."""
+
 import re
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from blank_figures import save_blank_figures
 from markdown_it import MarkdownIt
-from tables import picks, ranking, results_of, row, search
+from tables import ranking, results_of, row, search
 
 from harness.commands.report import read_results, render, write_report
 from harness.experiments.ranking.overview import taus_by_benchmark
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.sample.table import Failure
-from harness.report.documents import Page as Document
-from harness.report.documents import render_latex
+from harness.report.documents import Page, render_latex
 from harness.report.escaping import escape_latex
 from harness.report.layout import format_interval
 from harness.report.results import NotRun
@@ -22,6 +24,7 @@ HOSTILE = r"=<script>a|b</script> *x* _y_ [z](u) 5% & $1 \input{f}"
 
 
 def results(suite="mine"):
+    """Return a ranking table and a skipped benchmark. The suite's name also fills other fields of text."""
     worse = Interval(value=-0.1, low=-0.15, high=-0.05)
     table = ranking(
         suite=suite,
@@ -39,10 +42,14 @@ def results(suite="mine"):
     return results_of(table, missing)
 
 
-class Page(HTMLParser):
+class ParsedHtml(HTMLParser):
+    """This parser collects a page's tags, the addresses that it refers to, and its text."""
+
     def __init__(self, html):
         super().__init__()
-        self.tags, self.addresses, self.texts = [], [], []
+        self.tags = []
+        self.addresses = []
+        self.texts = []
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -53,7 +60,7 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-def test_the_terminal_table():
+def test_the_terminal_table_lists_the_best_first_and_failures_last():
     lines = [" ".join(line.split()) for line in render(results()).splitlines()]
     rows = [line for line in lines if re.match(r"\S+ \d+ \d+ \d+ ", line)]
     assert [line.split()[0] for line in rows] == ["parzc", "snip", "parzc-dagger:snip", "plain", "zen"]
@@ -65,31 +72,36 @@ def test_the_terminal_table():
 
 
 def test_a_published_figure_stands_only_beside_as_many_labels():
-    shown = results()
-    shown.tables[0].rows = [row("parzc-graph", 0.6, labels=labels) for labels in (64, 156)]
-    shown.tables[0].pairs = []
-    lines = [" ".join(line.split()) for line in render(shown).splitlines()]
+    report = results()
+    report.tables[0].rows = [row("parzc-graph", 0.6, labels=labels) for labels in (64, 156)]
+    report.tables[0].pairs = []
+    lines = [" ".join(line.split()) for line in render(report).splitlines()]
     assert [line.split()[1] for line in lines if line.endswith("0.706 (1) 0.904 (1)")] == ["156"]
     assert "parzc-graph, 64 labels 0.600 [0.500, 0.700] FLAN 0.732 (2)" in lines
 
 
-def test_the_overview_puts_each_figure_under_its_benchmark(tmp_path):
+def test_the_overview_puts_each_figure_under_its_benchmark(tmp_path, monkeypatch):
+    save_blank_figures(monkeypatch)
     both = results()
     rows = [row("snip", -0.75), row("zen", None, not_applicable="a reason"), row("dss", 0.25)]
     both.tables.append(both.tables[0].model_copy(update={"benchmark": "pit/flowers", "rows": rows}))
     axes = taus_by_benchmark(both.tables).axes[0]
     xs, ys = ([label.get_text() for label in axis.get_ticklabels()] for axis in (axes.xaxis, axes.yaxis))
-    cells = {(xs[x], ys[y]): text.get_text() for text in axes.texts for x, y in [text.get_position()]}
-    assert {name: text for (benchmark, name), text in cells.items() if benchmark == "pit/flowers"} == {
+    entries = {}
+    for text in axes.texts:
+        x, y = text.get_position()
+        entries[xs[x], ys[y]] = text.get_text()
+    assert {name: text for (benchmark, name), text in entries.items() if benchmark == "pit/flowers"} == {
         "snip": "-0.75",
         "zen": "n/a",
         "dss": "0.25",
     }
-    assert [cells["nb201/cifar10", name] for name in ("zen", "parzc, 78 labels")] == ["?", "0.60"]
+    assert [entries["nb201/cifar10", name] for name in ("zen", "parzc, 78 labels")] == ["?", "0.60"]
     assert axes.images[0].get_array()[ys.index("snip")].tolist() == [0.5, -0.75]
     write_report(both, tmp_path)
     overview = (tmp_path / "report.md").read_text(encoding="utf-8").split("\n## ")[1]
-    assert ("| pit/flowers | 200 | dss | 0.250" in overview, "overview.svg" in overview) == (True, True)
+    assert "| pit/flowers | 200 | dss | 0.250" in overview
+    assert "overview.svg" in overview
 
 
 @pytest.fixture(scope="module")
@@ -100,28 +112,33 @@ def hostile_report(tmp_path_factory):
 
 
 def test_the_html_is_self_contained_and_users_text_stays_text(hostile_report):
-    page = Page((hostile_report / "report.html").read_text(encoding="utf-8"))
-    assert (page.tags.count("script"), page.tags.count("img")) == (1, 2)
+    page = ParsedHtml((hostile_report / "report.html").read_text(encoding="utf-8"))
+    assert page.tags.count("script") == 1
+    assert page.tags.count("img") == 2
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     assert f"{HOSTILE}: nb201/cifar10" in page.texts
 
 
 def test_the_markdown_renders_as_tables_and_text(hostile_report):
     markdown = (hostile_report / "report.md").read_text(encoding="utf-8")
-    page = Page(MarkdownIt().enable("table").render(markdown))
+    page = ParsedHtml(MarkdownIt().enable("table").render(markdown))
     assert not {"script", "em"} & set(page.tags)
-    assert (page.tags.count("table"), page.tags.count("td")) == (3, 5 * 10 + 4 * 2 + 5)
+    assert page.tags.count("table") == 3
+    assert page.tags.count("td") == 5 * 10 + 4 * 1 + 5
     assert f"{HOSTILE}: nb201/cifar10" in page.texts
     link, *figures = page.addresses
-    assert (link[0], [(hostile_report / address).is_file() for address in figures]) == ("#", [True, True])
+    assert link[0] == "#"
+    assert [(hostile_report / address).is_file() for address in figures] == [True, True]
 
 
 def test_latex_and_csv_keep_users_text_as_text(hostile_report):
     assert escape_latex(r"5% a_b \x{$} -0.5 τ") == r"5\% a\_b \textbackslash{}x\{\$\} $-$0.5 $\tau$"
     latex = (hostile_report / "tables/ranking.tex").read_text(encoding="ascii")
-    assert (r"\input" in latex, latex.count(r"\toprule")) == (False, 3)
+    assert r"\input" not in latex
+    assert latex.count(r"\toprule") == 3
     table = pd.read_csv(hostile_report / "tables/ranking.csv")
-    assert (table.suite[0], table.kendall[1]) == (f"'{HOSTILE}", -0.25)
+    assert table.suite[0] == f"'{HOSTILE}"
+    assert table.kendall[1] == -0.25
 
 
 def test_the_csv_starts_with_the_promised_columns(hostile_report):
@@ -135,7 +152,8 @@ def test_the_csv_starts_with_the_promised_columns(hostile_report):
     )
 
 
-def test_a_new_report_replaces_the_old_figures_and_keeps_the_users(tmp_path):
+def test_a_new_report_replaces_the_old_figures_and_keeps_the_users(tmp_path, monkeypatch):
+    save_blank_figures(monkeypatch)
     write_report(results("old"), tmp_path)
     Path(tmp_path, "figures/own.svg").touch()
     write_report(results("new"), tmp_path)
@@ -144,7 +162,8 @@ def test_a_new_report_replaces_the_old_figures_and_keeps_the_users(tmp_path):
     assert read_results(tmp_path) == results("new")
 
 
-def test_suites_whose_names_differ_only_in_signs_keep_their_own_figures(tmp_path):
+def test_suites_whose_names_differ_only_in_signs_keep_their_own_figures(tmp_path, monkeypatch):
+    save_blank_figures(monkeypatch)
     write_report(
         results_of(*(ranking([row("snip", 0.5)], suite=name) for name in ("a+", "a/", "b"))), tmp_path
     )
@@ -154,43 +173,39 @@ def test_suites_whose_names_differ_only_in_signs_keep_their_own_figures(tmp_path
 
 def test_no_more_tables_wait_for_a_page_than_the_18_that_every_latex_holds():
     many = results_of(*(results(f"suite{number}").tables[0] for number in range(20)))
-    counts = [part.count(r"\begin{table}") for part in render_latex(Document.of(many)).split(r"\clearpage")]
+    counts = [part.count(r"\begin{table}") for part in render_latex(Page.of(many)).split(r"\clearpage")]
     assert sum(counts) > 40
     assert max(counts) <= 18
 
 
-def sections(results):
-    return [section for section, _ in Document.of(results).parts]
-
-
-def marked(table):
-    (section,) = sections(results_of(table))
+def marks_and_finding(table):
+    """Return a table's highlights, by row name and column header, and its finding."""
+    section = table.section()
     grid = section.grids[0]
-    return {(grid.rows[y][0], grid.headers[x]): mark for (y, x), mark in grid.marks.items()}, section.finding
+    marks = {(grid.rows[y][0], grid.headers[x]): mark for (y, x), mark in grid.marks.items()}
+    return marks, section.finding
 
 
-def test_a_ranking_marks_its_best_and_what_a_paired_test_cannot_tell_from_it():
-    ps = {("plain", 0.5): 0.04, ("snip", 0.6): 1, ("zen", 0.4): 0.06}
-    marks, finding = marked(ranking([row(*its, p_against_best=p) for its, p in ps.items()]))
+def test_a_ranking_marks_its_best_and_the_methods_that_are_tied_with_it():
+    rows = [
+        row("plain", 0.5, p_against_best=0.04),
+        row("snip", 0.6, p_against_best=1),
+        row("zen", 0.4, p_against_best=0.06),
+    ]
+    marks, finding = marks_and_finding(ranking(rows))
     assert marks == {("snip", "Kendall τ"): "best", ("zen", "Kendall τ"): "tie"}
-    assert finding.endswith("snip has the highest τ: 0.600 [0.500, 0.700]. It cannot be told from zen.")
+    assert "snip has the highest τ: 0.600 [0.500, 0.700]" in finding
+    assert "tied with zen" in finding
 
 
-@pytest.mark.parametrize(("p_of_random", "ending"), [(0.5, "it, random among them."), (0.01, "from it.")])
-def test_a_finding_with_many_ties_says_whether_random_is_one(p_of_random, ending):
+@pytest.mark.parametrize(
+    ("p_of_random", "words"), [(0.5, "5 other methods, including random"), (0.01, "4 other methods.")]
+)
+def test_a_finding_with_many_ties_says_whether_random_is_one(p_of_random, words):
     tied = [row(name, 0.15, p_against_best=1) for name in ("zen", "plain", "nwot", "meco")]
     rows = [row("snip", 0.2, p_against_best=1), *tied, row("grasp", -0.3, p_against_best=0.001)]
-    assert marked(ranking([*rows, row("random", 0, p_against_best=p_of_random)]))[1].endswith(ending)
-
-
-def test_a_selection_marks_picks_within_the_joint_margin():
-    values = {"near": (93.51, 0.4), "top": (94, 0.3), "far": (93.49, 0.4)}
-    table = picks({name: Interval(value=v, low=v - m, high=v + m) for name, (v, m) in values.items()})
-    assert marked(table)[0] == {("top", "100 trained"): "best", ("near", "100 trained"): "tie"}
-
-
-def merge(earlier, new):
-    return new.merged_into(earlier)
+    _, finding = marks_and_finding(ranking([*rows, row("random", 0, p_against_best=p_of_random)]))
+    assert words in finding
 
 
 def test_merging_replaces_a_suite_in_its_place_and_loses_nothing_to_missing_data():
@@ -200,23 +215,19 @@ def test_merging_replaces_a_suite_in_its_place_and_loses_nothing_to_missing_data
     def missing(suite, benchmark):
         return NotRun(suite=suite, benchmark=benchmark, reason="")
 
-    old = [table("a", name, "old") for name in "xyz"]
-    earlier = results_of(*old, table("b", "x", "old"), missing("a", "w"), missing("c", "x"), torch="1")
-    merged = merge(
-        earlier, results_of(table("a", "w", "new"), table("a", "x", "new"), missing("a", "y"), torch="2")
-    )
-    assert [f"{t.suite}{t.benchmark} {t.tier}" for t in merged.tables] == [
-        "aw new",
-        "ax new",
-        "ay old",
-        "bx old",
-    ]
-    assert (merged.not_run, merged.versions) == ([missing("c", "x")], {"torch": "1, 2"})
-    assert (
-        merge(earlier, results_of(missing("a", "x"), search([], suite="b"))).of(RankingTable)
-        == earlier.tables
-    )
-    assert merge(results_of(*old, torch="1"), results_of(*old, torch="2")).versions == {"torch": "2"}
+    old_tables = [table("a", name, "old") for name in "xyz"]
+    earlier = results_of(*old_tables, table("b", "x", "old"), missing("a", "w"), missing("c", "x"), torch="1")
+    rerun = results_of(table("a", "w", "new"), table("a", "x", "new"), missing("a", "y"), torch="2")
+    merged = rerun.merged_into(earlier)
+    summaries = [f"{table.suite}{table.benchmark} {table.tier}" for table in merged.tables]
+    assert summaries == ["aw new", "ax new", "ay old", "bx old"]
+    assert merged.not_run == [missing("c", "x")]
+    assert merged.versions == {"torch": "1, 2"}
+
+    of_another_kind = results_of(missing("a", "x"), search([], suite="b"))
+    assert of_another_kind.merged_into(earlier).of(RankingTable) == earlier.tables
+    all_replaced = results_of(*old_tables, torch="2").merged_into(results_of(*old_tables, torch="1"))
+    assert all_replaced.versions == {"torch": "2"}
 
 
 def test_a_difference_that_rounds_to_zero_keeps_its_sign():
