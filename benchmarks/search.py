@@ -20,17 +20,17 @@ class Step(Timed):
         torch.manual_seed(0)
         # With rounds of one step, every step of a zeroth-order method moves α too.
         options = {"round_steps": 1} if method.startswith("zo-") else {}
-        recipe = OPTIMIZERS[method](**options).recipe(epochs=1)
+        plan = OPTIMIZERS[method](**options).plan(epochs=1)
         supernet = Supernet(channels=1, classes=2)
         alpha = 0.001 * torch.randn(6, 5)
         images = torch.rand(8, 1, 28, 28)
         targets = torch.arange(8) % 2
 
         def loss(weights, alpha):
-            logits = supernet(images, weights, recipe.mixing(alpha, 0, 1))
+            logits = supernet(images, weights, plan.mixing(alpha, 0, 1))
             return torch.nn.functional.cross_entropy(logits, targets)
 
-        self.rule = recipe.rule
+        self.rule = plan.rule
         self.problem = Problem(loss, loss, Sgd(0.025))
         self.state = State(Weights.at_rest(supernet.initial_weights()), alpha, torch.optim.Adam([alpha]))
         self.problem.descend(self.state.weights, alpha)
