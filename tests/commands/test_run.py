@@ -172,8 +172,8 @@ def test_a_wrong_data_file_stops_the_run_before_any_work(command, monkeypatch, t
 @pytest.mark.processes
 def test_score_equals_the_python_api_in_any_order(command):
     Path("cells.txt").write_text(f"# mine\r\n{cells.EMPTY}\r\n\r\n{cells.MIXED}\r\n", encoding="utf-8-sig")
-    options = ["--proxies", "snip,zen", "--batch-size", 4, "--seed", 5, "--format"]
-    code, printed, errors = command("score", "nb201", cells.MIXED, "--from", "cells.txt", *options, "csv")
+    options = ["--proxies", "snip,zen", "--batch-size", 4, "--seed", 5, "--format", "csv"]
+    code, printed, errors = command("score", "nb201", cells.MIXED, "--from", "cells.txt", *options)
     table = pd.read_csv(io.StringIO(printed))
     assert code == 0
     assert list(table.columns) == ["arch", "snip", "zen"]
@@ -181,7 +181,11 @@ def test_score_equals_the_python_api_in_any_order(command):
     direct = [score.value for score in score_directly(cells.MIXED, ["snip", "zen"], seed=5).values()]
     assert list(table.iloc[0, 1:]) == list(table.iloc[2, 1:]) == pytest.approx(direct, rel=1e-12)
     assert f"zen failed on {cells.EMPTY} (degenerate" in errors
-    printed = command("score", "nb201", cells.EMPTY, *options, "json")[1]
+
+
+def test_a_failed_score_is_null_in_json(command):
+    options = ["--proxies", "snip,zen", "--batch-size", 4, "--format", "json"]
+    printed = command("score", "nb201", cells.EMPTY, *options)[1]
     assert json.loads(printed) == [{"arch": cells.EMPTY, "snip": 0, "zen": None}]
 
 

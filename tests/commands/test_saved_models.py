@@ -24,7 +24,7 @@ from harness.commands.search import model_report
 from harness.commands.search.folder import replace_files, search_output
 from harness.data.images.datasets import load_dataset
 from harness.data.images.splits import Dataset, DatasetDefaults, Split
-from harness.spaces.base import Limits
+from harness.spaces.base import Limits, Sizes
 from harness.spaces.nb201.cell import to_text
 from harness.stats.diagnosis import diagnose
 from harness.training.batches import Feed
@@ -58,7 +58,8 @@ def count_with_torch(model):
     """Count a model's parameters and multiply-adds. torch's own counter counts a multiply-add as two."""
     with FlopCounterMode(display=False) as counter:
         model.eval()(torch.zeros(1, *model.shape).movedim(-1, 1))
-    return sum(weight.numel() for weight in model.parameters()), counter.get_total_flops() / 2
+    params = sum(weight.numel() for weight in model.parameters())
+    return Sizes(params, counter.get_total_flops() / 2)
 
 
 def test_the_saved_model_keeps_to_the_limit_and_knows_its_classes(trained):
@@ -77,7 +78,7 @@ def test_the_saved_model_keeps_to_the_limit_and_knows_its_classes(trained):
         ("compact", 120_000, None, True),
         ("compact", None, 1e5, False),
         ("compact", 5000, None, False),
-        ("paper", 3e5, 4e6, True),
+        pytest.param("paper", 3e5, 4e6, True, marks=pytest.mark.slow),
     ],
 )
 def test_shrinking_meets_the_limits_and_one_more_channel_would_not(skeleton, params, flops, keeps_cell):

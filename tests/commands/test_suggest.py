@@ -76,7 +76,9 @@ def test_suggestions_are_new_distinct_within_the_limits_and_good(accuracies, com
     assert (code, list(table), table.score.is_monotonic_decreasing) == (0, ["arch", "score"], True)
     assert len(set(map(space.function, table.arch)) - set(map(space.function, accuracies.index[:78]))) == 20
     assert (
-        max(sum(weight.numel() for weight in harness.build("nb201", arch).parameters()) for arch in table.arch)
+        max(
+            sum(weight.numel() for weight in harness.build("nb201", arch).parameters()) for arch in table.arch
+        )
         <= 5e5
     )
     assert BENCHMARKS[ANALOG].accuracies()[table.arch].median() > accuracies.quantile(0.8)
