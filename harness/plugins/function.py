@@ -71,7 +71,7 @@ class PluginFunction:
     @property
     def description(self) -> str:
         summary = (inspect.getdoc(self.function) or "").partition("\n")[0].rstrip(".")
-        return f"{summary or 'Your own'} ({Path(self.file).name})"
+        return f"{summary or 'A plug-in'} ({Path(self.file).name})"
 
     def has_parameter(self, name: str) -> bool:
         return name in self.signature.parameters

@@ -65,7 +65,8 @@ class Option:
 class WithOptions(Configurable):
     """A method of this class has a field for each option of a plug-in. See `option_class`."""
 
-    model_config = ConfigDict(protected_namespaces=())
+    # An error lists the fields' names as the valid keys, so those are accepted as well as the keywords.
+    model_config = ConfigDict(protected_namespaces=(), populate_by_name=True)
 
     field_of_keyword: ClassVar[dict[str, str]] = {}
     """The name of the field that holds each keyword argument."""
@@ -103,7 +104,7 @@ def option_class(
     fields: dict[str, Any] = {}
     for keyword, option in options.items():
         # A keyword such as `cost` or `copy` must not hide the attribute of that name.
-        field = _free_name(keyword, taken)
+        field = _free_name(keyword, {*taken, *options}) if keyword in taken else keyword
         taken.add(field)
         field_of_keyword[keyword] = field
         validated = Annotated[Any, AfterValidator(option.validate)]

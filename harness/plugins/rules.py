@@ -79,14 +79,13 @@ class _OneShotPlugin(Darts1):
     def rehearsals(self) -> list[Rehearsal]:
         """Return one rehearsal for each part. Each setting of the options is rehearsed under its own name."""
         display_name = self.parts["rule"].configured_by(self).display_name
-        rehearsal_classes = {
-            "rule": RuleRehearsal,
-            "mixing": MixingRehearsal,
-            "discretize": DiscretizeRehearsal,
-        }
-        return [
-            rehearsal_classes[name](display_name, part) for name, part in self._configured_parts().items()
-        ]
+        parts = self._configured_parts()
+        rehearsals: list[Rehearsal] = [RuleRehearsal(display_name, parts["rule"])]
+        if "mixing" in parts:
+            rehearsals.append(MixingRehearsal(display_name, parts["mixing"]))
+        if "discretize" in parts:
+            rehearsals.append(DiscretizeRehearsal(display_name, parts["discretize"]))
+        return rehearsals
 
     def _configured_parts(self) -> dict[str, PluginFunction]:
         """Return the user's functions, each set to pass those of this method's options that it declares."""

@@ -20,6 +20,7 @@ import harness
 from harness.commands.report import read_results
 from harness.plugins import loading
 from harness.proxies import PROXIES
+from harness.spaces import SPACES
 from harness.spaces.nb201.cell import parse
 
 COUNT = """
@@ -203,6 +204,14 @@ def test_a_users_space_and_its_helper_module_reach_a_worker_and_are_ranked_on_th
     scores = pd.DataFrame({"arch": [1, 2, 3], "mine": [3, 2, 1]})
     table = harness.evaluate(scores, "depths.csv", space="mlp", plugins=["mine.py"])
     assert list(table.kendall[:3]) == [-1, 1, 1]
+
+
+def test_a_users_space_cannot_draw_or_recognise_architectures():
+    with loading.plugged_in(write_plugin("@harness.space()\ndef mine(arch, classes): ...")):
+        space = SPACES["mine"]
+    assert not space.recognises("32-16")
+    with pytest.raises(harness.HarnessError, match="only builds networks"):
+        space.vary("32-16", np.random.default_rng(0))
 
 
 def test_the_search_command_runs_a_users_rule_with_its_options_and_its_discretisation():

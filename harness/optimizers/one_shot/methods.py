@@ -62,9 +62,6 @@ class OneShot(ImageOptimizer):
 
         return SearchPlan(self.rule(), softmax, self.alpha_rate, self.last_epoch(epochs))
 
-    def recipe(self, epochs: int) -> SearchPlan:
-        return self.plan(epochs)
-
     def find(self, job: SearchJob, context: Context) -> Found:
         from harness.optimizers.one_shot.search_loop import SupernetSearch
 
