@@ -88,18 +88,18 @@ def _finding(table: TruthResults) -> str:
     if table.reliability.architectures < 2 or not table.any_learned:
         return reliability_warning(table)
     sentences = [
-        f"The seeds agree with τ = {format_interval(table.reliability.accuracy)} in accuracy, and "
-        f"{format_interval(table.reliability.loss)} in loss."
+        f"Between seeds, Kendall's τ is {format_interval(table.reliability.accuracy)} for accuracy and "
+        f"{format_interval(table.reliability.loss)} for loss."
     ]
     if learned := table.reliability_above_baseline:
         sentences.append(
-            f"Among the {learned.architectures:,} that beat the majority baseline, they agree with "
-            f"τ = {format_interval(learned.accuracy)} in accuracy."
+            f"Among the {learned.architectures:,} that beat the majority baseline, "
+            f"it is {format_interval(learned.accuracy)} for accuracy."
         )
     if longer := table.longer_agreement:
         sentences.append(
-            f"A training {LONGER_FACTOR} times as long agrees with τ = {format_interval(longer.accuracy)} "
-            "in accuracy."
+            f"Against a training {LONGER_FACTOR} times as long, it is {format_interval(longer.accuracy)} "
+            "for accuracy."
         )
     if warning := reliability_warning(table):
         sentences.append(warning)
