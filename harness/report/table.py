@@ -34,7 +34,7 @@ class Watched(NamedTuple):
         row_protocol: The columns in which two rows must agree to be comparable.
         counts: The columns that must be exactly equal, because they do not depend on the machine.
         platform: The field that lists the machines on which the table was computed.
-        chaotic: True if a machine that rounds differently can give one seed a wholly different outcome.
+        chaotic: True if different rounding can give one seed a wholly different outcome.
         tag: A suffix for the table's name, which separates it from another kind's table on the same data.
     """
 
