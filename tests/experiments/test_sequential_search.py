@@ -9,7 +9,7 @@ import pytest
 from small_images import write_npz, write_search
 
 import harness
-from harness.optimizers.sequential import base
+from harness.optimizers.sequential import base, rehearsal
 from harness.spaces.nb201.cell import to_text
 
 QUICK = {"recipe": "fast", "skeleton": "compact", "retrain_epochs": 2, "random_cells": 0}
@@ -31,7 +31,8 @@ def listed(search):
 @pytest.fixture
 def listed(monkeypatch):
     """Write a plug-in that trains the cells of a file, first briefly and then in full."""
-    monkeypatch.setattr(base, "all_cells", lambda: cells.ALL[:50])
+    for module in (base, rehearsal):
+        monkeypatch.setattr(module, "all_cells", lambda: [cells.EMPTY, ALL_SKIP, cells.MIXED])
     Path("listed.py").write_text(LISTED)
     Path("cells.txt").write_text(f"{cells.EMPTY} {ALL_SKIP} {cells.MIXED}")
 

@@ -139,8 +139,9 @@ class Search:
                 "the search trained no architecture in full, so it has no result. Leave at least 1 of "
                 "`search.remaining` for a call of `search.train(arch)`."
             )
-        in_order = sorted(self.accuracies, key=self.architectures.get_loc)
-        return max(in_order, key=self.accuracies.__getitem__)
+        highest = max(self.accuracies.values())
+        equals = [arch for arch, accuracy in self.accuracies.items() if accuracy == highest]
+        return equals[self.architectures.get_indexer(equals).argmin()]
 
     def _canonical(self, arch: object) -> str:
         if isinstance(arch, str) and arch in self.architectures:
