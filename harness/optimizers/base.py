@@ -142,6 +142,7 @@ class Optimizer(Configurable):
     cost: ClassVar[float] = 0
     """This is the default answer of `relative_cost`."""
 
+    @abstractmethod
     def run(self, setup: SearchSetup) -> Found:
         """Search for an architecture. The same setup always gives the same one.
 
@@ -154,7 +155,6 @@ class Optimizer(Configurable):
         Raises:
             Diverged: The loss of a supernet stopped being finite.
         """
-        return self.find(setup.job, setup.context)  # type: ignore[attr-defined]
 
     def inputs(self) -> list[Proxy]:
         """Return the proxies that describe the candidates of a sequential optimizer."""

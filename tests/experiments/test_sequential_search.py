@@ -75,6 +75,17 @@ def test_a_stored_search_is_stale_once_its_plugin_behaves_differently(listed, mo
     assert len(listed()["search_trials"]) == 2
 
 
+def test_a_rehearsal_leaves_nothing_in_a_plugins_global_variables(listed):
+    Path("caching.py").write_text(
+        "import harness\nSEEN = {}\n@harness.optimizer\ndef caching(search):\n"
+        "    for arch in search.architectures:\n"
+        "        if arch not in SEEN:\n"
+        "            SEEN[arch] = search.train(arch)\n"
+    )
+    result = harness.search(write_npz(), "caching", plugins=["caching.py"], retrain_epochs=1)
+    assert len(json.loads((result.folder / "search.json").read_bytes())["found"]["trials"]) == 3
+
+
 def test_a_plugin_that_crashes_is_a_failed_run_with_its_line(listed):
     Path("cells.txt").write_text("no-cell")
     run = listed()["search_runs"].iloc[0]

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
 from harness.evaluators.table import Recorded, TableEvaluator
-from harness.execution.task import PluginCode
+from harness.execution.task import PluginCode, Result
 from harness.optimizers.base import Candidates, SearchSetup
 from harness.optimizers.sequential.base import SequentialOptimizer
 from harness.proxies import Score
@@ -29,6 +30,15 @@ class OptimizerRehearsal(Rehearsal):
     @property
     def code(self) -> PluginCode:
         return PluginCode(f"the searches by {self.optimizer.label}", str(self.optimizer.version))
+
+    def run(self, device: str) -> list[Result]:
+        # A plug-in lives on its method's class, which copies share. Loading the pickle again puts back its
+        # global variables, so that no made-up accuracy stays in them.
+        untouched = cloudpickle.dumps(self)
+        try:
+            return super().run(device)
+        finally:
+            cloudpickle.loads(untouched)
 
     def numbers(self) -> np.ndarray:
         space, cells = SPACES["nb201"], list(all_cells()[: self.cells])
