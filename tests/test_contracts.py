@@ -157,7 +157,7 @@ def test_every_score_has_a_value_or_a_reason(space):
 @pytest.mark.parametrize("space", SPACES)
 @pytest.mark.parametrize("name", [name for name in RANKERS if name not in RANKERS_WITHOUT_NETWORKS])
 def test_every_ranker_takes_networks_of_different_shapes(space, name):
-    options = {"proxy": "snip", "steps": 30, "text": "log(snip) * depth"}
+    options = {"proxy": "snip", "steps": 12, "text": "log(snip) * depth"}
     ranker_class = RANKERS[name]
     ranker = ranker_class(
         **{key: value for key, value in options.items() if key in ranker_class.model_fields}

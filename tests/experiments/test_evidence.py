@@ -60,6 +60,7 @@ def test_searches_that_only_name_the_commoner_class_have_no_winner(command, monk
         return Result(Status.OK, 0.5, np.tile([0.1, 0.9], len(task.test)), details=trained.model_dump_json())
 
     monkeypatch.setattr(TrainTask, "work", always_the_second_class)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # Rendering is slow.
     methods = ["first", "second"]
     for name in methods:
         monkeypatch.setitem(OPTIMIZERS, name, RandomCell.variant(name=name))
