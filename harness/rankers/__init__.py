@@ -1,4 +1,4 @@
-"""Rankers: proxy scores in, a ranking out. Importing this package does not import torch."""
+"""Rankers turn proxy scores and features into a ranking. Importing this package does not import torch."""
 
 from harness.core.registry import Registry
 from harness.rankers.base import Evidence, Features, Learned, Ranker, TrainingFree

@@ -1,4 +1,4 @@
-"""Formulas over a network's per-layer statistics. Their text is parsed and interpreted, never executed."""
+"""This module parses and interprets formulas over per-layer statistics. It never executes their text."""
 
 import ast
 import copy
@@ -23,8 +23,10 @@ STATISTICS = {
     "synflow": "the synaptic flow through it, which may pass 1e40",
     "synflow_bn": "the same with batch norm left on",
 }
+"""Each proxy whose node values a formula may read maps to its description in the prompts of `discover`."""
 VARIABLES = STATISTICS | {"depth": "its place, from 0 at the input to 1 at the output"}
 TINY = 1e-12
+"""This offset keeps the logarithm of zero finite."""
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "log": lambda x: np.log(np.abs(x) + TINY),
     "sqrt": lambda x: np.sqrt(np.abs(x)),
@@ -45,46 +47,71 @@ MAX_CONSTANTS = 10
 
 
 class Layers:
-    """Many networks' layers, end to end."""
+    """Layers holds the per-layer statistics of many networks, laid end to end in flat arrays.
+
+    Attributes:
+        counts: The number of layers of each network.
+        starts: The position of each network's first layer in the flat arrays.
+        values: The flat array of each statistic, and of "depth", by name.
+    """
 
     def __init__(self, statistics: Mapping[str, Sequence[np.ndarray | None]]) -> None:
-        """By name, each network's values. Those that are None become NaN."""
-        networks = zip(*statistics.values(), strict=True)
-        self.counts = np.array(
-            [max(1 if values is None else len(values) for values in its) for its in networks]
-        )
+        """Take, for each statistic by name, one array per network. None marks a failure, and becomes NaN."""
+        counts = []
+        for network_statistics in zip(*statistics.values(), strict=True):
+            counts.append(max(1 if values is None else len(values) for values in network_statistics))
+        self.counts = np.array(counts)
         self.starts = np.cumsum(self.counts) - self.counts
-        self.values = {"depth": np.concatenate([np.linspace(0, 1, count) for count in self.counts])}
-        for name, by_network in statistics.items():
-            pairs = zip(by_network, self.counts, strict=True)
-            self.values[name] = np.concatenate(
-                [np.full(count, np.nan) if its is None else its for its, count in pairs]
-            )
+        self.values = {"depth": np.concatenate([np.linspace(0, 1, count) for count in counts])}
+        for name, values_by_network in statistics.items():
+            filled = [
+                np.full(count, np.nan) if values is None else values
+                for values, count in zip(values_by_network, counts, strict=True)
+            ]
+            self.values[name] = np.concatenate(filled)
 
-    def reduce(self, name: str, values: np.ndarray) -> np.ndarray:
-        """Each network's result, repeated for each of its layers."""
-        results = REDUCTIONS[name].reduceat(values, self.starts)
-        return np.repeat(results / self.counts if name == "mean" else results, self.counts)
+    def reduce(self, reduction: str, values: np.ndarray) -> np.ndarray:
+        """Apply one of REDUCTIONS within each network, and repeat each result for that network's layers."""
+        results = REDUCTIONS[reduction].reduceat(values, self.starts)
+        if reduction == "mean":
+            results = results / self.counts
+        return np.repeat(results, self.counts)
 
 
 @dataclass(frozen=True)
 class Expression:
-    """One number a network."""
+    """An Expression is a parsed formula that gives one number for each network.
+
+    Example:
+        >>> expression = Expression.parse("2 * snip")
+        >>> expression.text
+        'sum(2.0 * snip)'
+        >>> expression(Layers({"snip": [np.array([1.0, 2.0]), np.array([5.0])]}))
+        array([ 6., 10.])
+    """
 
     tree: ast.expr
 
     @classmethod
     def parse(cls, text: str) -> "Expression":
-        """A value for each layer is summed, and c0 to c9 are constants that start at 1."""
+        """Parse a formula, or raise a HarnessError that says what is wrong with it.
+
+        A formula that gives a value for each layer is summed over the layers. The names c0 to c9 stand for
+        constants that start at 1, ^ stands for **, and a prefix such as "np." is ignored.
+        """
         if len(text) > MAX_CHARACTERS:
             raise HarnessError(f"a formula has at most {MAX_CHARACTERS} characters.")
-        plain = re.sub(r"\bc\d\b", "1.0", re.sub(r"\b(np|numpy|math|torch)\.", "", text)).replace("^", "**")
+        without_modules = re.sub(r"\b(np|numpy|math|torch)\.", "", text)
+        python_text = re.sub(r"\bc\d\b", "1.0", without_modules).replace("^", "**").strip()
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(plain.strip(), mode="eval").body
+                tree = ast.parse(python_text, mode="eval").body
         except (SyntaxError, ValueError, MemoryError):
             raise HarnessError(f"{text!r:.100} is not a formula, such as sum(log(snip / l2_norm)).") from None
-        expression = cls(ast.Call(ast.Name("sum"), [tree], []) if _is_by_layer(tree) else tree)
+        is_per_layer = _validate(tree)
+        if is_per_layer:
+            tree = ast.Call(ast.Name("sum"), [tree], [])
+        expression = cls(tree)
         if not expression.variables:
             raise HarnessError(f"the formula reads none of {', '.join(VARIABLES)}.")
         if len(expression.constants) > MAX_CONSTANTS:
@@ -93,40 +120,51 @@ class Expression:
 
     @property
     def text(self) -> str:
+        """Return the formula as text that `parse` reads back, with the current values of its constants."""
         tree = copy.deepcopy(self.tree)
         for node in ast.walk(tree):
-            match node:  # Python would write a fitted (-2) ** 2 without its brackets.
+            match node:
+                # ast.unparse would write a fitted (-2) ** 2 without its brackets, which changes its meaning.
                 case ast.BinOp(ast.Constant(float(base)), ast.Pow()) if base < 0:
                     node.left = ast.UnaryOp(ast.USub(), ast.Constant(-base))
         return ast.unparse(tree).replace(" + -", " - ").replace(" - -", " + ")
 
     @property
     def variables(self) -> list[str]:
+        """Return the VARIABLES that the formula reads, in their order there."""
         names = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
         return [name for name in VARIABLES if name in names]
 
     @property
     def statistics(self) -> list[str]:
-        """With at least one, which counts the layers."""
+        """Return the statistics to compute. A formula of depth alone needs params, to count the layers."""
         return [name for name in self.variables if name in STATISTICS] or ["params"]
 
     @property
     def constants(self) -> list[ast.Constant]:
-        """Those that may be fitted. An exponent stays, as a negative number has only whole powers."""
-        nodes = list(ast.walk(self.tree))
-        powers = [node for node in nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow)]
-        fixed = {node for power in powers for node in ast.walk(power.right)}
-        return [node for node in nodes if isinstance(node, ast.Constant) and node not in fixed]
+        """Return the constants that may be fitted, as parts of the tree that can be changed in place.
+
+        Exponents are left out, because a negative number has only whole powers.
+        """
+        in_exponents: set[ast.AST] = set()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+                in_exponents.update(ast.walk(node.right))
+        constants = [node for node in ast.walk(self.tree) if isinstance(node, ast.Constant)]
+        return [constant for constant in constants if constant not in in_exponents]
 
     def __call__(self, layers: Layers) -> np.ndarray:
-        """(networks,), with NaN where it is not finite."""
+        """Evaluate the formula for each network. A result that is not finite becomes NaN."""
         with np.errstate(all="ignore"):
             values = _evaluate(self.tree, layers)[layers.starts]
         return np.where(np.isfinite(values), values, np.nan)
 
 
-def _is_by_layer(node: ast.expr) -> bool:
-    """It refuses all that the language lacks."""
+def _validate(node: ast.expr) -> bool:
+    """Check a syntax tree, and return True if it gives a value for each layer and not one for the network.
+
+    It raises a HarnessError for anything that a formula may not contain, and turns integers into floats.
+    """
     match node:
         case ast.Constant(value) if type(value) in (int, float) and abs(value) < 1e300:  # type: ignore[arg-type]
             node.value = float(value)  # type: ignore[arg-type]
@@ -136,24 +174,28 @@ def _is_by_layer(node: ast.expr) -> bool:
         case ast.Name():
             return True
         case ast.UnaryOp(ast.USub(), operand):
-            return _is_by_layer(operand)
+            return _validate(operand)
         case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
-            return _is_by_layer(left) | _is_by_layer(right)
+            left_is_per_layer = _validate(left)
+            right_is_per_layer = _validate(right)
+            return left_is_per_layer or right_is_per_layer
         case ast.Call(ast.Name(name), [argument], []) if name in FUNCTIONS:
-            return _is_by_layer(argument)
+            return _validate(argument)
         case ast.Call(ast.Name(name), [argument], []) if name in REDUCTIONS:
-            if not _is_by_layer(argument):
+            argument_is_per_layer = _validate(argument)
+            if not argument_is_per_layer:
                 raise HarnessError(
-                    f"{name} needs a value for each layer, unlike {ast.unparse(argument):.100}."
+                    f"{name} needs a value for each layer, but {ast.unparse(argument):.100} is one number."
                 )
             return False
     raise HarnessError(
-        f"{ast.unparse(node):.100} cannot be in a formula. It has numbers, + - * / **, "
+        f"{ast.unparse(node):.100} cannot be in a formula. A formula may use numbers, + - * / **, "
         f"and these functions of one argument: {', '.join([*FUNCTIONS, *REDUCTIONS])}."
     )
 
 
 def _evaluate(node: ast.expr, layers: Layers) -> Any:
+    """Evaluate a validated syntax tree. The result is a flat array over all layers, or a constant."""
     match node:
         case ast.Name(name):
             return layers.values[name]

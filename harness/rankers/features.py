@@ -1,4 +1,4 @@
-"""An architecture as a row of numbers, from its graph and its proxies."""
+"""This module turns an architecture into a row of numbers, from its graph and its proxy scores."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,13 +9,15 @@ from harness.rankers.base import Evidence, Ranker
 from harness.spaces.base import Space, align
 
 PROXY_WEIGHT = 0.3
-"""Of each proxy's total in a distance, where all the graph's features together have 1."""
+"""Each proxy's total has this weight in a distance, where all the graph features together have weight 1."""
 FLOW_WEIGHT = 1.5
-"""Of each figure of the flow, where each of the graph's has 1."""
+"""Each flow feature has this weight in a distance, where each graph feature has weight 1."""
 Transform = Callable[[np.ndarray], np.ndarray]
 
 
 class FeatureReader(Ranker):
+    """A FeatureReader describes each architecture by features of its graph and of a few proxies."""
+
     first_options = {"proxies"}
 
     proxies: list[ProxyName] = ["meco", "grad_norm"]
@@ -27,69 +29,107 @@ class FeatureReader(Ranker):
         return self.proxies
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        """(n, features): the graph's and the sizes, each proxy's shares by depth, and then their totals.
+        """Return (n, features): the graph features, each proxy's shares by depth, and the proxies' totals.
 
-        All are standardised over the sample, which needs no label; those of proxies are ranked first. A
-        degenerate score takes the lowest rank, and a breakdown fails its architecture.
+        Every column is standardised over the sample, which needs no label. The proxies' columns are turned
+        into ranks first. A degenerate score takes the lowest rank, and an architecture on which a proxy
+        broke down gets a row of NaN.
         """
-        space, architectures = evidence.space, evidence.architectures
-        graph = standardise(graph_features(space, architectures))
-        scores = [evidence.scores[proxy.name] for proxy in self.inputs()]
-        shares = [ranked(_depth_shares(evidence, its)) for its in scores]
-        weight = PROXY_WEIGHT * max(1, graph.shape[1]) ** 0.5
-        totals = [weight * ranked(np.array([[score.value] for score in its])) for its in scores]
-        features = np.column_stack([np.zeros(len(graph)), graph, *shares, *totals])  # Never without a column.
-        for its in scores:
-            features[[score.status.breakdown for score in its]] = np.nan
+        graph = standardise(graph_features(evidence.space, evidence.architectures))
+        total_weight = PROXY_WEIGHT * max(1, graph.shape[1]) ** 0.5
+        depth_shares = []
+        totals = []
+        broke_down = np.zeros(len(graph), bool)
+        for proxy in self.inputs():
+            scores = evidence.scores[proxy.name]
+            depth_shares.append(standardised_ranks(_depth_shares(evidence, scores)))
+            values = np.array([[score.value] for score in scores])
+            totals.append(total_weight * standardised_ranks(values))
+            broke_down |= [score.status.breakdown for score in scores]
+        zeros = np.zeros(
+            len(graph)
+        )  # This leaves one column even if all the others are constant and dropped.
+        features = np.column_stack([zeros, graph, *depth_shares, *totals])
+        features[broke_down] = np.nan
         return features
 
 
 def graph_features(space: Space, architectures: Sequence[str]) -> np.ndarray:
-    """(n, features), with the logarithms of the sizes."""
-    sizes = np.log1p([space.sizes(arch, classes=10) for arch in architectures])
-    return np.column_stack([[space.features(arch) for arch in architectures], np.nan_to_num(sizes)])
+    """Return (n, features): the space's features of each graph, then the logarithms of params and flops."""
+    log_sizes = np.log1p([space.sizes(arch, classes=10) for arch in architectures])
+    return np.column_stack([[space.features(arch) for arch in architectures], np.nan_to_num(log_sizes)])
 
 
 def flow_features(space: Space, architectures: Sequence[str]) -> np.ndarray:
-    return np.array(list(map(space.flow, architectures)), float)
+    """Return the (n, features) flow, which describes how a signal propagates through each architecture."""
+    return np.array([space.flow(arch) for arch in architectures], float)
 
 
-def standardise(columns: np.ndarray) -> np.ndarray:
-    return standardiser(columns)(columns)
+def standardise(features: np.ndarray) -> np.ndarray:
+    """Scale each column to mean 0 and deviation 1, and drop the columns that are constant or duplicates."""
+    return standardiser(features)(features)
 
 
-def standardiser(columns: np.ndarray) -> Transform:
-    """By these rows' means and deviations, without the columns that are constant or repeat another."""
-    varies = np.ptp(columns, axis=0) > 1e-9
-    mean, std = columns[:, varies].mean(0), columns[:, varies].std(0)
-    scaled = (columns[:, varies] - mean) / std
-    distinct = {(column.round(6) + 0).tobytes(): position for position, column in enumerate(scaled.T)}
-    return lambda rows: ((rows[:, varies] - mean) / std)[:, sorted(distinct.values())]
+def standardiser(features: np.ndarray) -> Transform:
+    """Return a function that standardises any rows with the means and deviations of these (n, features).
+
+    The function drops each column that is constant here, and keeps only the last of columns that are equal
+    here once they are scaled.
+    """
+    varies = np.ptp(features, axis=0) > 1e-9
+    mean = features[:, varies].mean(axis=0)
+    std = features[:, varies].std(axis=0)
+    scaled = (features[:, varies] - mean) / std
+    position_by_content = {}
+    for position, column in enumerate(scaled.T):
+        content = (column.round(6) + 0).tobytes()  # Adding 0 turns −0.0 into 0.0, whose bytes differ.
+        position_by_content[content] = position
+    distinct_columns = sorted(position_by_content.values())
+
+    def transform(rows: np.ndarray) -> np.ndarray:
+        return ((rows[:, varies] - mean) / std)[:, distinct_columns]
+
+    return transform
 
 
-def ranked(columns: np.ndarray) -> np.ndarray:
+def standardised_ranks(features: np.ndarray) -> np.ndarray:
+    """Replace each column by its standardised ranks. NaN takes the lowest rank."""
     from scipy.stats import rankdata
 
-    return standardise(rankdata(np.nan_to_num(columns, nan=-np.inf), axis=0))
+    return standardise(rankdata(np.nan_to_num(features, nan=-np.inf), axis=0))
 
 
 def _depth_shares(evidence: Evidence, scores: Sequence[Score]) -> np.ndarray:
-    """(n, segments): how a proxy's total is spread over the depth segments, if it has node values."""
+    """Return the (n, segments) share of one proxy's node values that falls in each depth segment.
+
+    A proxy that has no node values gets no columns.
+    """
     if all(score.nodes is None for score in scores):
         return np.zeros((len(scores), 0))
-    (segments, _), places = align([evidence.space.layout(arch) for arch in evidence.architectures])
-    sums = np.zeros((len(scores), segments))
-    for row, score, (its_segments, _) in zip(sums, scores, places, strict=True):
+    layouts = [evidence.space.layout(arch) for arch in evidence.architectures]
+    (segment_count, _), node_positions = align(layouts)
+    shares = np.zeros((len(scores), segment_count))
+    for row, score, (node_segments, _) in zip(shares, scores, node_positions, strict=True):
         if score.nodes is not None and score.nodes.any():
-            np.add.at(row, its_segments, score.nodes / np.abs(score.nodes).sum())
-    return sums
+            np.add.at(row, node_segments, score.nodes / np.abs(score.nodes).sum())
+    return shares
 
 
 def code_table(genomes: Sequence[list[list[str]]]) -> np.ndarray:
-    """(n, positions): a code for each word, with each strand padded by −1 to its longest."""
-    starts = np.cumsum([0, *np.max([list(map(len, strands)) for strands in genomes], axis=0)])
-    table, codes = np.full((len(genomes), starts[-1]), -1, np.int32), dict[str, int]()
-    for row, strands in zip(table, genomes, strict=True):
-        for start, strand in zip(starts, strands, strict=False):
-            row[start : start + len(strand)] = [codes.setdefault(word, len(codes)) for word in strand]
+    """Encode genomes as an (n, positions) integer array, in which equal choices get equal codes.
+
+    A genome describes one architecture as a list of strands, each of which is a list of choices. Each
+    strand is padded with −1 to its greatest length, so that a column means the same in every row.
+
+    Example:
+        >>> code_table([[["conv"], ["pool"]], [["pool", "conv"], ["pool"]]]).tolist()
+        [[0, -1, 1], [1, 0, 1]]
+    """
+    strand_lengths = [[len(strand) for strand in genome] for genome in genomes]
+    strand_starts = np.cumsum([0, *np.max(strand_lengths, axis=0)])
+    table = np.full((len(genomes), strand_starts[-1]), -1, np.int32)
+    codes: dict[str, int] = {}
+    for row, genome in zip(table, genomes, strict=True):
+        for start, strand in zip(strand_starts, genome, strict=False):
+            row[start : start + len(strand)] = [codes.setdefault(choice, len(codes)) for choice in strand]
     return table

@@ -1,4 +1,4 @@
-"""A formula over stored node values, as a method of a suite."""
+"""This module lets a suite rank by a formula over the proxies' node values."""
 
 from typing import Annotated
 
@@ -10,19 +10,23 @@ from harness.rankers.base import Evidence, TrainingFree
 from harness.rankers.expressions import Expression, Layers
 
 
-def _checked(text: str) -> str:
+def _check_formula(text: str) -> str:
+    """Return the text unchanged, or raise a HarnessError if it is no valid formula."""
     Expression.parse(text)
     return text
 
 
 class Formula(TrainingFree):
+    """A Formula ranks by an expression over per-layer statistics, such as sum(log(snip))."""
+
     name = "formula"
     description = "A formula over per-layer statistics, as formula:sum(log(snip)). `discover` finds them"
     argument = "text"
     reads_nodes = True
 
-    text: Annotated[str, AfterValidator(_checked)]
+    text: Annotated[str, AfterValidator(_check_formula)]
     title: str = ""
+    """Tables show this short name in place of the text."""
 
     @property
     def label(self) -> str:
@@ -30,12 +34,18 @@ class Formula(TrainingFree):
 
     @property
     def caveat(self) -> str:  # type: ignore[override]
-        return f"{self.label} is {self.text}." * bool(self.title)
+        """Spell out the formula if the display name hides it."""
+        return f"{self.label} is {self.text}." if self.title else ""
 
     def inputs(self) -> list[Proxy]:
         return [PROXIES[name] for name in Expression.parse(self.text).statistics]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
-        nodes = {its.name: [score.nodes for score in evidence.scores[its.name]] for its in self.inputs()}
-        failed = [any(values is None for values in its) for its in zip(*nodes.values(), strict=True)]
-        return np.where(failed, np.nan, Expression.parse(self.text)(Layers(nodes)))
+        """Evaluate the formula on every architecture. One that lacks some statistic gets NaN."""
+        expression = Expression.parse(self.text)
+        node_values = {}
+        failed = np.zeros(len(evidence.architectures), bool)
+        for name in expression.statistics:
+            node_values[name] = [score.nodes for score in evidence.scores[name]]
+            failed |= [values is None for values in node_values[name]]
+        return np.where(failed, np.nan, expression(Layers(node_values)))

@@ -1,4 +1,4 @@
-"""scikit-learn's Gaussian process, set up for many features."""
+"""This module sets up scikit-learn's Gaussian process for many features and many queries."""
 
 import warnings
 from typing import Any
@@ -10,13 +10,17 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.metrics import euclidean_distances
 
 MAX_KERNEL_ENTRIES = 2**21
-"""The most entries of the queries × labels kernel matrix that are held at once."""
+"""At most this many entries of the queries × labels kernel matrix are held at once."""
 
 
 class QuickMatern(Matern):  # type: ignore[misc]
-    """For ν = 5/2: (1 + r + r²/3)·exp(−r), with r = √5·distance/length. It predicts by a matrix product."""
+    """QuickMatern is the Matérn kernel for ν = 5/2, with the distances to queries from a matrix product.
+
+    Its value is (1 + r + r²/3)·exp(−r), where r = √5·distance/length_scale.
+    """
 
     def __call__(self, X: np.ndarray, Y: np.ndarray | None = None, eval_gradient: bool = False) -> Any:
+        """Return the kernel matrix between X and Y. A fit passes no Y, and gets scikit-learn's version."""
         if Y is None:
             return super().__call__(X, Y, eval_gradient)
         r = euclidean_distances(X, Y) * (5**0.5 / self.length_scale)
@@ -24,15 +28,19 @@ class QuickMatern(Matern):  # type: ignore[misc]
 
 
 def fit_process(features: np.ndarray, targets: np.ndarray, kernel: Any = None) -> GaussianProcessRegressor:
-    """By the marginal likelihood, unless a fitted `kernel` is given.
+    """Fit a Gaussian process to (labels, features) and their targets.
 
-    The length scale starts at √features. From 1, its gradient would vanish (Xu et al., ICLR 2025).
+    A given `kernel` is used as it is. Otherwise the hyperparameters maximise the marginal likelihood. The
+    length scale then starts at √features, because from 1 its gradient would vanish (Xu et al., ICLR 2025).
     """
-    start = ConstantKernel() * QuickMatern(features.shape[1] ** 0.5, nu=2.5) + WhiteKernel(0.05, (1e-4, 1))
-    process = GaussianProcessRegressor(
-        kernel or start, optimizer=None if kernel else "fmin_l_bfgs_b", normalize_y=True
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # A bound may well be best.
+    if kernel:
+        process = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True)
+    else:
+        signal = ConstantKernel() * QuickMatern(length_scale=features.shape[1] ** 0.5, nu=2.5)
+        noise = WhiteKernel(noise_level=0.05, noise_level_bounds=(1e-4, 1))
+        process = GaussianProcessRegressor(signal + noise, optimizer="fmin_l_bfgs_b", normalize_y=True)
+    # scikit-learn warns when a hyperparameter ends at its bound, which may well be the best value.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return process.fit(features, targets)
 
 

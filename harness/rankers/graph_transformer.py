@@ -1,4 +1,7 @@
-"""ParZC's hybrid: a graph transformer after PINAT's (Lu et al., AAAI 2023), with the mixer in its tokens."""
+"""This module holds ParZC's hybrid network: a graph transformer that adds the mixer's output to its tokens.
+
+The transformer follows PINAT (Lu et al., AAAI 2023). A token stands for one operation of the architecture.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -15,71 +18,98 @@ MAX_OPERATIONS = 8
 
 
 class GraphLayer(nn.Module):
-    """Each token sums itself and those that feed it, beside a linear skip."""
+    """A GraphLayer passes messages along the graph's edges, beside a linear skip connection."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, in_features: int) -> None:
         super().__init__()
-        self.send = nn.Sequential(nn.Linear(inputs, WIDTH), nn.LeakyReLU(0.2))
+        self.send = nn.Sequential(nn.Linear(in_features, WIDTH), nn.LeakyReLU(0.2))
         self.receive = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.LeakyReLU(0.2))
-        self.skip = nn.Linear(inputs, WIDTH)
+        self.skip = nn.Linear(in_features, WIDTH)
 
-    def forward(self, h: Tensor, adjacency: Tensor) -> Tensor:
-        sent = self.send(h)
-        return self.receive(sent + adjacency.mT @ sent) + self.skip(h)
+    def forward(self, tokens: Tensor, adjacency: Tensor) -> Tensor:
+        """Update each token of (B, tokens, features) from its message and those of its predecessors."""
+        messages = self.send(tokens)
+        return self.receive(messages + adjacency.mT @ messages) + self.skip(tokens)
 
 
-class GraphLayers(nn.ModuleList):
-    def __init__(self, inputs: int) -> None:
-        super().__init__(map(GraphLayer, (inputs, WIDTH, WIDTH)))
+class GraphEncoder(nn.ModuleList):
+    """A GraphEncoder is three graph layers with an ELU between them."""
 
-    def forward(self, h: Tensor, adjacency: Tensor) -> Tensor:
+    def __init__(self, in_features: int) -> None:
+        super().__init__([GraphLayer(in_features), GraphLayer(WIDTH), GraphLayer(WIDTH)])
+
+    def forward(self, tokens: Tensor, adjacency: Tensor) -> Tensor:
         for depth, layer in enumerate(self):
-            h = layer(functional.elu(h) if depth else h, adjacency)
-        return h
+            if depth > 0:
+                tokens = functional.elu(tokens)
+            tokens = layer(tokens, adjacency)
+        return tokens
 
 
 class EncoderLayer(nn.Module):
-    """Self-attention beside graph layers, and then an MLP. Layer norm follows each."""
+    """An EncoderLayer is a post-norm transformer layer with a graph encoder beside its self-attention."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.qkv, self.graph = nn.Linear(WIDTH, 3 * WIDTH, bias=False), GraphLayers(WIDTH)
+        self.qkv = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
+        self.graph = GraphEncoder(WIDTH)
         self.projection = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.Dropout(DROPOUT))
         self.mlp = nn.Sequential(
             nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.Dropout(DROPOUT)
         )
-        self.first_norm, self.second_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
+        self.first_norm = nn.LayerNorm(WIDTH)
+        self.second_norm = nn.LayerNorm(WIDTH)
 
-    def forward(self, h: Tensor, adjacency: Tensor) -> Tensor:
-        heads = self.qkv(h).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
-        h = self.first_norm(h + self.projection(torch.cat([attended, self.graph(h, adjacency)], 2)))
-        return self.second_norm(h + self.mlp(h))
+    def forward(self, tokens: Tensor, adjacency: Tensor) -> Tensor:
+        """Map (B, tokens, WIDTH) to the same shape, given the (B, tokens, tokens) adjacency matrices."""
+        # Each of these three has shape (B, HEADS, tokens, WIDTH / HEADS).
+        query, key, value = self.qkv(tokens).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        both_branches = torch.cat([attended, self.graph(tokens, adjacency)], dim=2)
+        tokens = self.first_norm(tokens + self.projection(both_branches))
+        return self.second_norm(tokens + self.mlp(tokens))
 
 
-class Hybrid(Scorer):
-    """Features as `ParzcGraph.encode` lays them out. With no segments, it is the graph transformer alone."""
+class HybridNetwork(Scorer):
+    """A HybridNetwork scores the features of `ParzcGraph.encode`. With no depth segments it has no mixer."""
 
-    def __init__(self, tokens: int, segments: int, inputs: int, mixer: str, bayesian: bool) -> None:
+    def __init__(
+        self, token_count: int, segment_count: int, segment_features: int, mixer: str, bayesian: bool
+    ) -> None:
         super().__init__()
-        self.tokens = tokens
-        self.operation, self.laplacian = nn.Linear(MAX_OPERATIONS, WIDTH), nn.Linear(tokens, WIDTH)
-        self.graph = GraphLayers(MAX_OPERATIONS)
-        self.positions = nn.Parameter(0.2 * torch.randn(tokens, WIDTH))
-        self.mixer = Mixer(segments, inputs, mixer, bayesian, tokens * WIDTH) if segments else None
-        self.entry = nn.Sequential(nn.Dropout(DROPOUT), nn.LayerNorm(WIDTH))
+        self.token_count = token_count
+        self.operation_embedding = nn.Linear(MAX_OPERATIONS, WIDTH)
+        self.laplacian_embedding = nn.Linear(token_count, WIDTH)
+        self.graph = GraphEncoder(MAX_OPERATIONS)
+        self.positions = nn.Parameter(0.2 * torch.randn(token_count, WIDTH))
+        self.mixer = (
+            Mixer(segment_count, segment_features, mixer, bayesian, out_features=token_count * WIDTH)
+            if segment_count
+            else None
+        )
+        self.embedding_norm = nn.Sequential(nn.Dropout(DROPOUT), nn.LayerNorm(WIDTH))
         self.layers = nn.ModuleList(EncoderLayer() for _ in range(LAYERS))
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Dropout(DROPOUT), nn.Linear(WIDTH, 1))
 
     def forward(self, features: Tensor) -> Tensor:
-        graph, segments = features[:, : self.tokens], features[:, self.tokens :, 1:]
-        one_hot = functional.one_hot(graph[..., 0].long(), MAX_OPERATIONS).float()
-        adjacency = graph[..., 1 : 1 + self.tokens]
+        """Map (B, tokens + segments, 1 + width) to (B,) scores.
+
+        A token's row holds its operation and then its row of the adjacency matrix. A segment's row holds a
+        zero and then its node values.
+        """
+        token_rows = features[:, : self.token_count]
+        node_values = features[:, self.token_count :, 1:]
+        operations = functional.one_hot(token_rows[..., 0].long(), MAX_OPERATIONS).float()
+        adjacency = token_rows[..., 1 : 1 + self.token_count]
         laplacian = adjacency.sum(2).diag_embed() - adjacency
-        h = self.operation(one_hot) + self.laplacian(laplacian) + self.graph(one_hot, adjacency)
-        h = self.entry(h + self.positions)
+        tokens = (
+            self.operation_embedding(operations)
+            + self.laplacian_embedding(laplacian)
+            + self.graph(operations, adjacency)
+        )
+        tokens = self.embedding_norm(tokens + self.positions)
         if self.mixer:
-            h = h + self.mixer(segments).view_as(h)
+            tokens = tokens + self.mixer(node_values).view_as(tokens)
         for layer in self.layers:
-            h = layer(h, adjacency)
-        return self.head(h.mean(1)).squeeze(1)
+            tokens = layer(tokens, adjacency)
+        return self.head(tokens.mean(1)).squeeze(1)

@@ -1,4 +1,4 @@
-"""Another benchmark's accuracies as a ranking: do results on one task carry over to another?"""
+"""This module ranks by another benchmark's accuracies, to test whether results carry over between tasks."""
 
 from typing import Annotated
 
@@ -12,6 +12,8 @@ from harness.rankers.base import Evidence, TrainingFree
 
 
 class Lookup(TrainingFree):
+    """Lookup scores each architecture by its accuracy in another benchmark of the same space."""
+
     name = "lookup"
     description = "Each architecture's accuracy in another benchmark, as lookup:nb201/cifar10"
     made_elsewhere = True
@@ -23,17 +25,21 @@ class Lookup(TrainingFree):
         return []
 
     def check(self, evidence: Evidence) -> None:
-        other, space = BENCHMARKS[self.benchmark], evidence.space
-        if other.space != space.name:
-            raise HarnessError(f"{self.label} has architectures of {other.space}, and none of {space.name}.")
-        judged = BENCHMARKS.get(evidence.benchmark)
-        if judged and (judged.source, judged.column) == (other.source, other.column):
+        """Refuse a benchmark of another space, or one with the ground truth's accuracies. Fetch its data."""
+        looked_up = BENCHMARKS[self.benchmark]
+        if looked_up.space != evidence.space.name:
             raise HarnessError(
-                f"{self.label} would read the very accuracies that {judged.name} judges it by. "
+                f"{self.label} has architectures of {looked_up.space}, and none of {evidence.space.name}."
+            )
+        truth = BENCHMARKS.get(evidence.benchmark)
+        if truth and (truth.source, truth.column) == (looked_up.source, looked_up.column):
+            raise HarnessError(
+                f"{self.label} would read the very accuracies that {truth.name} judges it by. "
                 "Look up another benchmark."
             )
-        for source in other.sources:
+        for source in looked_up.sources:
             source.obtain()
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Return each architecture's accuracy in the other benchmark, or NaN where that lacks it."""
         return BENCHMARKS[self.benchmark].accuracies().reindex(evidence.architectures).to_numpy()

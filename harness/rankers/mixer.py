@@ -1,4 +1,4 @@
-"""ParZC's network."""
+"""This module holds ParZC's network, an MLP-Mixer whose tokens are the depth segments of an architecture."""
 
 import math
 from collections.abc import Callable
@@ -18,88 +18,108 @@ POSITION_STD = 0.2
 
 
 class BayesianLinear(nn.Module):
-    """y = x·Wᵀ with W = μ + softplus(ρ) ⊙ ε, ε ~ N(0, I) drawn once a call. Out of training, W = μ."""
+    """A BayesianLinear is a linear layer with Gaussian weights and no bias.
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    It computes y = x·Wᵀ with W = μ + softplus(ρ) ⊙ ε, where ε ~ N(0, I) is drawn once for each call.
+    """
+
+    def __init__(self, in_features: int, out_features: int) -> None:
         super().__init__()
-        self.mu = nn.Parameter(torch.empty(outputs, inputs).uniform_(-(inputs**-0.5), inputs**-0.5))
-        self.rho = nn.Parameter(torch.full((outputs, inputs), INITIAL_RHO))
+        bound = in_features**-0.5
+        self.mu = nn.Parameter(torch.empty(out_features, in_features).uniform_(-bound, bound))
+        self.rho = nn.Parameter(torch.full((out_features, in_features), INITIAL_RHO))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply freshly drawn weights in training, and the mean weights μ in evaluation."""
         noise = functional.softplus(self.rho) * torch.randn_like(self.mu) if self.training else 0
         return functional.linear(x, self.mu + noise)
 
 
-def mlp(width: int, hidden: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
+def mlp(width: int, hidden_width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, hidden_width), nn.GELU(), nn.Linear(hidden_width, width))
 
 
 class AcrossSegments(nn.Sequential):
-    """An MLP on the transposed tensor."""
+    """AcrossSegments applies its layers along the segment axis of (B, segments, WIDTH)."""
 
-    def forward(self, h: Tensor) -> Tensor:
-        return super().forward(h.mT).mT
+    def forward(self, hidden: Tensor) -> Tensor:
+        return super().forward(hidden.mT).mT
 
 
 class DifferentialAttention(nn.Module):
-    """(softmax(Q₁K₁ᵀ/√d) − λ·softmax(Q₂K₂ᵀ/√d))·V for each head (Ye et al., ICLR 2025).
+    """DifferentialAttention subtracts one attention map from another (Ye et al., ICLR 2025).
 
-    λ = exp(λq₁·λk₁) − exp(λq₂·λk₂) + λ₀. Each head's output is RMS-normalised, and scaled by 1 − λ₀.
+    Each head computes (softmax(Q₁K₁ᵀ/√d) − λ·softmax(Q₂K₂ᵀ/√d))·V, with λ = exp(λq₁·λk₁) − exp(λq₂·λk₂) + λ₀.
+    Its output is RMS-normalised and scaled by 1 − λ₀. The constant λ₀ grows with the block's depth.
     """
 
     def __init__(self, depth: int) -> None:
         super().__init__()
-        self.qkv, self.projection = (
-            nn.Linear(WIDTH, 3 * WIDTH, bias=False),
-            nn.Linear(WIDTH, WIDTH, bias=False),
-        )
-        self.lambdas = nn.Parameter(0.1 * torch.randn(2, 2, WIDTH // HEADS // 2))
-        self.norm, self.start = nn.RMSNorm(WIDTH // HEADS, eps=1e-5), 0.8 - 0.6 * math.exp(-0.3 * depth)
+        self.qkv = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
+        self.projection = nn.Linear(WIDTH, WIDTH, bias=False)
+        # The four vectors are laid out as [[λq₁, λk₁], [λq₂, λk₂]].
+        self.lambda_vectors = nn.Parameter(0.1 * torch.randn(2, 2, WIDTH // HEADS // 2))
+        self.norm = nn.RMSNorm(WIDTH // HEADS, eps=1e-5)
+        self.lambda_init = 0.8 - 0.6 * math.exp(-0.3 * depth)
 
-    def forward(self, h: Tensor) -> Tensor:
-        q, k, v = self.qkv(h).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        first, second = (
-            (a @ b.mT / math.sqrt(a.shape[-1])).softmax(-1)
-            for a, b in zip(q.chunk(2, -1), k.chunk(2, -1), strict=True)
-        )
-        plus, minus = self.lambdas.prod(1).sum(1).exp()
-        heads = self.norm((first - (plus - minus + self.start) * second) @ v) * (1 - self.start)
+    def forward(self, hidden: Tensor) -> Tensor:
+        """Attend across the segments of (B, segments, WIDTH), and return the same shape."""
+        # Each of these three has shape (B, HEADS, segments, WIDTH / HEADS).
+        query, key, value = self.qkv(hidden).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        first_query, second_query = query.chunk(2, dim=-1)
+        first_key, second_key = key.chunk(2, dim=-1)
+        first_map = _attention_map(first_query, first_key)
+        second_map = _attention_map(second_query, second_key)
+        first_term, second_term = self.lambda_vectors.prod(1).sum(1).exp()
+        lambda_full = first_term - second_term + self.lambda_init
+        heads = self.norm((first_map - lambda_full * second_map) @ value) * (1 - self.lambda_init)
         return self.projection(heads.transpose(1, 2).flatten(2))
 
 
+def _attention_map(query: Tensor, key: Tensor) -> Tensor:
+    return (query @ key.mT / math.sqrt(query.shape[-1])).softmax(-1)
+
+
 MIXERS: dict[str, Callable[[int, int], nn.Module | None]] = {
-    "mlp": lambda segments, depth: AcrossSegments(*mlp(segments, 4 * segments)),
-    "attention": lambda segments, depth: DifferentialAttention(depth),
-    "none": lambda segments, depth: None,
+    "mlp": lambda segment_count, depth: AcrossSegments(*mlp(segment_count, 4 * segment_count)),
+    "attention": lambda segment_count, depth: DifferentialAttention(depth),
+    "none": lambda segment_count, depth: None,
 }
+"""Each value of ParZC's option `mixer` maps to a builder of the layer that mixes across the segments."""
 
 
 class MixerBlock(nn.Module):
-    """Mixes (B, segments, WIDTH) across the segments, and then within each."""
+    """A MixerBlock mixes (B, segments, WIDTH) across the segments and then within each, with residuals."""
 
-    def __init__(self, across: nn.Module | None) -> None:
+    def __init__(self, across_segments: nn.Module | None) -> None:
         super().__init__()
-        self.across_norm, self.across = nn.LayerNorm(WIDTH), across
-        self.within_norm, self.within = nn.LayerNorm(WIDTH), mlp(WIDTH, WIDTH)
+        self.across_norm = nn.LayerNorm(WIDTH)
+        self.across_segments = across_segments
+        self.within_norm = nn.LayerNorm(WIDTH)
+        self.within_segment = mlp(WIDTH, WIDTH)
 
-    def forward(self, h: Tensor) -> Tensor:
-        if self.across is not None:
-            h = h + self.across(self.across_norm(h))
-        return h + self.within(self.within_norm(h))
+    def forward(self, hidden: Tensor) -> Tensor:
+        if self.across_segments is not None:
+            hidden = hidden + self.across_segments(self.across_norm(hidden))
+        return hidden + self.within_segment(self.within_norm(hidden))
 
 
 class Mixer(Scorer):
-    """Features (B, segments, inputs) to scores (B,), or to (B, outputs)."""
+    """A Mixer maps features (B, segments, in_features) to scores (B,), or to (B, out_features)."""
 
-    def __init__(self, segments: int, inputs: int, mixer: str, bayesian: bool, outputs: int = 1) -> None:
+    def __init__(
+        self, segment_count: int, in_features: int, mixer: str, bayesian: bool, out_features: int = 1
+    ) -> None:
         super().__init__()
         linear = BayesianLinear if bayesian else partial(nn.Linear, bias=False)
-        self.embedding = linear(inputs, WIDTH)
-        # The paper has none. Without it, layer norm would erase the size of a segment's values.
-        self.positions = nn.Parameter(POSITION_STD * torch.randn(segments, WIDTH))
-        blocks = (MixerBlock(MIXERS[mixer](segments, depth)) for depth in range(BLOCKS))
+        self.embedding = linear(in_features, WIDTH)
+        # The paper has no position embedding. Without it, layer norm would erase a segment's magnitude.
+        self.positions = nn.Parameter(POSITION_STD * torch.randn(segment_count, WIDTH))
+        blocks = [MixerBlock(MIXERS[mixer](segment_count, depth)) for depth in range(BLOCKS)]
         self.blocks = nn.Sequential(*blocks, nn.LayerNorm(WIDTH))
-        self.head = nn.Sequential(linear(WIDTH, WIDTH), nn.Linear(WIDTH, outputs))
+        self.head = nn.Sequential(linear(WIDTH, WIDTH), nn.Linear(WIDTH, out_features))
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.head(self.blocks(self.embedding(features) + self.positions).mean(1)).squeeze(1)
+        """Embed each segment, mix the segments, and score their mean."""
+        hidden = self.blocks(self.embedding(features) + self.positions)
+        return self.head(hidden.mean(1)).squeeze(1)

@@ -1,4 +1,4 @@
-"""Proxies made less noisy by those of similar architectures, with no labels."""
+"""These rankers denoise a proxy with the scores of similar architectures, and need no labels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +11,13 @@ from harness.rankers.base import Evidence, Ranker, TrainingFree
 from harness.rankers.features import code_table
 from harness.rankers.training_free import Raw, ranks_of
 
-ROWS_AT_ONCE = 500
+DISTANCE_BATCH_SIZE = 500
+"""Distances are computed for this many architectures at a time, which bounds the memory."""
 
 
 class Smoothed(TrainingFree):
+    """Smoothed averages a proxy's rank over each architecture and its nearest neighbours in the sample."""
+
     name = "smoothed"
     description = "A proxy's mean rank over each architecture and its nearest in the sample, as smoothed:snip"
 
@@ -28,28 +31,37 @@ class Smoothed(TrainingFree):
         return Raw(proxy=self.proxy)
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
-        ranks = np.column_stack([_ranks(evidence.scores[proxy.name]) for proxy in self.inputs()])
-        values = self.denoise(nearest_graph(evidence, self.neighbours), ranks)
+        """Denoise the proxy's ranks. A failure stays a failure, and a constant proxy fails everywhere."""
+        ranks = np.column_stack([_centred_ranks(evidence.scores[proxy.name]) for proxy in self.inputs()])
+        denoised = self.denoise(nearest_graph(evidence, self.neighbours), ranks)
         failed = np.isnan([score.value for score in evidence.scores[self.proxy]])
-        return np.where(failed | ~ranks[:, 0].any(), np.nan, values)
+        is_constant = not ranks[:, 0].any()
+        return np.where(failed | is_constant, np.nan, denoised)
 
     def denoise(self, graph: Any, ranks: np.ndarray) -> np.ndarray:
-        """The first of the (n, inputs) ranks."""
-        return (ranks[:, 0] + graph @ ranks[:, 0]) / (1 + graph.sum(1))
+        """Average column 0 of the (n, inputs) ranks over each vertex of `graph` and its neighbours."""
+        proxy_ranks = ranks[:, 0]
+        return (proxy_ranks + graph @ proxy_ranks) / (1 + graph.sum(1))
 
 
 class Jdr(Smoothed):
+    """Jdr applies Joint Denoising and Rewiring to the graph of similar architectures and several proxies.
+
+    Each round moves the leading singular vectors of the proxies' ranks and the leading eigenvectors of the
+    graph towards each other.
+    """
+
     name = "jdr"
     description = (
         "A proxy denoised with the graph of similar architectures, as jdr:snip (Linkerhägner et al., 2025)"
     )
     caveat = (
-        "jdr and smoothed depend on the sample. Their settings were chosen on development cells of "
-        "nb201/cifar10, and this use of JDR is ours, not its authors'."
+        "The scores of jdr and smoothed depend on the sample. Their settings were chosen on development "
+        "architectures of nb201/cifar10. JDR's authors do not use it to rank architectures."
     )
 
     proxies: list[ProxyName] = ["params", "l2_norm", "grad_norm", "snip", "fisher", "synflow", "meco"]
-    """Those that are denoised with it."""
+    """These proxies are denoised together with `proxy`."""
     vectors: int = Field(default=3, ge=1)
     rounds: int = Field(default=5, ge=1, le=100)
     feature_rate: float = Field(default=0.03, ge=0, le=1)
@@ -65,33 +77,43 @@ class Jdr(Smoothed):
         return Smoothed(proxy=self.proxy, neighbours=self.neighbours)
 
     def denoise(self, graph: Any, ranks: np.ndarray) -> np.ndarray:
+        """Denoise the (n, inputs) ranks jointly with `graph`, and return column 0, that of `proxy`."""
         from harness.stats.denoising import denoise_jointly
 
-        varying = ranks[:, np.append(True, ranks[:, 1:].any(0))]
-        rates = self.feature_rate, self.graph_rate
-        return denoise_jointly(graph, varying, self.vectors, self.rounds, *rates)[1][:, 0]
+        kept_columns = ranks.any(axis=0)  # A proxy that is constant or not applicable has only zeros.
+        kept_columns[0] = True
+        _, denoised = denoise_jointly(
+            graph, ranks[:, kept_columns], self.vectors, self.rounds, self.feature_rate, self.graph_rate
+        )
+        return denoised[:, 0]
 
 
 def nearest_graph(evidence: Evidence, neighbours: int) -> Any:
-    """A sparse 0-1 matrix that joins two architectures if either is among the other's nearest.
+    """Return a sparse (n, n) 0-1 matrix that joins two architectures if either is among the other's nearest.
 
-    Distance is the count of choices that differ. Of equals, the earlier in the sample is nearer.
+    The distance is the number of choices in which two architectures differ. At equal distance, the one that
+    comes earlier in the sample is nearer.
     """
     from scipy.sparse import csr_array
     from scipy.spatial.distance import cdist
 
-    codes = code_table(list(map(evidence.space.genes, evidence.architectures)))
-    count, neighbours, targets = len(codes), min(neighbours, len(codes) - 1), []
-    for start in range(0, count, ROWS_AT_ONCE):
-        distances = cdist(codes[start : start + ROWS_AT_ONCE], codes, "hamming") + 1e-12 * np.arange(count)
-        np.fill_diagonal(distances[:, start:], np.inf)
-        targets.append(np.argpartition(distances, neighbours)[:, :neighbours])
-    links = np.repeat(np.arange(count), neighbours), np.concatenate(targets).ravel()
-    graph = csr_array((np.ones(count * neighbours), links), shape=(count, count))
-    return graph.maximum(graph.T)
+    codes = code_table([evidence.space.genes(arch) for arch in evidence.architectures])
+    count = len(codes)
+    neighbours = min(neighbours, count - 1)
+    tie_breaker = 1e-12 * np.arange(count)
+    nearest = []
+    for start in range(0, count, DISTANCE_BATCH_SIZE):
+        distances = cdist(codes[start : start + DISTANCE_BATCH_SIZE], codes, "hamming") + tie_breaker
+        np.fill_diagonal(distances[:, start:], np.inf)  # No architecture is a neighbour of itself.
+        nearest.append(np.argpartition(distances, neighbours)[:, :neighbours])
+    sources = np.repeat(np.arange(count), neighbours)
+    targets = np.concatenate(nearest).ravel()
+    directed = csr_array((np.ones(count * neighbours), (sources, targets)), shape=(count, count))
+    return directed.maximum(directed.T)
 
 
-def _ranks(scores: Sequence[Score]) -> np.ndarray:
-    """From −½ to ½. A missing score is 0, so that it sways no neighbour."""
+def _centred_ranks(scores: Sequence[Score]) -> np.ndarray:
+    """Return the scores' ranks scaled to lie in (−½, ½). A missing score gets 0, and sways no neighbour."""
     ranks = ranks_of(scores)
-    return np.nan_to_num(ranks - (np.isfinite(ranks).sum() + 1) / 2) / len(ranks)
+    mean_rank = (np.isfinite(ranks).sum() + 1) / 2
+    return np.nan_to_num(ranks - mean_rank) / len(ranks)

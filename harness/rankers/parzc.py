@@ -1,4 +1,4 @@
-"""ParZC: a small network that learns to rank architectures from their per-node proxy values."""
+"""ParZC is a small network that learns to rank architectures from their per-node proxy values."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from harness.rankers.fitting import Scorer
 
 BASE_STEPS = 400
-ABLATIONS = {"loss", "mixer", "bayesian"}
+ABLATION_OPTIONS = {"loss", "mixer", "bayesian"}
 
 
 def _count_weights(probe: Probe) -> np.ndarray:
@@ -27,17 +27,21 @@ def _count_weights(probe: Probe) -> np.ndarray:
 
 
 WEIGHT_COUNTS = Proxy("weight_counts", _count_weights, Need.NOTHING, Nodes.LAYER_VALUE, "for ParZC's means")
+"""This unlisted proxy counts each node's weights, which turns a sum over weights into a mean."""
 
 
 class Parzc(Learned):
-    """The defaults were chosen on development architectures; docs/methods.md says how."""
+    """Parzc fits an ensemble of MLP-Mixers to the node values of the labelled architectures.
+
+    The defaults were chosen on development architectures; docs/methods.md says how.
+    """
 
     name = "parzc"
     description = "ParZC: a mixer fitted to a few trained architectures' node values (Dong et al., 2024)"
     caveat = (
         "parzc is the stand-alone mixer, without the authors' graph encoder. Its inputs, size and ensemble "
-        "were chosen on 2,000 development cells of NAS-Bench-201, which its whole space includes and the "
-        "shipped samples do not. Every variant keeps those settings."
+        "were chosen on 2,000 development architectures of NAS-Bench-201. The shipped samples contain none "
+        "of those, but a run on the whole space does. Every variant keeps the same settings."
     )
     version = 1
     reads_nodes = True
@@ -45,60 +49,74 @@ class Parzc(Learned):
 
     proxies: list[NodeWiseProxy] = Field(default=["grad_norm", "synflow_bn"], min_length=1)
     members: int = Field(default=4, ge=1, le=100)
-    """Networks fitted from different starts, whose ranks are averaged."""
+    """This many networks are fitted from different seeds, and their ranks are averaged."""
     steps: Steps | None = None
-    """For each member. By default 400, and one more for each label."""
+    """Each member trains for this many steps. The default is BASE_STEPS plus one for each label."""
     loss: Literal["diffkendall", "mse", "pairwise"] = "diffkendall"
     mixer: Literal["mlp", "attention", "none"] = "mlp"
-    """What carries information between segments."""
+    """This kind of layer carries information between the depth segments."""
     bayesian: bool = True
 
     def control(self) -> Parzc | None:
-        whole = Parzc(**self.model_dump(exclude=ABLATIONS))
-        return None if whole == self else whole
+        """Return the complete ParZC if this is an ablation of it, and otherwise None."""
+        complete = Parzc(**self.model_dump(exclude=ABLATION_OPTIONS))
+        return None if complete == self else complete
 
     def inputs(self) -> list[Proxy]:
         return [*(PROXIES[name] for name in dict.fromkeys(self.proxies)), WEIGHT_COUNTS]
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        """(n, segments, slots × proxies). An empty slot is 0."""
-        grid, places = align([evidence.space.layout(arch) for arch in evidence.architectures])
-        features = np.zeros((len(places), *grid, len(self.proxies)), np.float32)
-        for row, (segments, slots) in enumerate(places):
-            counts = evidence.scores[WEIGHT_COUNTS.name][row].nodes
+        """Return (n, segments, slots × proxies) node values, scaled to [0, 1] within each network and proxy.
+
+        A segment is a stretch of the network's depth, and a slot is a node's place within it. A slot that a
+        network does not fill holds 0. A network on which any input failed gets NaN.
+        """
+        layouts = [evidence.space.layout(arch) for arch in evidence.architectures]
+        (segment_count, slot_count), node_positions = align(layouts)
+        features = np.zeros((len(layouts), segment_count, slot_count, len(self.proxies)), np.float32)
+        for row, (segments, slots) in enumerate(node_positions):
+            weight_counts = evidence.scores[WEIGHT_COUNTS.name][row].nodes
             for column, name in enumerate(self.proxies):
-                nodes = evidence.scores[name][row].nodes
-                if nodes is None or counts is None:
+                node_values = evidence.scores[name][row].nodes
+                if node_values is None or weight_counts is None:
                     features[row] = np.nan
-                else:
-                    means = nodes / counts if PROXIES[name].nodes is Nodes.WEIGHT_SUM else nodes
-                    features[row, segments, slots, column] = min_max(means)
-        return features.reshape(len(places), grid[0], -1)
+                    continue
+                if PROXIES[name].nodes is Nodes.WEIGHT_SUM:  # ParZC reads the mean over a node's weights.
+                    node_values = node_values / weight_counts
+                features[row, segments, slots, column] = _min_max_scale(node_values)
+        return features.reshape(len(layouts), segment_count, -1)
 
     def warm_up(self) -> None:
+        """Run a one-step fit on two made-up networks, which loads torch and its kernels."""
         features = np.eye(2)[:, None]
         self.model_copy(update={"members": 1, "steps": 1}).predict(features, np.arange(2), features, seed=0)
 
     def predict(
         self, labelled: np.ndarray, accuracies: np.ndarray, queries: np.ndarray, seed: int
     ) -> np.ndarray:
+        """Fit each member of the ensemble to the labels' ranks, and average their ranks of the queries."""
         from scipy.stats import rankdata, zscore
 
         from harness.rankers.fitting import fit_scorer
 
-        targets, make = zscore(rankdata(accuracies)), partial(self.network, labelled[0])
+        targets = zscore(rankdata(accuracies))
+        build_network = partial(self.build_network, labelled[0])
         steps = self.steps or BASE_STEPS + len(labelled)
-        seeds = (derive_seed("parzc", seed, member) for member in range(self.members))
-        networks = (fit_scorer(make, labelled, targets, steps, its, self.loss) for its in seeds)
-        return np.mean([rankdata(network.predict(queries)) for network in networks], axis=0)
+        ranks_by_member = []
+        for member in range(self.members):
+            member_seed = derive_seed("parzc", seed, member)
+            network = fit_scorer(build_network, labelled, targets, steps, member_seed, self.loss)
+            ranks_by_member.append(rankdata(network.predict(queries)))
+        return np.mean(ranks_by_member, axis=0)
 
-    def network(self, features: np.ndarray) -> Scorer:
-        """For architectures with features like these."""
+    def build_network(self, example: np.ndarray) -> Scorer:
+        """Return an untrained network that fits `example`, which holds one architecture's features."""
         from harness.rankers.mixer import Mixer
 
-        return Mixer(len(features), features.shape[1], self.mixer, self.bayesian)
+        segment_count, segment_features = example.shape
+        return Mixer(segment_count, segment_features, self.mixer, self.bayesian)
 
 
-def min_max(values: np.ndarray) -> np.ndarray:
-    """One network's node values, scaled to [0, 1] among themselves. Equal values give zeros."""
+def _min_max_scale(values: np.ndarray) -> np.ndarray:
+    """Scale the values linearly to [0, 1]. If they are all equal, they become zeros."""
     return (values - values.min()) / (np.ptp(values) + 1e-8)

@@ -1,4 +1,4 @@
-"""ParZC as its authors ran it on NAS-Bench-101 and 201: with the cell's graph beside the node values."""
+"""This module holds ParZC as its authors ran it on NAS-Bench-101 and 201, with the cell's graph as input."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from harness.core.errors import HarnessError
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, NodeWiseProxy
-from harness.rankers.parzc import ABLATIONS, Parzc
+from harness.rankers.parzc import ABLATION_OPTIONS, Parzc
 from harness.spaces.base import Space, Tokens
 
 if TYPE_CHECKING:
@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 
 
 class ParzcGraph(Parzc):
+    """ParzcGraph joins ParZC's mixer with a graph transformer. With no proxies it reads the graph alone."""
+
     name = "parzc-graph"
     description = "ParZC with its authors' graph transformer, on nb101, nb201 and macro (Dong et al., 2024)"
     caveat = (
-        "parzc-graph is far smaller than its authors' network. Its size was chosen on development cells of "
-        "NAS-Bench-101 and 201. With no proxies it is the graph's half alone, and parzc is the other half."
+        "parzc-graph is far smaller than its authors' network. Its size was chosen on development "
+        "architectures of NAS-Bench-101 and 201. With no proxies it is the graph transformer alone, and "
+        "parzc is the mixer alone."
     )
     version = 1
     first_options = set()
@@ -29,41 +32,50 @@ class ParzcGraph(Parzc):
     proxies: list[NodeWiseProxy] = Parzc().proxies
 
     def control(self) -> Parzc:
-        """The whole for a variant, and the mixer alone for the whole."""
-        kept = self.model_dump(exclude=ABLATIONS | (set() if self.proxies else {"proxies"}))
-        return Parzc(**kept) if ParzcGraph(**kept) == self else ParzcGraph(**kept)
+        """Return the mixer alone if this is the complete model, and otherwise the complete model."""
+        ablated_options = ABLATION_OPTIONS if self.proxies else ABLATION_OPTIONS | {"proxies"}
+        other_options = self.model_dump(exclude=ablated_options)
+        complete = ParzcGraph(**other_options)
+        return Parzc(**other_options) if complete == self else complete
 
     def inputs(self) -> list[Proxy]:
         return super().inputs() if self.proxies else []
 
     def check(self, evidence: Evidence) -> None:
-        _tokens(evidence.space, evidence.architectures[0])
+        """Refuse a space that has no token graph."""
+        _token_graph(evidence.space, evidence.architectures[0])
 
     def encode(self, evidence: Evidence) -> np.ndarray:
-        """(n, tokens + segments, 1 + width), padded by zeros.
+        """Pack each architecture's graph and node values into (n, tokens + segments, 1 + width).
 
-        A token has its operation, counted from one, and its row of the adjacency matrix. A segment has a
-        zero, and parzc's features.
+        A token's row holds its operation, counted from one, and then its row of the adjacency matrix. A
+        depth segment's row holds a zero, and then Parzc's features. Short rows are padded with zeros.
         """
-        graphs = [_tokens(evidence.space, arch) for arch in evidence.architectures]
-        nodes = super().encode(evidence) if self.proxies else np.zeros((len(graphs), 0, 0))
-        tokens, (_, segments, width) = len(graphs[0].operations), nodes.shape
-        features = np.zeros((len(graphs), tokens + segments, 1 + max(tokens, width)), np.float32)
-        features[:, tokens:, 1 : 1 + width] = nodes
+        graphs = [_token_graph(evidence.space, arch) for arch in evidence.architectures]
+        node_values = super().encode(evidence) if self.proxies else np.zeros((len(graphs), 0, 0))
+        token_count = len(graphs[0].operations)
+        _, segment_count, segment_features = node_values.shape
+        width = max(token_count, segment_features)
+        features = np.zeros((len(graphs), token_count + segment_count, 1 + width), np.float32)
+        features[:, token_count:, 1 : 1 + segment_features] = node_values
         for rows, (operations, links) in zip(features, graphs, strict=True):
-            rows[:tokens, 0] = np.add(operations, 1)
+            rows[:token_count, 0] = np.add(operations, 1)
             for source, target in links:
                 rows[source, 1 + target] = 1
         return features
 
-    def network(self, features: np.ndarray) -> Scorer:
-        from harness.rankers.graph_transformer import Hybrid
+    def build_network(self, example: np.ndarray) -> Scorer:
+        """Return an untrained hybrid network that fits `example`, which holds one architecture's features."""
+        from harness.rankers.graph_transformer import HybridNetwork
 
-        tokens = int(np.count_nonzero(features[:, 0]))
-        return Hybrid(tokens, len(features) - tokens, features.shape[1] - 1, self.mixer, self.bayesian)
+        token_count = int(np.count_nonzero(example[:, 0]))  # Only a token's row starts with a nonzero.
+        segment_count = len(example) - token_count
+        return HybridNetwork(token_count, segment_count, example.shape[1] - 1, self.mixer, self.bayesian)
 
 
-def _tokens(space: Space, arch: str) -> Tokens:
-    if (tokens := space.token_graph(arch)) is None:
+def _token_graph(space: Space, arch: str) -> Tokens:
+    """Return the architecture's operations and the links between them, or raise if its space has none."""
+    graph = space.token_graph(arch)
+    if graph is None:
         raise HarnessError(f"{space.name} has no graph for parzc-graph to read. Use parzc.")
-    return tokens
+    return graph

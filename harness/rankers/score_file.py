@@ -1,4 +1,4 @@
-"""Scores that were made elsewhere, as a method of a suite."""
+"""This module lets a suite rank by scores that were computed elsewhere and saved in a file."""
 
 from pathlib import Path
 
@@ -15,11 +15,14 @@ from harness.spaces.printed import AmbiguousSpelling
 
 
 class ScoreColumn(TrainingFree):
+    """A ScoreColumn ranks by one column of a user's table of scores."""
+
     made_elsewhere = True
 
     file: str
     column: str
     title: str
+    """Tables show the method under this name."""
 
     @property
     def label(self) -> str:
@@ -34,28 +37,34 @@ class ScoreColumn(TrainingFree):
         return []
 
     def check(self, evidence: Evidence) -> None:
-        known = self._scores(evidence).index
-        count, benchmark = len(evidence.architectures), evidence.benchmark
-        if absent := [arch for arch in evidence.architectures if arch not in known]:
+        """Refuse a sample that has an architecture which the file lacks."""
+        in_file = self._read_column(evidence).index
+        missing = [arch for arch in evidence.architectures if arch not in in_file]
+        if missing:
+            count = len(evidence.architectures)
             raise HarnessError(
-                f"{Path(self.file).name} lacks {len(absent):,} of the {count:,} architectures drawn from "
-                f"{benchmark}, such as {absent[0]:.200}. harness.sample({benchmark!r}, {count}) lists them, "
-                "given the suite's sample_seed. For a score that failed, leave its cell empty."
+                f"{Path(self.file).name} lacks {len(missing):,} of the {count:,} architectures drawn from "
+                f"{evidence.benchmark}, such as {missing[0]:.200}. "
+                f"harness.sample({evidence.benchmark!r}, {count}) lists them, given the suite's sample_seed. "
+                "If a score failed, keep its row and leave the field empty."
             )
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
-        return self._scores(evidence)[list(evidence.architectures)].to_numpy()
+        return self._read_column(evidence)[list(evidence.architectures)].to_numpy()
 
-    def _scores(self, evidence: Evidence) -> pd.Series:
-        find = evidence.space.finder(evidence.architectures)
+    def _read_column(self, evidence: Evidence) -> pd.Series:
+        """Read the scores, indexed by each architecture's canonical text, however the file spells it."""
+        find_in_sample = evidence.space.finder(evidence.architectures)
 
         def canonical(text: str) -> str:
             try:
-                return find(text)
+                return find_in_sample(text)
             except AmbiguousSpelling:
                 raise
-            except HarnessError:  # It may belong to the space of another benchmark.
+            except HarnessError:  # The row may belong to the space of another benchmark.
                 return text
 
-        sheet = read_sheet(Path(self.file))
-        return read_scores(sheet, canonical, evidence.benchmark, [self.column])[0][self.column]
+        scores, _notes = read_scores(
+            read_sheet(Path(self.file)), canonical, evidence.benchmark, [self.column]
+        )
+        return scores[self.column]

@@ -1,6 +1,8 @@
-"""TimeMixer++ (Wang et al., ICLR 2025) with one block, for one short series and one number to predict."""
+"""This module holds TimeMixer++ (Wang et al., ICLR 2025), cut to one block that scores one short series.
 
-from itertools import pairwise
+The network looks at a series at several time scales. It folds each scale at the series' strongest periods
+into an image, in which a row is one cycle. Patterns along a row are seasons, and along a column are trends.
+"""
 
 import numpy as np
 import torch
@@ -12,101 +14,141 @@ from harness.rankers.fitting import Scorer
 WIDTH = 8
 MAX_SCALES = 3
 MAX_PERIODS = 2
-SHORTEST_SCALE = 4
-"""Any shorter has only one frequency."""
+MIN_SCALE_LENGTH = 4
+"""A shorter series has only one frequency."""
 
 
 def amplitudes(series: Tensor) -> Tensor:
-    """(B, T, channels) to (B, frequencies), from 0 cycles a series upwards."""
+    """Map (B, T, channels) to (B, frequencies) mean Fourier amplitudes. Index k stands for k cycles."""
     return torch.fft.rfft(series, dim=1).abs().mean(2)
 
 
 def strongest_frequencies(series: Tensor) -> list[int]:
-    """Over the whole batch, and but for the constant. A series of one value has only that."""
-    varying = amplitudes(series).mean(0)[1:]
-    return (varying.topk(min(MAX_PERIODS, len(varying))).indices + 1).tolist() or [0]
+    """Return the MAX_PERIODS frequencies above zero that are strongest on average over the whole batch.
+
+    A series of length one has only the frequency 0, which is then returned.
+    """
+    above_zero = amplitudes(series).mean(0)[1:]
+    if len(above_zero) == 0:
+        return [0]
+    strongest = above_zero.topk(min(MAX_PERIODS, len(above_zero))).indices
+    return (strongest + 1).tolist()
 
 
 def fold(series: Tensor, period: int) -> Tensor:
-    """(B, T, channels) to an image (B, cycles, period, channels), with zeros after the end."""
-    return functional.pad(series, (0, 0, 0, -series.shape[1] % period)).unflatten(1, (-1, period))
+    """Fold (B, T, channels) into an image (B, cycles, period, channels), with zeros after the end."""
+    padding = -series.shape[1] % period
+    return functional.pad(series, (0, 0, 0, padding)).unflatten(1, (-1, period))
 
 
 class AxisAttention(nn.Module):
-    """Along one axis of an image, added to it."""
+    """AxisAttention is residual self-attention along one axis of an image (B, cycles, period, WIDTH)."""
 
     def __init__(self, axis: int) -> None:
         super().__init__()
-        self.axis, self.qkv = axis, nn.Linear(WIDTH, 3 * WIDTH)
+        self.axis = axis
+        self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
 
     def forward(self, image: Tensor) -> Tensor:
-        q, k, v = self.qkv(image.movedim(self.axis, 2)).chunk(3, -1)
-        return image + ((q @ k.mT / WIDTH**0.5).softmax(-1) @ v).movedim(2, self.axis)
+        query, key, value = self.qkv(image.movedim(self.axis, 2)).chunk(3, dim=-1)
+        attended = (query @ key.mT / WIDTH**0.5).softmax(-1) @ value
+        return image + attended.movedim(2, self.axis)
 
 
 class AcrossScales(nn.Module):
-    """Adds each image, with its cycles halved or doubled by `resample`, to the next."""
+    """AcrossScales passes information from each time scale's image to that of the next scale."""
 
     def __init__(self, resample: nn.Module) -> None:
+        """Take the convolution that halves or doubles an image's cycles, so that it fits the next scale."""
         super().__init__()
         self.layers = nn.Sequential(resample, nn.GELU(), nn.Conv2d(WIDTH, WIDTH, 3, padding=1))
 
     def forward(self, images: list[Tensor]) -> list[Tensor]:
-        mixed = images[:1]
+        """Add to each image but the first a resampled copy of the result before it."""
+        mixed = [images[0]]
         for image in images[1:]:
-            carried = self.layers(mixed[-1].movedim(3, 1)).movedim(1, 3)
-            mixed.append(image + carried[:, : image.shape[1]])
+            channels_first = mixed[-1].movedim(3, 1)
+            resampled = self.layers(channels_first).movedim(1, 3)
+            cycles = image.shape[1]
+            mixed.append(image + resampled[:, :cycles])
         return mixed
 
 
 class MixerBlock(nn.Module):
+    """A MixerBlock mixes seasons from fine to coarse time scales, and trends from coarse to fine ones."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.season, self.trend = AxisAttention(2), AxisAttention(1)
-        self.coarsen = AcrossScales(nn.Conv2d(WIDTH, WIDTH, 3, (2, 1), 1))
-        self.refine = AcrossScales(nn.ConvTranspose2d(WIDTH, WIDTH, 3, (2, 1), 1, output_padding=(1, 0)))
+        self.season_attention = AxisAttention(axis=2)
+        self.trend_attention = AxisAttention(axis=1)
+        self.fine_to_coarse = AcrossScales(nn.Conv2d(WIDTH, WIDTH, 3, stride=(2, 1), padding=1))
+        self.coarse_to_fine = AcrossScales(
+            nn.ConvTranspose2d(WIDTH, WIDTH, 3, stride=(2, 1), padding=1, output_padding=(1, 0))
+        )
         self.norm = nn.LayerNorm(WIDTH)
 
     def forward(self, scales: list[Tensor], frequencies: list[int]) -> list[Tensor]:
-        """`scales` are (B, T, WIDTH), from fine to coarse. `frequencies` are the coarsest's."""
-        shares, totals = amplitudes(scales[-1])[:, frequencies].softmax(1), list(scales)
-        for frequency, share in zip(frequencies, shares.T, strict=True):
-            images = [fold(series, scales[-1].shape[1] // max(1, frequency)) for series in scales]
-            seasons = self.coarsen(list(map(self.season, images)))
-            trends = self.refine(list(map(self.trend, images[::-1])))[::-1]
-            for scale, (season, trend) in enumerate(zip(seasons, trends, strict=True)):
-                series = (season + trend).flatten(1, 2)[:, : scales[scale].shape[1]]
-                totals[scale] = totals[scale] + share[:, None, None] * series
-        return list(map(self.norm, totals))
+        """Add to each scale its seasons and trends at each frequency, weighted by that frequency's amplitude.
+
+        `scales` holds a (B, T, WIDTH) series for each time scale, from fine to coarse, and so does the
+        result. `frequencies` count the cycles in the coarsest series.
+        """
+        coarsest = scales[-1]
+        frequency_weights = amplitudes(coarsest)[:, frequencies].softmax(1)
+        outputs = list(scales)
+        for frequency, weight in zip(frequencies, frequency_weights.T, strict=True):
+            period = coarsest.shape[1] // max(1, frequency)
+            images = [fold(series, period) for series in scales]
+            seasons = self.fine_to_coarse([self.season_attention(image) for image in images])
+            trends = self.coarse_to_fine([self.trend_attention(image) for image in reversed(images)])
+            for scale, (season, trend) in enumerate(zip(seasons, reversed(trends), strict=True)):
+                length = scales[scale].shape[1]
+                unfolded = (season + trend).flatten(1, 2)[:, :length]
+                outputs[scale] = outputs[scale] + weight[:, None, None] * unfolded
+        return [self.norm(output) for output in outputs]
 
 
 class TimeMixerNetwork(Scorer):
-    """Series (B, T) to scores (B,). The periods are those of `labelled`, so no score depends on its batch."""
+    """A TimeMixerNetwork maps series (B, T) to scores (B,)."""
 
     def __init__(self, labelled: np.ndarray) -> None:
+        """Size the network for the (labels, T) training series.
+
+        The frequencies are found once, from those series, so that no score depends on the rest of its batch.
+        """
         super().__init__()
-        lengths = [labelled.shape[1]]
-        while len(lengths) < MAX_SCALES and (half := (lengths[-1] + 1) // 2) >= SHORTEST_SCALE:
-            lengths.append(half)
-        self.halvings = nn.ModuleList(_convolution(1, stride=2) for _ in pairwise(lengths))
-        self.embedding, self.block = _convolution(WIDTH), MixerBlock()
+        lengths = _scale_lengths(labelled.shape[1])
+        self.downsamplers = nn.ModuleList(_convolution(out_channels=1, stride=2) for _ in lengths[1:])
+        self.embedding = _convolution(out_channels=WIDTH)
+        self.block = MixerBlock()
         self.heads = nn.ModuleList(nn.Linear(length * WIDTH, 1) for length in lengths)
-        self.frequencies = strongest_frequencies(
-            self._scales(torch.tensor(labelled, dtype=torch.float32))[-1]
-        )
+        coarsest = self._embed_scales(torch.tensor(labelled, dtype=torch.float32))[-1]
+        self.frequencies = strongest_frequencies(coarsest)
 
     def forward(self, series: Tensor) -> Tensor:
-        mixed = self.block(self._scales(series), self.frequencies)
-        return torch.cat([head(its.flatten(1)) for head, its in zip(self.heads, mixed, strict=True)], 1).mean(
-            1
-        )
+        """Score each time scale with its linear head, and average the scores."""
+        scales = self.block(self._embed_scales(series), self.frequencies)
+        scores = [head(scale.flatten(1)) for head, scale in zip(self.heads, scales, strict=True)]
+        return torch.cat(scores, dim=1).mean(1)
 
-    def _scales(self, series: Tensor) -> list[Tensor]:
+    def _embed_scales(self, series: Tensor) -> list[Tensor]:
+        """Halve the (B, T) series repeatedly, and embed each scale as (B, length, WIDTH), finest first."""
         scales = [series[:, None]]
-        for halve in self.halvings:
-            scales.append(halve(scales[-1]))
-        return [self.embedding(its).mT for its in scales]
+        for downsample in self.downsamplers:
+            scales.append(downsample(scales[-1]))
+        return [self.embedding(scale).mT for scale in scales]
 
 
-def _convolution(outputs: int, stride: int = 1) -> nn.Module:
-    return nn.Conv1d(1, outputs, 3, stride, 1, padding_mode="replicate")
+def _scale_lengths(length: int) -> list[int]:
+    """Return a series' length at each time scale. It is halved, rounding up, while enough remains."""
+    lengths = [length]
+    while len(lengths) < MAX_SCALES:
+        halved = (lengths[-1] + 1) // 2
+        if halved < MIN_SCALE_LENGTH:
+            break
+        lengths.append(halved)
+    return lengths
+
+
+def _convolution(out_channels: int, stride: int = 1) -> nn.Module:
+    return nn.Conv1d(1, out_channels, kernel_size=3, stride=stride, padding=1, padding_mode="replicate")

@@ -1,4 +1,4 @@
-"""Rankers that need no trained architecture."""
+"""These rankers need no trained architecture."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -13,7 +13,7 @@ from harness.rankers.base import Evidence, NodeWiseProxy, Ranker, TrainingFree
 
 
 def ranks_of(scores: Sequence[Score]) -> np.ndarray:
-    """From 1 up. A degenerate score is lowest, and any other failure NaN."""
+    """Rank the scores from 1 upwards. A degenerate score ranks lowest, and any other failure gets NaN."""
     from scipy.stats import rankdata
 
     values = [-np.inf if score.status is Status.DEGENERATE else score.value for score in scores]
@@ -21,7 +21,7 @@ def ranks_of(scores: Sequence[Score]) -> np.ndarray:
 
 
 class Raw(TrainingFree):
-    """A proxy's total. A suite names it by the proxy alone."""
+    """Raw ranks by a proxy's value as it is. A suite names it by the proxy's name alone."""
 
     proxy: str
 
@@ -37,7 +37,7 @@ class Raw(TrainingFree):
 
 
 class Random(TrainingFree):
-    """A random order: what chance gives on this sample."""
+    """Random is the random baseline: it shows what chance gives on a sample."""
 
     name = "random"
     description = "A random order (baseline)"
@@ -51,11 +51,12 @@ class Random(TrainingFree):
 
     @staticmethod
     def order(architectures: Sequence[str], seed: int) -> np.ndarray:
+        """Return a random score for each architecture, which depends on it and the seed alone."""
         return np.array([float(derive_seed("random", seed, arch)) for arch in architectures])
 
 
 class ParzcDagger(TrainingFree):
-    """ParZC†: Σᵢ (sin(ω·i) + 1)·Sᵢ over a proxy's node values Sᵢ, with i = 0 at the stem."""
+    """ParZC† ranks by Σᵢ (sin(ω·i) + 1)·Sᵢ, where Sᵢ is a proxy's value for node i, and i = 0 at the stem."""
 
     name = "parzc-dagger"
     description = "ParZC†: a node-wise proxy reweighted by depth, as parzc-dagger:snip (Dong et al., 2024)"
@@ -63,7 +64,7 @@ class ParzcDagger(TrainingFree):
 
     proxy: NodeWiseProxy
     frequency: float = Field(default=0.25, ge=0)
-    """ω. Zero gives the raw proxy."""
+    """The frequency is ω. Zero gives the raw proxy."""
 
     def inputs(self) -> list[Proxy]:
         return [PROXIES[self.proxy]]
@@ -74,22 +75,24 @@ class ParzcDagger(TrainingFree):
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
         return np.array([self._weighted_sum(score.nodes) for score in evidence.scores[self.proxy]])
 
-    def _weighted_sum(self, nodes: np.ndarray | None) -> float:
-        if nodes is None:
+    def _weighted_sum(self, node_values: np.ndarray | None) -> float:
+        """Sum one network's node values, weighted by a sine of their depth. A failed score has none."""
+        if node_values is None:
             return np.nan
-        return np.sum((np.sin(self.frequency * np.arange(len(nodes))) + 1) * nodes)
+        weights = np.sin(self.frequency * np.arange(len(node_values))) + 1
+        return np.sum(weights * node_values)
 
 
 class AzNas(TrainingFree):
-    """Σ ln(rank/N) over four components, each ranked among the N architectures of the sample."""
+    """AzNas ranks by Σ ln(rank/N) over four proxies, each ranked among the N architectures of the sample."""
 
     name = "az-nas"
     description = (
         "AZ-NAS: the joint rank of three az_ proxies and flops within the sample (Lee and Ham, 2024)"
     )
     caveat = (
-        "az-nas ranks within the sample. As in its authors' code, a degenerate component takes that "
-        "component's lowest rank, and a transformer has no progressivity."
+        "The scores of az-nas depend on the sample, because it ranks each component within the sample. As in "
+        "its authors' code, a degenerate component ranks lowest, and transformers have no progressivity term."
     )
 
     components: ClassVar[tuple[str, ...]] = (
@@ -106,17 +109,24 @@ class AzNas(TrainingFree):
         return [PROXIES[name] for name in self.components]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Sum the components' log ranks. An optional component that never applies is skipped."""
         total = np.zeros(len(evidence.architectures))
         for proxy in self.inputs():
             scores = evidence.scores[proxy.name]
-            if proxy.name in self.optional() and all(s.status is Status.NOT_APPLICABLE for s in scores):
+            never_applies = all(score.status is Status.NOT_APPLICABLE for score in scores)
+            if never_applies and proxy.name in self.optional():
                 continue
             total += np.log(ranks_of(scores) / len(scores))
         return total
 
 
 class VkdnwAggregate(AzNas):
+    """VkdnwAggregate sums log ranks as AZ-NAS does, over the five components of the VKDNW paper."""
+
     name = "vkdnw-agg"
     description = "The joint rank of vkdnw, jacov, flops and two az_ proxies (Týbl and Neumann, 2025)"
-    caveat = "vkdnw-agg ranks within the sample. A degenerate component takes that component's lowest rank."
+    caveat = (
+        "The scores of vkdnw-agg depend on the sample, because it ranks each component within the sample. "
+        "A degenerate component ranks lowest."
+    )
     components = ("vkdnw", "jacov", "az_expressivity", "az_trainability", "flops")

@@ -9,7 +9,6 @@ import pytest
 
 import harness
 from harness.data.benchmarks.registry import BENCHMARKS
-from harness.experiments.ranking.content import section
 from harness.experiments.ranking.metrics import assess, changes_from_control
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.sample.experiment import draw_labelled
@@ -22,31 +21,33 @@ GP = {"name": "gp", "proxies": []}
 
 def test_a_learned_ranker_is_scored_on_no_equivalent_of_a_label(write_suite):
     methods = [GP, GP | {"split": "architecture"}]
-    suite = write_suite(architectures=40, methods=methods, labels=[20], seeds=[0])
+    suite = write_suite(architectures=40, methods=methods, labels=[20], seeds=[0], timed_architectures=1)
     tables = harness.run(suite, workers=1, out=None)
-    default, papers = tables["ranking"].iloc[:2].itertuples()
+    default_split, papers_split = tables["ranking"].iloc[:2].itertuples()
 
     sample = np.array(harness.sample(ANALOG, 40))
     seen = set(map(NB201.function, sample[draw_labelled(sample, 20, 0)]))
-    assert default.n == sum(NB201.function(cell) not in seen for cell in sample) < papers.n == 20
-    assert (default.method, default.split) == ("gp[proxies=none]", "function")
-    assert (papers.method, papers.control) == ("gp[proxies=none][split=architecture]", default.method)
-    assert papers.kendall_change == pytest.approx(papers.kendall - default.kendall)
-    assert 0.5 < default.coverage <= 1
-    assert papers.method not in {*tables["pairs"].method, *tables["pairs"].other}
+    assert default_split.n == sum(NB201.function(arch) not in seen for arch in sample)
+    assert default_split.n < papers_split.n == 20
+    assert (default_split.method, default_split.split) == ("gp[proxies=none]", "function")
+    assert papers_split.method == "gp[proxies=none][split=architecture]"
+    assert papers_split.control == default_split.method
+    assert papers_split.kendall_change == pytest.approx(papers_split.kendall - default_split.kendall)
+    assert 0.5 < default_split.coverage <= 1
+    assert papers_split.method not in {*tables["pairs"].method, *tables["pairs"].other}
 
 
 def test_a_ranker_gains_nothing_from_accuracies_that_are_noise_shared_by_equivalent_cells(write_suite):
-    cells = pd.Series(BENCHMARKS[ANALOG].accuracies().index[::5])
-    functions = cells.map(NB201.function)
+    architectures = pd.Series(BENCHMARKS[ANALOG].accuracies().index[::5])
+    functions = architectures.map(NB201.function)
     common = functions.value_counts().index[:30]
-    table = pd.DataFrame({"arch": cells, "function": functions})[functions.isin(common)]
+    table = pd.DataFrame({"arch": architectures, "function": functions})[functions.isin(common)]
     noise = dict(zip(common, np.random.default_rng(0).uniform(10, 90, len(common)), strict=True))
     table = table.groupby("function").head(3)
     table.assign(accuracy=table.function.map(noise))[["arch", "accuracy"]].to_csv("noise.csv", index=False)
 
     keys = {"benchmarks": ["noise.csv"], "architectures": "all", "labels": [35], "seeds": [0]}
-    suite = write_suite(**keys, methods=[GP | {"split": "architecture"}])
+    suite = write_suite(**keys, timed_architectures=1, methods=[GP | {"split": "architecture"}])
     rows = harness.run(suite, out=None)["ranking"].dropna(subset="split").set_index("split")
     assert rows.kendall_low["architecture"] > 0
     assert rows.kendall_low["function"] < 0
@@ -57,18 +58,22 @@ def test_a_ranker_is_compared_with_a_proxy_on_the_same_architectures(write_suite
         "import harness\n@harness.ranker(proxies=['params'])\n"
         "def by_size(labelled, accuracies, queries):\n    return queries.params"
     )
-    suite = write_suite(architectures=40, plugins=["by_size.py"], methods=["by_size"], labels=[20])
+    keys = {"architectures": 40, "labels": [20], "timed_architectures": 1}
+    suite = write_suite(**keys, plugins=["by_size.py"], methods=["by_size"])
     tables = harness.run(suite, out=None)
     taus = tables["ranking"].set_index("method").kendall
     assert taus["by_size"] != pytest.approx(taus["params"], abs=0.01)
-    (pair,) = (p for p in tables["pairs"].itertuples() if {p.method, p.other} == {"by_size", "params"})
+    (pair,) = (
+        row for row in tables["pairs"].itertuples() if {row.method, row.other} == {"by_size", "params"}
+    )
     assert [pair.difference, pair.difference_low, pair.difference_high] == pytest.approx([0, 0, 0])
 
 
-def test_so_it_is_with_its_control():
-    random = np.random.default_rng(0)
-    accuracies, scores = random.random(60), random.random((1, 1, 1, 60))
-    held_out = random.random((1, 3, 1, 60)) < 0.5
+def test_a_ranker_is_compared_with_its_control_on_the_same_architectures():
+    rng = np.random.default_rng(0)
+    accuracies = rng.random(60)
+    scores = rng.random((1, 1, 1, 60))
+    held_out = rng.random((1, 3, 1, 60)) < 0.5
     control = assess("control", scores, accuracies, None)
     learned = assess("learned", np.broadcast_to(scores, held_out.shape), accuracies, None, held_out, labels=5)
     assert learned.kendall.value != pytest.approx(control.kendall.value, abs=0.01)
@@ -77,9 +82,9 @@ def test_so_it_is_with_its_control():
 
 
 def nb201_table(*rows):
-    about = {"truth": "", "truth_checksum": "", "classes": 10, "notes": [], "seeds": [0]}
+    protocol = {"truth": "", "truth_checksum": "", "classes": 10, "notes": [], "seeds": [0]}
     sample = {"suite": "s", "benchmark": "nb201/cifar10", "architectures": 2000, "population": 15625}
-    return RankingTable(**about, **sample, rows=list(rows))
+    return RankingTable(**protocol, **sample, rows=list(rows))
 
 
 def learned_row(method, n, tau, **fields):
@@ -95,11 +100,13 @@ def test_the_papers_split_stands_beside_their_figure_and_is_never_the_best():
         learned_row("gp", 1200, 0.5, split="function", p_against_best=0.001),
     )
     assert [row.get("published_kendall") for row in table.records()["ranking"]] == [None, 0.706, None]
-    assert "parzc-graph with 156 labels has the highest τ: 0.700" in section(table).finding
+    assert [method for method, *_ in table.leaders().best] == ["parzc-graph"]
+    assert "parzc-graph with 156 labels" in table.section().finding
 
 
 def test_a_stored_table_that_has_the_leak_says_so():
-    assert any("inflates" in note for note in section(nb201_table(learned_row("gp", 1844, 0.8))).notes)
+    table = nb201_table(learned_row("gp", 1844, 0.8))
+    assert any("inflates" in note for note in table.section().notes)
 
 
 def test_darts_cells_that_differ_only_in_their_order_are_one_function():
@@ -108,7 +115,8 @@ def test_darts_cells_that_differ_only_in_their_order_are_one_function():
         genotype = {"normal": normal, "normal_concat": concat, **reduce}
         return SPACES["nds"].function(json.dumps({"genotype": genotype, "width": 16, "depth": 5}))
 
-    first, second = [["sep_conv_3x3", 0], ["skip_connect", 1]], [["avg_pool_3x3", 1], ["none", 0]]
+    first = [["sep_conv_3x3", 0], ["skip_connect", 1]]
+    second = [["avg_pool_3x3", 1], ["none", 0]]
     original = function(first + second, [2, 3])
     assert function(first[::-1] + second, [3, 2]) == original
     assert function(second + first, [2, 3]) == original
@@ -120,9 +128,9 @@ def test_darts_cells_that_differ_only_in_their_order_are_one_function():
 def test_excluded_architectures_take_their_equivalents_out_of_the_sample(write_suite):
     developed_on = harness.sample(ANALOG, 200, sample_seed=1)
     Path("seen.txt").write_text("# A comment\n" + "\n".join(developed_on))
-    suite = write_suite(architectures=30, methods=["random"], exclude="seen.txt")
+    suite = write_suite(architectures=30, methods=["random"], exclude="seen.txt", timed_architectures=1)
     seen = set(map(NB201.function, developed_on))
-    unseen = [cell for cell in harness.sample(ANALOG, 30) if NB201.function(cell) not in seen]
+    unseen = [arch for arch in harness.sample(ANALOG, 30) if NB201.function(arch) not in seen]
     assert list(harness.run(suite, out=None)["scores"].arch) == unseen
     assert 3 < len(unseen) < 25
 

@@ -1,4 +1,4 @@
-"""JDR, and its control."""
+"""These tests cover jdr, and its control smoothed."""
 
 import cells
 import numpy as np
@@ -18,28 +18,42 @@ from harness.stats.denoising import denoise_jointly
 NB201 = SPACES["nb201"]
 
 
-def two_blocks(seed, count=400):
-    """A contextual stochastic block model, with the mean degree taken out of its graph."""
-    random, sides = np.random.default_rng(seed), np.resize([1, -1], count)
-    upper = np.triu(random.random((count, count)) < (10 + 6 * np.outer(sides, sides)) / count, 1)
-    features = random.normal(size=(count, 60)) + 0.2 * np.outer(sides, random.choice([-1, 1], 60))
-    return upper + upper.T - 10 / count, features, sides
+def block_model(seed, count=400):
+    """Return the graph, features and ±1 communities of a contextual stochastic block model.
+
+    The mean degree is subtracted from the graph, so that its leading eigenvector follows the communities.
+    """
+    rng = np.random.default_rng(seed)
+    communities = np.resize([1, -1], count)
+    edge_probabilities = (10 + 6 * np.outer(communities, communities)) / count
+    upper = np.triu(rng.random((count, count)) < edge_probabilities, 1)
+    features = rng.normal(size=(count, 60)) + 0.2 * np.outer(communities, rng.choice([-1, 1], 60))
+    return upper + upper.T - 10 / count, features, communities
+
+
+def move_towards(vectors, targets, rank, rate):
+    """Move each of the first `rank` columns towards the best-aligned of the first `rank` target columns."""
+    moved = vectors.copy()
+    for column in range(rank):
+        overlaps = targets[:, :rank].T @ vectors[:, column]
+        partner = np.abs(overlaps).argmax()
+        pull = np.sign(overlaps[partner]) * targets[:, partner]
+        moved[:, column] = (1 - rate) * vectors[:, column] + rate * pull
+    return moved
 
 
 def dense_round(graph, features, rank, feature_rate, graph_rate):
-    """With whole decompositions, as the paper writes it."""
-    (values, v), (u, singular, w) = np.linalg.eigh(graph), np.linalg.svd(features, full_matrices=False)
-    values, v = values[::-1], v[:, ::-1]
-    new_u, new_v = u.copy(), v.copy()
-    for new, own, other, rate in ((new_u, u, v, feature_rate), (new_v, v, u, graph_rate)):
-        for i in range(rank):
-            partner = max(other.T[:rank], key=lambda column: abs(column @ own[:, i]))
-            new[:, i] = (1 - rate) * own[:, i] + rate * np.sign(partner @ own[:, i]) * partner
-    return new_v * values @ new_v.T, new_u * singular @ w
+    """Run one round of JDR with full decompositions, as the paper writes it."""
+    eigenvalues, eigenvectors = np.linalg.eigh(graph)
+    eigenvalues, eigenvectors = eigenvalues[::-1], eigenvectors[:, ::-1]
+    left, singular_values, right = np.linalg.svd(features, full_matrices=False)
+    new_left = move_towards(left, eigenvectors, rank, feature_rate)
+    new_eigenvectors = move_towards(eigenvectors, left, rank, graph_rate)
+    return new_eigenvectors * eigenvalues @ new_eigenvectors.T, new_left * singular_values @ right
 
 
 def test_the_truncated_form_equals_the_dense_one():
-    graph, features, _ = two_blocks(0, count=60)
+    graph, features, _ = block_model(0, count=60)
     new_graph, new_features = denoise_jointly(csr_array(graph), features, 3, 4, 0.2, 0.3)
     for _ in range(4):
         graph, features = dense_round(graph, features, 3, 0.2, 0.3)
@@ -47,25 +61,37 @@ def test_the_truncated_form_equals_the_dense_one():
     np.testing.assert_allclose(new_features, features, atol=1e-8)
 
 
-def test_alignment_and_spectral_clustering_improve_on_a_block_model():
-    def measure(graph, features, sides):
-        v, u = np.linalg.eigh(graph)[1][:, -1], np.linalg.svd(features, full_matrices=False)[0][:, 0]
-        return abs(v @ u), *(0.5 + abs(np.mean(np.sign(its) == sides) - 0.5) for its in (v, u))
+def alignment_and_accuracies(graph, features, communities):
+    """Return how well the graph's and the features' leading vectors align, and how well each one clusters."""
 
+    def clustering_accuracy(vector):
+        agreement = np.mean(np.sign(vector) == communities)
+        return max(agreement, 1 - agreement)
+
+    graph_vector = np.linalg.eigh(graph).eigenvectors[:, -1]
+    feature_vector = np.linalg.svd(features, full_matrices=False).U[:, 0]
+    alignment = abs(graph_vector @ feature_vector)
+    return np.array([alignment, clustering_accuracy(graph_vector), clustering_accuracy(feature_vector)])
+
+
+def test_alignment_and_spectral_clustering_improve_on_a_block_model():
     gains = []
-    for graph, features, sides in map(two_blocks, range(3)):
+    for seed in range(3):
+        graph, features, communities = block_model(seed)
         new_graph, new_features = denoise_jointly(graph, features, 1, 10, 0.05, 0.05)
-        after = measure(new_graph @ np.eye(len(sides)), new_features, sides)
-        gains.append(np.subtract(after, measure(graph, features, sides)))
-    assert (np.mean(gains, 0) > [0.2, 0.02, 0.02]).all()
+        before = alignment_and_accuracies(graph, features, communities)
+        after = alignment_and_accuracies(new_graph @ np.eye(len(communities)), new_features, communities)
+        gains.append(after - before)
+    assert (np.mean(gains, axis=0) > [0.2, 0.02, 0.02]).all()
 
 
 def test_neighbours_are_the_nearest_by_edits(monkeypatch):
-    monkeypatch.setattr("harness.rankers.neighbours.ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("harness.rankers.neighbours.DISTANCE_BATCH_SIZE", 7)
     sample = draw_architectures(cells.ALL, 30, 0, False)
-    edits = np.array([[np.not_equal(parse(a), parse(b)).sum() for b in sample] for a in sample])
+    operations = np.array([parse(arch) for arch in sample])
+    edit_counts = (operations[:, None] != operations).sum(axis=2)
     expected = np.zeros((30, 30))
-    for row, distances in enumerate(edits):
+    for row, distances in enumerate(edit_counts):
         nearest = np.argsort(distances, kind="stable")[1:4]
         expected[row, nearest] = expected[nearest, row] = 1
     np.testing.assert_array_equal(nearest_graph(Evidence(NB201, sample, {}), 3).toarray(), expected)
@@ -75,11 +101,13 @@ def test_neighbours_are_the_nearest_by_edits(monkeypatch):
     "ranker", [Smoothed(proxy="snip"), Jdr(proxy="snip", proxies=["zen", "meco", "dss"], feature_rate=0.1)]
 )
 def test_noise_on_a_smooth_truth_is_reduced_and_failures_stay_failures(ranker):
-    sample, random = draw_architectures(cells.ALL, 800, 0, False), np.random.default_rng(0)
-    truth = np.array([cell.count("conv") for cell in sample])
-    scores = {name: list(map(Score, truth + random.normal(0, 2, 800))) for name in ("snip", "zen", "meco")}
+    rng = np.random.default_rng(0)
+    sample = draw_architectures(cells.ALL, 800, 0, False)
+    truth = np.array([arch.count("conv") for arch in sample])
+    scores = {name: list(map(Score, truth + rng.normal(0, 2, 800))) for name in ("snip", "zen", "meco")}
     scores["dss"] = [Score(np.nan, None, Status.NOT_APPLICABLE)] * 800
     scores["snip"][0] = Score(np.nan, None, Status.TIMEOUT)
-    raw, denoised = [score.value for score in scores["snip"]], ranker.rank(Evidence(NB201, sample, scores), 0)
+    raw = [score.value for score in scores["snip"]]
+    denoised = ranker.rank(Evidence(NB201, sample, scores), 0)
     assert np.flatnonzero(np.isnan(denoised)).tolist() == [0]
     assert kendalltau(denoised[1:], truth[1:]).statistic > kendalltau(raw[1:], truth[1:]).statistic + 0.05

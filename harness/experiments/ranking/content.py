@@ -24,8 +24,8 @@ READING_GUIDE = (
     "seeds. Brackets hold 95% bootstrap intervals over architectures and seeds. A failed score ranks last. "
     "A learned ranker is scored only on architectures that it was not trained on. Each p-value tests a "
     "method's τ against the table's highest, with Holm's correction for all pairs of methods; above "
-    f"{SIGNIFICANCE_LEVEL}, the two are statistically tied. Regret is the sample's best accuracy minus the best "
-    "accuracy among a method's top 1 or top 10 architectures, in percentage points."
+    f"{SIGNIFICANCE_LEVEL}, the two are statistically tied. Regret is the sample's best accuracy minus the "
+    "best accuracy among a method's top 1 or top 10 architectures, in percentage points."
 )
 
 

@@ -1,4 +1,8 @@
-"""How much a ranker leans on each depth segment: how far its ranks move when that segment is shuffled."""
+"""This module measures how much a learned ranker depends on each depth segment of a network.
+
+A segment's importance is how far the ranker's ranks move when that segment's features are shuffled between
+architectures.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,42 +17,71 @@ from harness.experiments.sample.tasks import FitTask
 from harness.rankers import Learned
 from harness.stats.interval import mean_over
 
-MAX_PROBES = 500
+MAX_QUERIES = 500
+"""At most this many unlabelled architectures are shuffled and scored."""
 
 
-def importances(measurements: Measurements) -> Iterator[Importance]:
-    """For each ranker that reads depth segments and is no variant of another, at its most labels."""
+def measure_importances(measurements: Measurements) -> Iterator[Importance]:
+    """Yield the importances of each learned ranker that reads node values, at its largest label count.
+
+    A ranker that has a control is a variant of another one, and is skipped.
+    """
     for method in measurements.experiment.methods:
-        if isinstance(method.ranker, Learned) and method.ranker.reads_nodes and not method.control():
-            tasks = measurements.fittings(method, method.ranker)[labels := max(method.labels)]
-            shuffled, stage = list(map(with_shuffled_copies, tasks)), measurements.describe("importance")
-            fits = [fit for (fit,) in measurements.executor.complete(shuffled, stage)]
-            yield from filter(None, [summarise(method.label, labels, tasks[0].features.shape[1], fits)])
+        ranker = method.ranker
+        if not isinstance(ranker, Learned) or not ranker.reads_nodes or method.control():
+            continue
+        labels = max(method.labels)
+        tasks = measurements.fittings(method, ranker)[labels]
+        shuffled_tasks = [with_shuffled_copies(task) for task in tasks]
+        results = measurements.executor.complete(shuffled_tasks, measurements.describe("importance"))
+        fits = [fit for (fit,) in results]
+        segment_count = tasks[0].features.shape[1]
+        if importance := summarise_importance(method.label, labels, segment_count, fits):
+            yield importance
 
 
 def with_shuffled_copies(task: FitTask) -> FitTask:
-    """The same fit, asked about held-out architectures, and then about a copy of them for each segment."""
-    probes, labelled = task.features[~task.labelled][:MAX_PROBES], task.features[task.labelled]
-    copies = np.repeat(probes[None], 1 + probes.shape[1], axis=0)
-    for segment, copy in enumerate(copies[1:]):
-        copy[:, segment] = np.roll(probes[:, segment], 1, axis=0)  # The sample's order is random.
-    features = np.concatenate([labelled, *copies])
+    """Return the same fit with other queries: some unlabelled architectures, then a copy for each segment.
+
+    In the copy for a segment, every architecture has another architecture's features in that segment.
+    """
+    labelled = task.features[task.labelled]
+    queries = task.features[~task.labelled][:MAX_QUERIES]
+    blocks = [labelled, queries]
+    for segment in range(queries.shape[1]):
+        shuffled = queries.copy()
+        # The sample is in random order, so a shift by one row is a shuffle in which no row stays.
+        shuffled[:, segment] = np.roll(queries[:, segment], 1, axis=0)
+        blocks.append(shuffled)
+    features = np.concatenate(blocks)
     return replace(task, features=features, labelled=np.arange(len(features)) < len(labelled))
 
 
-def summarise(method: str, labels: int, segments: int, fits: list[Result]) -> Importance | None:
-    """`fits` are those of `with_shuffled_copies`, one a seed."""
-    shares = []
+def summarise_importance(
+    method: str, labels: int, segment_count: int, fits: list[Result]
+) -> Importance | None:
+    """Turn the results of `with_shuffled_copies`, one for each seed, into each segment's share of importance.
+
+    Return None if every fit failed, or if no shuffle moved any rank.
+    """
+    shares_by_seed = []
     for fit in fits:
-        if fit.values is not None:
-            whole, *shuffled = rankdata(fit.values[labels:], nan_policy="omit").reshape(1 + segments, -1)
-            moves = np.nanmean(np.abs(np.array(shuffled) - whole), axis=1)
-            shares += [moves / moves.sum()] * bool(moves.sum() > 0)
-    if not shares:
+        if fit.values is None:
+            continue
+        ranks = rankdata(fit.values[labels:], nan_policy="omit").reshape(1 + segment_count, -1)
+        original_ranks, shuffled_ranks = ranks[0], ranks[1:]
+        mean_moves = np.nanmean(np.abs(shuffled_ranks - original_ranks), axis=1)
+        if mean_moves.sum() > 0:
+            shares_by_seed.append(mean_moves / mean_moves.sum())
+    if not shares_by_seed:
         return None
-    by_segment, half = np.array(shares).T, segments // 2
-    intervals = [
-        mean_over(by_seed)
-        for by_seed in (*by_segment, by_segment[segments - half :].sum(0) - by_segment[:half].sum(0))
-    ]
-    return Importance(method=method, labels=labels, shares=intervals[:-1], deep_less_shallow=intervals[-1])  # type: ignore[arg-type]
+    shares_by_segment = np.array(shares_by_seed).T
+    half = segment_count // 2  # The middle one of an odd number of segments is in neither half.
+    deep_share = shares_by_segment[segment_count - half :].sum(axis=0)
+    shallow_share = shares_by_segment[:half].sum(axis=0)
+    return Importance(
+        method=method,
+        labels=labels,
+        shares=[mean_over(shares) for shares in shares_by_segment],  # type: ignore[misc]
+        deep_less_shallow=mean_over(deep_share - shallow_share),  # type: ignore[arg-type]
+    )

@@ -1,4 +1,4 @@
-"""How much a proxy's node values vary between initialisations and batches, by depth."""
+"""This module measures how much a proxy's node values vary between draws of weights and batch, by depth."""
 
 from collections.abc import Iterator
 
@@ -11,39 +11,48 @@ from harness.experiments.sample.measuring import Measurements
 from harness.experiments.sample.methods import BASELINES
 from harness.rankers import Raw
 from harness.spaces.base import Layout, align
-from harness.stats.interval import mean_over
+from harness.stats.interval import Interval, mean_over
 
 
-def node_spreads(measurements: Measurements) -> Iterator[NodeSpread]:
-    """For each raw proxy that has node values."""
-    experiment, seeds = measurements.experiment, measurements.experiment.suite.settings.draws
-    layouts = list(map(experiment.space.layout, experiment.architectures))
+def measure_node_spreads(measurements: Measurements) -> Iterator[NodeSpread]:
+    """Yield the spread of each raw proxy of the suite that has node values, apart from the baselines."""
+    experiment = measurements.experiment
+    draws = experiment.suite.settings.draws
+    layouts = [experiment.space.layout(arch) for arch in experiment.architectures]
     for method in experiment.methods:
-        if isinstance(method.ranker, Raw) and method.ranker not in BASELINES:
-            by_seed = [measurements.scores[method.setup, seed][method.ranker.proxy] for seed in seeds]
-            yield from filter(None, [node_spread(method.label, layouts, by_seed)])
+        if not isinstance(method.ranker, Raw) or method.ranker in BASELINES:
+            continue
+        results_by_draw = [measurements.scores[method.setup, draw][method.ranker.proxy] for draw in draws]
+        if spread := node_spread(method.label, layouts, results_by_draw):
+            yield spread
 
 
-def node_spread(proxy: str, layouts: list[Layout], by_seed: list[list[Result]]) -> NodeSpread | None:
-    """`by_seed` has one result an architecture, for each proxy seed. None if the proxy has no node values.
+def node_spread(proxy: str, layouts: list[Layout], results_by_draw: list[list[Result]]) -> NodeSpread | None:
+    """Return one proxy's spread, overall and in each depth segment, or None if it has no node values.
 
-    A node's spread is sd(S) / mean(|S|) over the seeds. It is averaged within each architecture, and the
-    intervals are over architectures. A node that is always zero, as on a dead edge, is left out.
+    Each draw has one result for each architecture, in the order of `layouts`. The spread of a node with the
+    values S over the draws is sd(S) / mean(|S|). A node that is always zero, as on a dead edge, is left out.
     """
-    (depth, _), places = align(layouts)
-    nodes = []
-    for position, ((segments, _), *results) in enumerate(zip(places, *by_seed, strict=True)):
-        if all(result.values is not None for result in results):
-            values = pd.DataFrame([result.values for result in results])
-            spreads = values.std() / values.abs().mean()
-            nodes.append(pd.DataFrame({"arch": position, "segment": segments, "spread": spreads}))
-    if not nodes:
+    (segment_count, _), node_positions = align(layouts)
+    frames = []
+    for position, (node_segments, _) in enumerate(node_positions):
+        values_by_draw = [results[position].values for results in results_by_draw]
+        if any(values is None for values in values_by_draw):
+            continue
+        node_values = pd.DataFrame(values_by_draw)
+        spreads = node_values.std() / node_values.abs().mean()
+        frames.append(pd.DataFrame({"arch": position, "segment": node_segments, "spread": spreads}))
+    if not frames:
         return None
-    table = pd.concat(nodes).dropna()
+    nodes = pd.concat(frames).dropna()
+    overall = _mean_spread(nodes)
+    if not overall:
+        return None
+    by_depth = [_mean_spread(nodes[nodes["segment"] == segment]) for segment in range(segment_count)]
+    return NodeSpread(proxy=proxy, by_depth=by_depth, overall=overall)
 
-    def mean(some: pd.DataFrame) -> np.ndarray:
-        return some.groupby("arch")["spread"].mean().to_numpy()
 
-    by_depth = [mean_over(mean(table[table["segment"] == segment])) for segment in range(depth)]
-    overall = mean_over(mean(table))
-    return NodeSpread(proxy=proxy, by_depth=by_depth, overall=overall) if overall else None
+def _mean_spread(nodes: pd.DataFrame) -> Interval | None:
+    """Average the nodes' spreads within each architecture, and return the mean and interval over those."""
+    by_architecture: np.ndarray = nodes.groupby("arch")["spread"].mean().to_numpy()
+    return mean_over(by_architecture)

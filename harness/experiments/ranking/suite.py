@@ -1,4 +1,4 @@
-"""A ranking suite's keys, checked as a whole."""
+"""This module defines the keys of a ranking suite, and resolves the methods that it lists."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,8 @@ from harness.rankers import RANKERS
 
 
 class RankingSettings(SampleSettings):
+    """RankingSettings holds the keys that only a ranking suite has. docs/suites.md describes each."""
+
     labels: Labels = [78]
     split: Split = "function"
     importance: bool = False
@@ -28,12 +30,20 @@ class RankingSettings(SampleSettings):
 
 
 class RankingSuite(SampleSuite[RankingSettings]):
-    kind, settings_model, table_model = "ranking", RankingSettings, RankingTable
+    """A RankingSuite measures how well each of its methods ranks a sample of each of its benchmarks."""
+
+    kind = "ranking"
+    settings_model = RankingSettings
+    table_model = RankingTable
     tabulate = tabulate_ranking
 
     def resolve_methods(self, place: Callable[[str], Place]) -> list[Method]:
+        """Return the listed methods, followed by any of their controls and the baselines that are missing.
+
+        `place` maps a key to where the suite file sets it, so that an error can point there.
+        """
         settings = self.settings
         if settings.node_spread and len(settings.draws) < 2:
             raise place("node_spread").error(f"it needs two or more `proxy_seeds` in tier {self.tier}.")
-        listed = list_methods(settings, place("methods"), RANKERS, settings.labels, settings.split)
-        return complete_methods(with_controls(listed), BASELINES, settings.batch_size)
+        methods = list_methods(settings, place("methods"), RANKERS, settings.labels, settings.split)
+        return complete_methods(with_controls(methods), BASELINES, settings.batch_size)

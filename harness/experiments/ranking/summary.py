@@ -1,4 +1,4 @@
-"""From an experiment's measurements to its table."""
+"""This module runs a ranking experiment, and turns its measurements into a table."""
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -8,7 +8,7 @@ import numpy as np
 from harness.core.status import Status
 from harness.execution.executor import Executor
 from harness.execution.machine import count_cores
-from harness.experiments.ranking.importance import importances
+from harness.experiments.ranking.importance import measure_importances
 from harness.experiments.ranking.metrics import (
     Assessment,
     assess,
@@ -17,8 +17,8 @@ from harness.experiments.ranking.metrics import (
     noise_ceiling,
     plain_kendall,
 )
-from harness.experiments.ranking.node_spread import node_spreads
-from harness.experiments.ranking.rows import Run
+from harness.experiments.ranking.node_spread import measure_node_spreads
+from harness.experiments.ranking.rows import Row, Run
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.ranking.timing import seconds_per_arch
 from harness.experiments.sample.experiment import SampleExperiment, sample_fields
@@ -26,108 +26,157 @@ from harness.experiments.sample.measuring import Measurements, Rankings
 from harness.experiments.sample.settings import SampleSettings
 from harness.experiments.sample.table import CHEAPER
 from harness.proxies import Nodes
-from harness.rankers import Ranker
+from harness.rankers import Ranker, TrainingFree
 from harness.report.layout import listed
 from harness.stats.bootstrap import held_out_runs
 from harness.stats.interval import defined
 
 
 def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> RankingTable:
-    settings, truth = experiment.suite.settings, experiment.truth
+    """Score, fit and time every method of a ranking suite on one benchmark.
+
+    Args:
+        experiment: The suite's methods, with the sample of architectures and its ground truth.
+        executor: Runs the tasks, or answers them from the store.
+
+    Returns:
+        A table with a row for each method and label count, and the paired tests between the rows.
+    """
+    settings = experiment.suite.settings
     measurements = Measurements(experiment, executor)
-    rankings = measurements.rankings()
+    all_rankings = measurements.rankings()
     seconds = seconds_per_arch(measurements)
-    assessments = _assess(rankings, experiment.accuracies, measurements, seconds)
-    sample = sample_fields(experiment, measurements.outcomes(rankings))
-    sample["notes"] += _notes(rankings, executor.device.hardware)
+    assessments = _assess_all(all_rankings, measurements)
+    for rankings, assessment in assessments.items():
+        _fill_in_protocol_and_costs(assessment.row, rankings, measurements, seconds[rankings.method.label])
+    _fill_in_changes_from_controls(assessments)
+    pairs = compare_pairs(list(assessments.values()))
+
+    sample = sample_fields(experiment, measurements.outcomes(all_rankings))
+    sample["notes"] += _notes(all_rankings, executor.device.hardware)
+    second_accuracies = experiment.truth.second_for(experiment.architectures)
+    wants_node_spreads = settings.node_spread and experiment.space.has_networks
     return RankingTable(
         **sample,
         timed_on=f"{executor.device.hardware} ({executor.device.kind}, 1 thread)",
         timed_architectures=min(settings.timed_architectures, len(experiment.architectures)),
-        pairs=compare_pairs(assessments),
-        rows=[assessment.row for assessment in assessments],
-        ceiling=noise_ceiling(experiment.accuracies, truth.second_for(experiment.architectures)),
-        second_training=truth.second_training,
+        pairs=pairs,
+        rows=[assessment.row for assessment in assessments.values()],
+        ceiling=noise_ceiling(experiment.accuracies, second_accuracies),
+        second_training=experiment.truth.second_training,
         epochs=0 if experiment.curves is None else experiment.curves.shape[1],
         accuracies=dict(zip(experiment.architectures, experiment.accuracies, strict=True)),
-        importances=list(importances(measurements)) if settings.importance else [],
-        node_spreads=list(node_spreads(measurements))
-        if settings.node_spread and experiment.space.has_networks
-        else [],
+        importances=list(measure_importances(measurements)) if settings.importance else [],
+        node_spreads=list(measure_node_spreads(measurements)) if wants_node_spreads else [],
     )
 
 
-def _assess(
-    all_rankings: list[Rankings],
-    accuracies: np.ndarray,
-    measurements: Measurements,
-    seconds: dict[str, float],
-) -> list[Assessment]:
-    params, settings = measurements.parameter_counts(), measurements.experiment.suite.settings
+def _assess_all(all_rankings: list[Rankings], measurements: Measurements) -> dict[Rankings, Assessment]:
+    """Compute the correlations of each method at each label count, in parallel threads."""
+    experiment = measurements.experiment
+    params = measurements.parameter_counts()
 
-    def assess_one(its: Rankings) -> Assessment:
-        scores, held_out = (_crossed(x, settings) for x in np.broadcast_arrays(its.scores, its.held_out))
-        return assess(its.method.label, scores, accuracies, params, held_out, its.labels)
+    def assess_one(rankings: Rankings) -> Assessment:
+        scores, held_out = np.broadcast_arrays(rankings.scores, rankings.held_out)
+        scores = _split_draw_axis(scores, experiment.suite.settings)
+        held_out = _split_draw_axis(held_out, experiment.suite.settings)
+        return assess(rankings.method.label, scores, experiment.accuracies, params, held_out, rankings.labels)
 
     with ThreadPoolExecutor(count_cores()) as threads:
-        assessments = dict(zip(all_rankings, threads.map(assess_one, all_rankings), strict=True))
-    for rankings, own in assessments.items():
-        method, row = rankings.method, own.row
-        fit_seconds = [fit.value for fit in rankings.fits if fit.status is Status.OK]
-        row.batch_size, row.not_applicable = method.batch_size, measurements.not_applicable(method)
-        row.seconds_per_arch, row.coverage = defined(seconds[method.label]), rankings.coverage
-        row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
-        row.split = method.split
-        row.precision, row.skeleton = method.shortcuts
-        row.shipped = measurements.is_shipped(method, rankings.fits)
-        row.epochs, row.train_seconds = _training_seen(method.ranker, measurements.experiment)
-        row.runs = _runs(rankings, accuracies, settings)
-        for other, control in assessments.items():
-            if other.method.runs_like(method.control()) and other.labels in (0, rankings.labels):
-                row.control = other.method.label
-                row.kendall_change, row.spearman_change = changes_from_control(own, control)
-    return list(assessments.values())
+        return dict(zip(all_rankings, threads.map(assess_one, all_rankings), strict=True))
+
+
+def _fill_in_protocol_and_costs(
+    row: Row, rankings: Rankings, measurements: Measurements, seconds: float
+) -> None:
+    """Set the fields of `row` that say how its method was run, what that cost, and how each run did."""
+    method = rankings.method
+    experiment = measurements.experiment
+    row.batch_size = method.batch_size
+    row.split = method.split
+    row.precision, row.skeleton = method.shortcuts
+    row.not_applicable = measurements.not_applicable(method)
+    row.shipped = measurements.is_shipped(method, rankings.fits)
+    row.seconds_per_arch = defined(seconds)
+    fit_seconds = [fit.value for fit in rankings.fits if fit.status is Status.OK]
+    row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
+    row.epochs, row.train_seconds = _training_seen(method.ranker, experiment)
+    row.coverage = rankings.coverage
+    row.runs = _runs(rankings, experiment.accuracies, experiment.suite.settings)
+
+
+def _fill_in_changes_from_controls(assessments: dict[Rankings, Assessment]) -> None:
+    """Give each row whose method has a control in the table its paired change from that control's row.
+
+    A learned control has several rows, of which the one with the same label count is used.
+    """
+    for rankings, assessment in assessments.items():
+        control = rankings.method.control()
+        row = assessment.row
+        for candidate, candidate_assessment in assessments.items():
+            if candidate.method.runs_like(control) and candidate.labels in (0, rankings.labels):
+                row.control = candidate.method.label
+                row.kendall_change, row.spearman_change = changes_from_control(
+                    assessment, candidate_assessment
+                )
 
 
 def _training_seen(ranker: Ranker, experiment: SampleExperiment) -> tuple[int, float | None]:
-    """The epochs, and their mean seconds for one architecture."""
-    if experiment.curves is None or not (epochs := ranker.epochs_seen(length := experiment.curves.shape[1])):
+    """Return how many epochs of each curve the ranker sees, and their mean seconds for one architecture."""
+    if experiment.curves is None:
         return 0, None
-    return epochs, None if experiment.seconds is None else defined(
-        experiment.seconds.mean() * epochs / length
-    )
+    total_epochs = experiment.curves.shape[1]
+    epochs_seen = ranker.epochs_seen(total_epochs)
+    if not epochs_seen or experiment.seconds is None:
+        return epochs_seen, None
+    return epochs_seen, defined(experiment.seconds.mean() * epochs_seen / total_epochs)
 
 
-def _crossed(by_draw: np.ndarray, settings: SampleSettings) -> np.ndarray:
-    """(draws, seeds, n) as (proxy seeds, seeds, batch seeds, n), so that each is resampled alone."""
-    batches = min(len(settings.batch_seeds or [0]), len(by_draw))
-    return by_draw.reshape(-1, batches, *by_draw.shape[1:]).swapaxes(1, 2)
+def _split_draw_axis(array: np.ndarray, settings: SampleSettings) -> np.ndarray:
+    """Reshape (draws, seeds, n) to (proxy seeds, seeds, batch seeds, n).
+
+    The bootstrap can then resample each kind of seed separately. A method that reads no proxy has one draw.
+    """
+    batch_seed_count = min(len(settings.batch_seeds or [0]), len(array))
+    return array.reshape(-1, batch_seed_count, *array.shape[1:]).swapaxes(1, 2)
 
 
 def _runs(rankings: Rankings, accuracies: np.ndarray, settings: SampleSettings) -> list[Run]:
+    """Return the τ of each run of one method, with the seeds that the method uses and None for the others."""
     ranker = rankings.method.ranker
-    draws = [(seed, batch if settings.batch_seeds else None) for seed, batch in settings.draws]
-    reads_seed = rankings.labels or getattr(ranker, "stochastic", False)
-    cases = product(draws if ranker.inputs() else [(None, None)], settings.seeds if reads_seed else [None])
-    return [
-        Run(*draw, seed, plain_kendall(scores, accuracies[mask]))
-        for (draw, seed), (scores, mask) in zip(
-            cases, held_out_runs(rankings.scores, rankings.held_out), strict=True
-        )
-    ]
+    draws: list[tuple[int | None, int | None]] = [(None, None)]
+    if ranker.inputs():
+        draws = [
+            (proxy_seed, batch_seed if settings.batch_seeds else None)
+            for proxy_seed, batch_seed in settings.draws
+        ]
+    uses_seed = rankings.labels > 0 or (isinstance(ranker, TrainingFree) and ranker.stochastic)
+    seeds: list[int | None] = list(settings.seeds) if uses_seed else [None]
+    scored_runs = held_out_runs(rankings.scores, rankings.held_out)
+    runs = []
+    for (draw, seed), (scores, mask) in zip(product(draws, seeds), scored_runs, strict=True):
+        runs.append(Run(*draw, seed, kendall=plain_kendall(scores, accuracies[mask])))
+    return runs
 
 
 def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
-    notes = [rankings.method.ranker.caveat for rankings in all_rankings]
-    read = [proxy for rankings in all_rankings for proxy in rankings.method.ranker.inputs()]
-    if own := dict.fromkeys(proxy.name for proxy in read if proxy.nodes is Nodes.IF_GIVEN):
+    """Return the table's notes without repeats: the rankers' caveats, and cautions on scores and timings."""
+    methods = [rankings.method for rankings in all_rankings]
+    notes = [method.ranker.caveat for method in methods if method.ranker.caveat]
+    proxies = [proxy for method in methods for proxy in method.ranker.inputs()]
+    # Only a plug-in leaves open whether it gives node values.
+    plugin_names = dict.fromkeys(proxy.name for proxy in proxies if proxy.nodes is Nodes.IF_GIVEN)
+    if plugin_names:
         notes.append(
-            f"The seconds of the plug-ins ({listed(own)}) are not comparable with the built-in proxies'. "
-            "A plug-in copies the network and uses torch's ordinary kernels, where they have faster ones."
+            f"The seconds of the plug-ins ({listed(plugin_names)}) are not comparable with those of the "
+            "built-in proxies. A plug-in copies the network and uses torch's ordinary kernels, whereas the "
+            "built-in proxies use faster ones."
         )
-    if any(rankings.method.shortcuts.taken for rankings in all_rankings):
+    if any(method.shortcuts.taken for method in methods):
         notes.append(CHEAPER)
-    fitted_on = {fit.hardware for rankings in all_rankings for fit in rankings.fits if fit.hardware}
-    if fitted_on - {hardware}:
-        notes.append(f"Fit times come from the store, and were measured on {'; '.join(sorted(fitted_on))}.")
-    return [note for note in dict.fromkeys(notes) if note]
+    fit_hardware = {fit.hardware for rankings in all_rankings for fit in rankings.fits if fit.hardware}
+    if fit_hardware - {hardware}:
+        notes.append(
+            f"Fit times come from the store, and were measured on {'; '.join(sorted(fit_hardware))}."
+        )
+    return list(dict.fromkeys(notes))

@@ -1,4 +1,4 @@
-"""What each method's proxies cost when nothing else is computed."""
+"""This module times each method's proxies alone, without the passes that they share with other methods."""
 
 from importlib.metadata import version
 
@@ -9,38 +9,51 @@ from harness.experiments.sample.methods import Method
 from harness.experiments.sample.tasks import TimingTask
 
 ENGINE_RELEASE = "0.1.0"
-"""The last release that changed how fast proxies are computed. Raising it sets stored timings aside."""
+"""This release was the last to change how fast proxies are computed. Raising it sets stored timings aside."""
 
 
 def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
-    """By method label. NaN if the timing failed."""
-    methods = measurements.experiment.methods
-    tasks = {method.label: task for method in methods if (task := _timing(measurements, method))}
+    """Return each method's seconds for one architecture, by its display name.
+
+    A method that reads nothing, such as the random baseline, costs 0. The cost is NaN if the timing failed,
+    or if the method reads learning curves or scores from elsewhere, whose cost we did not measure.
+    """
+    seconds = {}
+    tasks = {}
+    for method in measurements.experiment.methods:
+        ranker = method.ranker
+        has_cost = ranker.inputs() or ranker.made_elsewhere or ranker.reads_curves
+        seconds[method.label] = np.nan if has_cost else 0.0
+        if task := _timing_task(measurements, method):
+            tasks[method.label] = task
     results = measurements.executor.complete(
         list(tasks.values()), measurements.describe("timings"), timed=True
     )
-    seconds = {
-        its.label: np.nan
-        if its.ranker.inputs() or its.ranker.made_elsewhere or its.ranker.reads_curves
-        else 0.0
-        for its in methods
-    }
-    return seconds | {label: result.value for label, (result,) in zip(tasks, results, strict=True)}
+    for name, (result,) in zip(tasks, results, strict=True):
+        seconds[name] = result.value
+    return seconds
 
 
-def _timing(measurements: Measurements, method: Method) -> TimingTask | None:
-    """On the sample's first architectures, but for any on which the method's proxies broke down."""
-    experiment, settings = measurements.experiment, measurements.experiment.suite.settings
-    proxies, key = tuple(method.ranker.inputs()), (method.setup, settings.draws[0])
-    sound = [
+def _timing_task(measurements: Measurements, method: Method) -> TimingTask | None:
+    """Return a task that times the method's proxies, or None if there is nothing to time.
+
+    It uses the first architectures of the sample on which none of those proxies broke down.
+    """
+    proxies = tuple(method.ranker.inputs())
+    if not proxies or measurements.not_applicable(method):
+        return None
+    experiment = measurements.experiment
+    settings = experiment.suite.settings
+    setup_and_draw = method.setup, settings.draws[0]
+    scores = measurements.scores[setup_and_draw]
+    working = [
         arch
         for position, arch in enumerate(experiment.architectures)
-        if not any(measurements.scores[key][proxy.name][position].status.breakdown for proxy in proxies)
+        if not any(scores[proxy.name][position].status.breakdown for proxy in proxies)
     ]
-    if not (proxies and sound) or measurements.not_applicable(method):
+    if not working:
         return None
-    timed = tuple(sound[: settings.timed_architectures])
+    timed = tuple(working[: settings.timed_architectures])
     platform = f"{measurements.executor.device.hardware}, torch {version('torch')}, {ENGINE_RELEASE}"
-    return TimingTask(
-        experiment.conditions[key], timed, proxies, platform, settings.timeout_seconds * (len(timed) + 1)
-    )
+    timeout_seconds = settings.timeout_seconds * (len(timed) + 1)  # One more network is scored to warm up.
+    return TimingTask(experiment.conditions[setup_and_draw], timed, proxies, platform, timeout_seconds)
