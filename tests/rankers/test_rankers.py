@@ -176,7 +176,7 @@ def held_out_tau(ranker):
 
 @pytest.fixture(scope="module")
 def tau_of_complete_parzc():
-    return held_out_tau(Parzc(members=1, steps=80))
+    return held_out_tau(Parzc(members=1, steps=100))
 
 
 @pytest.mark.parametrize(
@@ -184,12 +184,12 @@ def tau_of_complete_parzc():
     [{"loss": "mse"}, {"loss": "pairwise"}, {"mixer": "none"}, {"mixer": "attention"}, {"bayesian": False}],
 )
 def test_each_ablation_learns_differs_and_is_paired_with_the_complete_model(option, tau_of_complete_parzc):
-    variant = Parzc(members=1, steps=80, **option)
+    variant = Parzc(members=1, steps=100, **option)
     tau = held_out_tau(variant)
     assert tau > 0.4
     assert tau != tau_of_complete_parzc
-    assert variant.control() == Parzc(members=1, steps=80)
-    assert variant.parameters() == {"proxies": variant.proxies, "members": 1, "steps": 80} | option
+    assert variant.control() == Parzc(members=1, steps=100)
+    assert variant.parameters() == {"proxies": variant.proxies, "members": 1, "steps": 100} | option
 
 
 def test_importance_finds_the_one_segment_that_matters():
@@ -197,7 +197,7 @@ def test_importance_finds_the_one_segment_that_matters():
     labelled = np.arange(200) < 80
     fits = []
     for seed in (0, 1):
-        task = FitTask(Parzc(members=1, steps=70), features, labelled, features[labelled, 2, 0], seed)
+        task = FitTask(Parzc(members=1, steps=100), features, labelled, features[labelled, 2, 0], seed)
         fits += with_shuffled_copies(task).run("cpu")
     importance = summarise_importance("parzc", labels=80, segment_count=4, fits=fits)
     shares = [share.value for share in importance.shares]
