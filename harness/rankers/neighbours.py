@@ -80,8 +80,8 @@ class Jdr(Smoothed):
         """Denoise the (n, inputs) ranks jointly with `graph`, and return column 0, that of `proxy`."""
         from harness.stats.denoising import denoise_jointly
 
-        kept_columns = ranks.any(axis=0)  # A proxy that is constant or not applicable has only zeros.
-        kept_columns[0] = True
+        # A proxy that is constant or not applicable has only zeros, and is left out unless it is `proxy`.
+        kept_columns = np.append(True, ranks[:, 1:].any(axis=0))
         _, denoised = denoise_jointly(
             graph, ranks[:, kept_columns], self.vectors, self.rounds, self.feature_rate, self.graph_rate
         )

@@ -10,8 +10,9 @@ import torch
 from scipy.stats import kendalltau
 
 import harness
+from harness.commands.report import read_results
 from harness.data.benchmarks.registry import BENCHMARKS
-from harness.experiments.ranking import overview
+from harness.experiments.ranking import overview, scatters
 from harness.experiments.ranking.table import RankingTable
 
 ANALOG = "nb201/cifar10-analog"
@@ -166,3 +167,16 @@ def test_a_repeated_option_with_one_value_is_refused(command, line, words):
 def test_a_key_that_is_like_no_other_gets_no_guess(write_suite):
     with pytest.raises(harness.HarnessError, match=r"unknown key 'max_params'\. Valid"):
         harness.run(write_suite(max_params=5))
+
+
+def test_importance_is_measured_for_parzc_at_its_largest_label_count_and_drawn(write_suite, monkeypatch):
+    monkeypatch.setattr(scatters, "draw", lambda table, stem: [])  # They are slow, and tested elsewhere.
+    parzc = {"name": "parzc", "proxies": ["l2_norm"], "members": 1, "steps": 2}
+    keys = {"labels": [3, 4], "seeds": [0], "timed_architectures": 1, "importance": True}
+    harness.run(write_suite(methods=[parzc, parzc | {"loss": "mse"}], **keys))
+    (table,) = read_results(Path("reports/latest")).tables
+    (importance,) = table.importances  # The ablation has none.
+    assert importance.labels == 4
+    assert "mse" not in importance.method
+    assert sum(share.value for share in importance.shares) == pytest.approx(1)
+    assert len(list(Path("reports/latest/figures").glob("*-importance-1.svg"))) == 1
