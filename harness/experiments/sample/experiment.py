@@ -175,7 +175,7 @@ NamedResult = tuple[str, str, Result]
 
 
 def sample_fields(experiment: SampleExperiment, named_results: list[NamedResult]) -> dict[str, Any]:
-    """Return the fields of a `Sample`, which record the experiment's protocol and sum up its failures."""
+    """Return the fields of a `Sample`, which record the experiment's protocol and its failures."""
     suite = experiment.suite
     pool = experiment.pool
     results = [result for _, _, result in named_results]
