@@ -187,3 +187,18 @@ def test_a_gpu_searches_as_the_cpu_does():
     on_cpu = OPTIMIZERS["darts1"]().find(search_job(1), context())
     on_gpu = OPTIMIZERS["darts1"]().find(search_job(1), replace(context("gpu"), device="cuda"))
     assert np.array(on_gpu.probabilities) == pytest.approx(np.array(on_cpu.probabilities), abs=1e-3)
+
+
+def test_steady_counts_its_idle_rounds_and_its_control_keeps_its_schedule():
+    method = OPTIMIZERS["zo-darts-steady"](round_steps=3, idle_rounds=1, directions=2)
+    with pytest.raises(HarnessError, match="after 6 batches"):
+        method.check(compact_job(epochs=1))
+    method.check(compact_job(epochs=2))
+
+    found = tiny_search(method.plan(2), compact_job(epochs=2)).run()
+    assert found.alpha_steps == 1
+    assert found.passes == pytest.approx(3 + 3 * method.relative_cost())  # An idle step is one pass.
+    control = method.control()
+    assert control.parameters() == {"round_steps": 3, "idle_rounds": 1, "random_sign": True}
+    assert control.control() is None
+    assert control.relative_cost() == 0
