@@ -58,7 +58,7 @@ class InProcessPool:
 @pytest.fixture(autouse=True)
 def _workers_in_this_process(request, monkeypatch):
     if not request.node.get_closest_marker("processes"):
-        monkeypatch.setattr(Worker, "_started", lambda _: InProcessPool())
+        monkeypatch.setattr(Worker, "_running_process", lambda _: InProcessPool())
 
 
 @pytest.fixture

@@ -19,8 +19,9 @@ from harness.plugins.loading import plugged_in
 from harness.plugins.proxies import as_proxy
 from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
-from harness.spaces.base import Limits, check_init
-from harness.spaces.printed import text_of
+from harness.spaces.base import check_init
+from harness.spaces.printed import architecture_text
+from harness.spaces.sizes import Limits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +58,7 @@ def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: s
         raise HarnessError(f"classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
     with plugged_in():
         search_space = SPACES[space]
-    text = text_of(arch)
+    text = architecture_text(arch)
     for assumption in search_space.assumptions([text]):
         warn(assumption)
     return search_space.build(search_space.canonical(text), classes, seed, check_init(init))

@@ -88,7 +88,7 @@ def test_a_network_gives_logits_and_each_node_has_a_place(space, arch):
     )
     depths = [place[:2] for place in layout.places]
     assert depths == sorted(depths)
-    assert SPACES[space].megabytes(arch, 64) > SPACES[space].megabytes(arch, 2) > 0
+    assert SPACES[space].scoring_megabytes(arch, 64) > SPACES[space].scoring_megabytes(arch, 2) > 0
 
 
 @pytest.mark.parametrize("space", SPACES)

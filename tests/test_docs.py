@@ -100,7 +100,10 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
         ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *OPTIMIZERS]),
         (
             "training",
-            [*TruthSettings.model_fields, *(name for columns in TruthTable.columns.values() for name in columns)],
+            [
+                *TruthSettings.model_fields,
+                *(name for columns in TruthTable.columns.values() for name in columns),
+            ],
         ),
         ("search", [option for searcher in OPTIMIZERS.values() for option in searcher.model_fields]),
         (

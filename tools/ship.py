@@ -17,7 +17,7 @@ from harness.core.status import Status
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_cores
 from harness.execution.packing import SHIPPED_TIERS, pack, round_for_shipping
-from harness.execution.shipped import Shipped
+from harness.execution.shipped import ShippedResults
 from harness.execution.store import Store
 from harness.execution.task import Parameters, Result, Task
 from harness.execution.worker_pool import LocalPool
@@ -34,7 +34,7 @@ class RecordingExecutor(Executor):
 
     def __init__(self, store: Path) -> None:
         worker_pool = LocalPool(choose_device("cpu"), count_cores())
-        super().__init__(worker_pool, Store(store), shipped=Shipped(SHIPPED_RESULTS))
+        super().__init__(worker_pool, Store(store), shipped=ShippedResults(SHIPPED_RESULTS))
         self.recorded: dict[str, tuple[Parameters, Result]] = {}
 
     def complete(self, tasks: Sequence[Task], description: str, timed: bool = False) -> list[list[Result]]:
@@ -58,7 +58,7 @@ def run_ranking_suites(name: str, tier: str, executor: Executor) -> None:
     """Run every experiment of the ranking suites in one suite file."""
     for suite in load_suite(name, tier):
         if suite.kind == "ranking":
-            for subject in suite.subjects():
+            for subject in suite.data_names():
                 suite.prepare(subject).run(executor)
 
 

@@ -21,7 +21,7 @@ from harness.data.images.image_sets import load_pool
 from harness.data.images.pool import Batch
 from harness.experiments.sample.experiment import draw_architectures
 from harness.experiments.sample.settings import Shortcuts
-from harness.experiments.sample.tasks import Conditions
+from harness.experiments.sample.tasks import ScoringConditions
 from harness.proxies import PROXIES, Score
 from harness.spaces import SPACES
 
@@ -50,7 +50,7 @@ CASES = [
 ]
 
 
-def score_as_builtin(conditions: Conditions, proxies: list[str], arch: str) -> None:
+def score_as_builtin(conditions: ScoringConditions, proxies: list[str], arch: str) -> None:
     """Score an architecture as the commands `run` and `score` do."""
     require_no_breakdown(conditions.score(arch, tuple(PROXIES[name] for name in proxies), "cpu"))
 
@@ -83,7 +83,7 @@ def main(checkout: str) -> int:
     sys.path.insert(0, checkout)
     population = BENCHMARKS["nb201/cifar10-analog"].accuracies().index
     *archs, warm_up_arch = draw_architectures(population, ARCH_COUNT + 1, seed=0, development=False)
-    exact = Conditions.draw(SPACES["nb201"], load_pool("digits"), BATCH_SIZE, seed=0)
+    exact = ScoringConditions.draw(SPACES["nb201"], load_pool("digits"), BATCH_SIZE, seed=0)
     forward_multiply_adds = BATCH_SIZE * np.mean([SPACES["nb201"].sizes(arch, 10).flops for arch in archs])
 
     targets_met = []

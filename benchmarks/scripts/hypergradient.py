@@ -25,7 +25,7 @@ from harness.optimizers.one_shot.zeroth_order import Steady, ZerothOrder
 from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES
 from harness.stats.paired import student_interval
-from harness.training.batches import Feed
+from harness.training.batches import BatchLoader
 
 sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
 from plain_supernet import plain_logits  # The supernet's own kernels have no second derivative.
@@ -50,7 +50,7 @@ class SupernetInTraining:
         self.job = SearchJob(
             data.train, data.val, data.classes, False, 1, batch_size, learning_rate, 0, recipe="fast"
         )
-        self.feeds = [Feed.of(half, self.job, "cpu") for half in self.job.halves()]
+        self.feeds = [BatchLoader.from_split(half, self.job, "cpu") for half in self.job.halves()]
         with seeded(0):
             self.supernet = Supernet(self.job.channels, data.classes, *depth_and_stride(skeleton, data.shape))
             self.alpha = 0.001 * torch.randn(len(EDGES), len(CANDIDATES))

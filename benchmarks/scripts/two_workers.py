@@ -13,7 +13,7 @@ from harness.execution.executor import Executor
 from harness.execution.machine import choose_device
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.sample.experiment import draw_architectures
-from harness.experiments.sample.tasks import Conditions, ScoreTask
+from harness.experiments.sample.tasks import ScoreTask, ScoringConditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -24,7 +24,7 @@ TARGET_SPEEDUP = 1.8
 
 def main() -> int:
     """Score the same architectures on one worker and on two, and return 1 if the speed-up is too small."""
-    conditions = Conditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=16, seed=0)
+    conditions = ScoringConditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=16, seed=0)
     proxies = tuple(PROXIES[name] for name in ("grad_norm", "snip", "plain", "fisher", "jacov", "synflow"))
     population = BENCHMARKS["nb201/cifar10-analog"].accuracies().index
     archs = draw_architectures(population, ARCH_COUNT, seed=0, development=False)

@@ -6,7 +6,7 @@ import typer
 
 from harness.cli.options import FormatOption, StrictCommand
 from harness.cli.printing import Format, print_records
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 
 app = typer.Typer(
     help="Check and download benchmarks and image sets.", no_args_is_help=True, rich_markup_mode=None
@@ -64,7 +64,7 @@ def fetch(
     valid_names = [*BENCHMARKS, *IMAGE_SETS]
     for name in names or []:
         if name not in valid_names:
-            raise unknown("benchmark or image set", name, valid_names)
+            raise unknown_name_error("benchmark or image set", name, valid_names)
     for name in names or _default_downloads():
         if name in BENCHMARKS:
             BENCHMARKS[name].fetch()
@@ -83,7 +83,7 @@ def _default_downloads() -> list[str]:
 
     names = []
     for name, benchmark in BENCHMARKS.items():
-        is_on_request = any(source.on_request for source in benchmark.sources)
+        is_on_request = any(source.fetch_name for source in benchmark.sources)
         if not is_on_request and IMAGE_SETS[benchmark.images] not in MEDMNIST:
             names.append(name)
     return names + [name for name, images in IMAGE_SETS.items() if images not in MEDMNIST]

@@ -6,7 +6,7 @@ import typer
 
 from harness.cli.options import FormatOption, PluginOption
 from harness.cli.printing import Format, print_records
-from harness.core.errors import unknown
+from harness.core.errors import unknown_name_error
 
 
 def list_components(
@@ -29,7 +29,7 @@ def list_components(
         descriptions = _describe_components()
     if kind is not None:
         if kind not in descriptions:
-            raise unknown("kind", kind, descriptions)
+            raise unknown_name_error("kind", kind, descriptions)
         descriptions = {kind: descriptions[kind]}
     records = [
         {"kind": listed_kind, "name": name, "description": description}

@@ -46,12 +46,12 @@ def export(
     """
     from harness import api
     from harness.commands.export import export_onnx
-    from harness.core.console import readable
+    from harness.core.console import displayable_path
 
     model = api.load_model(model_path)
     max_difference = export_onnx(model, out, overwrite)
     height, width, channels = model.shape
-    typer.echo(f"Wrote {readable(str(out))}. Its logits are within {max_difference:.1e} of torch's.")
+    typer.echo(f"Wrote {displayable_path(str(out))}. Its logits are within {max_difference:.1e} of torch's.")
     typer.echo(f"Input   images: float32 (N, {channels}, {height}, {width}), in [0, 1]")
     typer.echo("        Resize bilinearly with antialiasing. The metadata `preprocessing` lists every step.")
     typer.echo(f"Output  logits: (N, {model.classes}), for {'; '.join(model.class_names)}")

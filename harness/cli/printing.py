@@ -55,13 +55,13 @@ def _as_text_table(frame: pd.DataFrame, float_format: str) -> str:
     """Lay out a DataFrame in aligned columns, without the control characters that its text may hold."""
     from tabulate import tabulate
 
-    from harness.core.csv_escaping import printable
+    from harness.core.csv_escaping import blank_unprintable
 
     rows = [
-        [printable(value) if isinstance(value, str) else value for value in row]
+        [blank_unprintable(value) if isinstance(value, str) else value for value in row]
         for row in _nan_to_none(frame).to_numpy()
     ]
-    headers = [printable(header) for header in frame.columns]
+    headers = [blank_unprintable(header) for header in frame.columns]
     # An architecture such as 02012100 must not be reformatted as a number.
     text_columns = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
     return tabulate(rows, headers, floatfmt=float_format, missingval="failed", disable_numparse=text_columns)

@@ -91,7 +91,7 @@ def score(
     from harness.core.options import check_arguments
     from harness.data.images.image_sets import load_pool
     from harness.experiments.sample.settings import SampleSettings, Shortcuts
-    from harness.experiments.sample.tasks import Conditions
+    from harness.experiments.sample.tasks import ScoringConditions
     from harness.plugins.loading import plugged_in
     from harness.proxies import PROXIES
     from harness.spaces import SPACES
@@ -110,6 +110,8 @@ def score(
     settings = check_arguments(SampleSettings, {"precision": precision, "skeleton": skeleton})
     shortcuts = Shortcuts(settings.precision, settings.skeleton)
     pool = load_pool(images)
-    conditions = Conditions.draw(space, pool, batch_size, seed, batch_seed, check_init(init), shortcuts)
+    conditions = ScoringConditions.draw(
+        space, pool, batch_size, seed, batch_seed, check_init(init), shortcuts
+    )
     scores = score_architectures(conditions, pool.origin, architectures, proxies, workers, device)
     print_frame(scores, output_format)

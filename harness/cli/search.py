@@ -170,7 +170,7 @@ def _parse_options(assignments: list[str]) -> dict[str, Any]:
 
 def _print_result(result: "SearchResult") -> None:
     """Print the cell that was found and its model's figures. Exit with 1 if no model was trained."""
-    from harness.core.console import readable
+    from harness.core.console import displayable_path
     from harness.experiments.search.drawing import draw_in_text
 
     if result.cell:
@@ -188,5 +188,5 @@ def _print_result(result: "SearchResult") -> None:
     typer.echo(f"Validation AUC  {result.val_auc:.3f}, at epoch {result.best_epoch}")
     typer.echo(f"Test accuracy   {result.accuracy:.3f}")
     typer.echo(f"Test AUC        {result.auc:.3f}")
-    typer.echo(f"Weights         {readable(str(result.weights))}\n\n{result.summary}")
+    typer.echo(f"Weights         {displayable_path(str(result.weights))}\n\n{result.summary}")
     typer.echo(f"\nReport: {result.folder / 'report.html'}", err=True)

@@ -57,7 +57,7 @@ def suggest(
     from harness.commands.sources import load_truths
     from harness.core.options import check_arguments
     from harness.plugins.loading import plugged_in
-    from harness.spaces.base import Limits
+    from harness.spaces.sizes import Limits
 
     limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
     with plugged_in(plugins or ()):

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from harness.core.console import warn
-from harness.core.errors import HarnessError, MissingDataError, unknown
+from harness.core.errors import HarnessError, MissingDataError, unknown_name_error
 from harness.data.images.image_sets import IMAGE_SETS
 from harness.data.tables.headers import matching_headers
 from harness.data.truth import Truth
-from harness.spaces.base import Sizes
-from harness.spaces.printed import text_of
+from harness.spaces.printed import architecture_text
+from harness.spaces.sizes import Sizes
 
 STANDARD_COLUMNS = {
     "val_accuracy": "validation",
@@ -39,7 +39,7 @@ class BenchmarkLookup:
         self._measure_by_column = _choose_measures(truth, measures)
         # A table that records a size may have trained another network than the space builds.
         records_a_size = any(size in self._measure_by_column for size in Sizes._fields)
-        self._sizes_to_count = [] if records_a_size else list(truth.counted)
+        self._sizes_to_count = [] if records_a_size else list(truth.countable_sizes)
         for note in truth.notes:
             warn(note)
 
@@ -82,7 +82,7 @@ class BenchmarkLookup:
             >>> int(row["params"]), bool(90 < row["accuracy"] < 95)
             (1073466, True)
         """
-        canonical = self._find(text_of(arch))
+        canonical = self._find(architecture_text(arch))
         values = list(self._recorded_rows[self._recorded.index.get_loc(canonical)])
         if self._sizes_to_count:
             assert self._truth.space is not None
@@ -115,7 +115,7 @@ class BenchmarkLookup:
     def _to_canonical(self) -> Callable[[str], str]:
         """Return the space's parser. It may complete a text from the benchmark, as a bare genotype needs."""
         assert self._truth.space is not None
-        return self._truth.space.finder(self._truth.accuracies.index)
+        return self._truth.space.make_resolver(self._truth.accuracies.index)
 
     @cached_property
     def _recorded(self) -> pd.DataFrame:
@@ -166,7 +166,7 @@ def _choose_measures(truth: Truth, requested: Sequence[str]) -> dict[str, str]:
             chosen[size] = matches[0]
     for measure in requested:
         if measure not in truth.measures:
-            raise unknown(f"measure of {truth.name}", measure, truth.measures)
+            raise unknown_name_error(f"measure of {truth.name}", measure, truth.measures)
         if measure != "accuracy":  # That name is kept for the truth's column, in percent.
             chosen.setdefault(measure, measure)
     return chosen

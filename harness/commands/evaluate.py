@@ -28,7 +28,7 @@ from harness.experiments.sample.settings import MIN_SCORED
 from harness.rankers import Random
 from harness.report.results import Results
 from harness.report.terminal import render_grid
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 
 
 class _MatchedScores(NamedTuple):
@@ -96,7 +96,7 @@ def _match_scores(sheet: Sheet, truth: Truth) -> _MatchedScores:
     They are sorted by architecture, so that no result depends on the order of the user's file.
     """
     known_archs = truth.accuracies.index
-    find_spelling = truth.space.finder(known_archs) if truth.space else str
+    find_spelling = truth.space.make_resolver(known_archs) if truth.space else str
 
     def as_truth_spells_it(text: str) -> str:
         return text if text in known_archs else find_spelling(text)
@@ -152,7 +152,7 @@ def _build_ranking_table(suite_name: str, match: _MatchedScores) -> RankingTable
         notes=notes,
         pairs=compare_pairs(assessments),
         rows=[assessment.row for assessment in assessments],
-        ceiling=noise_ceiling(accuracies, truth.second_for(architectures)),
+        ceiling=noise_ceiling(accuracies, truth.second_accuracies_of(architectures)),
         second_training=truth.second_training,
         accuracies=dict(zip(architectures, accuracies, strict=True)),
     )

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from harness.core.errors import HarnessError
-from harness.core.outputs import Output, head
+from harness.core.outputs import Output, read_first_bytes
 from harness.training.classifier import Classifier
 
 REQUIRED_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
@@ -123,7 +123,7 @@ def _recognise_export(folder: Path, name: str, model: Classifier) -> list[str]:
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     try:
-        existing = onnx.load_model_from_string(head(folder / name, MAX_RECOGNISED_BYTES))
+        existing = onnx.load_model_from_string(read_first_bytes(folder / name, MAX_RECOGNISED_BYTES))
     except DecodeError:
         return []
     metadata = {entry.key: entry.value for entry in existing.metadata_props}

@@ -10,18 +10,18 @@ import pandas as pd
 
 from harness.commands.score import score_each
 from harness.core.console import console, warn
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.options import check_arguments
 from harness.data.images.image_sets import load_pool
 from harness.data.truth import Truth
 from harness.experiments.sample.experiment import draw_architectures
 from harness.experiments.sample.settings import MIN_SCORED, SampleSettings
-from harness.experiments.sample.tasks import Conditions, FitTask
+from harness.experiments.sample.tasks import FitTask, ScoringConditions
 from harness.proxies import Score
 from harness.rankers import RANKERS, Evidence, Gp, Learned
 from harness.rankers.features import FLOW_WEIGHT, flow_features, graph_features, standardiser
 from harness.spaces import Space
-from harness.spaces.printed import text_of
+from harness.spaces.printed import architecture_text
 
 MAX_LABELS = 1000
 """The time that a Gaussian process takes grows with the cube of the number of labels."""
@@ -88,8 +88,10 @@ class Fitted:
         Returns:
             One score for each, higher for better. It is NaN where a proxy that the ranker reads has failed.
         """
-        is_one = isinstance(archs, str) or self._space.recognises(text_of(archs))  # A tuple may be one.
-        queries = (self._find(text_of(arch)) for arch in ([archs] if is_one else archs))
+        is_one = isinstance(archs, str) or self._space.recognises(
+            architecture_text(archs)
+        )  # A tuple may be one.
+        queries = (self._find(architecture_text(arch)) for arch in ([archs] if is_one else archs))
         if self.reads_graph_alone:
             return self.predict_by_graph(queries)
         return self._predict_by_proxies(list(queries))
@@ -104,7 +106,7 @@ class Fitted:
     @cached_property
     def _find(self) -> Callable[[str], str]:
         """This function completes an architecture's text from the truth, as a genotype with no size needs."""
-        return self._space.finder(self._truth.accuracies.index)
+        return self._space.make_resolver(self._truth.accuracies.index)
 
     @cached_property
     def _graph_model(self) -> Callable[[Sequence[str]], np.ndarray]:
@@ -134,7 +136,7 @@ class Fitted:
         unscored = [arch for arch in dict.fromkeys(architectures) if arch not in self._proxy_scores]
         if proxies and unscored:
             pool = load_pool(self._images or self._truth.images)
-            conditions = Conditions.draw(self._space, pool, SampleSettings().batch_size, seed=0)
+            conditions = ScoringConditions.draw(self._space, pool, SampleSettings().batch_size, seed=0)
             all_results = score_each(conditions, unscored, proxies, None, "auto")
             for arch, results in zip(unscored, all_results, strict=True):
                 self._proxy_scores[arch] = [Score(r.value, r.values, r.status) for r in results]
@@ -159,7 +161,7 @@ def _learned_ranker(method: str | Mapping[str, Any]) -> Learned:
         raise HarnessError(f"a method is a name, or a dictionary such as {example}; not {method!r:.80}.")
     learners = learned_rankers()
     if name not in learners:
-        raise unknown("method that learns", name, learners)
+        raise unknown_name_error("method that learns", name, learners)
     ranker = check_arguments(learners[name], options)
     if ranker.reads_curves:
         raise HarnessError(f"{ranker.label} reads learning curves, which untrained architectures lack.")

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness.core.console import readable
-from harness.core.errors import HarnessError, unknown
-from harness.core.options import Strict
+from harness.core.console import displayable_path
+from harness.core.errors import HarnessError, unknown_name_error
+from harness.core.options import StrictModel
 from harness.experiments.registry import DEFAULT_KIND, KINDS
 from harness.experiments.suite.document import Place
 from harness.experiments.suite.includes import Header, SuitePart, find_suite_file, include_chain, read_parts
@@ -37,7 +37,7 @@ def load_suite(suite: str | Path, tier: str | None = None) -> list[Suite[Any]]:
     if not tier:
         tier = DEFAULT_TIER if DEFAULT_TIER in tiers else FULL_TIER
     if tier not in tiers:
-        raise HarnessError(f"{suite}: {unknown('tier', tier, tiers)}")
+        raise HarnessError(f"{suite}: {unknown_name_error('tier', tier, tiers)}")
     return tiers[tier]
 
 
@@ -48,7 +48,7 @@ def load_tiers(suite: str | Path) -> dict[str, list[Suite[Any]]]:
     """
     path = find_suite_file(suite)
     first_part, *other_parts = read_parts(path)
-    first_name = first_part.header.name or readable(path.stem)
+    first_name = first_part.header.name or displayable_path(path.stem)
     tiers = {tier: [loaded] for tier, loaded in _load_part(first_part, first_name).items()}
     for part in other_parts:
         part_by_tier = _load_part(part, part.header.name or first_name)
@@ -66,7 +66,7 @@ def _load_part(part: SuitePart, name: str) -> dict[str, Suite[Any]]:
     tier_names = [FULL_TIER]
     for header, _, root in chain:
         for position, file in enumerate(header.plugins):
-            with root.at("plugins", position).blamed():
+            with root.at("plugins", position).locating_errors():
                 load_file(root.path_of(file))
         if FULL_TIER in header.tiers:
             raise root.at("tiers", FULL_TIER).error(
@@ -83,8 +83,8 @@ def _load_part(part: SuitePart, name: str) -> dict[str, Suite[Any]]:
 
 
 def _merge_settings(
-    chain: list[SuitePart], tier: str, settings_model: type[Strict]
-) -> tuple[Strict, Callable[[str], Place]]:
+    chain: list[SuitePart], tier: str, settings_model: type[StrictModel]
+) -> tuple[StrictModel, Callable[[str], Place]]:
     """Work out the value of each key in one tier.
 
     Within a part, the tier's keys override the top-level ones. Both override all that the part includes.
@@ -118,7 +118,7 @@ def _choose_suite_class(chain: list[SuitePart]) -> type[Suite[Any]]:
     for header, _, root in reversed(chain):
         if header.kind is not None:
             if header.kind not in KINDS:
-                raise root.at("kind").error(unknown("kind", header.kind, KINDS))
+                raise root.at("kind").error(unknown_name_error("kind", header.kind, KINDS))
             return KINDS[header.kind]
     base_part = chain[0]
     for key in base_part.keys:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.core.console import progress, readable
+from harness.core.console import displayable_path, progress
 from harness.data.images.inputs import image_paths
 from harness.training.classifier import Classifier
 
@@ -29,7 +29,7 @@ def predict_files(model: Classifier, files_or_folders: Sequence[Path]) -> pd.Dat
             for path, probabilities in zip(batch, model.predict(batch), strict=True):
                 shown_path = path.relative_to(files_or_folders[0]) if is_single_folder else path
                 predicted_class = model.class_names[probabilities.argmax()]
-                rows.append([readable(shown_path.as_posix()), predicted_class, *probabilities])
+                rows.append([displayable_path(shown_path.as_posix()), predicted_class, *probabilities])
             update(len(rows), len(paths))
     # A class that is called "image" or "predicted" must not clash with those columns.
     class_columns = [f"p({name})" if name in LEADING_COLUMNS else name for name in model.class_names]

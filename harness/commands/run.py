@@ -12,13 +12,13 @@ from harness.commands.loading import load_suite
 from harness.commands.report import read_results, report_output, write_report
 from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
-from harness.core.files import shipped
+from harness.core.files import shipped_folder
 from harness.core.outputs import Output
 from harness.core.transaction import locked
 from harness.execution.cluster import ClusterPool
 from harness.execution.executor import Executor
 from harness.execution.machine import choose_device, count_workers
-from harness.execution.shipped import Shipped
+from harness.execution.shipped import ShippedResults
 from harness.execution.store import Store
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.registry import table_kinds
@@ -30,7 +30,7 @@ from harness.report.table import Table
 
 FIT_MEGABYTES = 500
 """Fitting one ranker on the CPU takes about this much memory."""
-SHIPPED_RESULTS = shipped("baselines") / "results"
+SHIPPED_RESULTS = shipped_folder("baselines") / "results"
 
 
 class _LoadedSuite(NamedTuple):
@@ -106,7 +106,7 @@ def run_suites(
     if machine.gpus:  # Rankers are fitted on the CPU, by workers of their own.
         cpu = choose_device("cpu")
         cpu_pool = LocalPool(cpu, count_workers(workers, cpu, FIT_MEGABYTES))
-    shipped_results = Shipped(SHIPPED_RESULTS) if reuse else None
+    shipped_results = ShippedResults(SHIPPED_RESULTS) if reuse else None
 
     tables = []
     with Executor(worker_pool, result_store, cpu_pool, shipped_results) as executor:
@@ -136,7 +136,7 @@ def _prepare_experiments(loaded: list[_LoadedSuite]) -> tuple[list[_PlannedTable
     planned = []
     not_run = []
     for requested_as, suite in loaded:
-        for data_name in suite.subjects():
+        for data_name in suite.data_names():
             try:
                 planned.append(_PlannedTable(suite.table_model, suite.prepare(data_name)))
             except MissingDataError as error:

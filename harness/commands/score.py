@@ -15,7 +15,7 @@ from harness.execution.store import Store
 from harness.execution.task import Result
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.sample.settings import SampleSettings
-from harness.experiments.sample.tasks import Conditions, ScoreTask
+from harness.experiments.sample.tasks import ScoreTask, ScoringConditions
 from harness.proxies import PROXIES, Proxy
 from harness.rankers import RANKERS
 from harness.spaces import Space
@@ -54,7 +54,7 @@ def read_architectures(space: Space, texts: Sequence[str], files: Sequence[Path]
 
 
 def score_each(
-    conditions: Conditions,
+    conditions: ScoringConditions,
     architectures: Sequence[str],
     proxies: Sequence[Proxy],
     workers: int | None,
@@ -67,7 +67,7 @@ def score_each(
     """
     machine = choose_device(device)
     batch_size = len(conditions.batch.inputs)
-    task_megabytes = max(conditions.space.megabytes(arch, batch_size) for arch in architectures)
+    task_megabytes = max(conditions.space.scoring_megabytes(arch, batch_size) for arch in architectures)
     worker_pool = LocalPool(machine, count_workers(workers, machine, task_megabytes))
     timeout_seconds = SampleSettings().timeout_seconds
     tasks = [ScoreTask(conditions, arch, tuple(proxies), timeout_seconds) for arch in architectures]
@@ -76,7 +76,7 @@ def score_each(
 
 
 def score_architectures(
-    conditions: Conditions,
+    conditions: ScoringConditions,
     images: str,
     architectures: Sequence[str],
     proxies: Sequence[Proxy],

@@ -12,7 +12,7 @@ from harness.core.files import user_path
 from harness.data.benchmarks.benchmark import Benchmark
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.tables.formats import read_sheet
-from harness.data.tables.sheet import Sheet, sheet_of
+from harness.data.tables.sheet import Sheet, sheet_from_frame
 from harness.data.tables.truth import TableFile, is_table_file, read_truth
 from harness.data.truth import Truth
 
@@ -30,7 +30,7 @@ def load_sheet(source: Source, role: str) -> Sheet:
         default_header = "score" if role == "scores" else "accuracy"
         source = source.to_frame(source.name or default_header)
     if isinstance(source, pd.DataFrame):
-        return sheet_of(source, role)
+        return sheet_from_frame(source, role)
     if not isinstance(source, str | Path):
         raise HarnessError(f"{role} must be a DataFrame or a path, not a {type(source).__name__}.")
     return read_sheet(user_path(source))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.commands.fit import Fitted, learned_rankers, usable_labels
 from harness.core.console import console, warn
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.data.truth import Truth
 from harness.evaluators.base import Evaluator, Trial
 from harness.optimizers import OPTIMIZERS
@@ -15,7 +15,7 @@ from harness.optimizers.base import Candidates, SearchSetup
 from harness.optimizers.sequential.base import SequentialOptimizer
 from harness.optimizers.sequential.favourites import FixedRanking
 from harness.rankers import Evidence
-from harness.spaces.base import Limits
+from harness.spaces.sizes import Limits
 
 MUTATED_LEADERS = 20
 """In a space too large to list, the candidates include mutations of this many of the best architectures."""
@@ -66,7 +66,7 @@ def suggest(truth: Truth, method: str, count: int, limits: Limits, images: str |
         scores = _predict(Fitted(truth, method, images), _untrained_candidates(truth, limits, count), count)
         features = scores.to_numpy()
     else:
-        raise unknown("method that learns", method, [*learned_rankers(), *incremental])
+        raise unknown_name_error("method that learns", method, [*learned_rankers(), *incremental])
     assert truth.space is not None
     evaluator = PendingEvaluator(float(truth.accuracies.median()))
     candidates = Candidates(truth.space, scores.index.astype(object), features)
@@ -84,8 +84,8 @@ def _untrained_candidates(truth: Truth, limits: Limits, count: int) -> list[str]
         arch: space.sizes(arch, classes=10) for arch in space.candidates(leaders, np.random.default_rng(0))
     }
     largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    smallest_by_function = {space.function(arch): arch for arch in largest_first}
-    trained = {space.function(arch) for arch in truth.accuracies.index}
+    smallest_by_function = {space.equivalence_key(arch): arch for arch in largest_first}
+    trained = {space.equivalence_key(arch) for arch in truth.accuracies.index}
     untrained = [arch for function, arch in smallest_by_function.items() if function not in trained]
     if not untrained:
         raise HarnessError(f"{truth.name} has every architecture of {space.name}, or one equal to it.")

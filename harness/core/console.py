@@ -13,11 +13,11 @@ SECONDS_BETWEEN_LOG_LINES = 30
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-Update = Callable[..., None]
+ProgressCallback = Callable[..., None]
 """A progress callback takes the number of steps done, the total number, and an optional status text."""
 
 
-def readable(name: str) -> str:
+def displayable_path(name: str) -> str:
     r"""Return a file's name as valid text, in which a byte that is not UTF-8 is written as in `caf\xe9`."""
     raw_bytes = name.encode(errors=sys.getfilesystemencodeerrors())
     return raw_bytes.decode(errors="backslashreplace")
@@ -28,7 +28,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def progress(description: str) -> Iterator[Update]:
+def progress(description: str) -> Iterator[ProgressCallback]:
     """Show the progress of some work, and yield the function to call after each of its steps.
 
     A terminal gets a bar. A log file gets a line every `SECONDS_BETWEEN_LOG_LINES`.

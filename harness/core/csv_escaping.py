@@ -22,7 +22,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     return QUOTED_TEXT_OR_ROW_END.sub(lambda match: match["quoted"] or "\n", text)
 
 
-def printable(text: str) -> str:
+def blank_unprintable(text: str) -> str:
     """Replace each unprintable character, such as a terminal's escape code, with a space."""
     return "".join(character if character.isprintable() else " " for character in text)
 

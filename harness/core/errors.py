@@ -40,7 +40,7 @@ def is_device_fault(error: BaseException | str) -> bool:
     return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
 
 
-def unknown(kind: str, name: object, valid: Iterable[str]) -> HarnessError:
+def unknown_name_error(kind: str, name: object, valid: Iterable[str]) -> HarnessError:
     """Return the error to raise for a misspelt name. It suggests the nearest valid name, and lists them all.
 
     Args:
@@ -49,7 +49,7 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> HarnessError:
         valid: The names that exist.
 
     Example:
-        >>> print(unknown("proxy", "snipp", ["snip", "grasp"]))
+        >>> print(unknown_name_error("proxy", "snipp", ["snip", "grasp"]))
         unknown proxy 'snipp'. Did you mean 'snip'? Valid: snip, grasp.
     """
     choices = list(valid)

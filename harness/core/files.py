@@ -20,7 +20,7 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, and rename that file to `path` once it is on the disk."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     make_folder(path.parent)
@@ -38,7 +38,7 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
     """Write each file's bytes under its name in `folder`. No file is ever left half written."""
     for name, data in files.items():
-        with atomic(folder / name) as partial:
+        with atomic_write(folder / name) as partial:
             partial.write_bytes(data)
 
 
@@ -59,7 +59,7 @@ def make_folder(folder: Path) -> None:
 
 def read_text(
     path: Path,
-    most_megabytes: int,
+    max_megabytes: int,
     remedy: str = "Save it as plain text, in UTF-8.",
     open_file: Callable[[Path, str], Any] = open,
 ) -> str:
@@ -69,20 +69,20 @@ def read_text(
 
     Args:
         path: The user's file.
-        most_megabytes: A larger file is refused.
+        max_megabytes: A larger file is refused.
         remedy: The sentence that ends the error for a file that is not text.
         open_file: A replacement for `open`, such as one that unpacks an archive.
     """
     from bs4.dammit import UnicodeDammit
 
-    max_bytes = most_megabytes * 2**20
+    max_bytes = max_megabytes * 2**20
     try:
         with open_file(path, "rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise HarnessError(f"cannot read {path}: {error.strerror or error}.") from None
     if len(data) > max_bytes:
-        raise HarnessError(f"{path} is over the limit of {most_megabytes} MB. Is it the right file?")
+        raise HarnessError(f"{path} is over the limit of {max_megabytes} MB. Is it the right file?")
     decoded = UnicodeDammit(data, user_encodings=["utf-8", WESTERN_ENCODING])
     text = decoded.unicode_markup or ""
     if "\0" in text:
@@ -94,7 +94,7 @@ def read_text(
     return text
 
 
-def shipped(folder: str) -> Path:
+def shipped_folder(folder: str) -> Path:
     """Return the path of a folder that comes with the package, such as "suites" or "baselines".
 
     Such a folder is inside the package once that is installed, and beside it in a checkout.

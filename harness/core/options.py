@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 
 NOT_A_MAPPING = "expected lines of the form `key: value`."
 Model = TypeVar("Model", bound=BaseModel)
@@ -21,7 +21,7 @@ def _check_distinct(values: list[Item]) -> list[Item]:
     return values
 
 
-Distinct = Annotated[list[Item], AfterValidator(_check_distinct)]
+DistinctList = Annotated[list[Item], AfterValidator(_check_distinct)]
 """A list of this type has at least one value, and none twice."""
 MAX_SEED = 2**63 - 1
 """This is the largest seed that NumPy, torch and a table's integer column all hold."""
@@ -44,13 +44,13 @@ Epochs = Annotated[int, Field(ge=1, le=MAX_EPOCHS)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     """This immutable model refuses unknown keys, values of the wrong type, infinity and NaN."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
-class Configurable(Strict):
+class Configurable(StrictModel):
     """This is the base class of every method, whether a ranker or an optimizer.
 
     A subclass sets `name` and `description`. Its pydantic fields are the options that a suite may set, and an
@@ -75,7 +75,7 @@ class Configurable(Strict):
     """Tables print this note, which says what a reader of the method's rows should know."""
     argument: ClassVar[str] = "proxy"
     """The option of this name may follow the method's name after a colon, as in `parzc-dagger:snip`."""
-    first_options: ClassVar[set[str]] = set()
+    options_always_in_key: ClassVar[set[str]] = set()
     """Store keys hold these options even at their defaults. Add none: stored results would not be found."""
 
     def parameters(self) -> dict[str, Any]:
@@ -84,17 +84,17 @@ class Configurable(Strict):
         A subclass whose results depend on anything else, beside its name and version, adds that here.
 
         Returns:
-            The options that differ from their defaults, and those in `first_options`, by name.
+            The options that differ from their defaults, and those in `options_always_in_key`, by name.
 
         Example:
             >>> class Annealing(Configurable):
-            ...     first_options = {"steps"}
+            ...     options_always_in_key = {"steps"}
             ...     steps: int = 10
             ...     temperature: float = 1.0
             >>> Annealing().parameters()
             {'steps': 10}
         """
-        return self.model_dump(include=self.first_options) | self.model_dump(exclude_defaults=True)
+        return self.model_dump(include=self.options_always_in_key) | self.model_dump(exclude_defaults=True)
 
     @classmethod
     def variant(cls, **attributes: Any) -> type[Self]:
@@ -143,11 +143,11 @@ def check_arguments(model: type[Model], arguments: dict[str, Any]) -> Model:
     try:
         return model.model_validate(arguments)
     except ValidationError as error:
-        location, cause = explain(error, list(model.model_fields) or ["none at all"])
+        location, cause = explain_validation_error(error, list(model.model_fields) or ["none at all"])
         raise HarnessError(f"{location[0]}: {cause}" if location else cause) from None
 
 
-def explain(error: ValidationError, keys: list[str]) -> tuple[tuple[str | int, ...], str]:
+def explain_validation_error(error: ValidationError, keys: list[str]) -> tuple[tuple[str | int, ...], str]:
     """Put the first fault of a pydantic error in plain words.
 
     Args:
@@ -163,7 +163,7 @@ def explain(error: ValidationError, keys: list[str]) -> tuple[tuple[str | int, .
     fault = unknown_keys[0] if unknown_keys else faults[0]
     match fault["type"]:
         case "extra_forbidden":
-            cause = str(unknown("key", fault["loc"][-1], keys))
+            cause = str(unknown_name_error("key", fault["loc"][-1], keys))
         case "missing":
             cause = "this key is required."
         case "value_error":

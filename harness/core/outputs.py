@@ -58,7 +58,7 @@ class Output:
         >>> output = Output(Path("out"), "notes", ["notes.md"], recognise=lambda folder: [])
         >>> output.claim()
         >>> output.replace({"notes.md": b"first"})
-        >>> output.own_files()
+        >>> output.unedited_files()
         ['notes.md']
     """
 
@@ -93,7 +93,7 @@ class Output:
         self._raise_for_obstacles(obstacles)
         make_folder(self.folder)
 
-    def own_files(self) -> list[str]:
+    def unedited_files(self) -> list[str]:
         """Return the files of the earlier output that are still as they were written."""
         recorded = self._recorded_fingerprints(_read_record(self.folder))
         return [name for name in recorded if fingerprint(self.folder, name) == recorded[name]]
@@ -215,7 +215,7 @@ def remove_partial_files(folder: Path, before: float) -> None:
                 path.unlink()
 
 
-def head(path: Path, size: int = 1024) -> bytes:
+def read_first_bytes(path: Path, size: int = 1024) -> bytes:
     """Return a file's first bytes, by which it can be recognised, or nothing if it cannot be read."""
     if os.path.isfile(path):
         with suppress(OSError), path.open("rb") as file:
@@ -223,18 +223,18 @@ def head(path: Path, size: int = 1024) -> bytes:
     return b""
 
 
-def json_object(path: Path) -> dict[str, Any]:
+def read_json_object(path: Path) -> dict[str, Any]:
     """Return the object in a JSON file, or an empty one if the file is anything else."""
     with suppress(ValueError, RecursionError):
-        if head(path).startswith(b"{"):
-            return json.loads(head(path, min(path.stat().st_size, MAX_JSON_BYTES)))
+        if read_first_bytes(path).startswith(b"{"):
+            return json.loads(read_first_bytes(path, min(path.stat().st_size, MAX_JSON_BYTES)))
     return {}
 
 
 def _read_record(folder: Path) -> Record:
     """Read the record of a folder's outputs. A missing or damaged record gives an empty one."""
     try:
-        return Record.model_validate(json_object(folder / RECORD))
+        return Record.model_validate(read_json_object(folder / RECORD))
     except ValueError:
         return Record()
 

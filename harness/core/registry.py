@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from harness.core.errors import unknown
+from harness.core.errors import unknown_name_error
 
 Component = TypeVar("Component")
 
@@ -22,7 +22,7 @@ class Registry(dict[str, Component]):
         self.kind = kind
 
     def __missing__(self, name: str) -> Component:
-        raise unknown(self.kind, name, self)
+        raise unknown_name_error(self.kind, name, self)
 
     @contextmanager
     def including(self, components: Iterable[Any]) -> Iterator[None]:

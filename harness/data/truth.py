@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.spaces import Space
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 
 MeasureReader = Callable[[], pd.Series]
 """A measure reader loads one further figure, indexed by architecture. It may have to download a file."""
@@ -27,7 +27,7 @@ class Truth:
     """The accuracies are in percent, and are indexed by architecture."""
     images: str = "digits"
     """Proxy batches come from the image set of this name, unless a suite says otherwise."""
-    second: pd.Series | None = None
+    second_accuracies: pd.Series | None = None
     """These accuracies come from a second training of the same architectures. They give the noise ceiling."""
     second_training: str = ""
     """This phrase tells a report's reader where the second training comes from."""
@@ -39,7 +39,7 @@ class Truth:
     """This column of a user's table holds the accuracies. A minus in front means that it was negated."""
     classes: int | None = None
     """The trained networks had this many classes. It is set only if the proxy images have another number."""
-    counted: tuple[str, ...] = Sizes._fields
+    countable_sizes: tuple[str, ...] = Sizes._fields
     """`space.sizes` gives these sizes (`params`, `flops`) correctly for the networks that were trained."""
     measures: Mapping[str, MeasureReader] = field(default_factory=dict)
     """This maps the name of each further figure to the function that reads it.
@@ -54,8 +54,8 @@ class Truth:
     It describes the training that a query pays for, which is the one that gives the validation accuracy.
     """
 
-    def second_for(self, architectures: Sequence[str]) -> np.ndarray | None:
+    def second_accuracies_of(self, architectures: Sequence[str]) -> np.ndarray | None:
         """Return the second training's accuracy of each architecture, or None without a second training."""
-        if self.second is None:
+        if self.second_accuracies is None:
             return None
-        return self.second.reindex(architectures).to_numpy()
+        return self.second_accuracies.reindex(architectures).to_numpy()

@@ -51,7 +51,7 @@ class TrainTask(Resumable):
         if self.model_file:
             save_classifier(model, self.model_file)
         # A saved model is tested as its user will load it, in float32.
-        with nullcontext() if self.model_file else retraining.recipe.precision():
+        with nullcontext() if self.model_file else retraining.recipe.autocast():
             probabilities = model.predict(self.test.images).ravel()
         if not np.isfinite(probabilities).all():
             raise Diverged(trained.best_epoch, "retrain_learning_rate")
@@ -68,14 +68,16 @@ class AccuracyTask(TrainTask):
         return [parameters | {"task": "grade"} for parameters in super().parameters()]
 
     def work(self, context: Context) -> Result:
-        from harness.stats.classification import auc, correct, log_loss
+        from harness.stats.classification import auc, correctly_classified, log_loss
 
         tested = super().work(context)
         assert tested.values is not None
         probabilities = tested.values.reshape(len(self.test), -1)
         labels = self.test.labels
         metrics = np.array([log_loss(probabilities, labels), auc(probabilities, labels)])
-        return replace(tested, value=float(correct(probabilities, labels).mean()), values=metrics)
+        return replace(
+            tested, value=float(correctly_classified(probabilities, labels).mean()), values=metrics
+        )
 
 
 def stopping_at_faults(complete: Complete) -> Complete:

@@ -10,7 +10,7 @@ from harness.evaluators.tasks import TRAINING_VERSION, trained_of
 from harness.execution.reads import noting_files
 from harness.execution.store import Store
 from harness.execution.task import Result
-from harness.spaces.base import Limits
+from harness.spaces.sizes import Limits
 from harness.training.flops import cell_flops, mean_flops
 from harness.training.jobs import Context, Diverged, Job, has_path
 

@@ -46,7 +46,7 @@ class ClusterPool:
         self._max_tasks = max_tasks
         self._thread_count = 0
         self._counted_at = -float("inf")
-        self.load = "on a cluster"
+        self.load_description = "on a cluster"
         try:
             devices = self._devices_of_dask_workers()
         except BaseException:
@@ -154,4 +154,4 @@ def _run_in_dask_thread(task: Task, device_name: str, client_source_digest: str)
         device = _check_version_and_choose_device(device_name, client_source_digest)
         _thread_state.worker = Worker(device.for_worker(next(_worker_numbers)))
         _thread_state.settings = settings
-    return _thread_state.worker.run(task.elsewhere())
+    return _thread_state.worker.run(task.for_remote_worker())

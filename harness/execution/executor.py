@@ -15,7 +15,7 @@ from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.cluster import ClusterPool
 from harness.execution.freshness import FreshnessCheck
-from harness.execution.shipped import Shipped
+from harness.execution.shipped import ShippedResults
 from harness.execution.store import Store
 from harness.execution.task import Compute, KeyedResults, Result, Task, result_keys
 from harness.execution.worker_pool import LocalPool
@@ -62,7 +62,7 @@ class Executor:
         worker_pool: WorkerPool,
         store: Store | None,
         cpu_pool: LocalPool | None = None,
-        shipped: Shipped | None = None,
+        shipped: ShippedResults | None = None,
     ) -> None:
         self.worker_pool = worker_pool
         self.device = worker_pool.device
@@ -293,7 +293,7 @@ class _WriteBuffer:
         if self._store:
             self._store.save(self._rows)
             for task in self._finished_tasks:
-                task.tidy()
+                task.clean_up()
         self._rows = []
         self._finished_tasks = []
         self._flushed_at = time.monotonic()

@@ -95,7 +95,7 @@ class FreshnessCheck:
     def without_stale_checkpoint(self, task: Task) -> Task:
         """Return a form of the task that ignores any checkpoint from before its plug-ins last changed."""
         revision = max(self._last_change(plugins) for plugins in task.plugin_code())
-        return task.since(revision) if revision else task
+        return task.at_revision(revision) if revision else task
 
     def rows_to_save(self, task: Task, results: KeyedResults) -> KeyedResults:
         """Return the store's rows for some new results of a task.
@@ -163,7 +163,7 @@ class FreshnessCheck:
 
 
 @contextmanager
-def kept_fresh(task: AnyTask, folder: Path) -> Iterator[AnyTask]:
+def checking_plugins(task: AnyTask, folder: Path) -> Iterator[AnyTask]:
     """Check the plug-ins of a resumable task that runs in this process, with no executor and no store.
 
     Args:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import loky
 import psutil
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 
 DEVICES = ("auto", "cpu", "cuda")
 IDLE_WORKER_MEGABYTES = 500
@@ -56,7 +56,7 @@ def check_device_name(name: str) -> None:
     if name == "mps":
         raise HarnessError("Apple's MPS has no float64, which the proxies need. Use --device cpu.")
     if name not in DEVICES:
-        raise unknown("device", name, DEVICES)
+        raise unknown_name_error("device", name, DEVICES)
 
 
 def choose_device(name: str) -> Device:
@@ -80,7 +80,7 @@ def choose_device(name: str) -> Device:
         raise HarnessError(
             f"torch {version('torch')} finds no GPU. Use --device cpu, or install a CUDA build of torch."
         )
-    return Device("cpu", _processor())
+    return Device("cpu", _processor_name())
 
 
 def count_cores() -> int:
@@ -131,7 +131,7 @@ def free_megabytes() -> int:
 
 def _cuda_device(gpus: list[Gpu]) -> Device:
     distinct_names = dict.fromkeys(gpu.name for gpu in gpus)
-    return Device("cuda", f"{' and '.join(distinct_names)} with {_processor()}", tuple(gpus))
+    return Device("cuda", f"{' and '.join(distinct_names)} with {_processor_name()}", tuple(gpus))
 
 
 def _visible_gpus() -> list[Gpu]:
@@ -152,7 +152,7 @@ def _gpu_names() -> list[str]:
     return [torch.cuda.get_device_name(index) for index in range(count)]
 
 
-def _processor() -> str:
+def _processor_name() -> str:
     """Return the name of the processor, with its generation, since generations round differently.
 
     A virtual machine leaves the generation out of the model name, so the family and model numbers are added.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.core.files import atomic
+from harness.core.files import atomic_write
 from harness.core.hashing import digest
 from harness.execution.shipped import method_name, short_key
 from harness.execution.store import RESULT_COLUMNS, SCHEMA
@@ -48,7 +48,7 @@ def pack(results: Iterable[tuple[Parameters, Result]], path: Path) -> None:
         if "space" in parameters:
             versions.add((parameters["space"], parameters["space_version"]))
     schema = PACKED_SCHEMA.with_metadata({METHODS_FIELD: json.dumps(sorted(versions))})
-    with atomic(path) as temporary_path:
+    with atomic_write(path) as temporary_path:
         pq.write_table(
             pa.Table.from_pylist(rows, schema),
             temporary_path,

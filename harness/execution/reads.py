@@ -75,7 +75,7 @@ def note_file(files: Files, path: str | Path, is_written: bool = False) -> None:
         with suppress(ValueError):
             note_file(files, importlib.util.source_from_cache(str(path)))
         return
-    if not is_users_own(path):
+    if not is_user_file(path):
         return
     name = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     if is_written:
@@ -84,7 +84,7 @@ def note_file(files: Files, path: str | Path, is_written: bool = False) -> None:
         files[name] = file_digest(name)
 
 
-def is_users_own(path: Path) -> bool:
+def is_user_file(path: Path) -> bool:
     """Tell whether an absolute path lies outside Python, its installed packages and this package."""
     if "site-packages" in path.parts or "dist-packages" in path.parts:
         return False

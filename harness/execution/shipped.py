@@ -24,7 +24,7 @@ MAX_MEDIAN_GAP = 0.01
 MIN_GAPS_FOR_MEDIAN = 5
 
 
-class Shipped:
+class ShippedResults:
     """This class reads the shipped results in a folder, and checks them against this machine's."""
 
     def __init__(self, folder: Path) -> None:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from harness.core.console import warn
 from harness.core.errors import HarnessError, is_device_fault
-from harness.core.files import atomic, make_folder
+from harness.core.files import atomic_write, make_folder
 from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.execution.task import Parameters, Result
@@ -116,7 +116,7 @@ class Store:
         if not rows:
             return
         path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
-        with atomic(path) as temporary_path:
+        with atomic_write(path) as temporary_path:
             table = pa.Table.from_pylist(rows, SCHEMA)
             pq.write_table(table, temporary_path, compression="zstd", write_page_checksum=True)
         self._keys_by_file[path] = {row["key"] for row in rows}

@@ -184,7 +184,7 @@ class Task(ABC):
         """
         return ()
 
-    def since(self, revision: int) -> "Task":
+    def at_revision(self, revision: int) -> "Task":
         """Keep the task from resuming a checkpoint that was written before its plug-ins changed.
 
         Args:
@@ -195,7 +195,7 @@ class Task(ABC):
         """
         return self
 
-    def on(self, device: "Device") -> "Task":
+    def on_device(self, device: "Device") -> "Task":
         """Tell the task on which hardware it is about to run. The worker calls this just before `run`.
 
         Args:
@@ -206,7 +206,7 @@ class Task(ABC):
         """
         return self
 
-    def elsewhere(self) -> "Task":
+    def for_remote_worker(self) -> "Task":
         """Adapt the task to a cluster's machine, which cannot see the store. This is called on that machine.
 
         Returns:
@@ -214,7 +214,7 @@ class Task(ABC):
         """
         return self
 
-    def tidy(self) -> None:  # noqa: B027
+    def clean_up(self) -> None:  # noqa: B027
         """Delete the task's checkpoint, if it has one. This is called once its results are in the store."""
 
     def gap(self, local: Result, shipped: Result, /) -> float:

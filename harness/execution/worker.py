@@ -42,7 +42,7 @@ class Worker:
 
     def run(self, task: Task) -> list[Result]:
         """Return the task's results. If it crashes or times out, each of its results records that fault."""
-        process = self._started()
+        process = self._running_process()
         try:
             results = process.submit(_run_task, task, self._device).result(task.timeout_seconds)
             # An error on a GPU spoils every later call in the same process.
@@ -77,7 +77,7 @@ class Worker:
         self._is_closed = True
         self.stop_process()
 
-    def _started(self) -> loky.ProcessPoolExecutor:
+    def _running_process(self) -> loky.ProcessPoolExecutor:
         """Return the executor of the worker's process, after starting the process if it is not running."""
         with self._lock:
             if self._is_closed:
@@ -124,7 +124,7 @@ def _run_task(task: Task, device: Device) -> list[Result]:
 
     threads = torch.get_num_threads()
     with repeatable_kernels(device.kind), collecting_reads() as reads:
-        results = task.on(device).run(device.kind)
+        results = task.on_device(device).run(device.kind)
     return [
         replace(
             result,

@@ -13,13 +13,13 @@ class LocalPool:
     Attributes:
         device: The machine's device. If it has several GPUs, the workers are spread over them.
         size: The number of workers.
-        load: Words for a report, which say how many tasks shared the machine while one was timed.
+        load_description: Words for a report on how many tasks shared the machine while one was timed.
     """
 
     def __init__(self, device: Device, size: int) -> None:
         self.device = device
         self.size = size
-        self.load = f"up to {size} at a time"
+        self.load_description = f"up to {size} at a time"
         self._workers = [Worker(device.for_worker(number)) for number in range(size)]
         # The last worker to finish gets the next task, so a half-used pool starts only half its processes.
         self._idle_workers: queue.LifoQueue[Worker] = queue.LifoQueue()

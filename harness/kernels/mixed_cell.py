@@ -12,7 +12,7 @@ from harness.kernels.mixed_operations import OPERATIONS, Vertex
 VERTEX_COUNT = 4
 
 
-class Fan(NamedTuple):
+class EdgeGroup(NamedTuple):
     """This is a group of edges that leave the same vertex and apply the same operation."""
 
     operation: str
@@ -25,7 +25,7 @@ class MixedCell(Function):
 
     @staticmethod
     def forward(
-        ctx: Any, images: Tensor, edge_groups: Sequence[Fan], probabilities: Tensor, *kernels: Any
+        ctx: Any, images: Tensor, edge_groups: Sequence[EdgeGroup], probabilities: Tensor, *kernels: Any
     ) -> Tensor:
         """Run the cell, and return its last vertex.
 
@@ -40,7 +40,7 @@ class MixedCell(Function):
             The cell's output, in the shape of its input.
 
         Example:
-            >>> skip_to_output = Fan("skip_connect", source=0, targets=(3,))
+            >>> skip_to_output = EdgeGroup("skip_connect", source=0, targets=(3,))
             >>> MixedCell.apply(torch.ones(1, 1, 1, 2), [skip_to_output], torch.tensor([0.5]), None).tolist()
             [[[[0.5, 0.5]]]]
         """

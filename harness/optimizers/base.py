@@ -72,7 +72,7 @@ class SearchJob(Job):
 
     @property
     def steps_per_epoch(self) -> int:
-        return math.ceil(self.images_an_epoch(self.weight_images) / self.batch_size)
+        return math.ceil(self.images_per_epoch(self.weight_images) / self.batch_size)
 
     def halves(self) -> tuple[Split, Split]:
         """Return the images that train the weights, and those that train α."""

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import HarnessError, unknown
-from harness.core.options import Strict
+from harness.core.errors import HarnessError, unknown_name_error
+from harness.core.options import StrictModel
 from harness.optimizers import OPTIMIZERS, Given, Optimizer
 from harness.optimizers.sequential.favourites import Favourites
 from harness.proxies import PROXIES
@@ -23,7 +23,7 @@ def names_a_ranker(name: str) -> bool:
 def make_ranker(name: str, options: dict[str, Any], validate: Validate) -> Ranker:
     """Return the ranker called `name`. A proxy's name stands for the ranking by its score."""
     if name in PROXIES:
-        validate(Strict, options)
+        validate(StrictModel, options)
         return Raw(proxy=name)
     return _configure(RANKERS, name, options, validate)
 
@@ -46,7 +46,7 @@ def make_optimizer(name: str, options: dict[str, Any], validate: Validate, folde
         optimizer = _configure(OPTIMIZERS, name, options, validate)
         return optimizer.beside(folder) if isinstance(optimizer, Given) else optimizer
     if not names_a_ranker(name):
-        raise unknown("search method", name, [*OPTIMIZERS, *RANKERS, *PROXIES])
+        raise unknown_name_error("search method", name, [*OPTIMIZERS, *RANKERS, *PROXIES])
     return make_favourites(name, options, validate)
 
 

@@ -70,7 +70,7 @@ class Given(Control):
 
     def read(self, space: Space, known: list[str]) -> list[str]:
         """Return the file's architectures in canonical text. `known` may complete a partial spelling."""
-        find, architectures = space.finder(known), []
+        find, architectures = space.make_resolver(known), []
         for place, text in read_listing(self.path, space):
             try:
                 architectures.append(find(text))

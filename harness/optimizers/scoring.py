@@ -47,7 +47,7 @@ def score_cells(
         with seeded(derive_seed("retraining", cell, job.seed)):
             model = Classifier(cell, job.train.images.shape[1:], job.classes, skeleton=job.skeleton)
         network = model.network.to(context.device)
-        scores = score_network(network, to_inputs(images), targets, proxies, job.seed, ordinary=True)
+        scores = score_network(network, to_inputs(images), targets, proxies, job.seed, is_builtin=True)
         for name, score in scores.items():
             if score.status.breakdown:
                 raise HarnessError(f"{name} failed on {cell} ({score.status}: {score.reason})")
@@ -64,7 +64,7 @@ def scoring_cost(count: int, job: SearchJob, training: Job) -> float:
     if not count:
         return 0
     flops = sum(cell_flops(cell, training) for cell in draw_cells(count, job.seed))
-    training_images = training.epochs * training.images_an_epoch(len(training.train))
+    training_images = training.epochs * training.images_per_epoch(len(training.train))
     return flops * len(_draw_batch(job)) / (mean_flops(training) * training_images)
 
 

@@ -19,7 +19,7 @@ class ZeroCost(ImageOptimizer):
     name = "zero-cost"
     description = "The best of some random cells, by their mean rank under zero-cost proxies on one batch"
     cost = 0.1
-    first_options = {"cells", "proxies"}
+    options_always_in_key = {"cells", "proxies"}
 
     cells: int = Field(default=100, ge=2, le=15_000)
     proxies: list[ProxyName] = Field(default=["meco", "nwot"], min_length=1)

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from harness.experiments.ranking.rows import Importance, Row
 from harness.experiments.ranking.table import RankingTable
-from harness.experiments.sample.table import Sample
+from harness.experiments.sample.table import SampleTable
 from harness.experiments.selection.table import SelectionTable
 from harness.papers.verdicts import NO_FIGURE, Claim, Decision, Verdict, decide_figure, decide_gain
-from harness.report.layout import format_interval, listed, signed
-from harness.report.published import Published, figures_from, source
+from harness.report.layout import comma_list, format_difference, format_interval
+from harness.report.published import Published, citation_of, figures_from
 from harness.report.results import Results
-from harness.stats.interval import Interval, direction
+from harness.stats.interval import Interval, significant_direction
 
 SUITE_ZERO_TOPIC = "Suite-Zero's correlations"
 PARZC_TOPIC = "ParZC"
@@ -29,7 +29,7 @@ ABLATION_CLAIMS = {
     "parzc[mixer=none]": "The mixer helps",
 }
 """Each variant of ParZC, which lacks one of its parts, maps to the claim that it tests."""
-AnySample = TypeVar("AnySample", bound=Sample)
+AnySample = TypeVar("AnySample", bound=SampleTable)
 
 
 def judge_rankings(results: Results) -> Iterator[Verdict]:
@@ -115,12 +115,12 @@ def _judge_dagger(tables: list[RankingTable]) -> Verdict:
 
     def describe(case: tuple[str, str]) -> str:
         benchmark, proxy = case
-        return f"{signed(by_case[case])} for {proxy} on {benchmark}"
+        return f"{format_difference(by_case[case])} for {proxy} on {benchmark}"
 
     lowest = min(by_case, key=lambda case: by_case[case].value)
     highest = max(by_case, key=lambda case: by_case[case].value)
     measured = f"Δτ from {describe(lowest)} to {describe(highest)}"
-    counts = Counter(direction(change) for change in by_case.values())
+    counts = Counter(significant_direction(change) for change in by_case.values())
     reason = (
         f"ParZC† raises τ in {counts['better']} and lowers it in {counts['worse']} of {len(by_case)} "
         "combinations of proxy and benchmark."
@@ -128,8 +128,8 @@ def _judge_dagger(tables: list[RankingTable]) -> Verdict:
     holds = counts["better"] == len(by_case)
     untried_proxies = DAGGER_PROXIES - {proxy for _, proxy in by_case}
     if holds and untried_proxies and not obstacle:
-        obstacle = f"{reason} It was not tried on {listed(sorted(untried_proxies))}."
-    benchmarks = listed(dict.fromkeys(benchmark for benchmark, _ in by_case))
+        obstacle = f"{reason} It was not tried on {comma_list(sorted(untried_proxies))}."
+    benchmarks = comma_list(dict.fromkeys(benchmark for benchmark, _ in by_case))
     protocol = f"We take paired differences from the raw proxy, at frequency 0.25, on {benchmarks}."
     return claim.judge(measured, Decision(holds, reason), protocol, obstacle)
 
@@ -159,7 +159,9 @@ def _judge_ablation(variant: str, claim_text: str, tables: list[RankingTable]) -
     rows = variant_rows(table)
     # A row holds the variant's change from the complete ParZC, which is minus the missing part's gain.
     gains = {row.labels: -row.kendall_change for row in rows if row.kendall_change}
-    measured = "; ".join(f"Δτ {signed(gain)} with {labels} labels" for labels, gain in gains.items())
+    measured = "; ".join(
+        f"Δτ {format_difference(gain)} with {labels} labels" for labels, gain in gains.items()
+    )
     decisions = [decide_gain(gain) for gain in gains.values()]
     weakest = next((decision for decision in decisions if not decision.holds), decisions[0])
     protocol = (
@@ -181,7 +183,9 @@ def _judge_deep_nodes(tables: list[RankingTable]) -> Verdict:
         return claim.not_run()
     importance = parzc_importances(table)[0]
     difference = importance.deep_less_shallow
-    measured = f"share of importance in the deeper half, minus the shallower half: {signed(difference)}"
+    measured = (
+        f"share of importance in the deeper half, minus the shallower half: {format_difference(difference)}"
+    )
     protocol = (
         f"{_describe_protocol(table)} A depth segment's importance is how far the ranks of ParZC, with "
         f"{importance.labels} labels, move when that segment is shuffled between architectures."
@@ -237,7 +241,7 @@ def _judge_picked_accuracy(figure: Published, tables: list[SelectionTable]) -> V
 def _qualitative_claim(text: str, suite: str) -> Claim:
     """Return a claim of ParZC's for which we know no published figure."""
     command = f"{suite} --tier cpu"
-    return Claim(PARZC_TOPIC, text, source("parzc-claims"), NO_FIGURE, command, second_hand=True)
+    return Claim(PARZC_TOPIC, text, citation_of("parzc-claims"), NO_FIGURE, command, second_hand=True)
 
 
 def _largest_table(
@@ -248,19 +252,19 @@ def _largest_table(
     return max(suitable, key=lambda table: table.architectures, default=None)
 
 
-def _is_large_enough(table: Sample) -> bool:
+def _is_large_enough(table: SampleTable) -> bool:
     """Say whether the sample has enough architectures for a verdict, or is the whole benchmark."""
     return table.architectures >= min(MIN_ARCHITECTURES, table.population)
 
 
-def _small_sample_obstacle(table: Sample) -> str:
+def _small_sample_obstacle(table: SampleTable) -> str:
     """Return a sentence saying that the sample is too small for a verdict, or "" if it is large enough."""
     if _is_large_enough(table):
         return ""
     return f"Our sample has {table.architectures} architectures, and a verdict needs {MIN_ARCHITECTURES:,}."
 
 
-def _describe_protocol(table: Sample, row: Row | None = None) -> str:
+def _describe_protocol(table: SampleTable, row: Row | None = None) -> str:
     """Describe how a table, or one of its rows, was measured."""
     batch_size = row.batch_size if row else table.batch_size
     sentences = [

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from harness.papers.parzc import SUITE_ZERO_TOPIC, judge_rankings
 from harness.papers.verdicts import TIME_TOLERANCE, TOLERANCE, Verdict, VerdictKind
 from harness.papers.zo_darts_plus import judge_searches
-from harness.report.layout import MAX_NAMED, Citations, Grid, Section, listed
+from harness.report.layout import MAX_NAMED, Citations, Grid, Section, comma_list
 from harness.report.results import Results
 
 VERDICT_COLUMNS = dict.fromkeys(
@@ -78,7 +78,7 @@ def _summarise_topic(topic: str, verdicts: list[Verdict]) -> str:
     if reproduced:
         clause = f"we reproduce {len(reproduced)}"
         if len(reproduced) <= MAX_NAMED:
-            quotations = listed(f"“{verdict.claim.text}”" for verdict in reproduced)
+            quotations = comma_list(f"“{verdict.claim.text}”" for verdict in reproduced)
             clause += f" ({quotations})"
         clauses.append(clause)
     if differing:
@@ -91,7 +91,7 @@ def _summarise_topic(topic: str, verdicts: list[Verdict]) -> str:
         clauses.append(f"we cannot decide {undecided_count}")
     if len(clauses) > 1:
         clauses[-1] = f"and {clauses[-1]}"
-    return f"Of the {len(verdicts)} claims on {topic}, {listed(clauses)}."
+    return f"Of the {len(verdicts)} claims on {topic}, {comma_list(clauses)}."
 
 
 def _counts_grid(by_topic: dict[str, list[Verdict]]) -> Grid:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from harness.report.layout import listed
-from harness.stats.interval import Interval, direction, ends
+from harness.report.layout import comma_list
+from harness.stats.interval import Interval, interval_ends, significant_direction
 
 TOLERANCE = 0.03
 """A correlation or an accuracy may differ from the published figure by this much."""
@@ -110,17 +110,17 @@ def decide_equivalence(method: str, differences: dict[str, Interval]) -> Decisio
     if any(difference.low is None for difference in differences.values()):
         return Decision(None, ONE_SEED)
     margin = f"the margin of ±{TOLERANCE}"
-    bounds = {rival: ends(difference) for rival, difference in differences.items()}
+    bounds = {rival: interval_ends(difference) for rival, difference in differences.items()}
     better_rivals = [rival for rival, (_, high) in bounds.items() if high < -TOLERANCE]
     if better_rivals:
-        return Decision(False, f"{method} is behind {listed(better_rivals)} by more than {margin}.")
+        return Decision(False, f"{method} is behind {comma_list(better_rivals)} by more than {margin}.")
     worse_rivals = [rival for rival, (low, _) in bounds.items() if low > TOLERANCE]
     if worse_rivals:
-        return Decision(False, f"{method} is ahead of {listed(worse_rivals)} by more than {margin}.")
+        return Decision(False, f"{method} is ahead of {comma_list(worse_rivals)} by more than {margin}.")
     unclear_rivals = [rival for rival, (low, high) in bounds.items() if low < -TOLERANCE or high > TOLERANCE]
     if unclear_rivals:
         reason = (
-            f"The test has too little power: the interval of the difference from {listed(unclear_rivals)} "
+            f"The test has too little power: the interval of the difference from {comma_list(unclear_rivals)} "
             f"reaches past {margin}."
         )
         return Decision(None, reason)
@@ -131,7 +131,7 @@ def decide_gain(difference: Interval) -> Decision:
     """Decide whether the whole interval of a paired difference is above zero."""
     if difference.low is None:
         return Decision(None, ONE_SEED)
-    match direction(difference):
+    match significant_direction(difference):
         case "better":
             return Decision(True, "The 95% interval of the difference is above zero.")
         case "worse":

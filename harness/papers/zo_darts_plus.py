@@ -17,10 +17,10 @@ from harness.papers.verdicts import (
     decide_equivalence,
     decide_figure,
 )
-from harness.report.layout import format_interval, listed, signed
-from harness.report.published import Published, figures_from, published, source
+from harness.report.layout import comma_list, format_difference, format_interval
+from harness.report.published import Published, citation_of, figures_from, published
 from harness.report.results import Results
-from harness.stats.interval import mean_over
+from harness.stats.interval import mean_with_interval
 
 TOPIC = "ZO-DARTS+"
 METHOD = "zo-darts+"
@@ -84,7 +84,7 @@ def _judge_time_ratio(
         return claim.not_run()
     ratios_by_table = [_time_ratios(table, rival) for table in chosen]
     ratios = max(ratios_by_table, key=np.mean) if is_maximum else np.concatenate(ratios_by_table)
-    ours = mean_over(ratios)
+    ours = mean_with_interval(ratios)
     if not ours:
         return claim.not_run()
     if not obstacle and any(unequal_load([_row(table, rival), _row(table)]) for table in chosen):
@@ -95,7 +95,7 @@ def _judge_time_ratio(
         reason = f"{decision.reason} We measured {len(chosen)} of the paper's {len(DATASETS)} data sets."
         # The missing data sets could make up for a shortfall, so a part of them cannot refute the claim.
         decision = Decision(True if decision.holds else None, reason)
-    pass_ratios = listed(dict.fromkeys(f"{_row(table, rival).pass_ratio:.2f}" for table in chosen))
+    pass_ratios = comma_list(dict.fromkeys(f"{_row(table, rival).pass_ratio:.2f}" for table in chosen))
     measured = f"{format_interval(ours, decimals=2)}; the ratio of network passes is {pass_ratios}"
     protocol = (
         f"{_describe_protocol(chosen)} ZO-DARTS+ stops after 80% of the epochs, which alone gives a ratio "
@@ -132,7 +132,7 @@ def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
 def _describe_variants_sparsity(table: SearchTable) -> str:
     """List the shares of zeros of ZO-DARTS+, of its variant with the authors' twin, and of its control."""
     variants = {METHOD, AUTHORS_TWIN_VARIANT, _row(table).control}
-    shares = listed(
+    shares = comma_list(
         f"{row.method} {format_interval(row.zeros, decimals=2)}"
         for row in table.rows
         if row.method in variants and row.zeros
@@ -160,7 +160,9 @@ def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
 
     differences = {rival: row.over[rival] for rival in RIVALS}
     decision = decide_equivalence(TOPIC, differences)
-    measured = "; ".join(f"{signed(difference)} over {rival}" for rival, difference in differences.items())
+    measured = "; ".join(
+        f"{format_difference(difference)} over {rival}" for rival, difference in differences.items()
+    )
     if row.percentile:
         measured += f"; percentile {format_interval(row.percentile, decimals=0)} among random cells"
     if not _has_enough_seeds(table, METHOD, *RIVALS):
@@ -176,7 +178,7 @@ def _judge_beating_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:
     claim = Claim(
         TOPIC,
         f"ZO-DARTS+ beats ResNet-18's accuracy on {dataset}",
-        source=f"{source('zo-darts-claims')} {source('medmnist')}",
+        source=f"{citation_of('zo-darts-claims')} {citation_of('medmnist')}",
         published="; ".join(f"{figure.value:g} at {side} px" for side, figure in figures.items()),
         command=f"{dataset} --tier cpu",
         second_hand=True,
@@ -187,7 +189,7 @@ def _judge_beating_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:
     row = _row(table)
     measured = format_interval(row.accuracy_interval)
     if "resnet18" in row.over:
-        measured += f"; {signed(row.over['resnet18'])} over resnet18 under our recipe"
+        measured += f"; {format_difference(row.over['resnet18'])} over resnet18 under our recipe"
     decision, at_other_size = (_decide_win(table, figure) for figure in figures.values())
     if decision.holds != at_other_size.holds:
         reason = "ZO-DARTS+ beats ResNet-18 at only one image size, and we do not know which the paper means."
@@ -201,7 +203,7 @@ def _judge_beating_automl(tool: str, tables: list[SearchTable]) -> Verdict:
     claim = Claim(
         TOPIC,
         f"ZO-DARTS+ beats {tool}'s accuracy on {AUTOML_WINS} of {len(DATASETS)} data sets",
-        source=f"{source('zo-darts-claims')} {source('medmnist')}",
+        source=f"{citation_of('zo-darts-claims')} {citation_of('medmnist')}",
         published="; ".join(f"{figure.value:g} on {dataset}" for dataset, figure in figures.items()),
         command=f"{' '.join(DATASETS)} --tier full",
         second_hand=True,
@@ -291,7 +293,7 @@ def _majority_baseline_obstacle(table: SearchTable, *methods: str) -> str:
     if not at_baseline:
         return ""
     return (
-        f"The networks of {listed(at_baseline)} are not shown to beat the majority baseline of "
+        f"The networks of {comma_list(at_baseline)} are not shown to beat the majority baseline of "
         f"{table.baseline_text}, so their accuracy says nothing about the search."
     )
 
@@ -313,7 +315,9 @@ def _time_ratios(table: SearchTable, rival: str) -> np.ndarray:
 
 def _qualitative_claim(text: str, suite: str) -> Claim:
     """Return a claim of ZO-DARTS+ for which we know no published figure."""
-    return Claim(TOPIC, text, source("zo-darts-claims"), NO_FIGURE, f"{suite} --tier cpu", second_hand=True)
+    return Claim(
+        TOPIC, text, citation_of("zo-darts-claims"), NO_FIGURE, f"{suite} --tier cpu", second_hand=True
+    )
 
 
 def _rows_by_method(table: SearchTable) -> dict[str, SearchRow]:

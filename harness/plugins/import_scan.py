@@ -8,13 +8,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.execution.reads import is_users_own
+from harness.execution.reads import is_user_file
 
 
 def user_search_path() -> set[Path]:
     """Return the folders of `sys.path` that lie outside Python and its installed packages."""
     folders = (Path(entry).resolve() for entry in sys.path)
-    return {folder for folder in folders if is_users_own(folder)}
+    return {folder for folder in folders if is_user_file(folder)}
 
 
 def imported_from_search_path(source: str) -> set[Path]:

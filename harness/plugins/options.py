@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, cast
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
 from harness.core.errors import HarnessError
-from harness.core.options import Configurable, explain
+from harness.core.options import Configurable, explain_validation_error
 
 Method = TypeVar("Method", bound=Configurable)
 BARE_WORD = re.compile(r"(?!(True|False|None)$)[A-Za-z_][\w./-]*")
@@ -58,7 +58,7 @@ class Option:
         try:
             return _validator(self.value_type).validate_python(value)
         except ValidationError as error:
-            _, cause = explain(error, keys=[])
+            _, cause = explain_validation_error(error, keys=[])
             raise HarnessError(cause) from None
 
 

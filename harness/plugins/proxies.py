@@ -86,13 +86,13 @@ class _PluginCompute:
 
         from harness.core.randomness import seeded_everywhere
 
-        model = copy.deepcopy(probe.subject.model).train()
+        model = copy.deepcopy(probe.network.model).train()
         for parameter in model.parameters():
             if parameter.is_floating_point():
                 parameter.requires_grad_()
                 # Without this, a layer on a dead branch would keep a gradient of None.
                 parameter.grad = torch.zeros_like(parameter)
-        seed = probe.subject.seed
+        seed = probe.network.seed
         try:
             with seeded_everywhere(derive_seed("own proxy", seed), probe.inputs.device):
                 returned = self.function(model, probe.inputs.clone(), probe.targets.clone(), seed=seed)

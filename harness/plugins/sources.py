@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from harness.execution.reads import is_users_own
+from harness.execution.reads import is_user_file
 from harness.plugins.import_scan import imported_from_folder, imported_from_search_path, user_search_path
 
 CLOCK_SLACK_SECONDS = 2
@@ -103,7 +103,7 @@ class _SourceOnlyFinder:
         spec = PathFinder.find_spec(name, path)
         if spec is None or not isinstance(spec.loader, SourceFileLoader):
             return None
-        if not is_users_own(Path(spec.loader.path)):
+        if not is_user_file(Path(spec.loader.path)):
             return None
         spec.loader = _SourceOnlyLoader(name, spec.loader.path)
         return spec

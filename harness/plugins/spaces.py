@@ -6,7 +6,9 @@ import numpy as np
 
 from harness.plugins.function import PluginFunction, blamed
 from harness.proxies import PROXIES, Score
-from harness.spaces.base import Layout, Module, Sizes, Space
+from harness.spaces.base import Module, Space
+from harness.spaces.layout import Layout
+from harness.spaces.sizes import Sizes
 
 MAX_IMAGE_SIZE = 1024
 
@@ -17,7 +19,7 @@ class PluginSpace(Space):
     It cannot draw or mutate an architecture, because it knows nothing of the text's grammar.
     """
 
-    ordinary = False
+    is_builtin = False
 
     def __init__(self, function: PluginFunction, image_size: int, canonical: Callable[[str], str]) -> None:
         function.require("arch", "classes")
@@ -37,7 +39,7 @@ class PluginSpace(Space):
     def sample(self, rng: np.random.Generator) -> str:
         raise self._function.error("only builds networks. List its architectures, or give a table of them.")
 
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         return self.sample(rng)
 
     def recognises(self, text: str) -> bool:
@@ -50,7 +52,7 @@ class PluginSpace(Space):
         node_count = 1 if params.nodes is None else len(params.nodes)
         segment = [0]
         body = [segment] * (node_count - 1)
-        return Layout.of([body, [segment]], slots=1)
+        return Layout.from_stages([body, [segment]], slots=1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         params, flops = self._score(arch, classes, ["params", "flops"])
@@ -68,7 +70,7 @@ class PluginSpace(Space):
         network = self.build(arch, classes, seed=0)
         return list(score_network(network, inputs, targets, proxies, seed=0).values())
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         return 1000 + 40 * batch_size
 
     def network(self, arch: str, classes: int) -> Module:

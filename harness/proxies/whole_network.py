@@ -71,7 +71,7 @@ def zen(probe: Probe) -> float:
         raise NotApplicable("a transformer pools no feature map")
     if any(norm.running_var is None for norm in probe.network.batch_norms):
         raise NotApplicable("a batch norm keeps no running statistics")
-    return probe.fast_or_plain(partial(_compute_zen, probe))
+    return probe.run_with_fallback(partial(_compute_zen, probe))
 
 
 def meco(probe: Probe) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 
 STATISTICS = {
     "params": "the layer's number of parameters",
@@ -170,7 +170,7 @@ def _validate(node: ast.expr) -> bool:
             node.value = float(value)  # type: ignore[arg-type]
             return False
         case ast.Name(name) if name not in VARIABLES:
-            raise unknown("statistic", name, VARIABLES)
+            raise unknown_name_error("statistic", name, VARIABLES)
         case ast.Name():
             return True
         case ast.UnaryOp(ast.USub(), operand):

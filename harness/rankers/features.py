@@ -6,7 +6,8 @@ import numpy as np
 
 from harness.proxies import PROXIES, Proxy, ProxyName, Score
 from harness.rankers.base import Evidence, Ranker
-from harness.spaces.base import Space, align
+from harness.spaces.base import Space
+from harness.spaces.layout import align_layouts
 
 PROXY_WEIGHT = 0.3
 """Each proxy's total has this weight in a distance, where all the graph features together have weight 1."""
@@ -18,7 +19,7 @@ Transform = Callable[[np.ndarray], np.ndarray]
 class FeatureReader(Ranker):
     """A FeatureReader describes each architecture by features of its graph and of a few proxies."""
 
-    first_options = {"proxies"}
+    options_always_in_key = {"proxies"}
 
     proxies: list[ProxyName] = ["meco", "grad_norm"]
 
@@ -107,7 +108,7 @@ def _depth_shares(evidence: Evidence, scores: Sequence[Score]) -> np.ndarray:
     if all(score.nodes is None for score in scores):
         return np.zeros((len(scores), 0))
     layouts = [evidence.space.layout(arch) for arch in evidence.architectures]
-    (segment_count, _), node_positions = align(layouts)
+    (segment_count, _), node_positions = align_layouts(layouts)
     shares = np.zeros((len(scores), segment_count))
     for row, score, (node_segments, _) in zip(shares, scores, node_positions, strict=True):
         if score.nodes is not None and score.nodes.any():

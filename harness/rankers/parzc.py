@@ -12,7 +12,7 @@ from harness.core.hashing import derive_seed
 from harness.core.options import Steps
 from harness.proxies import PROXIES, Need, Nodes, Proxy
 from harness.rankers.base import Evidence, Learned, NodeWiseProxy
-from harness.spaces.base import align
+from harness.spaces.layout import align_layouts
 
 if TYPE_CHECKING:
     from harness.proxies.engine.probe import Probe
@@ -23,7 +23,7 @@ ABLATION_OPTIONS = {"loss", "mixer", "bayesian"}
 
 
 def _count_weights(probe: Probe) -> np.ndarray:
-    return np.array([weight.numel() for weight in probe.subject.weights])
+    return np.array([weight.numel() for weight in probe.network.weights])
 
 
 WEIGHT_COUNTS = Proxy("weight_counts", _count_weights, Need.NOTHING, Nodes.LAYER_VALUE, "for ParZC's means")
@@ -45,7 +45,7 @@ class Parzc(Learned):
     )
     version = 1
     reads_nodes = True
-    first_options = {"proxies", "members", "steps"}
+    options_always_in_key = {"proxies", "members", "steps"}
 
     proxies: list[NodeWiseProxy] = Field(default=["grad_norm", "synflow_bn"], min_length=1)
     members: int = Field(default=4, ge=1, le=100)
@@ -72,7 +72,7 @@ class Parzc(Learned):
         network does not fill holds 0. A network on which any input failed gets NaN.
         """
         layouts = [evidence.space.layout(arch) for arch in evidence.architectures]
-        (segment_count, slot_count), node_positions = align(layouts)
+        (segment_count, slot_count), node_positions = align_layouts(layouts)
         features = np.zeros((len(layouts), segment_count, slot_count, len(self.proxies)), np.float32)
         for row, (segments, slots) in enumerate(node_positions):
             weight_counts = evidence.scores[WEIGHT_COUNTS.name][row].nodes

@@ -10,7 +10,7 @@ from harness.core.errors import HarnessError
 from harness.proxies import Proxy
 from harness.rankers.base import Evidence, NodeWiseProxy
 from harness.rankers.parzc import ABLATION_OPTIONS, Parzc
-from harness.spaces.base import Space, Tokens
+from harness.spaces.base import Space, TokenGraph
 
 if TYPE_CHECKING:
     from harness.rankers.fitting import Scorer
@@ -27,7 +27,7 @@ class ParzcGraph(Parzc):
         "parzc is the mixer alone."
     )
     version = 1
-    first_options = set()
+    options_always_in_key = set()
 
     proxies: list[NodeWiseProxy] = Parzc().proxies
 
@@ -73,7 +73,7 @@ class ParzcGraph(Parzc):
         return HybridNetwork(token_count, segment_count, example.shape[1] - 1, self.mixer, self.bayesian)
 
 
-def _token_graph(space: Space, arch: str) -> Tokens:
+def _token_graph(space: Space, arch: str) -> TokenGraph:
     """Return the architecture's operations and the links between them, or raise if its space has none."""
     graph = space.token_graph(arch)
     if graph is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.core.errors import HarnessError
 from harness.data.tables.formats import read_sheet
 from harness.data.tables.scores import read_scores
@@ -30,7 +30,7 @@ class ScoreColumn(TrainingFree):
 
     @property
     def caveat(self) -> str:  # type: ignore[override]
-        name = readable(Path(self.file).name)
+        name = displayable_path(Path(self.file).name)
         return f"The scores of {self.title} were made elsewhere, and read from {name}."
 
     def inputs(self) -> list[Proxy]:
@@ -54,7 +54,7 @@ class ScoreColumn(TrainingFree):
 
     def _read_column(self, evidence: Evidence) -> pd.Series:
         """Read the scores, indexed by each architecture's canonical text, however the file spells it."""
-        find_in_sample = evidence.space.finder(evidence.architectures)
+        find_in_sample = evidence.space.make_resolver(evidence.architectures)
 
         def canonical(text: str) -> str:
             try:

@@ -9,8 +9,8 @@ from itertools import islice
 import jinja2
 
 from harness.report.escaping import escape_latex, escape_markdown
-from harness.report.layout import Answer, Section
-from harness.report.pictures import Picture, file_stems, style
+from harness.report.layout import Section, SummaryLine
+from harness.report.pictures import Picture, figure_style, file_stems
 from harness.report.results import NotRun, Results
 
 REPORT_TITLE = "nas-harness report"
@@ -28,7 +28,7 @@ class Page:
         claims: The section that checks the papers' claims, if any claim could be checked.
         not_run: The benchmarks that were skipped because their data is missing.
         provenance: The date, versions, machines and data checksums, by topic.
-        answers: The lines of the summary at the top.
+        summary: The lines of the summary at the top.
         folded: True if the sections are collapsed until the reader opens them.
     """
 
@@ -37,7 +37,7 @@ class Page:
     claims: Section | None = None
     not_run: Sequence[NotRun] = ()
     provenance: dict[str, str] = field(default_factory=dict)
-    answers: Sequence[Answer] = ()
+    summary: Sequence[SummaryLine] = ()
     folded: bool = False
 
     @classmethod
@@ -61,9 +61,9 @@ class Page:
         summary = _summary_across_tables(results) if len(results.tables) > MAX_UNFOLDED else []
         is_folded = bool(summary)
         if not is_folded:
-            summary = [Answer.of(section) for section, _ in parts if section.finding]
+            summary = [SummaryLine.of(section) for section, _ in parts if section.finding]
         if claims:
-            summary.append(Answer.of(claims))
+            summary.append(SummaryLine.of(claims))
         return cls(REPORT_TITLE, parts, claims, results.not_run, _provenance(results), summary, is_folded)
 
     @property
@@ -100,16 +100,16 @@ def _sections_with_figures(results: Results, draw_figures: bool) -> list[tuple[S
         tables = results.of(kind)
         stems = list(islice(unused_stems, len(tables)))
         parts += kind.parts(tables, stems)
-    with style():
+    with figure_style():
         return [(section, draw() if draw_figures else []) for section, draw in parts]
 
 
-def _summary_across_tables(results: Results) -> list[Answer]:
+def _summary_across_tables(results: Results) -> list[SummaryLine]:
     """Collect the summary lines that each kind of table gives for a long report."""
     summary = []
     for kind in results.kinds:
         if tables := results.of(kind):
-            summary += kind.answers(tables)
+            summary += kind.summary_lines(tables)
     return summary
 
 

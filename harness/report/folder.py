@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from harness.core.csv_escaping import to_csv
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
-from harness.core.outputs import head, json_object
+from harness.core.outputs import read_first_bytes, read_json_object
 from harness.core.transaction import locked
 from harness.report.documents import REPORT_TITLE, Page, render_html, render_latex, render_markdown
 from harness.report.layout import Section
@@ -103,7 +103,7 @@ def recognise_report(folder: Path, pages: Sequence[str], columns: Mapping[str, S
     Returns:
         The files that some release of this package wrote, as paths inside the folder.
     """
-    documents = {name: json_object(folder / name) for name in (RESULTS_FILE, PROVENANCE_FILE)}
+    documents = {name: read_json_object(folder / name) for name in (RESULTS_FILE, PROVENANCE_FILE)}
     recognised = [name for name, document in documents.items() if _has_report_header(document)]
     if not recognised:
         return []
@@ -111,7 +111,7 @@ def recognise_report(folder: Path, pages: Sequence[str], columns: Mapping[str, S
     for stem, column_names in columns.items():
         # Releases only add columns at the end, so the first three are the same in all of them.
         header_start = ",".join(column_names[:3]).encode()
-        if head(folder / f"tables/{stem}.csv").startswith(header_start):
+        if read_first_bytes(folder / f"tables/{stem}.csv").startswith(header_start):
             recognised.append(f"tables/{stem}.csv")
     listed_figures = documents[PROVENANCE_FILE].get("figures")
     if PROVENANCE_FILE in recognised and isinstance(listed_figures, list):

@@ -6,15 +6,15 @@ from typing import Any
 import pandas as pd
 
 from harness.report.results import Results
-from harness.report.table import OTHERS, Record
-from harness.stats.interval import Interval, ends_of
+from harness.report.table import EXTRA_COLUMNS, Record
+from harness.stats.interval import Interval, interval_column_names
 
 
 def table_frames(results: Results) -> dict[str, pd.DataFrame]:
     """Return a DataFrame for each CSV file, by file name. A kind with no tables gets empty ones."""
     records_by_file: dict[str, list[Record]] = defaultdict(list)
     for table in results.tables:
-        common_fields = table.model_dump(include={"suite", table.watched.subject})
+        common_fields = table.model_dump(include={"suite", table.comparison_spec.data_field})
         for file_name, records in table.records().items():
             records_by_file[file_name] += [common_fields | record for record in records]
     frames = {}
@@ -27,11 +27,13 @@ def table_frames(results: Results) -> dict[str, pd.DataFrame]:
 def frame_of(records: list[Record], columns: dict[str, Any]) -> pd.DataFrame:
     """Build a DataFrame with the given columns and types, and one row for each record.
 
-    If `columns` has the key `OTHERS`, each further key of the records becomes a column of that type.
+    If `columns` has the key `EXTRA_COLUMNS`, each further key of the records becomes a column of that type.
     """
-    column_types = {name: dtype for name, dtype in columns.items() if name != OTHERS}
-    if OTHERS in columns:
-        column_types |= {key: columns[OTHERS] for record in records for key in record if key not in columns}
+    column_types = {name: dtype for name, dtype in columns.items() if name != EXTRA_COLUMNS}
+    if EXTRA_COLUMNS in columns:
+        column_types |= {
+            key: columns[EXTRA_COLUMNS] for record in records for key in record if key not in columns
+        }
     rows = [_expand_intervals(record) for record in records]
     return pd.DataFrame(rows, columns=list(column_types)).astype(column_types)
 
@@ -41,5 +43,7 @@ def _expand_intervals(record: Record) -> Record:
     expanded = dict(record)
     for name, entry in record.items():
         if isinstance(entry, Interval):
-            expanded.update(zip(ends_of(name), (entry.value, entry.low, entry.high), strict=True))
+            expanded.update(
+                zip(interval_column_names(name), (entry.value, entry.low, entry.high), strict=True)
+            )
     return expanded

@@ -7,7 +7,7 @@ from harness.stats.interval import Interval
 
 MAX_NAMED = 3
 """A sentence names at most this many methods or benchmarks. It gives a count in place of a longer list."""
-NO_ENDS = " [?, ?]"
+UNKNOWN_ENDS = " [?, ?]"
 """`format_interval` ends with this text if the ends of the interval are unknown."""
 
 
@@ -74,7 +74,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Answer:
+class SummaryLine:
     """This class holds one line of the summary at the top of a report.
 
     Attributes:
@@ -88,7 +88,7 @@ class Answer:
     section: str
 
     @classmethod
-    def of(cls, section: Section) -> "Answer":
+    def of(cls, section: Section) -> "SummaryLine":
         """Return the summary line that gives a section's title and its finding."""
         return cls(topic=f"{section.title}.", text=section.finding, section=section.title)
 
@@ -142,7 +142,7 @@ def format_interval(interval: Interval | None, sign: str = "", decimals: int = 3
     return f"{format_one(interval.value)} [{format_one(interval.low)}, {format_one(interval.high)}]"
 
 
-def signed(difference: Interval | None) -> str:
+def format_difference(difference: Interval | None) -> str:
     """Format a difference and its interval, with a plus or minus sign on every number."""
     return format_interval(difference, "+")
 
@@ -186,6 +186,6 @@ def joined_with_and(items: Iterable[object]) -> str:
     return f"{', '.join(texts[:-1])} and {texts[-1]}"
 
 
-def listed(items: Iterable[object]) -> str:
+def comma_list(items: Iterable[object]) -> str:
     """Join the items into one text, separated by commas."""
     return ", ".join(map(str, items))

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from harness.core.csv_escaping import printable
+from harness.core.csv_escaping import blank_unprintable
 
 GRID_COLOUR = "#e3e6ea"
 STYLE = {
@@ -137,7 +137,7 @@ def short_label(name: str, width: int = MAX_LABEL_WIDTH) -> str:
         >>> short_label("a-very-long-method[steps=10]", width=21)
         'a-very-lon…[steps=10]'
     """
-    name = printable(name)
+    name = blank_unprintable(name)
     if text_width(name) <= width:
         return name
     end_length = width // 2
@@ -153,12 +153,12 @@ def label_inches(labels: Iterable[str]) -> float:
     return INCHES_PER_LETTER * max(map(text_width, labels), default=0)
 
 
-def style() -> AbstractContextManager[None]:
+def figure_style() -> AbstractContextManager[None]:
     """Return a context in which matplotlib draws and saves figures in the report's style."""
     return matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
 
 
-def canvas(title: str, height: float, width: float = 5.6) -> tuple[Figure, Axes]:
+def figure_with_axes(title: str, height: float, width: float = 5.6) -> tuple[Figure, Axes]:
     """Create a figure with one set of axes, a title and a grid. Its size is in inches."""
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.subplots()
@@ -168,7 +168,7 @@ def canvas(title: str, height: float, width: float = 5.6) -> tuple[Figure, Axes]
     return figure, axes
 
 
-def joined(lines: Iterable[ArrayLike]) -> np.ndarray:
+def join_lines(lines: Iterable[ArrayLike]) -> np.ndarray:
     """Join several lines into one path with NaN gaps, which makes a smaller file than a path for each.
 
     Each line has the shape (points, 2). The result has the shape (2, all points), so it unpacks as x and y.
@@ -183,11 +183,11 @@ def label_rows(axes: Axes, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.yaxis.grid(False)
-    guide_lines = joined([(0, y), (1, y)] for y in range(len(names)))
+    guide_lines = join_lines([(0, y), (1, y)] for y in range(len(names)))
     axes.plot(*guide_lines, transform=axes.get_yaxis_transform(), color=GRID_COLOUR, linewidth=0.8, zorder=0)
 
 
-def sheet(x: tuple[float, float], y: tuple[float, float], inches: tuple[float, float]) -> Axes:
+def diagram_axes(x: tuple[float, float], y: tuple[float, float], inches: tuple[float, float]) -> Axes:
     """Create invisible axes that fill a new figure, on which to draw a diagram.
 
     `x` and `y` are the limits of the axes, and `inches` is the length of one unit along each of them.

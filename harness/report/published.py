@@ -4,7 +4,7 @@ import csv
 from dataclasses import dataclass
 from functools import cache
 
-from harness.core.files import shipped
+from harness.core.files import shipped_folder
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,11 @@ def published_methods(benchmark: str) -> list[str]:
 
 def figures_from(name: str) -> list[Published]:
     """Return all figures of the publication that has this short name in baselines/sources.csv."""
-    return [figure for figure in _load_figures().values() if figure.source == source(name)]
+    return [figure for figure in _load_figures().values() if figure.source == citation_of(name)]
 
 
 @cache
-def source(name: str) -> str:
+def citation_of(name: str) -> str:
     """Return the citation and caveat of the publication that has this short name in baselines/sources.csv."""
     row = next(row for row in _read_csv("sources.csv") if row["source"] == name)
     return f"{row['citation']}. {row['caveat']}"
@@ -73,7 +73,7 @@ def _load_figures() -> dict[tuple[str, str, str, int], Published]:
             method=row["method"],
             metric=row["metric"],
             value=float(row["value"]),
-            source=source(row["source"]),
+            source=citation_of(row["source"]),
             labels=int(row.get("labels") or 0),
         )
         figures[figure.benchmark, figure.method, figure.metric, figure.labels] = figure
@@ -81,5 +81,5 @@ def _load_figures() -> dict[tuple[str, str, str, int], Published]:
 
 
 def _read_csv(filename: str) -> list[dict[str, str]]:
-    text = (shipped("baselines") / filename).read_text(encoding="utf-8")
+    text = (shipped_folder("baselines") / filename).read_text(encoding="utf-8")
     return list(csv.DictReader(text.splitlines()))

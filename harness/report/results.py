@@ -81,7 +81,7 @@ class Results:
             "versions": self.versions,
         }
         for kind in self.kinds:
-            document[kind.listed_under] = [describe(table) for table in self.of(kind)]
+            document[kind.json_key] = [describe(table) for table in self.of(kind)]
         document["not_run"] = [entry.model_dump() for entry in self.not_run]
         return document
 
@@ -92,7 +92,7 @@ class Results:
         A file that lists another kind of table raises a `ValidationError`, since those tables would be lost.
         """
         # Pydantic takes each field as (type, default).
-        table_fields: dict[str, Any] = {kind.listed_under: (list[kind], []) for kind in kinds}  # type: ignore[valid-type]
+        table_fields: dict[str, Any] = {kind.json_key: (list[kind], []) for kind in kinds}  # type: ignore[valid-type]
         file_model = create_model("ResultsFile", __base__=_ResultsFile, **table_fields)
         saved = file_model.model_validate_json(text)
         tables = [table for key in table_fields for table in getattr(saved, key)]

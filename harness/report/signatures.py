@@ -6,14 +6,14 @@ A command needs this in a folder that has no record of its files, to tell them f
 import re
 from pathlib import Path
 
-from harness.core.outputs import head
+from harness.core.outputs import read_first_bytes
 
 MAX_FIGURE_BYTES = 2**25
 
 
 def is_page(path: Path, title: str) -> bool:
     """Return True for a Markdown or HTML page whose title begins with `title`, or for our LaTeX tables."""
-    first_bytes = head(path)
+    first_bytes = read_first_bytes(path)
     if path.suffix == ".html":
         return first_bytes.startswith(b"<!doctype html>") and f"<title>{title}".encode() in first_bytes
     if path.suffix == ".tex":
@@ -26,7 +26,7 @@ def is_figure(path: Path) -> bool:
 
     Matplotlib adds a date unless it is asked not to, so a user's own figure almost always has one.
     """
-    content = head(path, MAX_FIGURE_BYTES)
+    content = read_first_bytes(path, MAX_FIGURE_BYTES)
     if path.suffix == ".pdf":
         return b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
     has_matplotlib_header = re.search(rb'<svg [^>]*width="[\d.]+pt"', content[:1024]) is not None

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from harness.report.layout import Answer, Section
+from harness.report.layout import Section, SummaryLine
 from harness.report.pictures import Picture
 
 Record = dict[str, Any]
@@ -15,37 +15,37 @@ Record = dict[str, Any]
 
 An `Interval` under NAME fills the columns NAME, NAME_low and NAME_high. Unknown keys are ignored.
 """
-OTHERS = "*"
+EXTRA_COLUMNS = "*"
 """This name in `Table.columns` stands for every key of the records that has no column of its own."""
 Part = tuple[Section, Callable[[], list[Picture]]]
 """A Part is a section, and a function that draws its figures. Drawing is slow, so it happens on demand."""
 
 
-class Watched(NamedTuple):
+class ComparisonSpec(NamedTuple):
     """This tuple tells `nas-harness compare` how to compare two tables of one kind.
 
     Columns are those of the kind's main CSV file. Fields are those of the table, as provenance.json has them.
 
     Attributes:
-        subject: The column, and the field, that names the table's data, such as "benchmark".
+        data_field: The column, and the field, that names the table's data, such as "benchmark".
         metrics: The columns whose values are compared. One without an interval borrows the first one's width.
         protocol: The fields in which two tables must agree to be comparable.
         row_names: The columns that together identify a row.
         row_protocol: The columns in which two rows must agree to be comparable.
         counts: The columns that must be exactly equal, because they do not depend on the machine.
         platform: The field that lists the machines on which the table was computed.
-        chaotic: True if different rounding can give one seed a wholly different outcome.
+        sensitive_to_rounding: True if different rounding can give one seed a wholly different outcome.
         tag: A suffix for the table's name, which separates it from another kind's table on the same data.
     """
 
-    subject: str
+    data_field: str
     metrics: tuple[str, ...]
     protocol: tuple[str, ...] = ()
     row_names: tuple[str, ...] = ("method",)
     row_protocol: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
     platform: str = ""
-    chaotic: bool = False
+    sensitive_to_rounding: bool = False
     tag: str = ""
 
 
@@ -59,18 +59,18 @@ class Table(BaseModel, ABC):
     release's file still loads, give every new field a default.
 
     Attributes:
-        listed_under: The key under which results.json and provenance.json list the tables of this kind.
+        json_key: The key under which results.json and provenance.json list the tables of this kind.
         columns: The type of each column, by the name of the CSV file and then of the column. The first file
             is the main one: `compare` reads it, and the LaTeX file is named after it.
-        watched: The columns and fields that `compare` reads.
+        comparison_spec: The columns and fields that `compare` reads.
         suite: The name of the suite that produced the table.
 
     Example:
         >>> from harness.report.layout import Grid
         >>> class ErrorTable(Table):
-        ...     listed_under = "errors"
+        ...     json_key = "errors"
         ...     columns = {"errors": {"suite": object, "dataset": object, "method": object, "error": float}}
-        ...     watched = Watched("dataset", metrics=("error",))
+        ...     comparison_spec = ComparisonSpec("dataset", metrics=("error",))
         ...     dataset: str
         ...     error: float
         ...
@@ -87,9 +87,9 @@ class Table(BaseModel, ABC):
         {'suite': 'demo', 'dataset': 'digits', 'error': 0.25}
     """
 
-    listed_under: ClassVar[str]
+    json_key: ClassVar[str]
     columns: ClassVar[dict[str, dict[str, Any]]]
-    watched: ClassVar[Watched]
+    comparison_spec: ClassVar[ComparisonSpec]
 
     suite: str
 
@@ -137,7 +137,7 @@ class Table(BaseModel, ABC):
         ]
 
     @classmethod
-    def answers(cls, tables: Sequence[Self]) -> list[Answer]:
+    def summary_lines(cls, tables: Sequence[Self]) -> list[SummaryLine]:
         """Summarise the tables of this kind for the top of a long report.
 
         Args:
@@ -169,7 +169,7 @@ class Table(BaseModel, ABC):
     @property
     def data_name(self) -> str:
         """Return the name of the table's benchmark or image set."""
-        name: str = getattr(self, self.watched.subject)
+        name: str = getattr(self, self.comparison_spec.data_field)
         return name
 
     @property
@@ -179,7 +179,7 @@ class Table(BaseModel, ABC):
     @property
     def machines(self) -> list[str]:
         """Return a description of each machine on which the results were computed."""
-        return getattr(self, self.watched.platform, [])
+        return getattr(self, self.comparison_spec.platform, [])
 
     @property
     def checksum(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from tabulate import tabulate
 
-from harness.core.csv_escaping import printable
+from harness.core.csv_escaping import blank_unprintable
 from harness.report.documents import Page
 from harness.report.layout import Grid, Section
 
@@ -14,7 +14,7 @@ LINE_WIDTH = 110
 
 def render_section(section: Section) -> str:
     """Return a section's underlined title, protocol, tables and notes as text."""
-    heading_lines = [printable(section.title), "=" * len(section.title)]
+    heading_lines = [blank_unprintable(section.title), "=" * len(section.title)]
     heading_lines += [_wrap(text, prefix=f"{topic:<13}") for topic, text in section.protocol.items()]
     grids = [f"{grid.caption}\n{render_grid(grid)}" for grid in section.grids]
     notes = "\n".join(_wrap(note, prefix="* ") for note in section.notes)
@@ -39,8 +39,8 @@ def render_terminal(page: Page, shown: Container[str] = ()) -> str:
 def render_grid(grid: Grid) -> str:
     """Return a grid without its caption, with the first column aligned left and the others right."""
     alignments = ["left"] + ["right"] * (len(grid.headers) - 1)
-    headers = [printable(header) for header in grid.headers]
-    rows = [[printable(entry) for entry in row] for row in grid.rows]
+    headers = [blank_unprintable(header) for header in grid.headers]
+    rows = [[blank_unprintable(entry) for entry in row] for row in grid.rows]
     return tabulate(rows, headers, disable_numparse=True, colalign=alignments)
 
 
@@ -48,7 +48,7 @@ def _wrap(text: str, prefix: str = "") -> str:
     """Wrap text after a prefix, and indent the following lines to match."""
     # Words are never broken, so that a URL or a path can be copied.
     return textwrap.fill(
-        printable(text),
+        blank_unprintable(text),
         width=LINE_WIDTH,
         initial_indent=prefix,
         subsequent_indent=" " * len(prefix),

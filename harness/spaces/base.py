@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.hashing import derive_seed
-from harness.spaces.layout import Layout, align  # noqa: F401
-from harness.spaces.sizes import Limits, Sizes  # noqa: F401
-from harness.spaces.text import words
+from harness.spaces.layout import Layout
+from harness.spaces.sizes import Sizes
+from harness.spaces.text import split_words
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,11 +32,11 @@ CANDIDATES_PER_KIND = 2000
 def check_init(name: str) -> Init:
     """Return the name of a weight initialisation, or raise a HarnessError that lists the valid ones."""
     if name not in get_args(Init):
-        raise unknown("initialisation", name, get_args(Init))
+        raise unknown_name_error("initialisation", name, get_args(Init))
     return cast(Init, name)
 
 
-class Tokens(NamedTuple):
+class TokenGraph(NamedTuple):
     """This is an architecture as a graph with one token, an operation's code, on each vertex."""
 
     operations: Sequence[int]
@@ -70,12 +70,12 @@ class Space(ABC):
     image_size: int
     """The networks take three-channel images of this many pixels a side."""
     skeletons: tuple[Skeleton, ...] = ("paper",)
-    """`for_images` can build these skeletons."""
-    strided_stem = False
+    """`network_for_images` can build these skeletons."""
+    allows_strided_stem = False
     """If True, the networks also work with a stride of 2 in the first layer, as `build` may give them."""
     has_networks = True
     """This is False if the architectures are only names, from which nothing can be built."""
-    ordinary = True
+    is_builtin = True
     """This is False for a plug-in, whose networks may hold any code and so are checked before scoring."""
 
     # Reading architectures
@@ -166,7 +166,7 @@ class Space(ABC):
         """
         return any(self.recognises(text) for text in texts)
 
-    def finder(self, known: Collection[str]) -> Callable[[str], str]:
+    def make_resolver(self, known: Collection[str]) -> Callable[[str], str]:
         """Make a function like `canonical` that may complete a partial text from known architectures.
 
         Args:
@@ -177,7 +177,7 @@ class Space(ABC):
 
         Example:
             >>> from harness.spaces import SPACES
-            >>> SPACES["macro"].finder(["02012100"])("2012100")
+            >>> SPACES["macro"].make_resolver(["02012100"])("2012100")
             '02012100'
         """
         return self.canonical
@@ -212,7 +212,7 @@ class Space(ABC):
             classes: The number of logits.
             seed: The weights derive from this seed and the architecture.
             init: The way to draw the weights of convolutions and linear layers.
-            skeleton: "compact" gives the first convolution a stride of 2, and needs `strided_stem`.
+            skeleton: "compact" gives the first convolution a stride of 2, and needs `allows_strided_stem`.
 
         Returns:
             The module that `network` gives, with those changes.
@@ -233,7 +233,9 @@ class Space(ABC):
                 reinitialise(network, init)
             return network
 
-    def for_images(self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton) -> Module:
+    def network_for_images(
+        self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton
+    ) -> Module:
         """Build the network that is trained on a data set, whose images may have any size.
 
         Args:
@@ -248,7 +250,7 @@ class Space(ABC):
         Example:
             >>> import torch
             >>> from harness.spaces import SPACES
-            >>> model = SPACES["macro"].for_images("00000000", (8, 8, 1), 4, "paper")
+            >>> model = SPACES["macro"].network_for_images("00000000", (8, 8, 1), 4, "paper")
             >>> model(torch.zeros(2, 1, 8, 8)).shape
             torch.Size([2, 4])
         """
@@ -309,7 +311,7 @@ class Space(ABC):
         return np.array([self.sizes(arch, classes) for arch in archs]).reshape(-1, 2)
 
     @abstractmethod
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         """Estimate the memory that scoring the network takes. This limits the number of workers.
 
         Args:
@@ -321,11 +323,11 @@ class Space(ABC):
 
         Example:
             >>> from harness.spaces import SPACES
-            >>> SPACES["macro"].megabytes("02012100", batch_size=16)
+            >>> SPACES["macro"].scoring_megabytes("02012100", batch_size=16)
             940
         """
 
-    def function(self, arch: str) -> str:
+    def equivalence_key(self, arch: str) -> str:
         """Return a key that equivalent architectures share: those that compute the same function.
 
         Args:
@@ -336,7 +338,7 @@ class Space(ABC):
 
         Example:
             >>> from harness.spaces import SPACES
-            >>> SPACES["macro"].function("00001000") == SPACES["macro"].function("00010000")
+            >>> SPACES["macro"].equivalence_key("00001000") == SPACES["macro"].equivalence_key("00010000")
             True
         """
         return arch
@@ -356,7 +358,7 @@ class Space(ABC):
             >>> SPACES["macro"].genes("02012100")
             [['0', '2', '0', '1', '2', '1', '0', '0']]
         """
-        return [words(arch)]
+        return [split_words(arch)]
 
     def features(self, arch: str) -> Sequence[float]:
         """Describe the architecture's graph in numbers, such as counts of operations, for learned rankers.
@@ -390,7 +392,7 @@ class Space(ABC):
         """
         return ()
 
-    def token_graph(self, arch: str) -> Tokens | None:
+    def token_graph(self, arch: str) -> TokenGraph | None:
         """Describe the architecture as one small graph of operations, for the ranker parzc-graph.
 
         Args:
@@ -425,7 +427,7 @@ class Space(ABC):
         """
 
     @abstractmethod
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         """Make one small random change to an architecture. Callers use `mutate`, which checks the result.
 
         Args:
@@ -437,12 +439,12 @@ class Space(ABC):
 
         Example:
             >>> from harness.spaces import SPACES
-            >>> SPACES["macro"].vary("00000000", np.random.default_rng(0)).count("0") >= 7
+            >>> SPACES["macro"].perturb("00000000", np.random.default_rng(0)).count("0") >= 7
             True
         """
 
     def mutate(self, arch: str, rng: np.random.Generator) -> str:
-        """Draw a neighbour of an architecture, by calling `vary` until the result is valid and differs.
+        """Draw a neighbour of an architecture, by calling `perturb` until the result is valid and differs.
 
         Args:
             arch: The architecture.
@@ -457,7 +459,7 @@ class Space(ABC):
             7
         """
         while True:
-            changed_text = self.vary(arch, rng)
+            changed_text = self.perturb(arch, rng)
             with suppress(HarnessError):
                 child = self.canonical(changed_text)
                 if child != arch:

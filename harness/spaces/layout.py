@@ -29,11 +29,11 @@ class Layout:
     """Each node has a (stage, segment within the stage, slot). The order is that of the network's layers."""
 
     @classmethod
-    def of(cls, stages: list[Stage], slots: int) -> Self:
+    def from_stages(cls, stages: list[Stage], slots: int) -> Self:
         """Make a layout from the slots that are filled in each segment of each stage.
 
         Example:
-            >>> Layout.of([[[0]], [[0, 1], [1]]], slots=2)
+            >>> Layout.from_stages([[[0]], [[0, 1], [1]]], slots=2)
             Layout(stages=(1, 2), slots=2, places=((0, 0, 0), (1, 0, 0), (1, 0, 1), (1, 1, 1)))
         """
         places = []
@@ -43,7 +43,7 @@ class Layout:
         return cls(tuple(map(len, stages)), slots, tuple(places))
 
 
-def align(layouts: Sequence[Layout]) -> tuple[tuple[int, int], list[tuple[np.ndarray, np.ndarray]]]:
+def align_layouts(layouts: Sequence[Layout]) -> tuple[tuple[int, int], list[tuple[np.ndarray, np.ndarray]]]:
     """Put networks of different depths on one grid, in which each stage is padded to its longest.
 
     Args:
@@ -55,8 +55,8 @@ def align(layouts: Sequence[Layout]) -> tuple[tuple[int, int], list[tuple[np.nda
     Example:
         The last node of both networks lands in row 2.
 
-        >>> shallow, deep = Layout.of([[[0]], [[0]]], 1), Layout.of([[[0], [0]], [[0]]], 1)
-        >>> _, positions = align([shallow, deep])
+        >>> shallow, deep = Layout.from_stages([[[0]], [[0]]], 1), Layout.from_stages([[[0], [0]], [[0]]], 1)
+        >>> _, positions = align_layouts([shallow, deep])
         >>> [rows.tolist() for rows, columns in positions]
         [[0, 2], [0, 1, 2]]
     """

@@ -9,14 +9,14 @@ from harness.core.hashing import digest
 from harness.spaces.base import Space
 from harness.spaces.sizes import Sizes
 
-REASON = "the architectures are only names"
+NAMES_ONLY_REASON = "the architectures are only names"
 
 
-class Names(Space):
+class NamesOnlySpace(Space):
     """In this space, any text is an architecture, and every method that needs a network raises an error."""
 
     name = "a table of names"
-    description = REASON
+    description = NAMES_ONLY_REASON
     image_size = 8
     has_networks = False
 
@@ -32,11 +32,11 @@ class Names(Space):
         """Return the parameter count that the table gives. Whatever is not known is NaN."""
         return Sizes(self._params.get(arch, math.nan), math.nan)
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         return 0
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         """Stand in for each method of a space that needs more than an architecture's name."""
-        raise HarnessError(f"{REASON}.")
+        raise HarnessError(f"{NAMES_ONLY_REASON}.")
 
-    layout = network = sample = vary = _refuse
+    layout = network = sample = perturb = _refuse

@@ -19,7 +19,7 @@ class AmbiguousSpelling(HarnessError):
     """The text is an architecture of the space, but could be either of two. The message names both."""
 
 
-def text_of(architecture: Any) -> str:
+def architecture_text(architecture: Any) -> str:
     """Return the text of an architecture that is given as a Python object, such as a tuple or a Genotype."""
     # NAS-Bench-101's ModelSpec would print only its address.
     if hasattr(architecture, "matrix") and hasattr(architecture, "ops"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from harness.core.options import Strict
+from harness.core.options import StrictModel
 
 
 class Sizes(NamedTuple):
@@ -37,7 +37,7 @@ def convnet_sizes(convolutions: Sequence[ConvolutionShape], head_width: int, cla
     return Sizes(params, flops)
 
 
-class Limits(Strict):
+class Limits(StrictModel):
     """These are the largest sizes that a user accepts. None means that there is no limit."""
 
     max_params: float | None = Field(default=None, gt=0)

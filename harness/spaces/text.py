@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from harness.core.errors import HarnessError
-from harness.core.options import Strict, explain
+from harness.core.options import StrictModel, explain_validation_error
 from harness.spaces.printed import read_printed
 
 
-class JsonArchitecture(Strict):
+class JsonArchitecture(StrictModel):
     """A subclass declares the keys and the valid values of one space's JSON object."""
 
     @classmethod
@@ -41,7 +41,7 @@ def read_json(model: type[Model], text: str, example: str) -> Model:
         # A strict model accepts a list for a tuple only when it reads JSON.
         return model.model_validate_json(json.dumps(values))
     except ValidationError as error:
-        location, cause = explain(error, _field_names(model))
+        location, cause = explain_validation_error(error, _field_names(model))
         place = f" at {'.'.join(map(str, location))}" if location else ""
         raise HarnessError(f"invalid architecture{place}: {cause}") from None
 
@@ -51,7 +51,7 @@ def write_json(values: dict[str, Any]) -> str:
     return json.dumps(values, separators=(",", ":"))
 
 
-def words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """Split a text into its runs of letters, digits, dots and underscores."""
     return "".join(
         character if character.isalnum() or character in "._" else " " for character in text

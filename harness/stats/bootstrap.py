@@ -38,7 +38,7 @@ class Estimate:
         return float(low), float(high)
 
 
-def estimate(
+def bootstrap_statistics(
     measure: Measure, scores: np.ndarray, held_out: np.ndarray | bool, *columns: np.ndarray, resamples: int
 ) -> list[Estimate]:
     """Bootstrap some statistics of a method's scores. Each statistic is a mean over the seeds.
@@ -60,7 +60,7 @@ def estimate(
     Example:
         >>> def mean_score(scores, counts):
         ...     return [scores @ counts / counts.sum(0)]
-        >>> (mean,) = estimate(mean_score, np.arange(20.0), True, resamples=50)
+        >>> (mean,) = bootstrap_statistics(mean_score, np.arange(20.0), True, resamples=50)
         >>> mean.value, mean.interval[0] < 9.5 < mean.interval[1]
         (9.5, True)
     """
@@ -105,7 +105,7 @@ def correlate(
     def kendall_and_spearman(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
         return [kendall(x, y, counts), spearman(x, y, counts)]
 
-    return estimate(kendall_and_spearman, scores, held_out, accuracies, resamples=resamples)
+    return bootstrap_statistics(kendall_and_spearman, scores, held_out, accuracies, resamples=resamples)
 
 
 def held_out_runs(scores: np.ndarray, held_out: np.ndarray | bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -15,7 +15,7 @@ def predicted_classes(probabilities: np.ndarray) -> np.ndarray:
     return probabilities.argmax(1)
 
 
-def correct(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def correctly_classified(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Return an (n,) mask of the images that are classified correctly. Its mean is MedMNIST's ACC."""
     return predicted_classes(probabilities) == targets.ravel()
 

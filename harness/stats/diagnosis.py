@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from sklearn.metrics import confusion_matrix, recall_score
 
 from harness.stats.classification import auc, roc_area
-from harness.stats.interval import Z_95, Interval, ends, wilson
+from harness.stats.interval import Z_95, Interval, interval_ends, wilson_interval
 
 
 class Diagnosis(BaseModel):
@@ -55,15 +55,15 @@ def diagnose(probabilities: np.ndarray, targets: np.ndarray, groups: np.ndarray 
         positive_groups = len(set(groups[is_positive]))
         negative_groups = len(set(groups[~is_positive]))
         specificity, sensitivity = recall_score(is_positive, predicted == index, average=None)
-        sensitivities.append(wilson(sensitivity, positive_groups))
-        specificities.append(wilson(specificity, negative_groups))
+        sensitivities.append(wilson_interval(sensitivity, positive_groups))
+        specificities.append(wilson_interval(specificity, negative_groups))
         if len(classes) > 2 or index == 1:  # With two classes, the AUC is the second's area alone.
             area = roc_area(probabilities[:, index], is_positive)
             areas.append(auc_interval(area, positive_groups, negative_groups))
     # The classes' areas share their images, so their errors are taken to add in full.
-    auc_low, auc_high = np.mean([ends(area_interval) for area_interval in areas], axis=0)
+    auc_low, auc_high = np.mean([interval_ends(area_interval) for area_interval in areas], axis=0)
     return Diagnosis(
-        accuracy=wilson(np.mean(predicted == targets), len(set(groups))),
+        accuracy=wilson_interval(np.mean(predicted == targets), len(set(groups))),
         balanced_accuracy=_mean_of_independent_shares(sensitivities),
         auc=Interval(value=auc(probabilities, targets), low=auc_low, high=auc_high),
         sensitivities=sensitivities,
@@ -95,7 +95,9 @@ def auc_interval(area: float, positives: int, negatives: int) -> Interval:
 def _mean_of_independent_shares(shares: Sequence[Interval]) -> Interval:
     """Return the mean of independent shares. Their margins add in quadrature, on each side separately."""
     values = np.array([share.value for share in shares])
-    margins = np.array([ends(share) for share in shares]).T - values  # Row 0 is below, and row 1 above.
+    margins = (
+        np.array([interval_ends(share) for share in shares]).T - values
+    )  # Row 0 is below, and row 1 above.
     margin_below, margin_above = np.linalg.norm(margins, axis=1) / len(shares)
     mean = values.mean()
     return Interval(value=mean, low=mean - margin_below, high=mean + margin_above).clipped(0, 1)

@@ -20,12 +20,12 @@ class Interval(BaseModel):
     high: float | None
 
     @classmethod
-    def of(cls, value: float, bounds: tuple[float, float]) -> "Interval | None":
+    def from_ends(cls, value: float, bounds: tuple[float, float]) -> "Interval | None":
         """Return the Interval, or None if the value is NaN. A NaN end becomes None, since JSON has no NaN."""
         if math.isnan(value):
             return None
         low, high = bounds
-        return cls(value=value, low=defined(low), high=defined(high))
+        return cls(value=value, low=nan_to_none(low), high=nan_to_none(high))
 
     def clipped(self, lowest: float, highest: float) -> "Interval":
         """Cut the ends back to the figure's possible range, which Student's interval can overshoot."""
@@ -46,24 +46,24 @@ class Interval(BaseModel):
         return Interval(value=-self.value, low=low, high=high)
 
 
-def ends_of(name: str) -> list[str]:
+def interval_column_names(name: str) -> list[str]:
     """Return the names of the three CSV columns that hold a figure and the ends of its interval."""
     return [name, f"{name}_low", f"{name}_high"]
 
 
-def interval(estimate: Estimate) -> Interval | None:
+def bootstrap_interval(estimate: Estimate) -> Interval | None:
     """Return a bootstrap estimate's value with its percentile interval, or None if it is undefined."""
-    return Interval.of(estimate.value, estimate.interval)
+    return Interval.from_ends(estimate.value, estimate.interval)
 
 
-def mean_over(values: np.ndarray) -> Interval | None:
+def mean_with_interval(values: np.ndarray) -> Interval | None:
     """Return the mean of independent values with Student's interval, or None if there are no values."""
     if len(values) == 0:
         return None
-    return Interval.of(float(values.mean()), student_interval(values))
+    return Interval.from_ends(float(values.mean()), student_interval(values))
 
 
-def wilson(share: float, count: int) -> Interval:
+def wilson_interval(share: float, count: int) -> Interval:
     """Return Wilson's interval of a share of `count` cases: each p with |share − p| ≤ z·√(p(1 − p)/count)."""
     shrinkage = Z_95**2 / count
     centre = share + shrinkage / 2
@@ -73,19 +73,19 @@ def wilson(share: float, count: int) -> Interval:
     return Interval(value=share, low=low, high=high).clipped(0, 1)
 
 
-def defined(value: float) -> float | None:
+def nan_to_none(value: float) -> float | None:
     """Return the value, or None if it is NaN, which JSON cannot hold."""
     return None if math.isnan(value) else value
 
 
-def ends(figure: Interval) -> tuple[float, float]:
+def interval_ends(figure: Interval) -> tuple[float, float]:
     """Return the low and the high end of a figure's interval. Without an interval, both are the value."""
     if figure.low is None or figure.high is None:
         return figure.value, figure.value
     return figure.low, figure.high
 
 
-def direction(change: Interval | None) -> str:
+def significant_direction(change: Interval | None) -> str:
     """Return "better" if the whole interval is above zero, "worse" if it is below, and else "unclear"."""
     match change:
         case Interval(low=float(low)) if low > 0:

@@ -8,7 +8,7 @@ from scipy.stats import t as student
 from harness.stats.bootstrap import Estimate
 
 
-def p_value(difference: Estimate) -> float:
+def bootstrap_p_value(difference: Estimate) -> float:
     """Return the two-sided p-value of a bootstrapped difference, or NaN if it has no interval.
 
     The p-value comes from the normal curve with the bootstrap's standard error. Counting resamples could give
@@ -59,7 +59,7 @@ def student_interval(values: np.ndarray) -> tuple[float, float]:
     return float(values.mean() - margin), float(values.mean() + margin)
 
 
-def mean_interval(outcomes: np.ndarray) -> tuple[float, float]:
+def accuracy_interval(outcomes: np.ndarray) -> tuple[float, float]:
     """Return the 95% interval of a test accuracy, or of a difference between two, over seeds and images.
 
     Student's margins over the images and over the seeds add in quadrature. A bootstrap over three seeds could

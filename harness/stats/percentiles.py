@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.stats.interval import Interval
-from harness.stats.paired import mean_interval
+from harness.stats.paired import accuracy_interval
 
 
 def wins(accuracies: Sequence[float | None], population: np.ndarray) -> np.ndarray:
@@ -39,5 +39,5 @@ def percentile(outcomes: np.ndarray, lowest: float = 0) -> Interval:
     value = 100 * outcomes.mean()
     if len(outcomes) < 2:
         return Interval(value=value, low=None, high=None)
-    low, high = mean_interval(outcomes)
+    low, high = accuracy_interval(outcomes)
     return Interval(value=value, low=max(lowest, 100 * low), high=100 * high)

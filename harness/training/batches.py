@@ -29,7 +29,7 @@ def to_inputs(pixels: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Feed:
+class BatchLoader:
     """This loader holds all images of a split on the device, and cuts augmented batches from them."""
 
     pixels: Tensor
@@ -44,13 +44,13 @@ class Feed:
     """If set, an epoch draws equally many images of each class."""
 
     @classmethod
-    def of(cls, split: Split, job: Job, device: str) -> "Feed":
+    def from_split(cls, split: Split, job: Job, device: str) -> "BatchLoader":
         """Return the loader of a split, with the augmentation and the epoch length that the job asks for."""
         pixels = torch.tensor(split.images, device=device)
         targets = torch.tensor(split.labels, device=device)
         # Shifts pay off over hundreds of epochs, and only slow a short training down.
         max_shift = MAX_SHIFT if job.recipe == "paper" else 0
-        return cls(pixels, targets, job.flip, max_shift, job.images_an_epoch(len(split)), job.balanced)
+        return cls(pixels, targets, job.flip, max_shift, job.images_per_epoch(len(split)), job.balanced)
 
     def epoch(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Yield one epoch's shuffled batches. The last may be short. Only a balanced epoch repeats images."""

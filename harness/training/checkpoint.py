@@ -9,7 +9,7 @@ import torch
 
 from harness.core.console import warn
 from harness.core.errors import HarnessError
-from harness.core.files import atomic
+from harness.core.files import atomic_write
 
 FORMAT_VERSION = 1
 
@@ -18,7 +18,7 @@ def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
     """Write the checkpoint, replacing any older one atomically. `state` holds tensors and plain values."""
     buffer = io.BytesIO()
     torch.save({"format": FORMAT_VERSION, "state": state}, buffer)
-    with atomic(path) as temporary_path:
+    with atomic_write(path) as temporary_path:
         temporary_path.write_bytes(buffer.getbuffer())
 
 

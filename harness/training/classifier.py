@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from harness.core.errors import HarnessError
 from harness.core.files import write_files
-from harness.data.images.inputs import prepared
+from harness.data.images.inputs import prepare_images
 from harness.spaces import SPACES
 from harness.spaces.base import Skeleton, Space
-from harness.spaces.nb201 import depth_and_stride, sized_network
+from harness.spaces.nb201 import depth_and_stride, training_network
 from harness.training.batches import to_inputs
 from harness.training.jobs import RESNET18, Job
 from harness.training.pooling import ContiguousPooling, may_pool_with_padding
@@ -67,18 +67,18 @@ class Classifier(nn.Module):
         self.skeleton = skeleton
         self.size = size
         self.class_names = tuple(class_names or map(str, range(classes)))
-        if architecture == RESNET18 and space.ordinary:
+        if architecture == RESNET18 and space.is_builtin:
             _, stem_stride = depth_and_stride(skeleton, shape)
             self.network = resnet18(channels=shape[2], classes=classes, stride=stem_stride)
         elif size:
-            self.network = sized_network(architecture, shape, classes, skeleton, size)
+            self.network = training_network(architecture, shape, classes, skeleton, size)
         else:
-            self.network = space.for_images(architecture, shape, classes, skeleton)
+            self.network = space.network_for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._needs_pooling_guard = may_pool_with_padding(self.network)
 
     @classmethod
-    def of(cls, architecture: str, job: Job) -> "Classifier":
+    def for_job(cls, architecture: str, job: Job) -> "Classifier":
         """Return an untrained classifier of this architecture, for the job's images, space and skeleton."""
         space = job.own_space or job.space
         return cls(architecture, job.train.images.shape[1:], job.classes, space, job.skeleton, job.size)
@@ -99,7 +99,7 @@ class Classifier(nn.Module):
         Returns:
             The class probabilities, as a float64 array of shape (N, classes).
         """
-        pixels = prepared(images, self.shape)
+        pixels = prepare_images(images, self.shape)
         height, width, _ = self.shape
         batch_size = max(1, PIXELS_PER_BATCH // (height * width))
         batches = torch.from_numpy(pixels.copy()).split(batch_size)

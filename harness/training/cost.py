@@ -7,13 +7,13 @@ import torch
 
 from harness.proxies import PROXIES
 from harness.proxies.engine import score_network
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 from harness.training.classifier import Classifier
 
 TIMED_CALLS = 50
 
 
-def count(model: Classifier) -> Sizes:
+def count_sizes(model: Classifier) -> Sizes:
     """Return the model's parameters and FLOPs for one image, as the proxies of those names count them."""
     proxies = [PROXIES["params"], PROXIES["flops"]]
     scores = score_network(model.network, _blank_image(model), torch.zeros(1).long(), proxies, seed=0)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from harness.core.console import Update
+from harness.core.console import ProgressCallback
 from harness.data.images.splits import Split
 from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201.cell import is_cell, is_connected, parse
@@ -72,7 +72,7 @@ class Job:
             parameters["own_space"] = self.own_space.version
         return parameters
 
-    def images_an_epoch(self, available: int) -> int:
+    def images_per_epoch(self, available: int) -> int:
         """Return the number of images that one epoch draws from a split of `available` images."""
         if self.epoch_images:
             return min(available, self.epoch_images)
@@ -82,7 +82,7 @@ class Job:
 
     @property
     def steps_per_epoch(self) -> int:
-        return math.ceil(self.images_an_epoch(len(self.train)) / self.batch_size)
+        return math.ceil(self.images_per_epoch(len(self.train)) / self.batch_size)
 
     @property
     def channels(self) -> int:
@@ -117,5 +117,5 @@ class Context:
     checkpoint: Path
     conditions: str = ""
     """This text describes what the speed depends on, such as the hardware and the number of threads."""
-    update: Update = ignore_progress
+    update: ProgressCallback = ignore_progress
     """It is called after each step, with the steps done, the total and a line of status."""

@@ -89,7 +89,7 @@ class TrainingRecipe(ABC):
             The step's learning rate.
         """
 
-    def precision(self) -> torch.autocast:
+    def autocast(self) -> torch.autocast:
         """Return the context in which forward passes run at the recipe's precision."""
         return torch.autocast(self.device, torch.bfloat16, enabled=self.bfloat16)
 
@@ -100,7 +100,7 @@ class TrainingRecipe(ABC):
     def loss(self, model: nn.Module, batch: Batch, rng: np.random.Generator) -> Tensor:
         """Return the model's cross-entropy on the mixed batch, with label smoothing, in float32."""
         inputs, targets = self.mix_batch(batch, rng)
-        with self.precision():
+        with self.autocast():
             logits = model(inputs)
         return functional.cross_entropy(logits.float(), targets, label_smoothing=LABEL_SMOOTHING)
 

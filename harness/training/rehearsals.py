@@ -132,7 +132,7 @@ class ProxyRehearsal(Rehearsal):
         space = SPACES["nb201"]
         network = space.build(to_text([CANDIDATES[-1], *CANDIDATES]), CLASSES, seed=0)
         images, targets = _fixed_images(space), torch.arange(BATCH_SIZE)
-        (score,) = score_network(network, images, targets, [self.proxy], seed=0, ordinary=True).values()
+        (score,) = score_network(network, images, targets, [self.proxy], seed=0, is_builtin=True).values()
         if score.status.is_transient:
             raise OSError(score.reason)  # `run` reports an OSError as a transient fault.
         return np.array([score.value])

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from harness.core.console import Update, progress
+from harness.core.console import ProgressCallback, progress
 from harness.core.errors import is_device_fault, is_out_of_memory
 from harness.core.hashing import digest
 from harness.core.status import Status
 from harness.data.downloads.sources import cache_folder
 from harness.execution.executor import Executor
-from harness.execution.freshness import kept_fresh
+from harness.execution.freshness import checking_plugins
 from harness.execution.machine import Device
 from harness.execution.task import Result, Task
 from harness.training.jobs import Context, Diverged, ignore_progress
@@ -70,29 +70,29 @@ class Resumable(Task):
             name = digest(name, self.revision)
         return self.checkpoints / f"{name}.pt"
 
-    def run(self, device: str, update: Update = ignore_progress) -> list[Result]:
+    def run(self, device: str, update: ProgressCallback = ignore_progress) -> list[Result]:
         try:
             result = self.work(Context(device, self.checkpoint, self.conditions, update))
         except Diverged as error:
             result = Result(Status.ERROR, reason=str(error))
         if self.deletes_checkpoint:
-            self.tidy()
+            self.clean_up()
         return [result]
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Delete the checkpoint, if there is one."""
         with suppress(OSError):
             self.checkpoint.unlink()
 
-    def since(self, revision: int) -> Self:
+    def at_revision(self, revision: int) -> Self:
         """Return a copy that ignores checkpoints written before its plug-ins changed at `revision`."""
         return replace(self, revision=revision)
 
-    def on(self, device: Device) -> Self:
+    def on_device(self, device: Device) -> Self:
         """Return a copy whose `conditions` also name the device that it runs on."""
         return replace(self, conditions=f"{device.describe()}, {self.conditions}")
 
-    def elsewhere(self) -> Task:
+    def for_remote_worker(self) -> Task:
         """Return a copy for a machine that cannot see the store. It checkpoints in that machine's cache."""
         return replace(self, checkpoints=cache_folder() / "checkpoints", deletes_checkpoint=True)
 
@@ -105,12 +105,12 @@ def complete_on_workers(
     executor: Executor, title: str, tasks: Sequence[Resumable], stage: str
 ) -> list[Result]:
     """Return each task's result, from the executor's store or else computed by its worker pool."""
-    conditions = f"1 thread a search, {executor.worker_pool.load}"
+    conditions = f"1 thread a search, {executor.worker_pool.load_description}"
     tasks = [replace(task, conditions=conditions) for task in tasks]
     return [result for (result,) in executor.complete(tasks, f"{title} · {stage}")]
 
 
-def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> list[Result]:
+def complete_in_process(device: Device, tasks: Sequence[Resumable], stage: str) -> list[Result]:
     """Run the tasks one by one in this process, on all its threads and with a progress bar.
 
     There is no store. A finished task's checkpoint stays, so running the task again costs little.
@@ -121,11 +121,11 @@ def complete_here(device: Device, tasks: Sequence[Resumable], stage: str) -> lis
 
     results = []
     for task in tasks:
-        local_task = replace(task, conditions=f"{torch.get_num_threads()} threads").on(device)
+        local_task = replace(task, conditions=f"{torch.get_num_threads()} threads").on_device(device)
         try:
             with (
                 repeatable_kernels(device.kind),
-                kept_fresh(local_task, task.checkpoints / "plug-ins") as current_task,
+                checking_plugins(local_task, task.checkpoints / "plug-ins") as current_task,
                 progress(stage) as update,
             ):
                 results += current_task.run(device.kind, update)

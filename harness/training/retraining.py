@@ -11,8 +11,8 @@ from torch import nn
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded
 from harness.kernels.allocator import keep_freed_memory
-from harness.stats.classification import auc, balanced_accuracy, correct
-from harness.training.batches import Feed
+from harness.stats.classification import auc, balanced_accuracy, correctly_classified
+from harness.training.batches import BatchLoader
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.classifier import Classifier
 from harness.training.jobs import Context, Diverged, Job, Trained
@@ -53,9 +53,9 @@ class Retraining:
     def __init__(self, architecture: str, job: Job, context: Context) -> None:
         self._job = job
         self._context = context
-        self._loader = Feed.of(job.train, job, context.device)
+        self._loader = BatchLoader.from_split(job.train, job, context.device)
         with seeded(derive_seed("retraining", architecture, job.seed)):
-            model = Classifier.of(architecture, job)
+            model = Classifier.for_job(architecture, job)
         if job.skeleton == "compact":
             initialise_by_layer_name(model, job.seed)
         self._model = model.to(context.device)
@@ -123,14 +123,14 @@ class Retraining:
     def _validate(self, epoch: int) -> None:
         """Add the epoch's validation scores to the curve, and keep its weights if it is the best so far."""
         val = self._job.val
-        with self.recipe.precision():
+        with self.recipe.autocast():
             probabilities = self._model.predict(val.images)
         if not np.isfinite(probabilities).all():
             raise Diverged(epoch + 1, "retrain_learning_rate")
         if self._job.balanced:
             accuracy = balanced_accuracy(probabilities, val.labels)
         else:
-            accuracy = float(correct(probabilities, val.labels).mean())
+            accuracy = float(correctly_classified(probabilities, val.labels).mean())
         self._curve.append([accuracy, auc(probabilities, val.labels)])
         if self._best_epoch() == epoch:
             self._best_model.load_state_dict(self._model.state_dict())

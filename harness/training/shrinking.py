@@ -4,11 +4,11 @@ from dataclasses import replace
 from itertools import product
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Limits, Sizes
 from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import KERNEL_SIZES, WIDTH, is_cell, parse, prune, to_text
+from harness.spaces.sizes import Limits, Sizes
 from harness.training.classifier import Classifier
-from harness.training.cost import count
+from harness.training.cost import count_sizes
 from harness.training.jobs import Job
 
 MIN_WIDTH = 4
@@ -64,4 +64,4 @@ def _cheaper_cells(cell: str) -> list[str]:
 
 
 def _network_sizes(architecture: str, job: Job) -> Sizes:
-    return count(Classifier.of(architecture, job))
+    return count_sizes(Classifier.for_job(architecture, job))

@@ -11,7 +11,7 @@ import pytest
 from blank_figures import save_blank_figures
 
 import harness
-from harness.core.files import shipped
+from harness.core.files import shipped_folder
 from harness.proxies import PROXIES
 
 
@@ -19,7 +19,7 @@ from harness.proxies import PROXIES
 def compare(command):
     """Copy the shipped baseline to base/ and new/, and return a function that compares the two."""
     for name in ("base", "new"):
-        shutil.copytree(shipped("baselines") / "quickstart", name)
+        shutil.copytree(shipped_folder("baselines") / "quickstart", name)
 
     def run(*options):
         code, printed, errors = command("compare", "base", "new", *options)

@@ -85,7 +85,7 @@ def test_another_machine_times_the_proxies_again_and_says_whose_fit_times_it_sho
     suite = write_suite(methods=[SMALL_PARZC], labels=[4], architectures=8, seeds=[0], timed_architectures=1)
     tables = []
     for processor in ("First", "Second"):
-        monkeypatch.setattr(machine, "_processor", lambda name=processor: name)
+        monkeypatch.setattr(machine, "_processor_name", lambda name=processor: name)
         tables.append(harness.run(suite, workers=1, device="cpu")["ranking"].iloc[0])
     assert tables[0].seconds_per_arch != tables[1].seconds_per_arch
     assert "were measured on First" in Path("reports/latest/report.md").read_text(encoding="utf-8")

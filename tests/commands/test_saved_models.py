@@ -24,10 +24,10 @@ from harness.commands.search import model_report
 from harness.commands.search.folder import replace_files, search_output
 from harness.data.images.datasets import load_dataset
 from harness.data.images.splits import Dataset, DatasetDefaults, Split
-from harness.spaces.base import Limits, Sizes
 from harness.spaces.nb201.cell import to_text
+from harness.spaces.sizes import Limits, Sizes
 from harness.stats.diagnosis import diagnose
-from harness.training.batches import Feed
+from harness.training.batches import BatchLoader
 from harness.training.classifier import Classifier
 from harness.training.jobs import Job
 from harness.training.shrinking import shrink
@@ -85,8 +85,8 @@ def test_shrinking_meets_the_limits_and_one_more_channel_would_not(skeleton, par
     limits = Limits(max_params=params, max_flops=flops)
     cell, job = shrink(WIDEST, Job(**vars(retraining_job()) | {"skeleton": skeleton}), limits)
     wider = Job(**vars(job) | {"size": (job.size[0] + 1, job.size[1])})
-    assert limits.allow(count_with_torch(Classifier.of(cell, job)))
-    assert not limits.allow(count_with_torch(Classifier.of(cell, wider)))
+    assert limits.allow(count_with_torch(Classifier.for_job(cell, job)))
+    assert not limits.allow(count_with_torch(Classifier.for_job(cell, wider)))
     assert (cell == WIDEST) == keeps_cell
 
 
@@ -172,7 +172,7 @@ def test_a_model_that_does_not_beat_the_baseline_is_called_so():
 
 def test_a_balanced_epoch_draws_the_classes_equally():
     targets = torch.tensor([0] * 90 + [1] * 10)
-    feed = Feed(torch.arange(100).view(-1, 1, 1, 1), targets, False, 0, 100, balanced=True)
+    feed = BatchLoader(torch.arange(100).view(-1, 1, 1, 1), targets, False, 0, 100, balanced=True)
     inputs, drawn = map(torch.cat, zip(*feed.epoch(32, np.random.default_rng(0)), strict=True))
     assert drawn.bincount().tolist() == [50, 50]
     assert [len(inputs[drawn == target].unique()) for target in (0, 1)] == [50, 10]
@@ -279,7 +279,7 @@ def test_a_search_under_the_papers_recipe_resumes_after_one_under_the_default(mo
     checkpoints = snapshot("out/checkpoints")
     assert run() != first
     assert checkpoints.items() < snapshot("out/checkpoints").items()
-    monkeypatch.setattr(Feed, "epoch", lambda *_: pytest.fail("it trained again"))
+    monkeypatch.setattr(BatchLoader, "epoch", lambda *_: pytest.fail("it trained again"))
     assert run(recipe="paper", skeleton="paper") == first
 
 

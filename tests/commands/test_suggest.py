@@ -12,9 +12,9 @@ from scipy.stats import kendalltau
 import harness
 from harness.commands.sources import load_truths
 from harness.commands.suggest import suggest
-from harness.spaces.base import Limits
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.spaces import SPACES
+from harness.spaces.sizes import Limits
 
 ANALOG = "nb201/cifar10-analog"
 
@@ -74,7 +74,13 @@ def test_suggestions_are_new_distinct_within_the_limits_and_good(accuracies, com
     )
     table, space = pd.read_csv(io.StringIO(printed)), SPACES["nb201"]
     assert (code, list(table), table.score.is_monotonic_decreasing) == (0, ["arch", "score"], True)
-    assert len(set(map(space.function, table.arch)) - set(map(space.function, accuracies.index[:78]))) == 20
+    assert (
+        len(
+            set(map(space.equivalence_key, table.arch))
+            - set(map(space.equivalence_key, accuracies.index[:78]))
+        )
+        == 20
+    )
     assert (
         max(
             sum(weight.numel() for weight in harness.build("nb201", arch).parameters()) for arch in table.arch
@@ -88,8 +94,8 @@ def test_suggestions_are_new_distinct_within_the_limits_and_good(accuracies, com
 def test_an_optimizer_goes_on_from_the_trained_architectures(accuracies, method):
     truth = load_truths([accuracies[:40].rename("accuracy")], None, None)[0]
     suggested = suggest(truth, method, 5, Limits(), None).arch
-    functions = set(map(truth.space.function, suggested))
-    assert len(functions - set(map(truth.space.function, truth.accuracies.index))) == 5
+    functions = set(map(truth.space.equivalence_key, suggested))
+    assert len(functions - set(map(truth.space.equivalence_key, truth.accuracies.index))) == 5
     assert BENCHMARKS[ANALOG].accuracies()[suggested].median() > accuracies.quantile(0.7)
 
 

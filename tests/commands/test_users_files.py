@@ -20,7 +20,7 @@ from harness.core.outputs import RECORD
 from harness.execution.worker import Worker
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import to_text
-from harness.training.batches import Feed
+from harness.training.batches import BatchLoader
 
 REPORT_FILES = [
     "report.md",
@@ -108,7 +108,7 @@ def test_among_random_files_a_command_names_those_in_its_way_and_leaves_all_as_t
     names = sorted({*REPORT_FILES, *SEARCH_FILES, *COMPARISON_FILES, *DISCOVERY_FILES, *UNRELATED_FILES})
     with monkeypatch.context() as patch:
         patch.setattr(Worker, "run", lambda *_: pytest.fail("work began before the refusal"))
-        patch.setattr(Feed, "epoch", lambda *_: pytest.fail("work began before the refusal"))
+        patch.setattr(BatchLoader, "epoch", lambda *_: pytest.fail("work began before the refusal"))
         for seed in range(2):
             rng = np.random.default_rng(seed)
             out = f"out-{seed}"
@@ -139,9 +139,9 @@ def test_discover_overwrites_when_told_and_judges_on_no_function_that_it_fitted(
     )
     write_users_files("out", ["suite.yaml", "report.md"])
     assert command("discover", "many.csv", "--proposals", 1, "--out", "out", "--overwrite")[0] == 0
-    fitted = set(map(SPACES["nb201"].function, Path("out/fitted.txt").read_text().split()))
+    fitted = set(map(SPACES["nb201"].equivalence_key, Path("out/fitted.txt").read_text().split()))
     judged = pd.read_csv("out/tables/scores.csv").arch
-    assert fitted.isdisjoint(map(SPACES["nb201"].function, judged))
+    assert fitted.isdisjoint(map(SPACES["nb201"].equivalence_key, judged))
     assert len(judged) < 12  # So some of the 12 that were held out were equivalent to a fitted one.
 
 

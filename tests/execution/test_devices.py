@@ -49,7 +49,7 @@ class HostReadCounter(TorchFunctionMode):
 
 
 def test_a_deeper_network_waits_for_the_device_no_more_often(monkeypatch):
-    monkeypatch.setattr(Probe, "fast_or_plain", lambda self, run: run(False))
+    monkeypatch.setattr(Probe, "run_with_fallback", lambda self, run: run(False))
     names = [proxy.name for proxy in PROXIES.values() if proxy.nodes is not Nodes.NONE]
     counts = []
     for cell in (cells.CONV_FREE, cells.DEEP):

@@ -19,15 +19,15 @@ from harness.core.status import Status
 from harness.data.downloads.sources import Download
 from harness.data.images.image_sets import IMAGE_SETS, load_pool
 from harness.execution.packing import SHIPPED_TIERS, pack, packed_versions, round_for_shipping
-from harness.execution.shipped import Shipped
+from harness.execution.shipped import ShippedResults
 from harness.execution.task import Result, result_keys
-from harness.experiments.sample.tasks import Conditions, FitTask, ScoreTask
+from harness.experiments.sample.tasks import FitTask, ScoreTask, ScoringConditions
 from harness.proxies import PROXIES
 from harness.rankers import RANKERS, Gp
 from harness.rankers.parzc import WEIGHT_COUNTS
 from harness.spaces import SPACES
 
-SHIPPED = Shipped(run.SHIPPED_RESULTS)
+SHIPPED = ShippedResults(run.SHIPPED_RESULTS)
 RENEW_ADVICE = "Run `python tools/ship.py`, and commit baselines/results."
 ARCHITECTURE_COUNT = 6
 
@@ -77,7 +77,7 @@ def ship(monkeypatch, write_suite, score_cache):
 
 def score_tasks(suite, stride=1):
     """Yield the scoring tasks that a ranking suite asks for, on every `stride`-th architecture."""
-    for experiment in map(suite.experiment, suite.subjects()):
+    for experiment in map(suite.experiment, suite.data_names()):
         for (setup, _), conditions in experiment.conditions.items():
             methods = [method for method in suite.methods if method.setup == setup]
             proxies = dict.fromkeys(proxy for method in methods for proxy in method.ranker.inputs())
@@ -120,7 +120,7 @@ def test_the_official_cifar_archive_finds_the_shipped_results(data_folder, monke
     (arch, *_) = harness.sample("nb201/cifar10", 3)
     monkeypatch.setenv("NAS_HARNESS_DATA", str(Path.cwd()))
     pool = replace(cifar, archive=Download("cifar.tar", "", "")).pool()
-    task = ScoreTask(Conditions.draw(SPACES["nb201"], pool, 16, 0), arch, (PROXIES["snip"],), 60)
+    task = ScoreTask(ScoringConditions.draw(SPACES["nb201"], pool, 16, 0), arch, (PROXIES["snip"],), 60)
     (found,) = SHIPPED.load(keys_of([task])).values()
     assert "official archive" in pool.origin
     assert found.value == pytest.approx(task.run("cpu")[0].value, rel=0.02)
@@ -232,7 +232,7 @@ def test_the_same_command_checks_the_same_sample(write_suite):
             architectures.extend(task.arch for task in sample)
             return found
 
-        Shipped(Path()).check(tasks, [result_keys(task) for task in tasks], found, compute)
+        ShippedResults(Path()).check(tasks, [result_keys(task) for task in tasks], found, compute)
         return architectures
 
     assert len(checked_architectures(tasks)) == 5
@@ -250,4 +250,4 @@ def test_the_shipping_tool_replaces_the_files_with_a_suites_scores(write_suite, 
     tool.main(Path("store"))
     assert [path.name for path in Path("shipped").iterdir()] == ["small.yaml.parquet"]
     keys = keys_of(score_tasks(load_suite("small.yaml")[0]))
-    assert Shipped(Path("shipped")).load(keys).keys() == keys
+    assert ShippedResults(Path("shipped")).load(keys).keys() == keys

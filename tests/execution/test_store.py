@@ -19,7 +19,7 @@ from harness.execution.store import FORMAT_FIELD, Store
 from harness.execution.task import Result
 from harness.execution.worker import Worker
 from harness.execution.worker_pool import LocalPool
-from harness.experiments.sample.tasks import Conditions, ScoreTask
+from harness.experiments.sample.tasks import ScoreTask, ScoringConditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -101,7 +101,7 @@ def test_keys_and_seeds_never_change():
 def test_a_store_of_format_1_still_answers_todays_tasks(monkeypatch):
     """The files in stores/ were written by the code of their time. Never write them again."""
     shutil.copytree(Path(__file__).parents[1] / "stores/format-1", "store")
-    conditions = Conditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=4, seed=0)
+    conditions = ScoringConditions.draw(SPACES["nb201"], load_pool("digits"), batch_size=4, seed=0)
     task = ScoreTask(conditions, cells.CONV_FREE, (PROXIES["params"], PROXIES["synflow"]), timeout_seconds=60)
     monkeypatch.setattr(Worker, "run", lambda *_: pytest.fail("a stored result was not found"))
     with Executor(LocalPool(machine.choose_device("cpu"), 1), Store(Path("store"))) as executor:

@@ -119,7 +119,7 @@ def test_percentiles_need_a_method_and_random_cells_that_learned(typical_cell, w
     cells = [typical_cell, typical_cell, 0.9]
     table = table_of({"darts1": 0.9, "milenas": 0.88, "darts2": 0.7}, random_cells=cells)
     assert [row.method for row in table.rows if row.percentile or row.over_random_search] == with_percentile
-    assert ("beat a random cell" in SearchTable.answers([table])[0].text) == bool(with_percentile)
+    assert ("beat a random cell" in SearchTable.summary_lines([table])[0].text) == bool(with_percentile)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_table_in_which_every_run_failed_says_so():
     no_metrics = dict.fromkeys(("accuracy", "accuracy_interval", "auc", "val_auc"))
     rows = [search_row(name, 0).model_copy(update=no_metrics | {"runs": runs}) for name in "ab"]
     page = Page.of(results_of(search(rows, random_cells=[0, 0])))
-    assert "Every run failed" in page.answers[0].text
+    assert "Every run failed" in page.summary[0].text
 
 
 def test_results_saved_without_the_baseline_open_and_say_so():

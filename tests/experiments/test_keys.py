@@ -12,14 +12,14 @@ from harness.core.hashing import digest
 from harness.data.images.pool import Batch
 from harness.data.images.splits import Split
 from harness.evaluators.tasks import AccuracyTask, TrainTask
-from harness.experiments.sample.tasks import Conditions, FitTask, ScoreTask, TimingTask
+from harness.experiments.sample.tasks import FitTask, ScoreTask, ScoringConditions, TimingTask
 from harness.experiments.search.tasks import SearchTask, TrialSettings
 from harness.optimizers import OPTIMIZERS
 from harness.optimizers.base import SearchJob
 from harness.proxies import PROXIES, Score
 from harness.rankers import RANKERS, Evidence
 from harness.spaces import SPACES
-from harness.spaces.base import Limits
+from harness.spaces.sizes import Limits
 from harness.training.jobs import Job
 
 # No input is drawn or computed by a network, so the keys are the same on every machine.
@@ -30,7 +30,7 @@ SCHEDULE = (SPLIT, SPLIT, 4, True, 5, 2, 0.1, 1)
 
 
 def score(space):
-    return ScoreTask(Conditions(SPACES[space], BATCH, "pool", 0), "arch", (PROXIES["snip"],), 60)
+    return ScoreTask(ScoringConditions(SPACES[space], BATCH, "pool", 0), "arch", (PROXIES["snip"],), 60)
 
 
 def fit(name, **options):

@@ -26,8 +26,8 @@ def test_a_learned_ranker_is_scored_on_no_equivalent_of_a_label(write_suite):
     default_split, papers_split = tables["ranking"].iloc[:2].itertuples()
 
     sample = np.array(harness.sample(ANALOG, 40))
-    seen = set(map(NB201.function, sample[draw_labelled(sample, 20, 0)]))
-    assert default_split.n == sum(NB201.function(arch) not in seen for arch in sample)
+    seen = set(map(NB201.equivalence_key, sample[draw_labelled(sample, 20, 0)]))
+    assert default_split.n == sum(NB201.equivalence_key(arch) not in seen for arch in sample)
     assert default_split.n < papers_split.n == 20
     assert (default_split.method, default_split.split) == ("gp[proxies=none]", "function")
     assert papers_split.method == "gp[proxies=none][split=architecture]"
@@ -39,7 +39,7 @@ def test_a_learned_ranker_is_scored_on_no_equivalent_of_a_label(write_suite):
 
 def test_a_ranker_gains_nothing_from_accuracies_that_are_noise_shared_by_equivalent_cells(write_suite):
     architectures = pd.Series(BENCHMARKS[ANALOG].accuracies().index[::5])
-    functions = architectures.map(NB201.function)
+    functions = architectures.map(NB201.equivalence_key)
     common = functions.value_counts().index[:30]
     table = pd.DataFrame({"arch": architectures, "function": functions})[functions.isin(common)]
     noise = dict(zip(common, np.random.default_rng(0).uniform(10, 90, len(common)), strict=True))
@@ -113,7 +113,7 @@ def test_darts_cells_that_differ_only_in_their_order_are_one_function():
     def function(normal, concat):
         reduce = {"reduce": [["max_pool_3x3", 0], ["skip_connect", 1]], "reduce_concat": [2]}
         genotype = {"normal": normal, "normal_concat": concat, **reduce}
-        return SPACES["nds"].function(json.dumps({"genotype": genotype, "width": 16, "depth": 5}))
+        return SPACES["nds"].equivalence_key(json.dumps({"genotype": genotype, "width": 16, "depth": 5}))
 
     first = [["sep_conv_3x3", 0], ["skip_connect", 1]]
     second = [["avg_pool_3x3", 1], ["none", 0]]
@@ -129,8 +129,8 @@ def test_excluded_architectures_take_their_equivalents_out_of_the_sample(write_s
     developed_on = harness.sample(ANALOG, 200, sample_seed=1)
     Path("seen.txt").write_text("# A comment\n" + "\n".join(developed_on))
     suite = write_suite(architectures=30, methods=["random"], exclude="seen.txt", timed_architectures=1)
-    seen = set(map(NB201.function, developed_on))
-    unseen = [arch for arch in harness.sample(ANALOG, 30) if NB201.function(arch) not in seen]
+    seen = set(map(NB201.equivalence_key, developed_on))
+    unseen = [arch for arch in harness.sample(ANALOG, 30) if NB201.equivalence_key(arch) not in seen]
     assert list(harness.run(suite, out=None)["scores"].arch) == unseen
     assert 3 < len(unseen) < 25
 

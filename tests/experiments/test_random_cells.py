@@ -20,7 +20,7 @@ from harness.experiments.search.rows import SearchRow
 from harness.optimizers import OPTIMIZERS, RandomCell
 from harness.optimizers.base import Found
 from harness.spaces import SPACES
-from harness.stats.interval import mean_over
+from harness.stats.interval import mean_with_interval
 from harness.stats.percentiles import percentile
 from harness.training.jobs import Trained
 
@@ -119,5 +119,5 @@ def test_the_interval_covers_the_true_percentile(lead):
 
 
 def test_a_shares_interval_stays_between_zero_and_one():
-    share = mean_over(np.array([0, 0, 0.1]))
+    share = mean_with_interval(np.array([0, 0, 0.1]))
     assert share.low < 0 == SearchRow(**dict(search_row("zo-darts+", 0.8)) | {"zeros": share}).zeros.low

@@ -82,7 +82,7 @@ def test_methods_take_turns_so_that_drift_slows_them_alike():
 
 def test_searches_timed_under_different_conditions_get_no_time_ratio(monkeypatch):
     harness.run(write_search(methods=["zo-darts+"]), workers=1, device="cpu", out=None)
-    monkeypatch.setattr(machine, "_processor", lambda: "Another")
+    monkeypatch.setattr(machine, "_processor_name", lambda: "Another")
     row = harness.run(write_search(methods=["darts1", "zo-darts+"]), workers=1, device="cpu")["search"].iloc[
         0
     ]

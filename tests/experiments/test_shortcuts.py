@@ -14,7 +14,7 @@ from harness.commands.loading import load_suite
 from harness.data.images.image_sets import load_pool
 from harness.experiments.ranking import scatters
 from harness.experiments.sample.settings import EXACT, Shortcuts
-from harness.experiments.sample.tasks import Conditions
+from harness.experiments.sample.tasks import ScoringConditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -23,7 +23,7 @@ COMPACT = Shortcuts(skeleton="compact")
 
 
 def conditions(shortcuts, space="nb201", size=4):
-    return Conditions.draw(SPACES[space], load_pool("digits"), size, 0, shortcuts=shortcuts)
+    return ScoringConditions.draw(SPACES[space], load_pool("digits"), size, 0, shortcuts=shortcuts)
 
 
 def score(shortcuts, proxy_names, space="nb201", arch=cells.MIXED):
@@ -39,7 +39,7 @@ def test_bfloat16_is_near_the_exact_scores_and_leaves_the_other_passes_alone():
     assert cheap == pytest.approx(exact, rel=0.2)
 
 
-@pytest.mark.parametrize("space", [name for name, space in SPACES.items() if space.strided_stem])
+@pytest.mark.parametrize("space", [name for name, space in SPACES.items() if space.allows_strided_stem])
 def test_the_compact_skeleton_has_the_same_weights_and_a_quarter_of_the_work(space):
     arch = SPACES[space].canonical(EXAMPLES[space][0])
     exact = score(EXACT, ["l2_norm", "flops"], space, arch)

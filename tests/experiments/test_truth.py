@@ -17,7 +17,7 @@ from small_images import write_npz
 import harness
 from harness.commands.loading import load_suite
 from harness.commands.report import read_results
-from harness.core.files import atomic, shipped
+from harness.core.files import atomic_write, shipped_folder
 from harness.core.hashing import derive_seed
 from harness.core.status import Status
 from harness.data.benchmarks.registry import BENCHMARKS
@@ -163,7 +163,7 @@ def test_one_architecture_makes_a_table_with_no_reliability(monkeypatch, archite
 def test_a_fault_of_the_machine_stops_the_run_and_is_not_stored(command, monkeypatch, fault, words):
     def accuracy_of(position, job):
         if position == 2:
-            with atomic(Path("checkpoint.pt")):
+            with atomic_write(Path("checkpoint.pt")):
                 raise fault
         return noisy(position, job)
 
@@ -242,12 +242,12 @@ def test_a_full_disk_under_a_users_network_is_not_taken_for_its_failure(monkeypa
 
 
 def test_the_shipped_benchmark_is_the_shipped_suites_cpu_tier():
-    folder = shipped("baselines") / "organamnist"
+    folder = shipped_folder("baselines") / "organamnist"
     suite, _ = load_suite("truth", "cpu")
     truth = BENCHMARKS["nb201/organamnist"].truth()
     protocol = json.loads((folder / "protocol.json").read_bytes())
     assert list(truth.accuracies.index) == draw_distinct(SPACES["nb201"], suite.settings.architectures)
-    assert kendalltau(truth.accuracies, truth.second)[0] == pytest.approx(
+    assert kendalltau(truth.accuracies, truth.second_accuracies)[0] == pytest.approx(
         protocol["reliability"]["accuracy"]["value"]
     )
     keys = {"seeds", "recipe", "skeleton", "retrain_epochs", "epoch_images", "architectures"}
@@ -266,7 +266,7 @@ def test_lookup_ranks_by_another_benchmark_of_the_same_space(write_suite):
 
 
 def test_scores_are_evaluated_on_the_shipped_benchmark_with_no_download():
-    table = pd.read_csv(shipped("baselines") / "organamnist/truth.csv")[:50]
+    table = pd.read_csv(shipped_folder("baselines") / "organamnist/truth.csv")[:50]
     rows = harness.evaluate(table[["arch", "accuracy_2"]], "nb201/organamnist").set_index("method")
     expected = kendalltau(table.accuracy, table.accuracy_2)[0]
     assert (rows.kendall["accuracy_2"], rows.ceiling["params"]) == pytest.approx((expected, expected))

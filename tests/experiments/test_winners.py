@@ -6,7 +6,7 @@ from scipy.stats import ttest_ind
 
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.selection.table import SelectionTable
-from harness.stats.interval import mean_over
+from harness.stats.interval import mean_with_interval
 
 SAMPLE = {"suite": "s", "benchmark": "b", "architectures": 100, "population": 100, "seeds": [0, 1]}
 SAMPLE |= {"truth": "", "truth_checksum": "", "classes": 10, "notes": []}
@@ -90,7 +90,7 @@ def test_a_selection_claims_no_win_that_welchs_test_would_deny():
     wins = 0
     for _ in range(40):
         runs = [rng.normal(90, 0.3, size=5), rng.normal(89, 0.8, size=5)]
-        picks = [{"seeds": 5, "failed": 0, "accuracy": mean_over(accuracies)} for accuracies in runs]
+        picks = [{"seeds": 5, "failed": 0, "accuracy": mean_with_interval(accuracies)} for accuracies in runs]
         if marks(selection_section(picks)):
             wins += 1
             assert ttest_ind(*runs, equal_var=False).pvalue <= 0.05

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.core.options import Strict
+from harness.core.options import StrictModel
 from harness.core.status import Status
 from harness.execution.task import Result, Task
 from harness.experiments.suite.kind import Experiment, Suite
 from harness.report.layout import Grid, Section, format_interval
-from harness.report.pictures import Picture, canvas
-from harness.report.table import Table, Watched
-from harness.stats.interval import Interval, ends, ends_of, mean_over
+from harness.report.pictures import Picture, figure_with_axes
+from harness.report.table import ComparisonSpec, Table
+from harness.stats.interval import Interval, interval_column_names, interval_ends, mean_with_interval
 
 
-class DiceSettings(Strict):
+class DiceSettings(StrictModel):
     dice: list[str] = []
     throws: int = 100
 
@@ -36,11 +36,12 @@ class ThrowTask(Task):
 
 
 class DiceTable(Table):
-    listed_under = "throws"
+    json_key = "throws"
     columns = {
-        "dice": dict.fromkeys(("suite", "die", "method"), object) | dict.fromkeys(ends_of("mean"), float)
+        "dice": dict.fromkeys(("suite", "die", "method"), object)
+        | dict.fromkeys(interval_column_names("mean"), float)
     }
-    watched = Watched("die", ("mean",), protocol=("throws",))
+    comparison_spec = ComparisonSpec("die", ("mean",), protocol=("throws",))
 
     die: str
     throws: int
@@ -54,8 +55,8 @@ class DiceTable(Table):
         return {"dice": [{"method": "fair", "mean": self.mean}]}
 
     def figures(self, stem):
-        figure, axes = canvas(self.die, height=1)
-        axes.plot(ends(self.mean), [0, 0])
+        figure, axes = figure_with_axes(self.die, height=1)
+        axes.plot(interval_ends(self.mean), [0, 0])
         return [Picture.of(figure, f"{stem}-mean", "The mean.")]
 
 
@@ -64,7 +65,7 @@ class DiceSuite(Suite[DiceSettings]):
     settings_model = DiceSettings
     table_model = DiceTable
 
-    def subjects(self):
+    def data_names(self):
         return self.settings.dice
 
     def prepare(self, die):
@@ -73,6 +74,8 @@ class DiceSuite(Suite[DiceSettings]):
 
         def run(executor):
             ((result,),) = executor.complete([task], "throws")
-            return DiceTable(suite=self.name, die=die, throws=task.throws, mean=mean_over(result.values))
+            return DiceTable(
+                suite=self.name, die=die, throws=task.throws, mean=mean_with_interval(result.values)
+            )
 
         return Experiment(run)

@@ -67,7 +67,7 @@ def search_task(method, folder):
     Path("found.txt").write_text(cells.MIXED)
     keys = {"epochs": 1, "retrain_epochs": 50, "skeleton": "compact", "budget": BUDGET, "scored_cells": 15}
     (suite,) = load_suite(write_search(methods=[method], **keys))
-    (experiment,) = suite.prepare(*suite.subjects()).run.args
+    (experiment,) = suite.prepare(*suite.data_names()).run.args
     Path(folder).mkdir(exist_ok=True)
     return experiment.search_task(experiment.methods[0], 1, Path(folder))
 

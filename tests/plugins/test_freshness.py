@@ -17,7 +17,7 @@ from harness.core.status import Status
 from harness.data.images.pool import Batch
 from harness.execution.store import Store
 from harness.execution.task import Result
-from harness.experiments.sample.tasks import Conditions, ScoreTask, TimingTask
+from harness.experiments.sample.tasks import ScoreTask, ScoringConditions, TimingTask
 from harness.plugins.loading import plugged_in
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
@@ -54,7 +54,7 @@ def results(proxy="mine", widths=WIDTHS, store="store"):
     Path("calls.log").write_text("")
     with plugged_in("mine.py"):
         batch = Batch(np.ones((2, 3, 1, 1), np.float32), np.zeros(2, np.int64), 2)
-        conditions = Conditions(SPACES["mlp"], batch, "ones", 0)
+        conditions = ScoringConditions(SPACES["mlp"], batch, "ones", 0)
         architectures = [str(width) for width in widths]
         rows = score_each(conditions, architectures, [PROXIES[proxy]], 1, "cpu", Store(Path(store)))
     return [result for (result,) in rows]

@@ -21,7 +21,7 @@ from harness.rankers import Learned, Raw
 
 
 class Base(Configurable):
-    first_options = {"speed"}
+    options_always_in_key = {"speed"}
 
     speed: float = 1.0
 

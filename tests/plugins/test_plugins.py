@@ -211,7 +211,7 @@ def test_a_users_space_cannot_draw_or_recognise_architectures():
         space = SPACES["mine"]
     assert not space.recognises("32-16")
     with pytest.raises(harness.HarnessError, match="only builds networks"):
-        space.vary("32-16", np.random.default_rng(0))
+        space.perturb("32-16", np.random.default_rng(0))
 
 
 def test_the_search_command_runs_a_users_rule_with_its_options_and_its_discretisation():

@@ -18,8 +18,8 @@ from harness.experiments.search.tasks import SearchTask, TrialSettings
 from harness.optimizers import OPTIMIZERS
 from harness.plugins.loading import plugged_in
 from harness.spaces import SPACES
-from harness.spaces.base import Limits
-from harness.training.resumable import complete_here, complete_on_workers
+from harness.spaces.sizes import Limits
+from harness.training.resumable import complete_in_process, complete_on_workers
 
 PLUGIN = """\
 import json, os, torch, harness
@@ -93,7 +93,7 @@ def in_a_suite(make_task):
 
 def in_the_search_command(make_task):
     with plugged_in("mine.py"):
-        return complete_here(choose_device("cpu"), [make_task(Path("checkpoints"))], "stage")[0].value
+        return complete_in_process(choose_device("cpu"), [make_task(Path("checkpoints"))], "stage")[0].value
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from torch.utils.checkpoint import checkpoint
 
 import harness
 from harness.proxies import PROXIES
-from harness.spaces.nb201 import sized_network
+from harness.spaces.nb201 import training_network
 from harness.spaces.nb201.cell import to_text
 
 ALL_PROXIES = list(PROXIES)
@@ -28,7 +28,7 @@ ALL_PROXIES = list(PROXIES)
 
 def nb201_network(arch, cells_per_stage=1):
     """Build a NAS-Bench-201 network of the official width. The official depth is five cells per stage."""
-    return sized_network(arch, (32, 32, 3), 10, "paper", size=(16, cells_per_stage))
+    return training_network(arch, (32, 32, 3), 10, "paper", size=(16, cells_per_stage))
 
 
 def score_one(model, inputs, targets, name):

@@ -5,7 +5,7 @@ import pytest
 from harness.commands.score import score_architectures
 from harness.data.images.image_sets import load_pool
 from harness.experiments.sample.experiment import draw_architectures
-from harness.experiments.sample.tasks import Conditions
+from harness.experiments.sample.tasks import ScoringConditions
 from harness.proxies import PROXIES
 from harness.spaces import SPACES
 
@@ -27,7 +27,7 @@ def test_ranks_agree_with_suite_zero(expected, arch_count, batch_size):
     published = expected("nb201_suite_zero_proxies").set_index("arch_str")
     archs = draw_architectures(published.index, arch_count, seed=0, development=False)
     proxies = [PROXIES[name] for name in MIN_SPEARMAN]
-    conditions = Conditions.draw(SPACES["nb201"], load_pool("cifar10"), batch_size=batch_size, seed=0)
+    conditions = ScoringConditions.draw(SPACES["nb201"], load_pool("cifar10"), batch_size=batch_size, seed=0)
     scores = score_architectures(conditions, "cifar10", archs, proxies, workers=None, device="cpu")
     scores = scores.set_index("arch")
     assert scores.notna().all(axis=None)

@@ -10,7 +10,7 @@ from small_images import digits
 from torch import nn
 
 import harness
-from harness.spaces.nb201 import sized_network
+from harness.spaces.nb201 import training_network
 
 DEAD_BRANCH = "|none~0|+|skip_connect~0|nor_conv_1x1~1|+|none~0|nor_conv_3x3~1|avg_pool_3x3~2|"
 
@@ -19,7 +19,7 @@ DEAD_BRANCH = "|none~0|+|skip_connect~0|nor_conv_1x1~1|+|none~0|nor_conv_3x3~1|a
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-9)])
 def test_vkdnw_equals_the_definition(arch, dtype, tolerance):
     """MIXED has over 128 parameter tensors, and most of CONV_FREE's eigenvalues are zero."""
-    model = sized_network(arch, (8, 8, 3), 4, "paper", size=(4, 4)).to(dtype)
+    model = training_network(arch, (8, 8, 3), 4, "paper", size=(4, 4)).to(dtype)
     assert_equals_plain(model, *digits(12, dtype, side=8), tolerance, ["vkdnw"])
 
 

@@ -68,7 +68,7 @@ def test_a_dead_edge_leaves_no_trace():
     dead = to_text(["nor_conv_3x3", "none", "none", "skip_connect", "none", "nor_conv_1x1"])
     bare = to_text(["none", "none", "none", "skip_connect", "none", "none"])
     assert NB201.features(dead) == NB201.features(bare)
-    assert NB201.function(dead) == "x"
+    assert NB201.equivalence_key(dead) == "x"
 
 
 def test_cells_are_one_function_exactly_when_their_outputs_are_equal():
@@ -83,7 +83,7 @@ def test_cells_are_one_function_exactly_when_their_outputs_are_equal():
         for position, name in enumerate(present):
             if name in convolutions:
                 cell.operations[position] = convolutions[name]
-        outputs_by_function[NB201.function(arch)].add(round(cell(images).sin().sum().item(), 7))
+        outputs_by_function[NB201.equivalence_key(arch)].add(round(cell(images).sin().sum().item(), 7))
     assert len(outputs_by_function) < 0.9 * len(sample)
     assert all(len(outputs) == 1 for outputs in outputs_by_function.values())
     # Pooling is linear, so a few more cells are equal than their expressions show.
@@ -92,7 +92,9 @@ def test_cells_are_one_function_exactly_when_their_outputs_are_equal():
 
 def test_no_official_equivalence_class_is_split(data_file):
     table = pd.read_csv(data_file("nats_bench.csv"))
-    assert table.ArchitectureString.map(NB201.function).groupby(table.UniqueString).nunique().max() == 1
+    assert (
+        table.ArchitectureString.map(NB201.equivalence_key).groupby(table.UniqueString).nunique().max() == 1
+    )
 
 
 def test_gp_ranks_real_cells_and_its_intervals_cover_them():

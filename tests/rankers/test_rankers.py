@@ -31,8 +31,8 @@ from harness.spaces import Layout
 
 # The networks of this made-up space differ in depth and in width.
 LAYOUTS = {
-    "short": Layout.of([[[0], [0, 1]]], slots=2),
-    "long": Layout.of([[[0], [0], [0]]], slots=1),
+    "short": Layout.from_stages([[[0], [0, 1]]], slots=2),
+    "long": Layout.from_stages([[[0], [0], [0]]], slots=1),
 }
 SPACE = SimpleNamespace(layout=LAYOUTS.get)
 

@@ -66,7 +66,7 @@ def long_report(*main_tables, medical_methods=MEDICAL_METHODS):
 
 
 def answers_of(results):
-    return {answer.topic: answer for answer in Page.of(results).answers}
+    return {answer.topic: answer for answer in Page.of(results).summary}
 
 
 def overview_of(results):
@@ -131,7 +131,7 @@ def test_without_intervals_nothing_is_answered_or_folded():
             method_row.kendall.low = method_row.kendall.high = None
     page = Page.of(results_of(*tables))
     assert not page.folded
-    assert len(page.answers) == len(tables)
+    assert len(page.summary) == len(tables)
 
 
 def test_a_benchmarks_leader_is_in_the_first_grid_however_rare():
@@ -146,7 +146,7 @@ def test_the_provenance_keeps_every_checksum_of_a_benchmark():
 
 
 def test_searches_with_no_random_cells_decide_nothing():
-    assert "No table" in Page.of(long_report()).answers[-1].text
+    assert "No table" in Page.of(long_report()).summary[-1].text
 
 
 def test_the_first_grid_has_a_column_for_each_space_and_leaves_side_studies_out():

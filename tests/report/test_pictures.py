@@ -10,7 +10,7 @@ from tables import ranking, row
 
 from harness.experiments.ranking import scatters
 from harness.experiments.ranking.rows import Pair
-from harness.report.pictures import Picture, canvas, short_label, style, text_width
+from harness.report.pictures import Picture, figure_style, figure_with_axes, short_label, text_width
 from harness.stats.interval import Interval
 
 TITLE = """L 0.123 </text> 'a' & "b" #1 100% $τ$"""
@@ -22,8 +22,8 @@ def svg_texts(picture):
 
 
 def small_picture():
-    with style():
-        figure, axes = canvas(TITLE, height=2)
+    with figure_style():
+        figure, axes = figure_with_axes(TITLE, height=2)
         axes.plot([0, 1, 2], [0.3, -0.2, 0.7], "o", rasterized=True)
         return Picture.of(figure, "small", "")
 
@@ -40,7 +40,7 @@ def test_names_in_any_script_give_no_warning_and_stay_text(caplog):
     names = ["勾配ノルム", "梯度范数", "기울기", "विधि 🚀", "bell\a", "長い名前" * 30]
     rows = [row(name, 0.5, scores=[1, 3, 2]) for name in names]
     table = ranking(rows, benchmark="精度.csv", accuracies={"a": 1, "b": 2, "c": 3})
-    with style(), warnings.catch_warnings(action="error"):
+    with figure_style(), warnings.catch_warnings(action="error"):
         pictures = table.figures("own")
     assert len(pictures) == 3
     assert caplog.text == ""

@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness.data.benchmarks.registry import BENCHMARKS
-from harness.data.tables.headers import space_of
+from harness.data.tables.headers import recognise_space
 from harness.spaces import SPACES
 
 SPACE = SPACES["macro"]
@@ -17,7 +17,7 @@ SPACE = SPACES["macro"]
 def test_there_are_3969_distinct_networks():
     archs = SPACE.candidates([], None)
     assert len(archs) == 6561
-    assert len({SPACE.function(arch) for arch in archs}) == 3969
+    assert len({SPACE.equivalence_key(arch) for arch in archs}) == 3969
 
 
 def test_sizes_and_equal_networks_are_the_benchmarks(data_file):
@@ -26,7 +26,7 @@ def test_sizes_and_equal_networks_are_the_benchmarks(data_file):
     assert [SPACE.sizes(arch, 10) for arch in table.index] == published_sizes
     truth = BENCHMARKS["macro/cifar10"].accuracies()
     assert (truth.max(), truth["22212220"]) == pytest.approx((93.127, 93.127), abs=1e-3)
-    assert (truth.groupby(SPACE.function).nunique() == 1).all()
+    assert (truth.groupby(SPACE.equivalence_key).nunique() == 1).all()
 
 
 @pytest.mark.parametrize("spelling", ["02012100", 2012100, 2012100.0, (0, 2, 0, 1, 2, 1, 0, 0), "'02012100'"])
@@ -52,7 +52,7 @@ def test_a_bad_architecture_is_refused(text):
     ],
 )
 def test_mere_numbers_are_not_taken_for_it(column, space):
-    assert space_of(column.split()) is space
+    assert recognise_space(column.split()) is space
 
 
 def test_a_plug_in_may_not_take_the_name(command):

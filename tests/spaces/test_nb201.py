@@ -135,6 +135,6 @@ def test_a_convolution_sits_in_its_edges_slot():
 def test_a_copy_of_the_space_lays_out_a_shallower_network():
     shallow = copy.copy(SPACE)
     shallow.cells_per_stage = 1
-    modules = SPACE.for_images(cells.MIXED, (8, 8, 1), 2, "compact").modules()
+    modules = SPACE.network_for_images(cells.MIXED, (8, 8, 1), 2, "compact").modules()
     nodes = [module for module in modules if isinstance(module, torch.nn.Conv2d | torch.nn.Linear)]
     assert len(shallow.layout(cells.MIXED).places) == len(nodes)

@@ -7,7 +7,7 @@ import pytest
 
 from harness import HarnessError
 from harness.spaces import SPACES, base
-from harness.spaces.names import Names
+from harness.spaces.names import NamesOnlySpace
 
 
 def test_a_large_space_proposes_mutants_of_each_parent_in_turn_and_then_random_architectures(monkeypatch):
@@ -21,7 +21,7 @@ def test_a_large_space_proposes_mutants_of_each_parent_in_turn_and_then_random_a
 
 
 def test_names_have_genes_and_the_sizes_that_the_table_gives_but_no_network():
-    space = Names({"wide-net 2.5": 1000.0})
+    space = NamesOnlySpace({"wide-net 2.5": 1000.0})
     assert space.genes(space.canonical("wide-net 2.5")) == [["wide", "net", "2.5"]]
     assert space.sizes("wide-net 2.5", 10).params == 1000
     assert math.isnan(space.sizes("other", 10).params)

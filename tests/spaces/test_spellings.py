@@ -17,15 +17,15 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import harness
 from harness.commands.score import read_architectures
-from harness.data.tables.grid import cell_text
-from harness.data.tables.sheet import sheet_of
+from harness.data.tables.grid import field_text
+from harness.data.tables.sheet import sheet_from_frame
 from harness.data.tables.truth import read_truth
 from harness.experiments.suite.includes import read_parts
 from harness.rankers import Evidence
 from harness.rankers.score_file import ScoreColumn
 from harness.spaces import SPACES
 from harness.spaces.nb201.cell import CANDIDATES, to_text
-from harness.spaces.printed import text_of
+from harness.spaces.printed import architecture_text
 
 CELL = "|avg_pool_3x3~0|+|skip_connect~0|none~1|+|nor_conv_1x1~0|avg_pool_3x3~1|nor_conv_1x1~2|"
 NASLIB_CODES = np.array([4, 0, 3, 1, 4, 3])
@@ -90,7 +90,7 @@ SPELLINGS = [
 
 
 @pytest.mark.parametrize(("space", "plain", "spelling"), SPELLINGS)
-@pytest.mark.parametrize("as_text", [text_of, cell_text])
+@pytest.mark.parametrize("as_text", [architecture_text, field_text])
 def test_every_spelling_is_the_same_architecture(space, plain, spelling, as_text):
     expected = plain if isinstance(plain, str) else json.dumps(plain, separators=(",", ":"))
     assert SPACES[space].canonical(as_text(spelling)) == expected
@@ -133,8 +133,8 @@ def joined_by(separator):
 )
 def test_six_codes_need_their_order(write):
     canonical = SPACES["nb201"].canonical
-    official_text = text_of(write(OFFICIAL_CODES))
-    naslib_text = text_of(write(NASLIB_CODES.tolist()))
+    official_text = architecture_text(write(OFFICIAL_CODES))
+    naslib_text = architecture_text(write(NASLIB_CODES.tolist()))
     with pytest.raises(harness.HarnessError, match=r"NASLib's order.*NAS-Bench-201's own order") as refusal:
         canonical(official_text)
     suggested_remedy = re.search("'(official:.*?)'", str(refusal.value))[1]
@@ -155,7 +155,7 @@ def test_every_way_in_refuses_six_codes_and_takes_the_remedy():
         return ranker.rank(Evidence(space, cells, {}), 0).tolist()
 
     def read_as_truth(frame):
-        return read_truth(sheet_of(frame, "truth")).accuracies.to_dict()
+        return read_truth(sheet_from_frame(frame, "truth")).accuracies.to_dict()
 
     def read_as_text_file(archs):
         Path("list.txt").write_text("\n".join(map(str, archs)))
@@ -253,9 +253,9 @@ def test_any_value_is_an_architecture_or_a_clear_error(space, value):
 
 def test_a_genotype_alone_takes_its_size_from_the_truth():
     sized = [SPACES["nds"].canonical(json.dumps(DARTS | {"width": width})) for width in (24, 32)]
-    assert SPACES["nds"].finder(sized[:1])(str(GENOTYPE)) == sized[0]
+    assert SPACES["nds"].make_resolver(sized[:1])(str(GENOTYPE)) == sized[0]
     with pytest.raises(harness.HarnessError, match="several sizes"):
-        SPACES["nds"].finder(sized)(str(GENOTYPE))
+        SPACES["nds"].make_resolver(sized)(str(GENOTYPE))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness.stats.classification import auc, correct
+from harness.stats.classification import auc, correctly_classified
 
 TARGETS = np.array([[0], [0], [1], [1]])
 
@@ -13,16 +13,16 @@ def test_a_model_may_rank_perfectly_and_always_predict_one_class(order):
     of_class_1 = np.array([0.1, 0.2, 0.3, 0.4])
     probabilities = np.column_stack([1 - of_class_1, of_class_1])
     assert auc(probabilities[order], TARGETS[order]) == 1
-    assert correct(probabilities[order], TARGETS[order]).mean() == 0.5
+    assert correctly_classified(probabilities[order], TARGETS[order]).mean() == 0.5
 
 
 def test_a_perfect_model_is_always_correct():
-    assert correct(np.eye(2)[[0, 1, 1, 0]], np.array([[0], [1], [1], [0]])).all()
+    assert correctly_classified(np.eye(2)[[0, 1, 1, 0]], np.array([[0], [1], [1], [0]])).all()
 
 
 def test_a_tie_gives_an_auc_of_one_half_and_predicts_the_first_class():
     assert auc(np.full((4, 2), 0.5), TARGETS) == 0.5
-    assert list(correct(np.full((1, 2), 0.5), np.array([0]))) == [True]
+    assert list(correctly_classified(np.full((1, 2), 0.5), np.array([0]))) == [True]
 
 
 @pytest.mark.parametrize(("name", "classes"), [("breastmnist", 2), ("organamnist", 11), ("retinamnist", 5)])
@@ -37,4 +37,4 @@ def test_the_metrics_agree_with_medmnists_evaluator(medmnist, name, classes):
     probabilities = votes / votes.sum(1, keepdims=True)
     official = Evaluator(name, "test", root=".").evaluate(probabilities)
     assert auc(probabilities, targets) == pytest.approx(official.AUC)
-    assert correct(probabilities, targets).mean() == pytest.approx(official.ACC)
+    assert correctly_classified(probabilities, targets).mean() == pytest.approx(official.ACC)

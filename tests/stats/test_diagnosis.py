@@ -8,13 +8,13 @@ from sklearn import metrics
 
 from harness.stats.classification import balanced_accuracy
 from harness.stats.diagnosis import diagnose
-from harness.stats.interval import ends, wilson
+from harness.stats.interval import interval_ends, wilson_interval
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 42), (42, 42), (23, 29), (1, 2)])
 def test_wilsons_interval_is_scipys(hits, count):
     expected = binomtest(hits, count).proportion_ci(method="wilson")
-    assert ends(wilson(hits / count, count)) == pytest.approx(tuple(expected), abs=1e-6)
+    assert interval_ends(wilson_interval(hits / count, count)) == pytest.approx(tuple(expected), abs=1e-6)
 
 
 def test_the_figures_are_scikit_learns():

@@ -13,7 +13,7 @@ from scipy import stats
 from harness.experiments.ranking import metrics
 from harness.stats.bootstrap import correlate
 from harness.stats.correlation import kendall, spearman, top_kendall
-from harness.stats.paired import holm, mean_interval
+from harness.stats.paired import accuracy_interval, holm
 from harness.stats.regret import regret
 
 
@@ -158,7 +158,9 @@ def test_equal_methods_are_rarely_told_apart_and_the_partial_interval_covers(mon
 
 
 def test_an_accuracys_interval_is_binomial_for_one_seed():
-    assert mean_interval(np.arange(400)[None] < 320) == pytest.approx((0.8 - 0.0392, 0.8 + 0.0392), abs=2e-4)
+    assert accuracy_interval(np.arange(400)[None] < 320) == pytest.approx(
+        (0.8 - 0.0392, 0.8 + 0.0392), abs=2e-4
+    )
 
 
 @pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (2, 0.05), (3, 0), (3, 0.05), (5, 0.05)])
@@ -169,7 +171,7 @@ def test_an_accuracys_interval_covers_the_truth(seeds, spread, repeats):
     covered = []
     for _ in range(repeats):
         chances = 0.75 + rng.uniform(-0.12, 0.12, 156) + rng.normal(0, spread, (seeds, 1))
-        low, high = mean_interval(rng.random(chances.shape) < chances)
+        low, high = accuracy_interval(rng.random(chances.shape) < chances)
         covered.append(low <= 0.75 <= high)
     assert np.mean(covered) > 0.93
 
@@ -177,5 +179,5 @@ def test_an_accuracys_interval_covers_the_truth(seeds, spread, repeats):
 @pytest.mark.parametrize("seeds", [1, 3])
 def test_images_that_all_agree_give_the_exact_binomial_interval_and_no_certainty(seeds):
     exact = stats.binomtest(12, 12).proportion_ci(method="exact")
-    assert mean_interval(np.ones((seeds, 12), bool)) == pytest.approx(tuple(exact))
-    assert mean_interval(np.zeros((seeds, 12), int)) == pytest.approx((exact.low - 1, 1 - exact.low))
+    assert accuracy_interval(np.ones((seeds, 12), bool)) == pytest.approx(tuple(exact))
+    assert accuracy_interval(np.zeros((seeds, 12), int)) == pytest.approx((exact.low - 1, 1 - exact.low))

@@ -17,7 +17,7 @@ def faulty_proxy(fault, faulty_node_count, log):
     """
 
     def compute(probe):
-        node_count = len(probe.subject.weights)
+        node_count = len(probe.network.weights)
         if node_count != faulty_node_count:
             return float(node_count)
         is_first_call = not Path(log).exists()

@@ -14,7 +14,7 @@ from harness.optimizers import OPTIMIZERS
 from harness.spaces.layers import WindowMean
 from harness.stats.classification import auc
 from harness.training import recipes
-from harness.training.batches import Feed
+from harness.training.batches import BatchLoader
 from harness.training.classifier import Classifier
 from harness.training.retraining import Retraining
 
@@ -65,7 +65,7 @@ def test_it_learns_in_a_few_steps_and_resumes_exactly(precision):
 
 def test_an_epoch_is_at_most_2048_distinct_images_as_they_are():
     job = fast_job(train=make_split(3000), flip=False, batch_size=500)
-    batches = list(Feed.of(job.train, job, "cpu").epoch(500, np.random.default_rng(0)))
+    batches = list(BatchLoader.from_split(job.train, job, "cpu").epoch(500, np.random.default_rng(0)))
     pixels = (255 * torch.cat([inputs for inputs, _ in batches])).round().byte().numpy()
     seen = {image.tobytes() for image in pixels}
     assert (len(seen), len(batches), job.steps_per_epoch) == (2048, 5, 5)

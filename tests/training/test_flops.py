@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from harness.spaces.nb201.cell import CANDIDATES, to_text
 from harness.training.classifier import Classifier
-from harness.training.cost import count
+from harness.training.cost import count_sizes
 from harness.training.flops import cell_flops, mean_flops
 
 EVERY_OPERATION = to_text(["nor_conv_3x3", *CANDIDATES])
@@ -31,10 +31,10 @@ DEAD_CONVOLUTION = to_text(["nor_conv_1x1", "none", "none", "skip_connect", "non
 )
 def test_a_cells_flops_are_those_of_the_network_that_is_trained(arch, shape, settings):
     job = replace(retraining_job(), train=make_split(2, shape), **settings)
-    model = Classifier.of(arch, job).eval()
+    model = Classifier.for_job(arch, job).eval()
     with FlopCounterMode(display=False) as counter:
         model(torch.zeros(1, *shape).movedim(-1, 1))
-    assert cell_flops(arch, job) == counter.get_total_flops() / 2 == count(model).flops
+    assert cell_flops(arch, job) == counter.get_total_flops() / 2 == count_sizes(model).flops
 
 
 def test_the_mean_is_over_all_cells():

@@ -21,13 +21,13 @@ def test_a_checkpoint_beside_the_store_stays_until_the_task_is_tidied():
     task = TouchCheckpoint(Path("checkpoints"))
     task.run("cpu")
     assert task.checkpoint.exists()
-    task.tidy()
+    task.clean_up()
     assert not task.checkpoint.exists()
 
 
 def test_a_task_on_another_machine_checkpoints_in_its_cache_and_leaves_nothing(monkeypatch, tmp_path):
     monkeypatch.setenv("NAS_HARNESS_CACHE", str(tmp_path / "cache"))
-    (result,) = TouchCheckpoint(Path("checkpoints")).elsewhere().run("cpu")
+    (result,) = TouchCheckpoint(Path("checkpoints")).for_remote_worker().run("cpu")
     checkpoint = Path(result.reason)
     assert checkpoint.is_relative_to(tmp_path / "cache")
     assert not checkpoint.exists()

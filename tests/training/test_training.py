@@ -15,7 +15,7 @@ from harness.optimizers import OPTIMIZERS
 from harness.spaces.nb201.cell import is_connected, live_operations, parse
 from harness.spaces.nb201.network import edge_operation
 from harness.stats.classification import auc
-from harness.training.batches import Feed, mixup_or_cutmix
+from harness.training.batches import BatchLoader, mixup_or_cutmix
 from harness.training.classifier import Classifier
 from harness.training.jobs import Diverged
 from harness.training.recipes import warm_up_cosine
@@ -137,7 +137,9 @@ def test_augmentation_gives_every_crop_of_the_padded_image_and_nothing_else(flip
     if flip:
         crops += [crop[:, ::-1] for crop in crops]
 
-    loader = Feed.of(Split(image[None], np.zeros(1, int)), replace(retraining_job(), flip=flip), "cpu")
+    loader = BatchLoader.from_split(
+        Split(image[None], np.zeros(1, int)), replace(retraining_job(), flip=flip), "cpu"
+    )
     inputs, _ = loader.draw(2000, np.random.default_rng(0))
     drawn = (inputs * 255).round().byte().movedim(1, -1).numpy()
     assert {crop.tobytes() for crop in drawn} == {crop.tobytes() for crop in crops}
@@ -146,7 +148,7 @@ def test_augmentation_gives_every_crop_of_the_padded_image_and_nothing_else(flip
 def test_an_epoch_shows_each_image_once_with_its_class():
     shades = np.arange(1, 11)
     images = np.ones((10, 8, 8, 1), np.uint8) * shades.astype(np.uint8)[:, None, None, None]
-    loader = Feed.of(Split(images, shades), retraining_job(), "cpu")
+    loader = BatchLoader.from_split(Split(images, shades), retraining_job(), "cpu")
     inputs, targets = zip(*loader.epoch(4, np.random.default_rng(0)), strict=True)
     assert [len(batch) for batch in targets] == [4, 4, 2]
     assert sorted(torch.cat(targets).tolist()) == shades.tolist()

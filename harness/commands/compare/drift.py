@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.commands.compare.findings import Finding, Verdict
 from harness.commands.compare.reading import SavedTable, read_report
-from harness.report.table import Record, Watched
+from harness.report.table import ComparisonSpec, Record
 
 
 @dataclass(frozen=True)
@@ -14,13 +14,13 @@ class _Criteria:
     """A _Criteria object holds the settings that decide if a change within one table is a regression.
 
     Attributes:
-        watched: The columns to compare in this kind of table.
+        comparison_spec: The columns to compare in this kind of table.
         tolerance: The largest change in a metric that counts as no change.
         strict: True if a larger change is a regression even inside the base's 95% interval.
         same_platform: True if both tables were computed with the same rounding.
     """
 
-    watched: Watched
+    comparison_spec: ComparisonSpec
     tolerance: float
     strict: bool
     same_platform: bool
@@ -69,10 +69,10 @@ def _compare_tables(
     table_name: str, base: SavedTable, new: SavedTable, tolerance: float, strict: bool
 ) -> list[Finding]:
     """Compare two versions of a table row by row, unless they were measured under different protocols."""
-    if differing := _differing_keys(base.protocol, new.protocol, base.watched.protocol):
+    if differing := _differing_keys(base.protocol, new.protocol, base.comparison_spec.protocol):
         detail = f"the runs differ in {', '.join(differing)}"
         return [Finding(table_name, Verdict.NOT_COMPARABLE, detail=detail)]
-    criteria = _Criteria(base.watched, tolerance, strict, same_platform=base.platform == new.platform)
+    criteria = _Criteria(base.comparison_spec, tolerance, strict, same_platform=base.platform == new.platform)
     findings = []
     for row_name in base.rows | new.rows:
         subject = f"{table_name}: {row_name}"
@@ -87,19 +87,19 @@ def _compare_tables(
 
 def _compare_rows(subject: str, base_row: Record, new_row: Record, criteria: _Criteria) -> list[Finding]:
     """Compare the metrics, the number of failures and the exact counts in two versions of a row."""
-    watched = criteria.watched
-    if differing := _differing_keys(base_row, new_row, watched.row_protocol):
+    spec = criteria.comparison_spec
+    if differing := _differing_keys(base_row, new_row, spec.row_protocol):
         return [Finding(subject, Verdict.NOT_COMPARABLE, detail=f"the rows differ in {', '.join(differing)}")]
-    findings = [_compare_metric(subject, metric, base_row, new_row, criteria) for metric in watched.metrics]
+    findings = [_compare_metric(subject, metric, base_row, new_row, criteria) for metric in spec.metrics]
     findings += _compare_failures(subject, base_row, new_row, criteria)
 
     # Different rounding can send a search to another cell, which one seed's interval does not allow for.
-    if watched.chaotic and base_row.get("seeds", 1) == 1 and not criteria.same_platform:
+    if spec.sensitive_to_rounding and base_row.get("seeds", 1) == 1 and not criteria.same_platform:
         findings = [
             finding if finding.verdict is Verdict.SAME else replace(finding, verdict=Verdict.OTHER_HARDWARE)
             for finding in findings
         ]
-    for column in _differing_keys(base_row, new_row, watched.counts):
+    for column in _differing_keys(base_row, new_row, spec.counts):
         findings.append(
             Finding(
                 f"{subject}, {column}", Verdict.REGRESSION, f"{base_row[column]:g}", f"{new_row[column]:g}"
@@ -115,7 +115,7 @@ def _compare_metric(
     base_value = base_row[metric]
     new_value = new_row[metric]
     change = new_value - base_value
-    low, high = _interval_ends(base_row, metric, fallback_metric=criteria.watched.metrics[0])
+    low, high = _interval_ends(base_row, metric, fallback_metric=criteria.comparison_spec.metrics[0])
     if math.isnan(base_value):
         verdict = Verdict.SAME if math.isnan(new_value) else Verdict.APPEARED
     elif abs(change) <= criteria.tolerance:

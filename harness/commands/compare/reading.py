@@ -13,7 +13,7 @@ from harness.core.files import read_text
 from harness.core.transaction import locked
 from harness.experiments.registry import table_kinds
 from harness.report.folder import PROVENANCE_FILE
-from harness.report.table import Record, Table, Watched
+from harness.report.table import ComparisonSpec, Record, Table
 
 MAX_FILE_MEGABYTES = 100
 
@@ -23,14 +23,14 @@ class SavedTable:
     """A SavedTable holds what `compare` needs from one table of one report.
 
     Attributes:
-        watched: The columns and fields to compare in this kind of table.
+        comparison_spec: The columns and fields to compare in this kind of table.
         title: The table's suite and data, as "SUITE: DATA".
         protocol: The table's entry in provenance.json.
         rows: The table's rows in its main CSV file, by their names.
         platform: The machines and NumPy version that computed it. Equal platforms round numbers equally.
     """
 
-    watched: Watched
+    comparison_spec: ComparisonSpec
     title: str
     protocol: Record
     rows: dict[str, Record]
@@ -45,7 +45,7 @@ def read_report(folder: Path) -> tuple[dict[str, SavedTable], set[str]]:
             provenance = json.loads(read_text(folder / PROVENANCE_FILE, MAX_FILE_MEGABYTES))
             for kind in table_kinds():
                 for table in _read_tables_of_kind(folder, kind, provenance):
-                    tables[table.title + kind.watched.tag] = table
+                    tables[table.title + kind.comparison_spec.tag] = table
         not_run = {f"{entry['suite']}: {entry['benchmark']}" for entry in provenance["not_run"]}
     except HarnessError as error:
         raise HarnessError(f"{error} Give a folder that `nas-harness run` wrote.") from None
@@ -56,33 +56,36 @@ def read_report(folder: Path) -> tuple[dict[str, SavedTable], set[str]]:
 
 def _read_tables_of_kind(folder: Path, kind: type[Table], provenance: Record) -> list[SavedTable]:
     """Join each entry that provenance.json lists for one kind of table with its rows in the CSV file."""
-    entries = provenance.get(kind.listed_under)
+    entries = provenance.get(kind.json_key)
     if not entries:
         return []
     frame = _read_main_csv(folder, kind)
-    data_column = kind.watched.subject
+    data_column = kind.comparison_spec.data_field
     tables = []
     for entry in entries:
         protocol = _protocol_defaults(kind) | entry
         suite = _unescape(protocol["suite"])
         data_name = _unescape(protocol[data_column])
         is_in_table = (frame["suite"] == suite) & (frame[data_column] == data_name)
-        rows = {_row_name(row, kind.watched.row_names): row for row in frame[is_in_table].to_dict("records")}
-        platform = (protocol.get(kind.watched.platform), provenance["versions"].get("numpy"))
-        tables.append(SavedTable(kind.watched, f"{suite}: {data_name}", protocol, rows, platform))
+        rows = {
+            _row_name(row, kind.comparison_spec.row_names): row
+            for row in frame[is_in_table].to_dict("records")
+        }
+        platform = (protocol.get(kind.comparison_spec.platform), provenance["versions"].get("numpy"))
+        tables.append(SavedTable(kind.comparison_spec, f"{suite}: {data_name}", protocol, rows, platform))
     return tables
 
 
 def _read_main_csv(folder: Path, kind: type[Table]) -> pd.DataFrame:
     """Read a kind's main CSV file, with names as text. A ValueError means that a number is not a number."""
     text = read_text(folder / "tables" / f"{kind.main_file()}.csv", MAX_FILE_MEGABYTES)
-    name_columns = ("suite", kind.watched.subject, kind.watched.row_names[0])
+    name_columns = ("suite", kind.comparison_spec.data_field, kind.comparison_spec.row_names[0])
     frame = pd.read_csv(io.StringIO(text), converters=dict.fromkeys(name_columns, _unescape))
     column_types = kind.columns[kind.main_file()]
     number_columns = [
         column for column in frame if column_types.get(column) is float or column in ("seeds", "failed")
     ]
-    return frame.astype(dict.fromkeys((*kind.watched.metrics, *number_columns), float))
+    return frame.astype(dict.fromkeys((*kind.comparison_spec.metrics, *number_columns), float))
 
 
 def _protocol_defaults(kind: type[Table]) -> Record:
@@ -91,7 +94,7 @@ def _protocol_defaults(kind: type[Table]) -> Record:
     A report from a release that did not yet record such a field was computed with its default.
     """
     defaults = {}
-    for name in kind.watched.protocol:
+    for name in kind.comparison_spec.protocol:
         default = kind.model_fields[name].default
         if isinstance(default, str | list) and default != "":
             defaults[name] = default

@@ -22,7 +22,7 @@ from harness.core.console import console, warn
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.hashing import digest
-from harness.core.outputs import Output, head
+from harness.core.outputs import Output, read_first_bytes
 from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.images.image_sets import IMAGE_SETS, load_pool
 from harness.data.truth import Truth
@@ -32,7 +32,7 @@ from harness.execution.task import Result
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.sample.experiment import draw_architectures
 from harness.experiments.sample.settings import MIN_SCORED, SampleSettings
-from harness.experiments.sample.tasks import Conditions
+from harness.experiments.sample.tasks import ScoringConditions
 from harness.plugins.loading import plugged_in
 from harness.proxies import PROXIES
 from harness.rankers.expressions import STATISTICS, Expression, Layers
@@ -146,14 +146,14 @@ class Discovery:
         output.claim(replace(report, overwrite=overwrite))
         return output
 
-    def _scoring_conditions(self, truth: Truth) -> Conditions:
+    def _scoring_conditions(self, truth: Truth) -> ScoringConditions:
         """Return the space, batch and seed with which a suite scores this benchmark by default."""
         if truth.space is None:
             raise HarnessError(
                 f"{truth.name} is in no known search space, so its networks cannot be built. Give a --space."
             )
         pool = load_pool(self.images or truth.images)
-        return Conditions.draw(truth.space, pool, SampleSettings().batch_size, seed=0)
+        return ScoringConditions.draw(truth.space, pool, SampleSettings().batch_size, seed=0)
 
     def _draw_development_set(self, truths: list[Truth]) -> pd.Series:
         """Draw the first benchmark's architectures to fit on, and return their accuracies by architecture.
@@ -218,10 +218,10 @@ class Discovery:
 
 def _recognise_discovery(folder: Path) -> list[str]:
     """Return the files in `folder` whose content shows that an earlier `discover` wrote them."""
-    if not head(folder / PLUGIN_FILE).startswith(b'"""Found by `nas-harness discover`'):
+    if not read_first_bytes(folder / PLUGIN_FILE).startswith(b'"""Found by `nas-harness discover`'):
         return []
     names = [PLUGIN_FILE]
-    suite_text = head(folder / SUITE_FILE, 2**16)
+    suite_text = read_first_bytes(folder / SUITE_FILE, 2**16)
     if suite_text.startswith(b"name: discovered"):
         names.append(SUITE_FILE)
         if FITTED_ARCHS_FILE.encode() in suite_text:
@@ -237,12 +237,12 @@ def _check_enough_held_out(truths: list[Truth], fitted_archs: list[str]) -> None
     """Raise an error if a test sample is too small without the equivalents of the fitted architectures."""
     space = truths[0].space
     assert space is not None
-    fitted_functions = {space.function(arch) for arch in fitted_archs}
+    fitted_functions = {space.equivalence_key(arch) for arch in fitted_archs}
     for truth in truths:
         if not _share_space(truths[0], truth):
             continue
         sample = draw_architectures(truth.accuracies.index, len(fitted_archs), seed=0, development=False)
-        unseen_count = sum(space.function(arch) not in fitted_functions for arch in sample)
+        unseen_count = sum(space.equivalence_key(arch) not in fitted_functions for arch in sample)
         if unseen_count < MIN_SCORED:
             raise HarnessError(
                 f"only {unseen_count} of the {len(sample):,} held-out architectures of {truth.name} are not "

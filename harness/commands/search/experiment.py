@@ -8,7 +8,7 @@ from harness.evaluators.training import within_limits
 from harness.experiments.search.experiment import SearchExperiment, SearchSettings
 from harness.experiments.search.suite import SearchSuite
 from harness.optimizers import Optimizer
-from harness.spaces.base import Limits
+from harness.spaces.sizes import Limits
 from harness.training.jobs import RESNET18, Job
 from harness.training.shrinking import SMALLEST_CELL
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.core import defaults
 from harness.core.console import warn
-from harness.core.outputs import Output, head, json_object, remove_partial_files, unused_name
+from harness.core.outputs import Output, read_first_bytes, read_json_object, remove_partial_files, unused_name
 from harness.core.transaction import locked
 from harness.report.signatures import is_figure, is_page
 
@@ -31,7 +31,7 @@ def search_output(folder: Path) -> Output:
     return Output(folder, "search", names, _recognise_search)
 
 
-def holds(folder: Path, model: bytes | None) -> bool:
+def has_model(folder: Path, model: bytes | None) -> bool:
     """Return True if the folder has a model file whose content is exactly `model`."""
     model_file = folder / defaults.MODEL_FILE
     return model_file.is_file() and model_file.read_bytes() == model
@@ -46,8 +46,8 @@ def replace_files(output: Output, files: dict[str, bytes], overwrite: bool) -> N
     folder = output.folder
     new_model = files.get(defaults.MODEL_FILE)
     with locked(folder):
-        earlier_files = output.own_files()
-        has_other_model = defaults.MODEL_FILE in earlier_files and not holds(folder, new_model)
+        earlier_files = output.unedited_files()
+        has_other_model = defaults.MODEL_FILE in earlier_files and not has_model(folder, new_model)
         may_delete_model = overwrite and bool(new_model)
         subfolder = unused_name(folder, "earlier")
         archived = {}
@@ -62,7 +62,7 @@ def replace_files(output: Output, files: dict[str, bytes], overwrite: bool) -> N
 
 def _recognise_search(folder: Path) -> list[str]:
     """Return the files in `folder` whose content shows that an earlier search wrote them."""
-    if not RECORD_KEYS.issubset(json_object(folder / RECORD)):
+    if not RECORD_KEYS.issubset(read_json_object(folder / RECORD)):
         return []
     names = [RECORD, *(name for name in FIGURES if is_figure(folder / name))]
     if is_page(folder / PAGE, PAGE_TITLE):
@@ -74,4 +74,4 @@ def _recognise_search(folder: Path) -> list[str]:
 
 def _is_our_model(path: Path) -> bool:
     """Return True if the header of a safetensors file has the metadata that this package writes."""
-    return b'"__metadata__":{"nas-harness":' in head(path, SAFETENSORS_HEADER_BYTES)
+    return b'"__metadata__":{"nas-harness":' in read_first_bytes(path, SAFETENSORS_HEADER_BYTES)

@@ -6,9 +6,9 @@ import numpy as np
 
 from harness.data.images.splits import Dataset
 from harness.report.layout import Grid, Section, format_interval
-from harness.report.pictures import PALETTE, Picture, canvas, style
+from harness.report.pictures import PALETTE, Picture, figure_style, figure_with_axes
 from harness.stats.diagnosis import Diagnosis
-from harness.stats.interval import direction
+from harness.stats.interval import significant_direction
 from harness.training.jobs import Trained
 
 MAX_EPOCHS_LISTED = 10
@@ -44,8 +44,8 @@ class Curve(NamedTuple):
 
     def picture(self) -> Picture:
         """Plot both metrics against the epoch, and mark the epoch whose weights were kept."""
-        with style():
-            figure, axes = canvas("On the validation images", height=3)
+        with figure_style():
+            figure, axes = figure_with_axes("On the validation images", height=3)
             values_by_metric = np.transpose(self.trained.curve)
             for values, name, colour in zip(values_by_metric, self.metric_names, PALETTE, strict=False):
                 epochs = np.arange(len(values)) + 1
@@ -69,13 +69,13 @@ def cautions(diagnosis: Diagnosis, dataset: Dataset) -> list[str]:
     majority_name, majority_accuracy = baseline(dataset)
     chance = 1 / dataset.classes  # This is the balanced accuracy of any constant answer.
     warnings = []
-    if direction(diagnosis.balanced_accuracy - chance) != "better":
+    if significant_direction(diagnosis.balanced_accuracy - chance) != "better":
         warnings.append(
             f"Do not trust this model: it does not beat the baseline of always answering {majority_name}. "
             f"Its balanced accuracy is {format_interval(diagnosis.balanced_accuracy)}, against "
             f"{chance:.3f}. More images may help."
         )
-    elif direction(diagnosis.accuracy - majority_accuracy) != "better":
+    elif significant_direction(diagnosis.accuracy - majority_accuracy) != "better":
         warnings.append(
             f"In plain accuracy, this model does not beat the baseline of always answering {majority_name}: "
             f"{format_interval(diagnosis.accuracy)}, against {majority_accuracy:.3f}. It does beat the "

@@ -18,7 +18,7 @@ from harness.commands.search.folder import (
     PAGE,
     PAGE_TITLE,
     RECORD,
-    holds,
+    has_model,
     replace_files,
     search_output,
 )
@@ -26,24 +26,24 @@ from harness.core import defaults
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError
 from harness.core.options import check_arguments
-from harness.core.outputs import json_object
+from harness.core.outputs import read_json_object
 from harness.core.status import Status
 from harness.data.images.datasets import locate_dataset
 from harness.evaluators.training import within_limits
 from harness.execution.machine import choose_device, free_megabytes
-from harness.experiments.search.figures import draw_one
+from harness.experiments.search.figures import draw_single_search
 from harness.experiments.search.measuring import TestedRun, measure
 from harness.optimizers.base import Found
 from harness.optimizers.by_name import make_optimizer
 from harness.report.documents import Page, render_html
-from harness.report.layout import Answer, listed
+from harness.report.layout import SummaryLine, comma_list
 from harness.report.terminal import render_terminal
-from harness.spaces.base import Limits
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
+from harness.spaces.sizes import Limits
 from harness.stats.diagnosis import diagnose
 from harness.training.classifier import Classifier, load_classifier, serialise
-from harness.training.cost import count, latency_ms
-from harness.training.resumable import complete_here
+from harness.training.cost import count_sizes, latency_ms
+from harness.training.resumable import complete_in_process
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ def search_images(
 
     with TemporaryDirectory() as scratch:  # Another search may be using the same folder.
         trained_file = Path(scratch, defaults.MODEL_FILE)
-        runs = measure(experiment, partial(complete_here, machine), checkpoints, trained_file)
+        runs = measure(experiment, partial(complete_in_process, machine), checkpoints, trained_file)
         (tested,) = runs[experiment.optimizer]
         model = load_classifier(trained_file) if tested.run.trained else None
     run, files = tested.run, {}
@@ -130,7 +130,7 @@ def search_images(
     if found := run.found:
         result = replace(result, cell=found.architecture, search_seconds=found.seconds, passes=found.passes)
         result = replace(result, cost_trainings=run.cost_trainings, probabilities=_probabilities(found))
-        files = draw_one(optimizer.label, found)
+        files = draw_single_search(optimizer.label, found)
     if model is not None:
         result, more_record, more_files = _with_model(result, experiment, tested, model)
         record, files = record | more_record, files | more_files
@@ -149,11 +149,11 @@ def _with_model(
     _, job = within_limits(found.architecture, experiment.training_job(experiment.seed), experiment.limits)
     test = dataset.test
     model.class_names = dataset.names
-    saved, sizes = serialise(model), count(model)
+    saved, sizes = serialise(model), count_sizes(model)
     diagnosis = diagnose(tested.test.values.reshape(len(test), -1), test.labels, test.groups)
     # The same model on the same processor keeps its time, so that a finished search prints the same again.
-    processor, earlier = choose_device("cpu").hardware, json_object(result.folder / RECORD)
-    is_timed = holds(result.folder, saved) and earlier.get("latency_on") == processor
+    processor, earlier = choose_device("cpu").hardware, read_json_object(result.folder / RECORD)
+    is_timed = has_model(result.folder, saved) and earlier.get("latency_on") == processor
     latency = earlier["latency_ms"] if is_timed else latency_ms(model)
 
     facts = {
@@ -163,7 +163,7 @@ def _with_model(
         "Found as": found.architecture if found.architecture != model.architecture else "",
         "Latency": f"{latency:.2f} ms for one image, on one thread of {processor}",
         "Images": f"{' × '.join(map(str, dataset.shape))}; "
-        + listed(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
+        + comma_list(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
         "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
         + ("; each class drawn equally often" if job.balanced else ""),
     }
@@ -171,7 +171,7 @@ def _with_model(
     section = model_report.section(
         diagnosis, dataset, curve, {name: text for name, text in facts.items() if text}
     )
-    page = Page(PAGE_TITLE, [(section, [curve.picture()])], answers=[Answer.of(section)])
+    page = Page(PAGE_TITLE, [(section, [curve.picture()])], summary=[SummaryLine.of(section)])
     result = replace(
         result,
         **trained.model_dump(include={"parameters", "best_epoch", "val_auc"}),

@@ -12,10 +12,10 @@ from harness.core.console import warn
 from harness.core.errors import MissingDataError
 from harness.data.benchmarks import nb201_validation
 from harness.data.benchmarks.nds import NdsFile
-from harness.data.downloads.sources import Download, PackageFile, ShippedFile, converted
+from harness.data.downloads.sources import Download, PackageFile, ShippedFile, cached_table
 from harness.data.truth import MeasureReader, Truth
 from harness.spaces import SPACES
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 
 Source = Download | PackageFile | NdsFile | ShippedFile
 Reader = Callable[[Path], pd.DataFrame]
@@ -72,7 +72,7 @@ class Benchmark:
     """If this is set, the benchmark keeps only the architectures that have these measures."""
     # `Truth` explains the remaining fields.
     classes: int | None = None
-    counted: tuple[str, ...] = Sizes._fields
+    countable_sizes: tuple[str, ...] = Sizes._fields
     training_images: int | None = None
 
     @property
@@ -119,11 +119,11 @@ class Benchmark:
             space=SPACES.get(self.space),
             accuracies=accuracies,
             images=self.images,
-            second=second_accuracies,
+            second_accuracies=second_accuracies,
             second_training=second_description,
             params=None if self.space else measures["params"](),
             classes=self.classes,
-            counted=self.counted,
+            countable_sizes=self.countable_sizes,
             measures=measures,
             training_images=self.training_images,
         )
@@ -152,5 +152,5 @@ class Benchmark:
 def _load_column(source: Source, read: Reader, column: str) -> pd.Series:
     """Return one column of a file, indexed by architecture. The file is parsed once, and then cached."""
     path = source.obtain()
-    table = converted(path.stem, source.checksum, lambda: read(path))
+    table = cached_table(path.stem, source.checksum, lambda: read(path))
     return table.set_index("arch")[column]

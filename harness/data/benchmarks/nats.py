@@ -13,11 +13,11 @@ from typing import Any
 import pandas as pd
 
 from harness.core.console import progress
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.hashing import digest
 from harness.data.benchmarks.nb201_tasks import CELL_COUNT, NB201_TASKS
 from harness.data.benchmarks.pickles import load_numbers
-from harness.data.downloads.sources import converted
+from harness.data.downloads.sources import cached_table
 from harness.data.truth import MeasureReader, Truth
 from harness.spaces import SPACES
 
@@ -81,7 +81,7 @@ def read_nats_folder(folder: Path, name: str, space: str | None, column: str | N
         notes=tuple(notes),
         column=full_column,
         classes=task.classes,
-        counted=task.counted,
+        countable_sizes=task.countable_sizes,
         measures=_measure_readers(table, task_name, epochs),
         training_images=int(epochs) * task.images_per_epoch,
     )
@@ -104,7 +104,7 @@ def _parse_column(column: str) -> list[str]:
     valid_words = [choice for choices in COLUMN_CHOICES.values() for choice in choices]
     for word in words:
         if word not in valid_words:
-            raise unknown("task, split or schedule", word, valid_words)
+            raise unknown_name_error("task, split or schedule", word, valid_words)
     chosen = []
     for kind, choices in COLUMN_CHOICES.items():
         named = [choice for choice in choices if choice in words]
@@ -135,7 +135,7 @@ def _read_records(folder: Path) -> pd.DataFrame:
         return pd.DataFrame(rows).drop_duplicates("arch")
 
     file_states = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    return converted("nats", digest(file_states), convert).set_index("arch").sort_index()
+    return cached_table("nats", digest(file_states), convert).set_index("arch").sort_index()
 
 
 def _read_record(path: Path) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 
 CELL_COUNT = 15_625
 FULL_EPOCHS = 200
@@ -16,7 +16,7 @@ class Nb201Task(NamedTuple):
     """The training that gives the validation accuracy sees this many images in an epoch."""
     classes: int | None = None
     """The number of classes is set only if the proxy images have another number."""
-    counted: tuple[str, ...] = Sizes._fields
+    countable_sizes: tuple[str, ...] = Sizes._fields
     """The space gives these sizes correctly for the task's networks."""
 
 
@@ -26,5 +26,5 @@ NB201_TASKS = {
     "cifar100": Nb201Task("CIFAR-100", "cifar100", 50_000),
     # ImageNet16-120 has no open download, and ParZC's authors also score it on CIFAR-10's images.
     # The space counts FLOPs at 32 pixels, which is wrong for this task's 16.
-    "imagenet16": Nb201Task("ImageNet16-120", "cifar10", 151_700, classes=120, counted=("params",)),
+    "imagenet16": Nb201Task("ImageNet16-120", "cifar10", 151_700, classes=120, countable_sizes=("params",)),
 }

@@ -45,7 +45,7 @@ class NdsFile:
         return f"nds/{self.family.lower().replace('_', '-')}"
 
     @property
-    def on_request(self) -> str:
+    def fetch_name(self) -> str:
         """Return the name that `data fetch` must be given. Without it, the large archive is left out."""
         return self.benchmark_name
 
@@ -76,7 +76,7 @@ class NdsFile:
 
     def fetch(self) -> Path:
         """Return the file, and download the archive first if it is not on this machine."""
-        return self.find() or Download("nds.zip", URL, "", self.on_request).obtain()
+        return self.find() or Download("nds.zip", URL, "", self.fetch_name).obtain()
 
     def read(self, path: Path) -> pd.DataFrame:
         """Return the columns `arch` and `cifar10`. An architecture with several records gets their mean."""

@@ -47,7 +47,7 @@ def _nb201(task_name: str) -> Benchmark:
         second_training=second_training,
         measures=_nb201_measures(task_name),
         classes=task.classes,
-        counted=task.counted,
+        countable_sizes=task.countable_sizes,
         training_images=FULL_EPOCHS * task.images_per_epoch,
     )
 
@@ -113,7 +113,7 @@ def _nb201_organamnist() -> Benchmark:
             Measures(source, read, ("validation", "seconds", "params")),
             Measures(files.ORGANAMNIST_RUNS, readers.read_shipped_curves, ("curve",)),
         ),
-        counted=(),  # The space counts the paper's skeleton, and the compact one was trained.
+        countable_sizes=(),  # The space counts the paper's skeleton, and the compact one was trained.
         training_images=192 * 32,  # It took 192 steps of 32 images.
     )
 
@@ -144,7 +144,7 @@ def _metaqnn() -> Benchmark:
         column="cifar10",
         size=1000,
         measures=(Measures(files.METAQNN, readers.read_metaqnn, ("params", "curve")),),
-        counted=(),
+        countable_sizes=(),
     )
 
 

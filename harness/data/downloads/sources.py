@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
-from harness.core.files import atomic, make_folder, shipped, user_path
+from harness.core.files import atomic_write, make_folder, shipped_folder, user_path
 from harness.core.hashing import digest
 from harness.data.downloads.transfer import retrieve
 
@@ -72,14 +72,14 @@ class Download:
     url: str
     checksum: str
     """The checksum is "sha256:<hex>" or "md5:<hex>", or empty if none is published."""
-    on_request: str = ""
+    fetch_name: str = ""
     """If this is set, `data fetch` gets the file only when it is given this name."""
 
     @property
     def fetch_command(self) -> str:
         """Return the command that downloads this file, in backticks for a message."""
-        if self.on_request:
-            return f"`nas-harness data fetch {self.on_request}`"
+        if self.fetch_name:
+            return f"`nas-harness data fetch {self.fetch_name}`"
         return "`nas-harness data fetch`"
 
     def find(self) -> Path | None:
@@ -132,7 +132,7 @@ class PackageFile:
     version: str
     filename: str
     checksum: str
-    on_request = ""
+    fetch_name = ""
 
     @property
     def _reinstall_advice(self) -> str:
@@ -160,14 +160,14 @@ class ShippedFile:
     """A ShippedFile is part of this project's baselines/ folder, so it is always there."""
 
     filename: str
-    on_request = ""
+    fetch_name = ""
 
     @property
     def checksum(self) -> str:
         return f"sha256:{pooch.file_hash(str(self.obtain()))}"
 
     def obtain(self) -> Path:
-        return shipped("baselines") / self.filename
+        return shipped_folder("baselines") / self.filename
 
     find = obtain
 
@@ -186,7 +186,7 @@ def _verify_checksum(path: Path, checksum: str, remedy: str) -> None:
         )
 
 
-def converted(name: str, checksum: str, convert: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+def cached_table(name: str, checksum: str, convert: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     """Compute a table once, and read it from a Parquet file in the cache afterwards.
 
     Args:
@@ -202,7 +202,7 @@ def converted(name: str, checksum: str, convert: Callable[[], pd.DataFrame]) -> 
         return pd.read_parquet(path, page_checksum_verification=True)
     table = convert()
     try:
-        with atomic(path) as temporary_path:
+        with atomic_write(path) as temporary_path:
             table.to_parquet(temporary_path, write_page_checksum=True)
     except HarnessError as error:
         warn(f"{error} NAS_HARNESS_CACHE sets the cache folder. Going on without the cache.")

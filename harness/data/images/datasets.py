@@ -4,12 +4,12 @@ from dataclasses import replace
 from os.path import exists
 from pathlib import Path
 
-from harness.core.console import readable
-from harness.core.errors import HarnessError, unknown
+from harness.core.console import displayable_path
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.files import user_path
 from harness.core.registry import Registry
 from harness.data.images.folders import read_folder
-from harness.data.images.image_sets import IMAGE_SETS, Digits, is_own_images
+from harness.data.images.image_sets import IMAGE_SETS, Digits, is_image_set_path
 from harness.data.images.medmnist import MEDMNIST, UNSUPPORTED, MedMnist
 from harness.data.images.npz import LAYOUT_ADVICE, read_splits
 from harness.data.images.splits import Dataset, DatasetDefaults, Split, draw_missing_splits
@@ -43,8 +43,8 @@ def locate_dataset(images: str, folder: Path = Path()) -> str:
         raise HarnessError(
             f"{name} only supplies proxy batches. To search, choose from {', '.join(DATASETS)}."
         )
-    if not is_own_images(str(path)):
-        raise unknown("data set", images, DATASETS)
+    if not is_image_set_path(str(path)):
+        raise unknown_name_error("data set", images, DATASETS)
     if not exists(path):
         raise HarnessError(f"there is no image file or folder {path}.")
     return str(path.resolve())
@@ -95,6 +95,6 @@ def _user_dataset(name: str, splits: dict[str, Split], notes: list[str], class_n
 
     `name` must end in a suffix or a slash, so that the set never gets a built-in set's published figures.
     """
-    name = readable(name)
+    name = displayable_path(name)
     (train, val, test), draw_notes = draw_missing_splits(splits, name, class_names)
     return Dataset(name, name, train, val, test, DatasetDefaults(), tuple(class_names), (*draw_notes, *notes))

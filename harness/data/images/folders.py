@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.data.images.groups import LEAK_REASON, merge_groups, separate_splits, thumbnail_side
@@ -77,7 +77,7 @@ def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[
     for name, positions in separated.leaked_positions.items():
         listing.inventory.leave_out([paths_by_split[name][position] for position in positions], LEAK_REASON)
     notes = [*listing.notes, *listing.inventory.notes(), *separated.notes, *notes]
-    return separated.splits, [readable(name) for name in listing.class_names], notes
+    return separated.splits, [displayable_path(name) for name in listing.class_names], notes
 
 
 def read_folder_for_pool(folder: Path) -> tuple[Split, int, list[str]]:

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.core.console import console, readable
+from harness.core.console import console, displayable_path
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.registry import Registry
-from harness.data.downloads.sources import Download, converted, find_file
+from harness.data.downloads.sources import Download, cached_table, find_file
 from harness.data.images.folders import read_folder_for_pool
 from harness.data.images.medmnist import MEDMNIST, MedMnist
 from harness.data.images.npz import LAYOUT_ADVICE, read_split
@@ -128,7 +128,7 @@ def _select_pool_with_cache(
         pixels = [image.tobytes() for image in images]
         return pd.DataFrame({"pixels": pixels, "shape": [image.shape for image in images], "label": targets})
 
-    table = converted(name, checksum, pool_as_table)
+    table = cached_table(name, checksum, pool_as_table)
     images = np.frombuffer(b"".join(table["pixels"]), np.uint8).reshape(-1, *table["shape"][0])
     return images, table["label"].to_numpy()
 
@@ -161,7 +161,7 @@ IMAGE_SETS: Registry[Digits | Cifar | MedMnist] = Registry(
 )
 
 
-def is_own_images(images: str) -> bool:
+def is_image_set_path(images: str) -> bool:
     """Tell whether the text looks like the path of a user's images: it ends in .npz, or it exists."""
     return images.lower().endswith(".npz") or exists(images)
 
@@ -182,11 +182,11 @@ def load_pool(images: str) -> Pool:
         ((1000, 8, 8), 10)
     """
     path = user_path(images)
-    if images in IMAGE_SETS or not is_own_images(str(path)):
+    if images in IMAGE_SETS or not is_image_set_path(str(path)):
         return IMAGE_SETS[images].pool()  # The registry refuses an unknown name, and suggests a valid one.
     if not exists(path):
         raise HarnessError(f"there is no image file {path}.")
-    origin = f"the training images of {readable(path.resolve().name)}"
+    origin = f"the training images of {displayable_path(path.resolve().name)}"
     if not path.is_dir():
         return pool_from_split(read_split(path, "train", LAYOUT_ADVICE), origin)
     split, class_count, notes = read_folder_for_pool(path)

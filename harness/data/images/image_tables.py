@@ -19,7 +19,7 @@ from harness.data.images.name_index import NameIndex
 from harness.data.images.splits import SPLIT_SPELLINGS
 from harness.data.images.table_headers import column_headers, find_header_rows
 from harness.data.tables.delimited import check_width
-from harness.data.tables.grid import MAX_TITLE_ROWS, Grid
+from harness.data.tables.grid import MAX_TITLE_ROWS, TextGrid
 from harness.data.tables.headers import header_key
 
 INDEX_HEADER = re.compile(r"|unnamed\d+|index")
@@ -116,7 +116,7 @@ class _Matches:
                 self.ambiguity = f"{where} could be {candidates[0]} or {other}."
 
 
-def read_image_table(file: Path, name: str, grid: Grid, index: NameIndex) -> ImageTable | None:
+def read_image_table(file: Path, name: str, grid: TextGrid, index: NameIndex) -> ImageTable | None:
     """Find a table's key column and header, and match its rows to images.
 
     Args:
@@ -156,7 +156,7 @@ def read_image_table(file: Path, name: str, grid: Grid, index: NameIndex) -> Ima
             matches.add(number, index.images_of_patient(entry))
         else:
             candidates = index.best_matches(entry, grid.rows[number], file)
-            matches.add_first(number, candidates, where=f"{name}, {grid.unit} {number}: {entry}")
+            matches.add_first(number, candidates, where=f"{name}, {grid.row_word} {number}: {entry}")
     if not matches.paths:
         return None
 
@@ -165,17 +165,17 @@ def read_image_table(file: Path, name: str, grid: Grid, index: NameIndex) -> Ima
     return ImageTable(
         file,
         name,
-        row_unit=grid.unit,
+        row_unit=grid.row_word,
         paths=pd.Series(matches.paths, matches.row_numbers, object),
         rows=_informative_columns(data_rows.loc[matches.row_numbers], headers, key_column, name),
         key_header=headers[key_column],
-        absent_names=[entry or f"{grid.unit} {number}" for number, entry in unmatched_entries.items()],
+        absent_names=[entry or f"{grid.row_word} {number}" for number, entry in unmatched_entries.items()],
         duplicate_files=matches.duplicate_files,
         ambiguity=matches.ambiguity,
     )
 
 
-def has_image_table_header(grid: Grid) -> bool:
+def has_image_table_header(grid: TextGrid) -> bool:
     """Tell whether one of the top rows has a header for files, and also one for classes or patients."""
     for row in islice(grid.rows.values(), MAX_TITLE_ROWS):
         has_files = any(map(table_columns.is_file_header, row))
@@ -191,7 +191,7 @@ def is_labels_file(file: Path) -> bool:
     return file.name.lower().partition(".")[0] == "labels"
 
 
-def _as_frame(grid: Grid) -> pd.DataFrame:
+def _as_frame(grid: TextGrid) -> pd.DataFrame:
     """Return the grid as a DataFrame of text with numbered columns, without the columns that are empty."""
     width = max(map(len, grid.rows.values()), default=0)
     padded_rows = [row + [""] * (width - len(row)) for row in grid.rows.values()]

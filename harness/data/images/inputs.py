@@ -28,7 +28,7 @@ def image_paths(path: Path) -> list[Path]:
     return inventory.images
 
 
-def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
+def prepare_images(images: Any, shape: tuple[int, ...]) -> np.ndarray:
     """Convert images of any size and colour mode to a model's input shape, as was done in training.
 
     Args:
@@ -40,7 +40,7 @@ def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
         A uint8 array (N, *shape).
 
     Example:
-        >>> prepared([Image.new("RGB", (40, 30)), np.zeros((16, 16), np.uint8)], shape=(8, 8, 1)).shape
+        >>> prepare_images([Image.new("RGB", (40, 30)), np.zeros((16, 16), np.uint8)], shape=(8, 8, 1)).shape
         (2, 8, 8, 1)
     """
     height, width, channels = shape
@@ -56,7 +56,7 @@ def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
         return to_pixels(images, (width, height), is_grey)[None]
     # NumPy holds paths as objects or as Unicode text.
     if isinstance(images, list | tuple) or np.asarray(images).dtype.kind in "OU":
-        batches = [prepared(item, shape) for item in images]
+        batches = [prepare_images(item, shape) for item in images]
         return np.concatenate(batches) if batches else np.empty((0, *shape), np.uint8)
 
     array = np.asarray(images)
@@ -68,7 +68,7 @@ def prepared(images: Any, shape: tuple[int, ...]) -> np.ndarray:
     batch = _as_batch(array)
     if batch.shape[1:] == shape:
         return batch
-    return prepared([to_pil_image(pixels) for pixels in batch], shape)
+    return prepare_images([to_pil_image(pixels) for pixels in batch], shape)
 
 
 def _as_batch(array: np.ndarray) -> np.ndarray:

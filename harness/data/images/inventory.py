@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.core.errors import HarnessError
 from harness.data.images import image_files
 from harness.data.images.masks import find_masks
@@ -23,7 +23,7 @@ COPY_REASON = "that are copies of files of the same name"
 def list_examples(names: Iterable[str]) -> str:
     """Join the first ten names with commas for a message, and say how many more there are."""
     names = list(names)
-    shown = ", ".join(readable(name) for name in names[:MAX_NAMES_SHOWN])
+    shown = ", ".join(displayable_path(name) for name in names[:MAX_NAMES_SHOWN])
     if len(names) <= MAX_NAMES_SHOWN:
         return shown
     return f"{shown} and {len(names) - MAX_NAMES_SHOWN:,} more"
@@ -62,8 +62,8 @@ class Inventory:
     def display_name(self, path: Path) -> str:
         """Return a file's path from the inventory's folder, or its bare name if it lies outside."""
         if path.is_relative_to(self.folder):
-            return readable("/".join(self.relative_parts(path)))
-        return readable(path.name)
+            return displayable_path("/".join(self.relative_parts(path)))
+        return displayable_path(path.name)
 
     def leave_out(self, paths: Iterable[Path], reason: str) -> None:
         """Move files from `images` or `other_files` to `left_out`. The reason follows the word "Files"."""

@@ -69,7 +69,7 @@ class MedMnist:
     @property
     def file(self) -> Download:
         url = f"https://zenodo.org/records/10519652/files/{self.name}.npz?download=1"
-        return Download(f"{self.name}.npz", url, f"md5:{self.md5}", on_request=self.name)
+        return Download(f"{self.name}.npz", url, f"md5:{self.md5}", fetch_name=self.name)
 
     def find(self) -> Path | None:
         """Return the path of the set's file after checking it, or None if it is not on this machine."""

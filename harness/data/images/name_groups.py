@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.data.images.groups import merge_groups
 from harness.data.images.inventory import list_examples
 from harness.data.images.layout import PATIENT_IN_NAME, Place
@@ -43,7 +43,7 @@ def groups_from_names(places: dict[Path, Place]) -> tuple[list[str], list[str]]:
         if not shared_names:
             return
         notes.append(f"The images are grouped by the {description}: {list_examples(shared_names)}.")
-        new_groups = [readable(name) if counts[name] > 1 else "" for name in names]
+        new_groups = [displayable_path(name) if counts[name] > 1 else "" for name in names]
         preferred_names = [old or new for old, new in zip(groups, new_groups, strict=True)]
         groups[:] = merge_groups(preferred_names, new_groups)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.data.images.inventory import Inventory
 from harness.data.images.layout import split_named_by
 
@@ -21,7 +21,7 @@ def normalize_name(name: str) -> str:
         >>> normalize_name(" Scan.PNG"), normalize_name("007"), normalize_name("7.0")
         ('scan.png', '7', '7')
     """
-    text = unicodedata.normalize("NFKC", readable(name).strip()).casefold()
+    text = unicodedata.normalize("NFKC", displayable_path(name).strip()).casefold()
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else text
 

@@ -25,7 +25,7 @@ SPLIT_SPELLINGS = {
 }
 DRAWN_SHARES = {"test": 0.2, "val": 0.1}
 """A split that a user's set lacks gets this share of the training images, or of their groups."""
-SHORTEST_SIDE = 8
+MIN_IMAGE_SIDE = 8
 MAX_GIGABYTES = 16
 GROUPS_ADVICE = "If subfolders or names gave wrong groups, list each image's file and patient in labels.csv."
 
@@ -115,10 +115,10 @@ class Dataset:
     def __post_init__(self) -> None:
         """Refuse images of several shapes or too small a shape, and a split that lacks a class."""
         shapes = {split.images.shape[1:] for split in self.splits.values()}
-        if len(shapes) > 1 or min(self.shape[:2]) < SHORTEST_SIDE:
+        if len(shapes) > 1 or min(self.shape[:2]) < MIN_IMAGE_SIDE:
             raise HarnessError(
                 f"the images of {self.origin} are {' and '.join(map(str, shapes))} in height, width and "
-                f"channels. Resize them to one shape, of at least {SHORTEST_SIDE} pixels a side."
+                f"channels. Resize them to one shape, of at least {MIN_IMAGE_SIDE} pixels a side."
             )
         for name, split in self.splits.items():
             class_sizes = np.bincount(split.labels, minlength=self.classes)

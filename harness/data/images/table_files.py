@@ -14,7 +14,7 @@ from harness.data.images.image_tables import (
 from harness.data.images.inventory import Inventory, list_examples
 from harness.data.images.name_index import NameIndex
 from harness.data.tables import formats
-from harness.data.tables.grid import Grid
+from harness.data.tables.grid import TextGrid
 
 UNSUPPORTED_SPREADSHEETS = (".xls", ".ods")
 """The table reader refuses these with a remedy, which is better than silently ignoring their classes."""
@@ -72,7 +72,7 @@ def _may_be_image_table(path: Path, image_stems: set[str]) -> bool:
     return is_labels_file(path) or not (describes_one_image or has_made_up_classes)
 
 
-def _read_grids_if_relevant(path: Path, image_stems: set[str]) -> list[Grid]:
+def _read_grids_if_relevant(path: Path, image_stems: set[str]) -> list[TextGrid]:
     """Read a file's tables. A file that cannot be read is an error, unless it is plainly not about images."""
     try:
         return formats.read_grids(path)

@@ -10,7 +10,7 @@ from harness.data.tables.headers import (
     arch_positions,
     header_key,
     holds_architectures,
-    own_key,
+    unprefixed_key,
 )
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
 
@@ -55,7 +55,9 @@ def _recognised_columns(table_name: str, headers: list[str], columns: Sequence[C
     Among several such columns, those with a name like `net` or `model` are preferred.
     """
     recognised = [position for position, fields in enumerate(columns) if holds_architectures(fields)]
-    well_named = [position for position in recognised if own_key(headers[position]) in FALLBACK_ARCH_HEADERS]
+    well_named = [
+        position for position in recognised if unprefixed_key(headers[position]) in FALLBACK_ARCH_HEADERS
+    ]
     positions = well_named or recognised
     distinct_contents = {tuple(columns[position]) for position in positions}
     if len(distinct_contents) > 1:
@@ -72,7 +74,11 @@ def may_count_rows(header: str, fields: Column) -> bool:
     Row numbers fill at least half of their range, even if the rows were sorted anew or a few were removed.
     """
     distinct = set(fields) - {""}
-    if "arch" in own_key(header) or arch_positions([header]) or not all(map(_ROW_NUMBER.fullmatch, distinct)):
+    if (
+        "arch" in unprefixed_key(header)
+        or arch_positions([header])
+        or not all(map(_ROW_NUMBER.fullmatch, distinct))
+    ):
         return False
     numbers = [float(field) for field in distinct]
     span = max(numbers, default=0) - min(numbers, default=0)

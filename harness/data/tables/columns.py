@@ -6,8 +6,8 @@ The patterns here are matched against `header_words`, which gives lower-case wor
 import re
 from typing import NamedTuple
 
-from harness.core.errors import HarnessError, unknown
-from harness.data.tables.headers import header_key, header_words, is_setting, matching_headers, own_key
+from harness.core.errors import HarnessError, unknown_name_error
+from harness.data.tables.headers import header_key, header_words, is_setting, matching_headers, unprefixed_key
 from harness.data.tables.numbers import has_numbers
 from harness.data.tables.sheet import Sheet
 
@@ -67,7 +67,7 @@ def choose_truth_column(sheet: Sheet, requested: str | None) -> TruthColumn:
     name = requested.removeprefix(sign)
     matches = matching_headers(sheet.headers, name)
     if not matches:
-        raise HarnessError(f"{sheet.name}: {unknown('column', name, sheet.headers)}")
+        raise HarnessError(f"{sheet.name}: {unknown_name_error('column', name, sheet.headers)}")
     if len(matches) > 1:
         raise HarnessError(f"{sheet.name}: {name} could be {' or '.join(matches)}. Give the name in full.")
     (header,) = matches
@@ -138,10 +138,10 @@ def _guess_accuracy_column(sheet: Sheet) -> TruthColumn:
     numeric = [
         header
         for header in sheet.headers
-        if own_key(header) not in (SECOND_ACCURACY_KEY, PARAMS_KEY) and has_numbers(sheet, header)
+        if unprefixed_key(header) not in (SECOND_ACCURACY_KEY, PARAMS_KEY) and has_numbers(sheet, header)
     ]
     accuracies = [header for header in numeric if is_accuracy(header)]
-    exact = [header for header in accuracies if own_key(header) in ("accuracy", "acc")]
+    exact = [header for header in accuracies if unprefixed_key(header) in ("accuracy", "acc")]
     candidates = exact or accuracies or _lone_generic_score(numeric)
     if len(candidates) != 1:
         raise HarnessError(

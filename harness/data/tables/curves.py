@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from harness.data.tables.headers import own_key
+from harness.data.tables.headers import unprefixed_key
 from harness.data.tables.number_text import MISSING_WORDS, PRINTED_SCALAR
 from harness.data.tables.numbers import index_by_architecture
 from harness.data.tables.sheet import Sheet
@@ -18,8 +18,8 @@ _PRINTED_ARRAY = re.compile(r"^(?:\w+\.)?(?:array|tensor)\((\[.*\])[^\]]*\)", re
 
 def curve_columns(sheet: Sheet) -> list[str]:
     """List the columns that could hold the curves. A column that is called `curve` settles the question."""
-    candidates = [header for header in sheet.headers if own_key(header) in CURVE_HEADERS]
-    return [header for header in candidates if own_key(header) == "curve"] or candidates
+    candidates = [header for header in sheet.headers if unprefixed_key(header) in CURVE_HEADERS]
+    return [header for header in candidates if unprefixed_key(header) == "curve"] or candidates
 
 
 def read_curves(sheet: Sheet, header: str, canonical: Callable[[str], str]) -> pd.Series:

@@ -13,7 +13,7 @@ from typing import IO
 
 from harness.core.errors import HarnessError
 from harness.core.files import read_text
-from harness.data.tables.grid import MAX_MEGABYTES, MAX_TITLE_ROWS, Grid, check_size
+from harness.data.tables.grid import MAX_MEGABYTES, MAX_TITLE_ROWS, TextGrid, check_size
 from harness.data.tables.number_text import looks_numeric
 
 MAX_LINE_LENGTH = 1_000_000
@@ -75,12 +75,12 @@ def _open_unpacked(path: Path, _mode: str) -> Iterator[IO[bytes] | gzip.GzipFile
             yield file
 
 
-def read_delimited(path: Path) -> Grid:
+def read_delimited(path: Path) -> TextGrid:
     """Read a text table whose delimiter is not known beforehand. Empty rows are dropped."""
     lines = read_lines(path)
     delimiter = _choose_delimiter(lines)
     rows = {number: row for number, row in _parse_rows(path.name, lines, delimiter) if any(row)}
-    return Grid(rows, "line", delimiter)
+    return TextGrid(rows, "line", delimiter)
 
 
 def _choose_delimiter(lines: list[str]) -> str:

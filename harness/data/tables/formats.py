@@ -6,10 +6,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.core.errors import HarnessError
 from harness.data.tables.delimited import read_delimited
-from harness.data.tables.grid import Grid, check_size, check_unpacked_size, grid_from_frame
+from harness.data.tables.grid import TextGrid, check_size, check_unpacked_size, grid_from_frame
 from harness.data.tables.json_tables import read_json
 from harness.data.tables.sheet import Sheet, sheet_from_grids
 from harness.data.tables.workbook import read_workbook
@@ -18,7 +18,7 @@ BINARY_SUFFIXES = (".parquet", ".pq", ".xlsx", ".xlsm", ".csv.zip", ".csv.gz", "
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", *BINARY_SUFFIXES)
 
 
-def read_grids(path: Path) -> list[Grid]:
+def read_grids(path: Path) -> list[TextGrid]:
     """Read any table as rows of text.
 
     Args:
@@ -57,7 +57,7 @@ def read_sheet(path: Path) -> Sheet:
         >>> sheet.architectures.to_dict(), sheet.columns.to_dict()
         ({3: 'wide'}, {'accuracy': {3: '91.5'}})
     """
-    return sheet_from_grids(readable(path.name), read_grids(path))
+    return sheet_from_grids(displayable_path(path.name), read_grids(path))
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Every file format is read into a Grid. This module defines it, and the limits on its size."""
+"""Every file format is read into a TextGrid. This module defines it, and the limits on its size."""
 
 import json
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.core.errors import HarnessError
-from harness.spaces.printed import text_of
+from harness.spaces.printed import architecture_text
 
 MAX_MEGABYTES = 500
 MAX_ROWS = 1_000_000
@@ -20,8 +20,8 @@ MAX_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A Grid is a table as rows of text, before any row is taken for its header."""
+class TextGrid:
+    """A TextGrid is a table as rows of text, before any row is taken for its header."""
 
     rows: dict[int, list[str]]
     """This maps each row's number in the file to its fields. Titles and headers are rows too.
@@ -29,18 +29,18 @@ class Grid:
     A field is the text that was written, without spaces around it. Rows may differ in length, and empty rows
     are left out. Where a format keeps the column names apart, as Parquet and JSON do, they are row 0.
     """
-    unit: str = "row"
+    row_word: str = "row"
     """Messages call a row by this word: "line", "row" or "record"."""
     delimiter: str = ""
     title: str = ""
     """A grid from a workbook has the name of its worksheet here."""
     has_index: bool = False
     """This is true if the first column is a DataFrame's index."""
-    tasks: Mapping[str, "Grid"] = field(default_factory=dict)
+    tasks: Mapping[str, "TextGrid"] = field(default_factory=dict)
     """A JSON file that nests scores on several tasks has a grid for each task here."""
 
 
-def grid_from_frame(frame: pd.DataFrame, table_name: str) -> Grid:
+def grid_from_frame(frame: pd.DataFrame, table_name: str) -> TextGrid:
     """Lay a DataFrame out as its CSV file would be, but without an index that only counts the rows."""
     check_size(table_name, *frame.shape)
     headers = [_header_text(header) for header in frame.columns]
@@ -48,10 +48,10 @@ def grid_from_frame(frame: pd.DataFrame, table_name: str) -> Grid:
     columns = [values for _, values in index_columns] + [values for _, values in frame.items()]
     rows = {0: [name for name, _ in index_columns] + headers}
     for number, values in enumerate(zip(*columns, strict=True), start=1):
-        row = list(map(cell_text, values))
+        row = list(map(field_text, values))
         if any(row):
             rows[number] = row
-    return Grid(rows, has_index=bool(index_columns))
+    return TextGrid(rows, has_index=bool(index_columns))
 
 
 def _index_as_columns(index: pd.Index, headers: list[str]) -> list[tuple[str, pd.Index]]:
@@ -75,7 +75,7 @@ def _header_text(header: object) -> str:
     return " ".join(str(level) for level in levels if not str(level).startswith("Unnamed: ")).strip()
 
 
-def cell_text(value: Any) -> str:
+def field_text(value: Any) -> str:
     """Write a value as a field that reads back as the same value. A missing value gives an empty field."""
     if isinstance(value, str):
         return value.strip()
@@ -83,7 +83,7 @@ def cell_text(value: Any) -> str:
         value = value.tolist()  # An array or a tensor prints only a few digits.
     if isinstance(value, dict | list):
         return json.dumps(value, default=_to_json_type, ensure_ascii=False)
-    return "" if pd.isna(value) is True else text_of(value).strip()
+    return "" if pd.isna(value) is True else architecture_text(value).strip()
 
 
 def _to_json_type(value: Any) -> Any:

@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from harness.data.tables.delimited import check_width
-from harness.data.tables.grid import MAX_TITLE_ROWS, Grid, check_size
+from harness.data.tables.grid import MAX_TITLE_ROWS, TextGrid, check_size
 from harness.data.tables.headers import (
     DICTIONARY_HEADERS,
     FALLBACK_ARCH_HEADERS,
@@ -50,7 +50,7 @@ class _HeaderEvidence(NamedTuple):
     filled_fields: int
 
 
-def find_header(grid: Grid) -> int | None:
+def find_header(grid: TextGrid) -> int | None:
     """Return the number of the row that best names a column of architectures, or None if no row does."""
     top_rows = dict(islice(grid.rows.items(), MAX_TITLE_ROWS))
     row_above_architectures = _row_above_architectures(top_rows)
@@ -99,7 +99,7 @@ def has_number(row: Sequence[str]) -> bool:
     return any(map(looks_numeric, row))
 
 
-def split_header_and_data(table_name: str, grid: Grid, header_number: int) -> HeaderAndData:
+def split_header_and_data(table_name: str, grid: TextGrid, header_number: int) -> HeaderAndData:
     """Name each column, and collect the rows of data.
 
     The header is the row `header_number`, with any rows of group names above it and of units below it.
@@ -115,13 +115,13 @@ def split_header_and_data(table_name: str, grid: Grid, header_number: int) -> He
         word = _summary_word(rows[number], header)
         if not word:
             break
-        place = f"{table_name}, {grid.unit} {number}"
+        place = f"{table_name}, {grid.row_word} {number}"
         notes.append(f"{place}: the row {word!r} is not an architecture, and is left out.")
         del rows[number]
     return HeaderAndData(_join_header_rows(header_rows), rows, notes)
 
 
-def _rows_below_header(table_name: str, grid: Grid, header_number: int) -> Rows:
+def _rows_below_header(table_name: str, grid: TextGrid, header_number: int) -> Rows:
     """Return the rows below the header at the header's width, without comments and rules."""
     header = grid.rows[header_number]
     width = len(header)
@@ -149,7 +149,7 @@ def _is_comment_or_rule(row: list[str]) -> bool:
     return is_comment or not "".join(row).strip("-–—")
 
 
-def _group_rows_above(grid: Grid, header_number: int, data: Rows) -> list[list[str]]:
+def _group_rows_above(grid: TextGrid, header_number: int, data: Rows) -> list[list[str]]:
     """Return the rows just above the header that name groups of columns, such as "test" over "mean, std".
 
     A row above counts only if the header alone cannot tell the columns apart, or if pandas wrote it as a

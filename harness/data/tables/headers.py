@@ -54,7 +54,7 @@ def _remove_logger_prefixes(header: str) -> str:
     return header
 
 
-def own_key(header: str) -> str:
+def unprefixed_key(header: str) -> str:
     """Return the header in lower case, without a logger's prefix, spaces or punctuation."""
     return header_key(_remove_logger_prefixes(header))
 
@@ -83,7 +83,7 @@ def matching_headers(headers: Iterable[str], name: str) -> list[str]:
     return (
         [header for header in headers if header == name]
         or [header for header in headers if header_key(header) == header_key(name)]
-        or [header for header in headers if own_key(header) == header_key(name)]
+        or [header for header in headers if unprefixed_key(header) == header_key(name)]
     )
 
 
@@ -94,14 +94,14 @@ def arch_positions(headers: Iterable[str], names: tuple[str, ...] = ARCH_HEADERS
     """
     headers = list(headers)
     positions = []
-    for make_key in (header_key, own_key):
+    for make_key in (header_key, unprefixed_key):
         keys = [make_key(header) for header in headers]
         for name in names:
             positions += [position for position, key in enumerate(keys) if key == name]
     return list(dict.fromkeys(positions))
 
 
-def space_of(texts: Iterable[str]) -> Space | None:
+def recognise_space(texts: Iterable[str]) -> Space | None:
     """Return the first space that recognises the texts as its architectures, or None."""
     texts = list(texts)
     return next((space for space in SPACES.values() if space.recognises_table(texts)), None)
@@ -110,4 +110,4 @@ def space_of(texts: Iterable[str]) -> Space | None:
 def holds_architectures(fields: Iterable[str]) -> bool:
     """Tell whether a space recognises a column's first fields. Mere numbers never count as recognised."""
     first_fields = list(islice(filter(None, fields), FIELDS_TO_RECOGNISE))
-    return not all(map(looks_numeric, first_fields)) and space_of(first_fields) is not None
+    return not all(map(looks_numeric, first_fields)) and recognise_space(first_fields) is not None

@@ -15,14 +15,14 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.data.tables.delimited import read_table_text
-from harness.data.tables.grid import Grid, cell_text, check_size
-from harness.data.tables.headers import ARCH_HEADERS, FALLBACK_ARCH_HEADERS, arch_positions, space_of
+from harness.data.tables.grid import TextGrid, check_size, field_text
+from harness.data.tables.headers import ARCH_HEADERS, FALLBACK_ARCH_HEADERS, arch_positions, recognise_space
 
 SHAPE_ADVICE = "Write a list with an object for each row, or one such object a line."
 Record = dict[str, Any]
 
 
-def read_json(path: Path) -> Grid:
+def read_json(path: Path) -> TextGrid:
     """Read a table from a file that holds one JSON document, or one JSON object a line."""
     text = read_table_text(path)
     try:
@@ -48,7 +48,7 @@ def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return json_object
 
 
-def _grid_from_json_lines(table_name: str, text: str) -> Grid:
+def _grid_from_json_lines(table_name: str, text: str) -> TextGrid:
     """Read text that has one JSON object a line."""
     records = {}
     for number, line in enumerate(text.split("\n"), start=1):
@@ -60,7 +60,7 @@ def _grid_from_json_lines(table_name: str, text: str) -> Grid:
             raise HarnessError(
                 f"{table_name}, line {number}: not a JSON object ({error}). {SHAPE_ADVICE}"
             ) from None
-    return _grid_from_records(table_name, records, unit="line")
+    return _grid_from_records(table_name, records, row_word="line")
 
 
 def _to_records(table_name: str, document: Any) -> Iterable[Any]:
@@ -99,7 +99,7 @@ def _records_from_object(table_name: str, document: dict[str, Any]) -> Iterable[
     if isinstance(first, dict):
         if arch_positions(first):  # As in {"0": {"arch": ..., "acc": ...}}.
             return document.values()
-        if space_of(islice(first, 3)) or _are_row_numbers(first):  # As in {"acc": {ARCH: ...}}.
+        if recognise_space(islice(first, 3)) or _are_row_numbers(first):  # As in {"acc": {ARCH: ...}}.
             return _records_from_columns(table_name, document)
     if len(document) == 1 and isinstance(first, list):  # As in {"results": [...]}.
         return first
@@ -135,7 +135,7 @@ def _is_suite_zero_file(document: Any) -> bool:
     return isinstance(first_entry, dict) and any(map(_has_score, first_entry.values()))
 
 
-def _grid_from_suite_zero(table_name: str, document: dict[str, dict[str, Any]]) -> Grid:
+def _grid_from_suite_zero(table_name: str, document: dict[str, dict[str, Any]]) -> TextGrid:
     """Read a file that is nested as {task: {arch: {proxy: {score}}}}.
 
     Each task's proxy scores go to a grid in the result's `tasks`. The result's own rows hold the other
@@ -162,20 +162,20 @@ def _grid_from_suite_zero(table_name: str, document: dict[str, dict[str, Any]]) 
     return replace(figures_grid, tasks=score_grids)
 
 
-def _grid_from_records(table_name: str, records: dict[int, Any], unit: str = "record") -> Grid:
+def _grid_from_records(table_name: str, records: dict[int, Any], row_word: str = "record") -> TextGrid:
     """Lay numbered records out as rows of text, with a column for each key that any of them has."""
     for number, record in records.items():
         if not isinstance(record, dict):
-            raise HarnessError(f"{table_name}, {unit} {number}: not a JSON object. {SHAPE_ADVICE}")
+            raise HarnessError(f"{table_name}, {row_word} {number}: not a JSON object. {SHAPE_ADVICE}")
     headers = list(dict.fromkeys(chain.from_iterable(records.values())))
     check_size(table_name, len(records), len(headers))
     rows = {0: [header.strip() for header in headers]}
     for number, record in records.items():
         values = _unwrap_scores(record)
-        row = [cell_text(values.get(header)) for header in headers]
+        row = [field_text(values.get(header)) for header in headers]
         if any(row):
             rows[number] = row
-    return Grid(rows, unit)
+    return TextGrid(rows, row_word)
 
 
 def _are_row_numbers(keys: Iterable[str]) -> bool:

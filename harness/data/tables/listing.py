@@ -55,7 +55,7 @@ def _parse_json_strings(text: str) -> list[str] | None:
 def _read_table_column(path: Path) -> list[tuple[str, str]]:
     """Return the place and the text of each architecture in a table."""
     sheet = read_sheet(path)
-    return [(f"{path}, {sheet.unit} {number}", text) for number, text in sheet.architectures.items()]
+    return [(f"{path}, {sheet.row_word} {number}", text) for number, text in sheet.architectures.items()]
 
 
 def _is_table(path: Path, lines: list[str]) -> bool:

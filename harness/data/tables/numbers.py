@@ -82,7 +82,7 @@ def index_by_architecture(
         earlier_row = (architectures == architectures[later_row]).idxmax()
         raise sheet.row_error(
             later_row,
-            f"the architecture of {sheet.unit} {earlier_row} appears again, with other values. "
+            f"the architecture of {sheet.row_word} {earlier_row} appears again, with other values. "
             "Keep one, or their mean.",
         )
     return values[is_distinct_row].set_axis(pd.Index(architectures, name="arch"))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from harness.core.errors import HarnessError
-from harness.data.tables.headers import header_key, own_key
+from harness.data.tables.headers import header_key, unprefixed_key
 from harness.data.tables.number_text import is_number
 from harness.data.tables.numbers import has_numbers, index_by_architecture, read_numbers
 from harness.data.tables.sheet import Sheet
@@ -30,7 +30,7 @@ def score_columns(sheet: Sheet) -> list[str]:
 
 
 def _holds_scores(sheet: Sheet, header: str) -> bool:
-    is_text = own_key(header) in TEXT_HEADERS and not all(map(is_number, sheet.columns[header]))
+    is_text = unprefixed_key(header) in TEXT_HEADERS and not all(map(is_number, sheet.columns[header]))
     return not is_text and has_numbers(sheet, header)
 
 
@@ -49,8 +49,8 @@ def read_scores(
         The scores by architecture, with NaN for a failure, and notes on what was left out.
 
     Example:
-        >>> from harness.data.tables.sheet import sheet_of
-        >>> sheet = sheet_of(pd.DataFrame({"arch": ["a", "b"], "snip": ["0.5", "failed"]}), "scores")
+        >>> from harness.data.tables.sheet import sheet_from_frame
+        >>> sheet = sheet_from_frame(pd.DataFrame({"arch": ["a", "b"], "snip": ["0.5", "failed"]}), "scores")
         >>> read_scores(sheet, str, "nb201/cifar10")[0].to_dict()
         {'snip': {'a': 0.5, 'b': nan}}
     """

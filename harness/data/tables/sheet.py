@@ -11,14 +11,14 @@ import pandas as pd
 
 from harness.core.errors import HarnessError
 from harness.data.tables.arch_column import Column, find_arch_column, may_count_rows, no_header_error
-from harness.data.tables.grid import Grid, cell_text, grid_from_frame
+from harness.data.tables.grid import TextGrid, field_text, grid_from_frame
 from harness.data.tables.header_rows import find_header, has_number, split_header_and_data
 from harness.data.tables.headers import (
     DICTIONARY_HEADERS,
     header_key,
     holds_architectures,
     matching_headers,
-    own_key,
+    unprefixed_key,
 )
 from harness.data.tables.number_text import is_number
 from harness.spaces.nb201.spellings import ORDERS, with_order
@@ -36,7 +36,7 @@ class Sheet:
     """The architectures are as they were written, and are indexed by their row's number in the file."""
     columns: pd.DataFrame
     """The other columns hold text, under the same index. An empty field is ""."""
-    unit: str = "row"
+    row_word: str = "row"
     """Messages call a row by this word: "line", "row" or "record"."""
     delimiter: str = ""
     tasks: Mapping[str, "Sheet"] = dataclasses.field(default_factory=dict)
@@ -53,7 +53,7 @@ class Sheet:
 
     def row_error(self, row_number: int, cause: object) -> HarnessError:
         """Build an error that names the table and the row."""
-        return HarnessError(f"{self.name}, {self.unit} {row_number}: {cause}")
+        return HarnessError(f"{self.name}, {self.row_word} {row_number}: {cause}")
 
     def find_column(self, name: str) -> str | None:
         """Return the header that means `name`, whatever its case, separators and logger's prefix, or None."""
@@ -66,12 +66,12 @@ class Sheet:
         return replace(self, architectures=self.architectures[is_kept], columns=self.columns[is_kept])
 
 
-def sheet_of(frame: pd.DataFrame, name: str) -> Sheet:
+def sheet_from_frame(frame: pd.DataFrame, name: str) -> Sheet:
     """Read a DataFrame just as its file would be read. The architectures may be its index."""
     return sheet_from_grids(name, [grid_from_frame(frame, name)])
 
 
-def sheet_from_grids(name: str, grids: Sequence[Grid]) -> Sheet:
+def sheet_from_grids(name: str, grids: Sequence[TextGrid]) -> Sheet:
     """Read the one grid that has a column of architectures. A workbook has a grid for each worksheet."""
     tables = []
     for grid in grids:
@@ -91,7 +91,7 @@ def sheet_from_grids(name: str, grids: Sequence[Grid]) -> Sheet:
     return _build_sheet(name, grid, header_number)
 
 
-def _build_sheet(name: str, grid: Grid, header_number: int) -> Sheet:
+def _build_sheet(name: str, grid: TextGrid, header_number: int) -> Sheet:
     """Split the data below a grid's header into the architectures and the other columns."""
     headers, rows, notes = split_header_and_data(name, grid, header_number)
     if not rows:
@@ -103,14 +103,14 @@ def _build_sheet(name: str, grid: Grid, header_number: int) -> Sheet:
     other_columns = _other_columns(name, headers, columns, arch_position)
     architectures = pd.Series(list(map(_normalise_unicode, arch_fields)), row_numbers, object)
     # A header such as arch_naslib says in which order a list of six operations names the cell's edges.
-    edge_order = own_key(arch_header).removeprefix("arch")
+    edge_order = unprefixed_key(arch_header).removeprefix("arch")
     if edge_order in ORDERS:
         architectures = architectures.map(partial(with_order, edge_order)).astype(object)
     return Sheet(
         name=name,
         architectures=architectures,
         columns=pd.DataFrame(other_columns, row_numbers, dtype=object),
-        unit=grid.unit,
+        row_word=grid.row_word,
         delimiter=grid.delimiter,
         tasks={task: sheet_from_grids(name, [task_grid]) for task, task_grid in grid.tasks.items()},
         notes=tuple(notes),
@@ -158,7 +158,7 @@ def _expand_dictionaries(headers: list[str], columns: list[Column]) -> tuple[lis
             continue
         for key in dict.fromkeys(key for dictionary in dictionaries for key in dictionary):
             new_headers.append(f"{header}.{key}")
-            new_columns.append([cell_text(dictionary.get(key)) for dictionary in dictionaries])
+            new_columns.append([field_text(dictionary.get(key)) for dictionary in dictionaries])
     return new_headers, new_columns
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pandas as pd
 
 from harness.core.errors import HarnessError
-from harness.data.tables.headers import header_key, is_setting, own_key
+from harness.data.tables.headers import header_key, is_setting, unprefixed_key
 from harness.data.tables.number_text import simplify_number
 from harness.data.tables.numbers import read_numbers
 from harness.data.tables.sheet import Sheet
@@ -92,7 +92,7 @@ def _keep_last_reports(sheet: Sheet) -> tuple[Sheet, pd.Series]:
 
 def _reasons_from_column(sheet: Sheet, header: str, is_still_kept: pd.Series) -> pd.Series:
     """Return what one column says against each trial. `is_still_kept` marks the trials not yet left out."""
-    key = own_key(header)
+    key = unprefixed_key(header)
     if key == "ststatus":
         # Syne Tune writes the state at the time of the report, so even a trial's last row is in progress.
         return _no_reasons(sheet)
@@ -106,7 +106,7 @@ def _reasons_from_column(sheet: Sheet, header: str, is_still_kept: pd.Series) ->
 def _reasons_from_flags(sheet: Sheet, header: str, is_still_kept: pd.Series) -> pd.Series:
     """Return the reasons against trials from a column of true and false, such as `done` or `pruned`."""
     fields = sheet.columns[header]
-    key = own_key(header)
+    key = unprefixed_key(header)
     flags = fields.str.lower().str.removesuffix(".0").map(BOOLEANS)
     is_unfinished = flags == FLAG_OF_UNFINISHED_TRIAL[key]
     # Ray Tune never marks the last report of a training function as done.

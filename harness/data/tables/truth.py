@@ -9,10 +9,10 @@ from typing import ClassVar
 
 import pandas as pd
 
-from harness.core.console import readable
+from harness.core.console import displayable_path
 from harness.core.errors import HarnessError
 from harness.core.hashing import digest
-from harness.core.options import Strict
+from harness.core.options import StrictModel
 from harness.data.benchmarks.nats import read_nats_folder
 from harness.data.tables.columns import (
     PARAMS_KEY,
@@ -24,19 +24,19 @@ from harness.data.tables.columns import (
 )
 from harness.data.tables.curves import curve_columns, read_curves
 from harness.data.tables.formats import SUFFIXES, read_sheet
-from harness.data.tables.headers import header_words, own_key, space_of
+from harness.data.tables.headers import header_words, recognise_space, unprefixed_key
 from harness.data.tables.numbers import index_by_architecture, read_finite, read_numbers
 from harness.data.tables.sheet import Sheet
 from harness.data.tables.trials import keep_finished_trials
 from harness.data.tables.units import fractions_note, read_percents, read_seconds, time_columns
 from harness.data.truth import MeasureReader, Truth
 from harness.spaces import SPACES
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 
 ROWS_TO_RECOGNISE_SPACE = 20
 
 
-class TableFile(Strict):
+class TableFile(StrictModel):
     """A TableFile is a suite's entry for a user's table, or for a NATS-Bench folder, as its benchmark."""
 
     file: str
@@ -64,9 +64,7 @@ class TableFile(Strict):
                 f"{self.file} is in no known space: it has {truth.accuracies.index[0]!r:.100}. "
                 f"Name the space, as in {{file: {path.name}, space: nb201}}."
             )
-        note = (
-            f"The architectures of {readable(path.name)} are taken as mere names. `space` names their space."
-        )
+        note = f"The architectures of {displayable_path(path.name)} are taken as mere names. `space` names their space."
         return replace(truth, notes=(*truth.notes, note))
 
 
@@ -88,13 +86,13 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         The accuracies in percent, sorted by architecture. The other columns are read on request, as measures.
 
     Example:
-        >>> from harness.data.tables.sheet import sheet_of
+        >>> from harness.data.tables.sheet import sheet_from_frame
         >>> table = pd.DataFrame({"arch": ["wide", "deep"], "test_acc": [0.5, 0.75]})
-        >>> read_truth(sheet_of(table, "runs")).accuracies.to_dict()
+        >>> read_truth(sheet_from_frame(table, "runs")).accuracies.to_dict()
         {'deep': 75.0, 'wide': 50.0}
     """
     sheet = keep_finished_trials(sheet)
-    search_space = SPACES[space] if space else space_of(sheet.architectures[:ROWS_TO_RECOGNISE_SPACE])
+    search_space = SPACES[space] if space else recognise_space(sheet.architectures[:ROWS_TO_RECOGNISE_SPACE])
     canonical = search_space.canonical if search_space else str
     _check_one_dataset(sheet)
     truth_column = choose_truth_column(sheet, column)
@@ -126,11 +124,11 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         checksum=digest(list(table.index), table["accuracy"].to_numpy()),
         space=search_space,
         accuracies=table["accuracy"],
-        second=table.get("second"),
+        second_accuracies=table.get("second"),
         second_training=f"the column {second_header}" if second_header else "",
         params=table.get("params"),
         notes=tuple(notes),
-        counted=Sizes._fields if search_space else (),
+        countable_sizes=Sizes._fields if search_space else (),
         measures=_measure_readers(sheet, truth_column.header, canonical),
     )
 
@@ -150,7 +148,7 @@ def _find_second_training(sheet: Sheet, column: TruthColumn, was_requested: bool
     """
     is_other_figure = column.sign or (was_requested and not is_accuracy(column.header))
     has_other_main_accuracy = any(
-        header != column.header and own_key(header) == "accuracy" for header in sheet.headers
+        header != column.header and unprefixed_key(header) == "accuracy" for header in sheet.headers
     )
     if is_other_figure or has_other_main_accuracy:
         return None
@@ -173,7 +171,7 @@ def _notes_on_reading(sheet: Sheet, column: TruthColumn, rows_without_accuracy: 
 
 def _check_one_dataset(sheet: Sheet) -> None:
     """Refuse accuracies on several data sets, as their order would mostly be that of the sets."""
-    header = next((header for header in sheet.headers if own_key(header) == "dataset"), None)
+    header = next((header for header in sheet.headers if unprefixed_key(header) == "dataset"), None)
     if header is None:
         return
     datasets = sorted(set(sheet.columns[header]) - {""})
@@ -231,4 +229,4 @@ def _read_measure(
 
 def _truth_name(filename: str, column: str | None) -> str:
     """Name a truth after its file, and after its column if the user chose one."""
-    return readable(f"{filename}:{column}" if column else filename)
+    return displayable_path(f"{filename}:{column}" if column else filename)

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from harness.data.tables.headers import header_words, is_setting, own_key
+from harness.data.tables.headers import header_words, is_setting, unprefixed_key
 from harness.data.tables.number_text import MISSING_WORDS
 from harness.data.tables.numbers import read_finite, read_numbers
 from harness.data.tables.sheet import Sheet
@@ -79,7 +79,7 @@ def check_no_fractions_among_percents(sheet: Sheet, header: str, values: pd.Seri
 def time_columns(sheet: Sheet) -> list[str]:
     """List the columns that give a training's time in a known unit. One called `seconds` wins."""
     result_headers = [header for header in sheet.headers if not is_setting(header)]
-    if exact := [header for header in result_headers if own_key(header) == "seconds"]:
+    if exact := [header for header in result_headers if unprefixed_key(header) == "seconds"]:
         return exact
     return [
         header
@@ -108,7 +108,7 @@ def _present_fields(sheet: Sheet, header: str) -> pd.Series:
 
 def _holds_durations(sheet: Sheet, header: str) -> bool:
     """Tell whether this is a column `duration` whose fields carry their units, as "1.5min" does."""
-    if own_key(header) != "duration":
+    if unprefixed_key(header) != "duration":
         return False
     fields = _present_fields(sheet, header)
     return len(fields) > 0 and all(map(_DURATION.fullmatch, fields))

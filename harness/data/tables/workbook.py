@@ -10,14 +10,14 @@ from harness.core.errors import HarnessError
 from harness.data.tables.grid import (
     MAX_ROWS,
     MAX_TITLE_ROWS,
-    Grid,
-    cell_text,
+    TextGrid,
     check_size,
     check_unpacked_size,
+    field_text,
 )
 
 
-def read_workbook(path: Path) -> list[Grid]:
+def read_workbook(path: Path) -> list[TextGrid]:
     """Return a grid for each worksheet that is not empty."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -34,7 +34,7 @@ def read_workbook(path: Path) -> list[Grid]:
     return [grid for grid in grids if grid.rows]
 
 
-def _worksheet_to_grid(filename: str, title: str, value_rows: list[Any], formula_rows: list[Any]) -> Grid:
+def _worksheet_to_grid(filename: str, title: str, value_rows: list[Any], formula_rows: list[Any]) -> TextGrid:
     """Write a worksheet's values as text, in rows that end at the last column in use.
 
     `formula_rows` are the same rows with their formulas. They reveal a formula that was never computed, which
@@ -48,13 +48,13 @@ def _worksheet_to_grid(filename: str, title: str, value_rows: list[Any], formula
                 raise HarnessError(
                     f"{filename}, row {number}: a formula has no value yet. Open the workbook, and save it."
                 )
-        fields = [cell_text(computed.value) for computed in value_row]
+        fields = [field_text(computed.value) for computed in value_row]
         if any(fields):
             rows[number] = fields
     used_positions = (position for row in rows.values() for position, field in enumerate(row) if field)
     width = max(used_positions, default=-1) + 1
     check_size(filename, len(rows) - MAX_TITLE_ROWS, width)
-    return Grid({number: (row + [""] * width)[:width] for number, row in rows.items()}, title=title)
+    return TextGrid({number: (row + [""] * width)[:width] for number, row in rows.items()}, title=title)
 
 
 def _load_worksheets(path: Path, computed_values: bool) -> dict[str, list[Any]]:

@@ -1,8 +1,8 @@
 """The base class of the tables that train networks on an image set, which are search and truth tables."""
 
-from harness.report.layout import listed
+from harness.report.layout import comma_list
 from harness.report.table import Table
-from harness.stats.interval import direction, wilson
+from harness.stats.interval import significant_direction, wilson_interval
 
 MAJORITY_ROW = "majority baseline"
 TRAINING_PROTOCOL = (
@@ -53,7 +53,7 @@ class TrainedTable(Table):
             "Images": self._describe_images(),
             "Tier": self.tier,
             "Training": f"recipe {self.recipe}, skeleton {self.skeleton}; {schedule}",
-            "Seeds": listed(self.seeds),
+            "Seeds": comma_list(self.seeds),
             "Trained on": "; ".join(self.trained_on),
         }
 
@@ -74,7 +74,7 @@ class TrainedTable(Table):
             self.origin,
             shape,
             f"{self.classes} classes",
-            listed(split_sizes),
+            comma_list(split_sizes),
             f"{augmentation} in training",
         ]
         return "; ".join(parts)
@@ -96,8 +96,8 @@ class TrainedTable(Table):
 
     def is_above_baseline(self, accuracy: float) -> bool:
         """Say whether a test accuracy beats the majority baseline by more than its sampling error."""
-        interval = wilson(accuracy, self.images["test"])
-        return direction(interval - self.baseline) == "better"
+        interval = wilson_interval(accuracy, self.images["test"])
+        return significant_direction(interval - self.baseline) == "better"
 
     def nothing_learned(self) -> str:
         """Return the finding of a table in which no network beats the majority baseline."""

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from harness.core.options import Distinct, Epochs, Seeds, Strict
+from harness.core.options import DistinctList, Epochs, Seeds, StrictModel
 from harness.data.images.datasets import load_dataset, locate_dataset
-from harness.data.images.splits import SHORTEST_SIDE
+from harness.data.images.splits import MIN_IMAGE_SIDE
 from harness.execution.executor import Executor
 from harness.experiments.suite.document import Place
 from harness.experiments.suite.kind import Suite
@@ -29,10 +29,10 @@ BatchSize = Annotated[int, Field(ge=2)]
 Rate = Annotated[float, Field(gt=0)]
 
 
-class TrainingSettings(Strict):
+class TrainingSettings(StrictModel):
     """Search and truth suites share these keys. docs/training.md explains each."""
 
-    datasets: Distinct[str] = []
+    datasets: DistinctList[str] = []
     seeds: Seeds = [1, 2, 3]
     recipe: RecipeName = "paper"
     skeleton: Skeleton = "paper"
@@ -40,7 +40,7 @@ class TrainingSettings(Strict):
     retrain_batch_size: BatchSize | None = None
     retrain_learning_rate: Rate | None = None
     epoch_images: BatchSize | None = None
-    image_size: Annotated[int, Field(ge=SHORTEST_SIDE, le=512)] | None = None
+    image_size: Annotated[int, Field(ge=MIN_IMAGE_SIDE, le=512)] | None = None
     train_images: Count | None = None
     val_images: Count | None = None
     test_images: Count | None = None
@@ -53,7 +53,7 @@ def locate_datasets(settings: TrainingSettings, place: Place) -> list[str]:
     """
     if not settings.datasets:
         raise place.error("list at least one data set; `nas-harness list datasets` shows them.")
-    return place.each(
+    return place.resolve_each(
         settings.datasets, lambda entry, entry_place: locate_dataset(entry, entry_place.file.parent)
     )
 
@@ -85,7 +85,7 @@ class Training:
             learning_rate=settings.retrain_learning_rate or DEFAULT_LEARNING_RATES[settings.recipe],
             seed=0,
             space=space,
-            own_space=None if SPACES[space].ordinary else SPACES[space],
+            own_space=None if SPACES[space].is_builtin else SPACES[space],
             recipe=settings.recipe,
             skeleton=settings.skeleton,
             epoch_images=settings.epoch_images,
@@ -109,7 +109,7 @@ class Training:
         """Return the fields of a `TrainedTable`, except `trained_on` and `notes`, which depend on results."""
         dataset = self.dataset
         job = self._job
-        images_per_epoch = job.images_an_epoch(len(dataset.train))
+        images_per_epoch = job.images_per_epoch(len(dataset.train))
         return {
             "suite": self.suite.name,
             "tier": self.suite.tier,

@@ -12,11 +12,11 @@ from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.main_tables import is_baseline, is_medical, one_per_space, space_of
 from harness.experiments.ranking.rows import Row
 from harness.experiments.sample.table import starred
-from harness.report.layout import Answer, format_interval, listed
-from harness.stats.interval import direction, ends
+from harness.report.layout import SummaryLine, comma_list, format_interval
+from harness.stats.interval import interval_ends, significant_direction
 
 
-def answers(tables: Sequence[RankingData]) -> list[Answer]:
+def answers(tables: Sequence[RankingData]) -> list[SummaryLine]:
     """Return an answer to each opening question that the main tables have evidence on."""
     main_tables = [table for table in one_per_space(tables) if _has_intervals(table)]
     if not main_tables:
@@ -36,13 +36,13 @@ def _has_intervals(table: RankingData) -> bool:
     return any(row.kendall and row.kendall.low is not None for row in table.training_free_rows())
 
 
-def _answer_proxy_for_cost(table: RankingData) -> Answer | None:
+def _answer_proxy_for_cost(table: RankingData) -> SummaryLine | None:
     """Recommend a proxy, and list the cheaper ones that are worth their cost.
 
     The walk starts at the cheapest proxy whose τ is above zero, and takes each slower one that beats the
     last one taken. The last proxy taken is recommended.
     """
-    above_zero = [row for row in table.training_free_rows() if direction(row.kendall) == "better"]
+    above_zero = [row for row in table.training_free_rows() if significant_direction(row.kendall) == "better"]
     timed = [row for row in above_zero if row.seconds_per_arch]
     taken: list[Row] = []
     for row in sorted(timed, key=attrgetter("seconds_per_arch")):
@@ -65,12 +65,12 @@ def _answer_proxy_for_cost(table: RankingData) -> Answer | None:
     ]
     if untimed_winners:
         sentences.append(
-            f"{_name(recommended)} is beaten by {listed(untimed_winners)}, whose cost is not known."
+            f"{_name(recommended)} is beaten by {comma_list(untimed_winners)}, whose cost is not known."
         )
-    return Answer("Which proxy, at which cost?", " ".join(sentences), title(table))
+    return SummaryLine("Which proxy, at which cost?", " ".join(sentences), title(table))
 
 
-def _answer_best_in_every_space(tables: Sequence[RankingData]) -> Answer | None:
+def _answer_best_in_every_space(tables: Sequence[RankingData]) -> SummaryLine | None:
     """Say whether some proxy is never beaten, and name the highest in each space. It needs two spaces."""
     if len(tables) < 2:
         return None
@@ -94,19 +94,19 @@ def _answer_best_in_every_space(tables: Sequence[RankingData]) -> Answer | None:
         sentences = ["These samples cannot tell."]
     else:
         shipped = {row.method for table in tables for row in table.rows if row.shipped}
-        names = listed(starred(method, method in shipped) for method in never_beaten)
+        names = comma_list(starred(method, method in shipped) for method in never_beaten)
         sentences = [f"In no space is the highest proxy shown to beat {names}."]
     if winners:
-        sentences.append(f"The highest τ belongs to {listed(winners)}.")
+        sentences.append(f"The highest τ belongs to {comma_list(winners)}.")
     if benchmarks_without_winner:
         sentences.append(
-            f"On {listed(benchmarks_without_winner)}, the highest proxy is not shown to beat all of the "
+            f"On {comma_list(benchmarks_without_winner)}, the highest proxy is not shown to beat all of the "
             "baselines (params, flops and a random order)."
         )
-    return Answer("Is one proxy best in every space?", " ".join(sentences), overview.TITLE)
+    return SummaryLine("Is one proxy best in every space?", " ".join(sentences), overview.TITLE)
 
 
-def _answer_labels_help(tables: Sequence[RankingData]) -> Answer | None:
+def _answer_labels_help(tables: Sequence[RankingData]) -> SummaryLine | None:
     """Compare the best learned ranker, at its fewest labels, with the best proxy of each table."""
     question = "Do a few trained networks help?"
     contests = []
@@ -122,17 +122,17 @@ def _answer_labels_help(tables: Sequence[RankingData]) -> Answer | None:
         f"reaches {_tau(first_proxy)}."
     )
     if len(contests) == 1:
-        return Answer(question, text, title(first_table))
+        return SummaryLine(question, text, title(first_table))
     wins = sum(table.beats(ranker, proxy) for table, ranker, proxy in contests)
     max_labels = max(ranker.labels for _, ranker, _ in contests)
     text += (
         f" With at most {max_labels} labels, a learned ranker beats the best proxy on {wins} of "
         f"{len(contests)} main benchmarks."
     )
-    return Answer(question, text, overview.TITLE)
+    return SummaryLine(question, text, overview.TITLE)
 
 
-def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[RankingData]) -> Answer:
+def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[RankingData]) -> SummaryLine:
     """Compare the proxies on a medical benchmark with those on natural images in the same space."""
     rows = table.training_free_rows()
     highest = rows[0]
@@ -146,7 +146,7 @@ def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[Rankin
             continue
         natural_best = natural_table.training_free_rows()[0]
         assert natural_best.kendall
-        _, upper_end = ends(highest.kendall)
+        _, upper_end = interval_ends(highest.kendall)
         if upper_end < natural_best.kendall.value / 2:
             is_weak = True
         for row in rows:
@@ -158,11 +158,11 @@ def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[Rankin
         ceiling = format_interval(table.ceiling, decimals=2)
         sentences.append(f"A second training of these networks agrees with the first at τ = {ceiling}.")
 
-    if is_baseline(highest) or direction(highest.kendall) != "better":
+    if is_baseline(highest) or significant_direction(highest.kendall) != "better":
         sentences.insert(0, "They are not shown to.")
     elif is_weak:
         sentences.insert(0, "Only weakly.")
-    return Answer("Do proxies carry over to medical images?", " ".join(sentences), title(table))
+    return SummaryLine("Do proxies carry over to medical images?", " ".join(sentences), title(table))
 
 
 def _name(row: Row) -> str:

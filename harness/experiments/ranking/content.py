@@ -9,14 +9,14 @@ from harness.report.layout import (
     Citations,
     Grid,
     Section,
+    comma_list,
+    format_difference,
     format_interval,
     format_number,
     leader_sentence,
-    listed,
-    signed,
 )
 from harness.report.published import published, published_rankers
-from harness.stats.interval import direction
+from harness.stats.interval import significant_direction
 from harness.stats.ties import SIGNIFICANCE_LEVEL, Leaders
 
 READING_GUIDE = (
@@ -80,7 +80,7 @@ def pairs_grid(table: RankingData) -> Grid:
     lines = []
     for pair in table.pairs:
         names = [starred_name(table.rows[position]) for position in pair.rows]
-        lines.append([*names, signed(pair.difference), _format_p(pair.p), _format_p(pair.p_holm)])
+        lines.append([*names, format_difference(pair.difference), _format_p(pair.p), _format_p(pair.p_holm)])
     return Grid("Paired tests of Kendall τ", ["Method", "Other", "Δτ", "p", "Holm's p"], lines)
 
 
@@ -95,14 +95,14 @@ def _finding(table: RankingData) -> str:
     opening = f"On {table.architectures:,} architectures,"
     leaders = table.leaders()
     if not leaders.best:
-        rival = "another" if direction(highest.kendall) == "better" else "chance"
+        rival = "another" if significant_direction(highest.kendall) == "better" else "chance"
         return f"{opening} no method is shown to rank better than {rival}."
 
     best_names = [_name_in_sentence(row) for row in rows if row.key in leaders.best]
     tied_names = [_name_in_sentence(row) for row in rows if row.key in leaders.tied]
     finding = f"{opening} {leader_sentence(best_names, tied_names, 'the highest τ', format_tau(highest))}"
     best_unlabelled = next((row for row in rows if row.kendall and not row.labels), None)
-    if highest.labels and best_unlabelled and direction(best_unlabelled.kendall) == "better":
+    if highest.labels and best_unlabelled and significant_direction(best_unlabelled.kendall) == "better":
         finding += (
             f" Among the methods that use no labels, {_name_in_sentence(best_unlabelled)} has the highest: "
             f"{format_tau(best_unlabelled)}."
@@ -124,10 +124,10 @@ def _protocol(table: RankingData) -> dict[str, str]:
     if "Proxy batch" in protocol:
         protocol["Proxy batch"] = "; ".join([protocol["Proxy batch"], *_other_batch_sizes(table)])
     if table.batch_seeds:
-        draws = f"{listed(table.proxy_seeds)} for weights, each with {listed(table.batch_seeds)} for batches"
+        draws = f"{comma_list(table.proxy_seeds)} for weights, each with {comma_list(table.batch_seeds)} for batches"
     else:
-        draws = f"{listed(table.proxy_seeds)} for weights and batches"
-    protocol["Seeds"] = f"{draws}; {listed(table.seeds)} for labels and fits"
+        draws = f"{comma_list(table.proxy_seeds)} for weights and batches"
+    protocol["Seeds"] = f"{draws}; {comma_list(table.seeds)} for labels and fits"
     protocol["Timed on"] = (
         f"{table.timed_on}; each method was timed alone, on {table.timed_architectures} architectures"
     )
@@ -140,7 +140,7 @@ def _other_batch_sizes(table: RankingData) -> list[str]:
     for row in table.rows:
         if row.batch_size != table.batch_size:
             methods_by_size[row.batch_size].append(row.method)
-    return [f"{size} for {listed(dict.fromkeys(methods))}" for size, methods in methods_by_size.items()]
+    return [f"{size} for {comma_list(dict.fromkeys(methods))}" for size, methods in methods_by_size.items()]
 
 
 def _correlations_grid(table: RankingData, citations: Citations) -> Grid:
@@ -211,8 +211,10 @@ def _control_grid(table: RankingData) -> Grid:
     lines = []
     for row in table.rows:
         if row.control and not row.not_applicable:
-            changes = [signed(row.kendall_change), signed(row.spearman_change)]
-            lines.append([starred_name(row), row.control, *changes, direction(row.kendall_change)])
+            changes = [format_difference(row.kendall_change), format_difference(row.spearman_change)]
+            lines.append(
+                [starred_name(row), row.control, *changes, significant_direction(row.kendall_change)]
+            )
     return Grid("Paired change from the control", ["Method", "Control", "Δτ", "Δρ", "Verdict on τ"], lines)
 
 
@@ -245,7 +247,7 @@ def _format_p(p_value: float | None) -> str:
 def _importance_note(importance: Importance) -> str:
     return (
         f"For {importance.method}, the share of importance in the deeper half of the network, minus that in "
-        f"the shallower half, is {signed(importance.deep_less_shallow)}."
+        f"the shallower half, is {format_difference(importance.deep_less_shallow)}."
     )
 
 

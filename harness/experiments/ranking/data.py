@@ -2,12 +2,12 @@
 
 from harness.experiments.ranking.rows import Importance, NodeSpread, Pair, Row, RowKey
 from harness.experiments.sample.methods import PAPERS_SPLIT_TAG
-from harness.experiments.sample.table import Sample
-from harness.stats.interval import Interval, direction
+from harness.experiments.sample.table import SampleTable
+from harness.stats.interval import Interval, significant_direction
 from harness.stats.ties import SIGNIFICANCE_LEVEL, Leaders, find_leaders
 
 
-class RankingData(Sample):
+class RankingData(SampleTable):
     """A RankingData holds the numbers of a ranking table. Its subclass RankingTable adds text and figures."""
 
     timed_on: str = ""
@@ -77,6 +77,6 @@ class RankingData(Sample):
 
 def _leaders_above_zero(best_first: list[Row], p_values: dict[RowKey, float | None]) -> Leaders[RowKey]:
     """Apply the shared test of ties. No row leads unless the highest τ is shown to be above zero."""
-    if not best_first or direction(best_first[0].kendall) != "better":
+    if not best_first or significant_direction(best_first[0].kendall) != "better":
         return Leaders([], [])
     return find_leaders({row.key: row.kendall.value for row in best_first if row.kendall}, p_values)

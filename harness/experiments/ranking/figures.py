@@ -18,14 +18,14 @@ from harness.report.pictures import (
     MARKERS,
     PALETTE,
     Picture,
-    canvas,
-    joined,
+    figure_with_axes,
+    join_lines,
     label_inches,
     label_rows,
     short_label,
 )
 from harness.report.published import published
-from harness.stats.interval import Interval, ends
+from harness.stats.interval import Interval, interval_ends
 
 COLOURS = dict(zip(("training-free", "learned", "reweighted", "partly trained"), PALETTE, strict=False))
 TauCurve = dict[int, Interval]
@@ -98,7 +98,7 @@ def _plot_intervals(table: RankingData) -> Figure:
             published_points.append((published_tau.value, y))
     # All rows of one kind share one line and one set of markers, which keeps the files small.
     for kind, taus in taus_by_kind.items():
-        bars = joined([(end, y) for end in ends(tau)] for y, tau in taus.items())
+        bars = join_lines([(end, y) for end in interval_ends(tau)] for y, tau in taus.items())
         axes.plot(*bars, color=COLOURS[kind], linewidth=1.5)
         values = [tau.value for tau in taus.values()]
         axes.plot(values, list(taus), "o", color=COLOURS[kind], markersize=4.5, label=kind)
@@ -138,7 +138,7 @@ def _plot_tau_curves(table: RankingData, curves: Mapping[str, TauCurve], x_title
         colour = COLOURS["training-free"]
         legend_entry = f"best training-free: {best.method}"
         axes.axhline(best.kendall.value, color=colour, linestyle="--", label=legend_entry)
-        axes.axhspan(*ends(best.kendall), color=colour, alpha=0.1, linewidth=0)
+        axes.axhspan(*interval_ends(best.kendall), color=colour, alpha=0.1, linewidth=0)
     counts = sorted({count for curve in curves.values() for count in curve})
     axes.set(xscale="log", xlim=(counts[0] / 1.3, counts[-1] * 1.3), xlabel=x_title, ylabel="Kendall τ")
     axes.set_xticks(counts, map(str, counts))
@@ -209,7 +209,7 @@ def _plot_node_spreads(table: RankingData) -> Figure:
 
 
 def _lows_and_highs(intervals: Iterable[Interval]) -> tuple[list[float], list[float]]:
-    bounds = [ends(interval) for interval in intervals]
+    bounds = [interval_ends(interval) for interval in intervals]
     return [low for low, _ in bounds], [high for _, high in bounds]
 
 
@@ -220,4 +220,4 @@ def _set_depth_axes(axes: Axes, segment_count: int, y_title: str) -> None:
 
 def _new_figure(table: RankingData, height: float, width: float = 5.6) -> tuple[Figure, Axes]:
     """Return a figure, sized in inches, whose title names the table's benchmark and sample size."""
-    return canvas(f"{table.benchmark}, {table.architectures:,} architectures", height, width)
+    return figure_with_axes(f"{table.benchmark}, {table.architectures:,} architectures", height, width)

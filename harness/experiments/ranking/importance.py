@@ -15,7 +15,7 @@ from harness.experiments.ranking.rows import Importance
 from harness.experiments.sample.measuring import Measurements
 from harness.experiments.sample.tasks import FitTask
 from harness.rankers import Learned
-from harness.stats.interval import mean_over
+from harness.stats.interval import mean_with_interval
 
 MAX_QUERIES = 500
 """At most this many unlabelled architectures are shuffled and scored."""
@@ -31,9 +31,9 @@ def measure_importances(measurements: Measurements) -> Iterator[Importance]:
         if not isinstance(ranker, Learned) or not ranker.reads_nodes or method.control():
             continue
         labels = max(method.labels)
-        tasks = measurements.fittings(method, ranker)[labels]
+        tasks = measurements.fit_tasks(method, ranker)[labels]
         shuffled_tasks = [with_shuffled_copies(task) for task in tasks]
-        results = measurements.executor.complete(shuffled_tasks, measurements.describe("importance"))
+        results = measurements.executor.complete(shuffled_tasks, measurements.progress_title("importance"))
         fits = [fit for (fit,) in results]
         segment_count = tasks[0].features.shape[1]
         if importance := summarise_importance(method.label, labels, segment_count, fits):
@@ -82,6 +82,6 @@ def summarise_importance(
     return Importance(
         method=method,
         labels=labels,
-        shares=[mean_over(shares) for shares in shares_by_segment],  # type: ignore[misc]
-        deep_less_shallow=mean_over(deep_share - shallow_share),  # type: ignore[arg-type]
+        shares=[mean_with_interval(shares) for shares in shares_by_segment],  # type: ignore[misc]
+        deep_less_shallow=mean_with_interval(deep_share - shallow_share),  # type: ignore[arg-type]
     )

@@ -10,10 +10,17 @@ from scipy.stats import kendalltau
 
 from harness.execution.machine import count_cores
 from harness.experiments.ranking.rows import Pair, Row
-from harness.stats.bootstrap import RESAMPLES, Estimate, Measure, correlate, estimate, held_out_runs
+from harness.stats.bootstrap import (
+    RESAMPLES,
+    Estimate,
+    Measure,
+    bootstrap_statistics,
+    correlate,
+    held_out_runs,
+)
 from harness.stats.correlation import kendall, spearman, spearman_and_partial, top_kendall
-from harness.stats.interval import Interval, defined, interval
-from harness.stats.paired import holm, p_value
+from harness.stats.interval import Interval, bootstrap_interval, nan_to_none
+from harness.stats.paired import bootstrap_p_value, holm
 from harness.stats.regret import regret
 
 MIN_ARCHITECTURES_FOR_TOP_TENTH = 100
@@ -47,7 +54,7 @@ class Assessment:
         # Axis 1 is the seed of the labels, and the mask is the same along the other seed axes.
         mask_by_label_seed = np.asarray(learned.held_out)[:1, :, :1]
         scores, held_out = np.broadcast_arrays(self.scores, mask_by_label_seed)
-        return estimate(measure, scores, held_out, self.accuracies, resamples=RESAMPLES)
+        return bootstrap_statistics(measure, scores, held_out, self.accuracies, resamples=RESAMPLES)
 
 
 def assess(
@@ -84,7 +91,7 @@ def assess(
         return Assessment(row, undefined, undefined, no_scores, scores, accuracies, held_out)
 
     sizes = np.zeros(len(accuracies)) if params is None else params
-    tau, top_tau, rho, partial_rho = estimate(
+    tau, top_tau, rho, partial_rho = bootstrap_statistics(
         _all_correlations, scores, held_out, accuracies, sizes, resamples=RESAMPLES
     )
     runs = list(held_out_runs(scores, held_out))
@@ -96,10 +103,10 @@ def assess(
         n=scored_count,
         seeds=len(runs),
         failed=int(failures_by_run.any(axis=0).sum()),
-        kendall=interval(tau),
-        spearman=interval(rho),
-        partial_spearman=None if params is None else interval(partial_rho),
-        top_kendall=interval(top_tau) if scored_count >= MIN_ARCHITECTURES_FOR_TOP_TENTH else None,
+        kendall=bootstrap_interval(tau),
+        spearman=bootstrap_interval(rho),
+        partial_spearman=None if params is None else bootstrap_interval(partial_rho),
+        top_kendall=bootstrap_interval(top_tau) if scored_count >= MIN_ARCHITECTURES_FOR_TOP_TENTH else None,
     )
     if row.kendall:
         row.regret_top1 = _mean_regret(runs, accuracies, top=1)
@@ -117,7 +124,7 @@ def changes_from_control(method: Assessment, control: Assessment) -> tuple[Inter
     control_rho = control.spearman
     if method.row.kendall and method.needs_remeasuring_of(control):
         control_tau, control_rho = control.measure_on_subset(method, _kendall_and_spearman)
-    return interval(method.kendall - control_tau), interval(method.spearman - control_rho)
+    return bootstrap_interval(method.kendall - control_tau), bootstrap_interval(method.spearman - control_rho)
 
 
 def compare_pairs(assessments: list[Assessment]) -> list[Pair]:
@@ -136,15 +143,15 @@ def compare_pairs(assessments: list[Assessment]) -> list[Pair]:
     ]
     best_first = sorted(competing, key=lambda position: -assessments[position].kendall.value)
     differences = _kendall_differences(assessments, best_first)
-    p_values = np.array([p_value(difference) for difference in differences.values()])
+    p_values = np.array([bootstrap_p_value(difference) for difference in differences.values()])
     pairs = []
     for (positions, difference), p, p_holm in zip(differences.items(), p_values, holm(p_values), strict=True):
         higher, lower = (assessments[position] for position in positions)
         pair = Pair(
             rows=positions,
-            difference=interval(difference),  # type: ignore[arg-type]
-            p=defined(p),
-            p_holm=defined(p_holm),
+            difference=bootstrap_interval(difference),  # type: ignore[arg-type]
+            p=nan_to_none(p),
+            p_holm=nan_to_none(p_holm),
             agreement=plain_kendall(higher.first_run_scores, lower.first_run_scores),
         )
         pairs.append(pair)
@@ -222,7 +229,7 @@ def noise_ceiling(accuracies: np.ndarray, second_accuracies: np.ndarray | None) 
     if second_accuracies is None or np.isnan(second_accuracies).all():
         return None
     tau, *_ = correlate(second_accuracies, accuracies, held_out=~np.isnan(second_accuracies))
-    return interval(tau)
+    return bootstrap_interval(tau)
 
 
 def _mean_regret(runs: list[tuple[np.ndarray, np.ndarray]], accuracies: np.ndarray, top: int) -> float:

@@ -10,8 +10,8 @@ from harness.experiments.ranking.rows import NodeSpread
 from harness.experiments.sample.measuring import Measurements
 from harness.experiments.sample.methods import BASELINES
 from harness.rankers import Raw
-from harness.spaces.base import Layout, align
-from harness.stats.interval import Interval, mean_over
+from harness.spaces.layout import Layout, align_layouts
+from harness.stats.interval import Interval, mean_with_interval
 
 
 def measure_node_spreads(measurements: Measurements) -> Iterator[NodeSpread]:
@@ -33,7 +33,7 @@ def node_spread(proxy: str, layouts: list[Layout], results_by_draw: list[list[Re
     Each draw has one result for each architecture, in the order of `layouts`. The spread of a node with the
     values S over the draws is sd(S) / mean(|S|). A node that is always zero, as on a dead edge, is left out.
     """
-    (segment_count, _), node_positions = align(layouts)
+    (segment_count, _), node_positions = align_layouts(layouts)
     frames = []
     for position, (node_segments, _) in enumerate(node_positions):
         values_by_draw = [results[position].values for results in results_by_draw]
@@ -55,4 +55,4 @@ def node_spread(proxy: str, layouts: list[Layout], results_by_draw: list[list[Re
 def _mean_spread(nodes: pd.DataFrame) -> Interval | None:
     """Average the nodes' spreads within each architecture, and return the mean and interval over those."""
     by_architecture: np.ndarray = nodes.groupby("arch")["spread"].mean().to_numpy()
-    return mean_over(by_architecture)
+    return mean_with_interval(by_architecture)

@@ -10,10 +10,10 @@ from harness.experiments.ranking import main_tables, paper_table
 from harness.experiments.ranking.content import READING_GUIDE, leader_marks, plain_name
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
-from harness.experiments.sample.table import SHIPPED, starred
+from harness.experiments.sample.table import SHIPPED_NOTE, starred
 from harness.report.layout import MAX_NAMED, Grid, Section, format_interval, format_number
 from harness.report.pictures import Picture, heat_map
-from harness.stats.interval import direction
+from harness.stats.interval import significant_direction
 
 TITLE = "Across benchmarks"
 CAPTION = (
@@ -30,7 +30,7 @@ def section(tables: Sequence[RankingData]) -> Section:
     """Return the overview. It shows every method if the tables fit one page, and otherwise the main ones."""
     notes = [CAUTION]
     if any(table.shipped for table in tables):
-        notes.append(SHIPPED)
+        notes.append(SHIPPED_NOTE)
     if len(tables) <= paper_table.MAX_COLUMNS:
         grids = [*paper_table.sections(tables)[0].grids, _highest_tau_grid(tables)]
     else:
@@ -124,7 +124,7 @@ def _name_highest(best_first: list[Row], name_of: Callable[[Row], str]) -> str:
     if not best_first:
         return ""
     highest_tau = best_first[0].kendall
-    if direction(highest_tau) != "better":
+    if significant_direction(highest_tau) != "better":
         return "none shown above zero"
     names = [name_of(row) for row in best_first if row.kendall == highest_tau]
     return " = ".join(names) if len(names) <= MAX_NAMED else f"{len(names)} methods with equal τ"

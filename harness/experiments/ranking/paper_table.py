@@ -7,8 +7,8 @@ from statistics import fmean
 from harness.experiments.ranking.content import format_tau, leader_marks, plain_name
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
-from harness.experiments.sample.table import SHIPPED, starred
-from harness.report.layout import Grid, Section, listed
+from harness.experiments.sample.table import SHIPPED_NOTE, starred
+from harness.report.layout import Grid, Section, comma_list
 from harness.stats.ties import SIGNIFICANCE_LEVEL
 
 FILE_STEM = "paper"
@@ -57,8 +57,8 @@ def _page_section(tables: Sequence[RankingData], latex_label: str) -> Section:
     headers = column_headers(tables)
     notes = [f"{header}: {_describe_protocol(table)}." for header, table in zip(headers, tables, strict=True)]
     if any(table.shipped for table in tables):
-        notes.append(SHIPPED)
-    suites = listed(dict.fromkeys(table.suite for table in tables))
+        notes.append(SHIPPED_NOTE)
+    suites = comma_list(dict.fromkeys(table.suite for table in tables))
     return Section(f"Comparison ({suites})", {}, [_page_grid(tables, latex_label)], notes, GUIDE)
 
 

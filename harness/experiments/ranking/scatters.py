@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from harness.experiments.ranking.content import starred_name
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
-from harness.report.pictures import PALETTE, Picture, heat_map, sheet, short_label
+from harness.report.pictures import PALETTE, Picture, diagram_axes, heat_map, short_label
 
 MAX_POINTS = 300
 MAX_PANELS_PER_LINE = 5
@@ -61,7 +61,7 @@ def _plot_panels(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray) -> 
     line_count = math.ceil(len(rows) / column_count)
     x_limits = -0.3, column_count * PANEL_STEP_X
     y_limits = -PANEL_STEP_Y * (line_count - 1) - 0.25, 1.3
-    axes = sheet(x_limits, y_limits, inches=(1.25, 1))
+    axes = diagram_axes(x_limits, y_limits, inches=(1.25, 1))
     axes.set_rasterization_zorder(1)  # The panels and their thousands of points become one image.
     accuracies = accuracies[shown]
     heights = _scale_to_panel(accuracies)

@@ -16,7 +16,6 @@ from harness.experiments.sample.methods import (
 from harness.experiments.sample.settings import Labels, SampleSettings, Split
 from harness.experiments.sample.suite import SampleSuite
 from harness.experiments.suite.document import Place
-from harness.rankers import RANKERS
 
 
 class RankingSettings(SampleSettings):
@@ -45,5 +44,5 @@ class RankingSuite(SampleSuite[RankingSettings]):
         settings = self.settings
         if settings.node_spread and len(settings.draws) < 2:
             raise place("node_spread").error(f"it needs two or more `proxy_seeds` in tier {self.tier}.")
-        methods = list_methods(settings, place("methods"), RANKERS, settings.labels, settings.split)
+        methods = list_methods(settings, place("methods"), settings.labels, settings.split)
         return complete_methods(with_controls(methods), BASELINES, settings.batch_size)

@@ -24,12 +24,12 @@ from harness.experiments.ranking.timing import seconds_per_arch
 from harness.experiments.sample.experiment import SampleExperiment, sample_fields
 from harness.experiments.sample.measuring import Measurements, Rankings
 from harness.experiments.sample.settings import SampleSettings
-from harness.experiments.sample.table import CHEAPER
+from harness.experiments.sample.table import SHORTCUTS_NOTE
 from harness.proxies import Nodes
 from harness.rankers import Ranker, TrainingFree
-from harness.report.layout import listed
+from harness.report.layout import comma_list
 from harness.stats.bootstrap import held_out_runs
-from harness.stats.interval import defined
+from harness.stats.interval import nan_to_none
 
 
 def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> RankingTable:
@@ -52,9 +52,9 @@ def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> Rankin
     _fill_in_changes_from_controls(assessments)
     pairs = compare_pairs(list(assessments.values()))
 
-    sample = sample_fields(experiment, measurements.outcomes(all_rankings))
+    sample = sample_fields(experiment, measurements.named_results(all_rankings))
     sample["notes"] += _notes(all_rankings, executor.device.hardware)
-    second_accuracies = experiment.truth.second_for(experiment.architectures)
+    second_accuracies = experiment.truth.second_accuracies_of(experiment.architectures)
     wants_node_spreads = settings.node_spread and experiment.space.has_networks
     return RankingTable(
         **sample,
@@ -97,7 +97,7 @@ def _fill_in_protocol_and_costs(
     row.precision, row.skeleton = method.shortcuts
     row.not_applicable = measurements.not_applicable(method)
     row.shipped = measurements.is_shipped(method, rankings.fits)
-    row.seconds_per_arch = defined(seconds)
+    row.seconds_per_arch = nan_to_none(seconds)
     fit_seconds = [fit.value for fit in rankings.fits if fit.status is Status.OK]
     row.fit_seconds = float(np.mean(fit_seconds)) if fit_seconds else None
     row.epochs, row.train_seconds = _training_seen(method.ranker, experiment)
@@ -129,7 +129,7 @@ def _training_seen(ranker: Ranker, experiment: SampleExperiment) -> tuple[int, f
     epochs_seen = ranker.epochs_seen(total_epochs)
     if not epochs_seen or experiment.seconds is None:
         return epochs_seen, None
-    return epochs_seen, defined(experiment.seconds.mean() * epochs_seen / total_epochs)
+    return epochs_seen, nan_to_none(experiment.seconds.mean() * epochs_seen / total_epochs)
 
 
 def _split_draw_axis(array: np.ndarray, settings: SampleSettings) -> np.ndarray:
@@ -168,12 +168,12 @@ def _notes(all_rankings: list[Rankings], hardware: str) -> list[str]:
     plugin_names = dict.fromkeys(proxy.name for proxy in proxies if proxy.nodes is Nodes.IF_GIVEN)
     if plugin_names:
         notes.append(
-            f"The seconds of the plug-ins ({listed(plugin_names)}) are not comparable with those of the "
+            f"The seconds of the plug-ins ({comma_list(plugin_names)}) are not comparable with those of the "
             "built-in proxies. A plug-in copies the network and uses torch's ordinary kernels, whereas the "
             "built-in proxies use faster ones."
         )
     if any(method.shortcuts.taken for method in methods):
-        notes.append(CHEAPER)
+        notes.append(SHORTCUTS_NOTE)
     fit_hardware = {fit.hardware for rankings in all_rankings for fit in rankings.fits if fit.hardware}
     if fit_hardware - {hardware}:
         notes.append(

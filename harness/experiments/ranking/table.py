@@ -9,29 +9,42 @@ from harness.experiments.ranking import content, figures, overview, paper_table
 from harness.experiments.ranking.conclusions import answers
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Pair, Row
-from harness.experiments.sample.table import PROTOCOL
-from harness.report.layout import Answer, Section
+from harness.experiments.sample.table import SAMPLE_PROTOCOL
+from harness.report.layout import Section, SummaryLine
 from harness.report.pictures import Picture
 from harness.report.published import published_columns
-from harness.report.table import OTHERS, Part, Record, Watched
-from harness.stats.interval import ends_of
+from harness.report.table import EXTRA_COLUMNS, ComparisonSpec, Part, Record
+from harness.stats.interval import interval_column_names
 
 METRICS = ("kendall", "spearman")
 RANKING_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
     **dict.fromkeys(("labels", "n", "seeds", "failed"), int),
-    **dict.fromkeys((*ends_of("kendall"), *ends_of("spearman"), "seconds_per_arch", "fit_seconds"), float),
+    **dict.fromkeys(
+        (
+            *interval_column_names("kendall"),
+            *interval_column_names("spearman"),
+            "seconds_per_arch",
+            "fit_seconds",
+        ),
+        float,
+    ),
     "tier": object,
     "batch_size": "Int64",
     "images": object,
     "control": object,
-    **dict.fromkeys((*ends_of("kendall_change"), *ends_of("spearman_change")), float),
+    **dict.fromkeys(
+        (*interval_column_names("kendall_change"), *interval_column_names("spearman_change")), float
+    ),
     **{f"published_{metric}": float for metric in METRICS},
     **{f"published_{metric}_source": object for metric in METRICS},
     "not_applicable": object,
-    **dict.fromkeys((*ends_of("partial_spearman"), *ends_of("top_kendall")), float),
     **dict.fromkeys(
-        ("regret_top1", "regret_top10", "p_against_best", "coverage", *ends_of("ceiling")), float
+        (*interval_column_names("partial_spearman"), *interval_column_names("top_kendall")), float
+    ),
+    **dict.fromkeys(
+        ("regret_top1", "regret_top10", "p_against_best", "coverage", *interval_column_names("ceiling")),
+        float,
     ),
     "kendall_std": float,
     **dict.fromkeys(("truth_column", "precision", "skeleton"), object),
@@ -45,7 +58,7 @@ PAIR_COLUMNS = {
     "labels": int,
     "other": object,
     "other_labels": int,
-    **dict.fromkeys((*ends_of("difference"), "p", "p_holm", "agreement"), float),
+    **dict.fromkeys((*interval_column_names("difference"), "p", "p_holm", "agreement"), float),
     "truth_column": object,
     "shipped": bool,
 }
@@ -56,21 +69,25 @@ SEED_COLUMNS = {
     "kendall": float,
     "shipped": bool,
 }
-SCORE_COLUMNS = {**dict.fromkeys(("suite", "benchmark", "arch"), object), "accuracy": float, OTHERS: float}
+SCORE_COLUMNS = {
+    **dict.fromkeys(("suite", "benchmark", "arch"), object),
+    "accuracy": float,
+    EXTRA_COLUMNS: float,
+}
 
 
 class RankingTable(RankingData):
     """A RankingTable is the outcome of one ranking suite on one benchmark, as the report shows it."""
 
-    listed_under = "tables"
+    json_key = "tables"
     columns = {
         "ranking": RANKING_COLUMNS,
         "pairs": PAIR_COLUMNS,
         "seeds": SEED_COLUMNS,
         "scores": SCORE_COLUMNS,
     }
-    watched = Watched(
-        "benchmark", METRICS, PROTOCOL, ("method", "labels"), ("batch_size", "n"), platform="scored_on"
+    comparison_spec = ComparisonSpec(
+        "benchmark", METRICS, SAMPLE_PROTOCOL, ("method", "labels"), ("batch_size", "n"), platform="scored_on"
     )
 
     def section(self) -> Section:
@@ -88,7 +105,7 @@ class RankingTable(RankingData):
         return [(overview.section(tables), partial(overview.draw, tables)), *table_parts]
 
     @classmethod
-    def answers(cls, tables: Sequence[Self]) -> list[Answer]:
+    def summary_lines(cls, tables: Sequence[Self]) -> list[SummaryLine]:
         return answers(tables)
 
     @classmethod

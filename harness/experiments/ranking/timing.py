@@ -27,7 +27,7 @@ def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
         if task := _timing_task(measurements, method):
             tasks[method.label] = task
     results = measurements.executor.complete(
-        list(tasks.values()), measurements.describe("timings"), timed=True
+        list(tasks.values()), measurements.progress_title("timings"), timed=True
     )
     for name, (result,) in zip(tasks, results, strict=True):
         seconds[name] = result.value

@@ -17,11 +17,11 @@ from harness.data.truth import Truth
 from harness.execution.task import Result
 from harness.experiments.sample.methods import Method, Setup
 from harness.experiments.sample.settings import Draw
-from harness.experiments.sample.table import PROTOCOL, Failure
-from harness.experiments.sample.tasks import Conditions
+from harness.experiments.sample.table import SAMPLE_PROTOCOL, Failure
+from harness.experiments.sample.tasks import ScoringConditions
 from harness.experiments.suite.kind import Suite
 from harness.rankers import Evidence, Ranker
-from harness.spaces.names import REASON, Names
+from harness.spaces.names import NAMES_ONLY_REASON, NamesOnlySpace
 
 
 def draw_architectures(population: Iterable[str], count: int, seed: int, development: bool) -> list[str]:
@@ -93,11 +93,11 @@ class SampleExperiment:
         for method in self.methods:
             if method.ranker.reads_nodes and not self.space.has_networks:
                 raise HarnessError(
-                    f"{method.label} reads layers, but in {self.truth.name} {REASON}. Leave it out."
+                    f"{method.label} reads layers, but in {self.truth.name} {NAMES_ONLY_REASON}. Leave it out."
                 )
             method.ranker.check(Evidence(self.space, self.architectures, {}, self.truth.name))
 
-    def _draw_conditions(self) -> dict[tuple[Setup, Draw], Conditions]:
+    def _draw_conditions(self) -> dict[tuple[Setup, Draw], ScoringConditions]:
         """Return the conditions of scoring for each draw, under each batch size and shortcuts in use."""
         settings = self.suite.settings
         conditions = {}
@@ -105,7 +105,7 @@ class SampleExperiment:
             batch_size, shortcuts = setup
             for draw in settings.draws:
                 weight_seed, batch_seed = draw
-                conditions[setup, draw] = Conditions.draw(
+                conditions[setup, draw] = ScoringConditions.draw(
                     self.space, self.pool, batch_size, weight_seed, batch_seed, settings.init, shortcuts
                 )
         return conditions
@@ -128,14 +128,14 @@ class SampleExperiment:
     def task_megabytes(self) -> int:
         """Estimate the memory that scoring the largest network takes at the largest batch size."""
         max_batch_size = max(method.batch_size for method in self.methods)
-        return max(self.space.megabytes(arch, max_batch_size) for arch in self.architectures)
+        return max(self.space.scoring_megabytes(arch, max_batch_size) for arch in self.architectures)
 
 
-def _space_of_names(truth: Truth) -> Names:
+def _space_of_names(truth: Truth) -> NamesOnlySpace:
     """Return a space for a table whose architectures are only names, with any known parameter counts."""
     if truth.params is None:
-        return Names({})
-    return Names(truth.params.dropna().to_dict())
+        return NamesOnlySpace({})
+    return NamesOnlySpace(truth.params.dropna().to_dict())
 
 
 def _load_curves(truth: Truth, architectures: list[str], rankers: list[Ranker]) -> np.ndarray:
@@ -175,12 +175,12 @@ NamedResult = tuple[str, str, Result]
 
 
 def sample_fields(experiment: SampleExperiment, named_results: list[NamedResult]) -> dict[str, Any]:
-    """Return the fields of a `Sample`, which record the experiment's protocol and its failures."""
+    """Return the fields of a `SampleTable`, which record the experiment's protocol and its failures."""
     suite = experiment.suite
     pool = experiment.pool
     results = [result for _, _, result in named_results]
     return {
-        **suite.settings.model_dump(include=set(PROTOCOL)),
+        **suite.settings.model_dump(include=set(SAMPLE_PROTOCOL)),
         **truth_fields(experiment.truth, experiment.architectures),
         "batch_seeds": suite.settings.batch_seeds or [],
         "suite": suite.name,
@@ -196,7 +196,7 @@ def sample_fields(experiment: SampleExperiment, named_results: list[NamedResult]
 
 
 def truth_fields(truth: Truth, architectures: list[str]) -> dict[str, Any]:
-    """Return the fields of a `Sample` that identify its ground truth and its architectures."""
+    """Return the fields of a `SampleTable` that identify its ground truth and its architectures."""
     return {
         "architectures": len(architectures),
         "sample_digest": digest(sorted(architectures)),

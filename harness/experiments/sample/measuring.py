@@ -62,7 +62,7 @@ class Measurements:
                 rankings.append(self._rank_training_free(method, method.ranker))
         return rankings
 
-    def outcomes(self, all_rankings: list[Rankings]) -> list[NamedResult]:
+    def named_results(self, all_rankings: list[Rankings]) -> list[NamedResult]:
         """Return the result of every score, and of every fit behind `all_rankings`, with their names."""
         named_results = []
         for by_proxy in self.scores.values():
@@ -129,7 +129,7 @@ class Measurements:
         tasks = [
             ScoreTask(experiment.conditions[key], arch, proxies[key], timeout) for arch, key in archs_and_keys
         ]
-        results_by_task = self.executor.complete(tasks, self.describe("scores"))
+        results_by_task = self.executor.complete(tasks, self.progress_title("scores"))
 
         scores: dict[tuple[Setup, Draw], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
         for (_, key), results in zip(archs_and_keys, results_by_task, strict=True):
@@ -175,10 +175,10 @@ class Measurements:
 
     def _rank_learned(self, method: Method, ranker: Learned) -> list[Rankings]:
         """Fit a ranker under each draw and seed, and return its rankings for each number of labels."""
-        tasks_by_labels = self.fittings(method, ranker)
+        tasks_by_labels = self.fit_tasks(method, ranker)
         # The tasks of all label counts are submitted together, which keeps every worker busy.
         all_tasks = [task for tasks in tasks_by_labels.values() for task in tasks]
-        results = self.executor.complete(all_tasks, self.describe(f"{method.label} fits"))
+        results = self.executor.complete(all_tasks, self.progress_title(f"{method.label} fits"))
         fit_of = {task: fit for task, (fit,) in zip(all_tasks, results, strict=True)}
 
         accuracies = self.experiment.accuracies
@@ -195,7 +195,7 @@ class Measurements:
             )
         return rankings
 
-    def fittings(self, method: Method, ranker: Learned) -> dict[int, list[FitTask]]:
+    def fit_tasks(self, method: Method, ranker: Learned) -> dict[int, list[FitTask]]:
         """Return the tasks that fit a ranker, by number of labels. There is one for each draw and seed."""
         architectures = self.experiment.architectures
         accuracies = self.experiment.accuracies
@@ -222,11 +222,11 @@ class Measurements:
     @cached_property
     def _function_ids(self) -> np.ndarray:
         """Return an integer for each architecture. Equivalent architectures get the same one."""
-        functions = [self.experiment.space.function(arch) for arch in self.experiment.architectures]
+        functions = [self.experiment.space.equivalence_key(arch) for arch in self.experiment.architectures]
         _, ids = np.unique(functions, return_inverse=True)
         return ids
 
-    def describe(self, stage: str) -> str:
+    def progress_title(self, stage: str) -> str:
         """Return the title of the progress bar for one stage of the experiment."""
         return f"{self.experiment.suite.name} · {self.experiment.truth.name} · {stage}"
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from harness.core.errors import unknown
-from harness.core.options import Strict
+from harness.core.errors import unknown_name_error
+from harness.core.options import StrictModel
 from harness.data.tables.formats import SUFFIXES, read_sheet
-from harness.data.tables.headers import matching_headers, own_key
+from harness.data.tables.headers import matching_headers, unprefixed_key
 from harness.data.tables.scores import score_columns
 from harness.experiments.sample.settings import EXACT, MethodSettings, SampleSettings, Shortcuts, Split
 from harness.experiments.suite.document import Place
@@ -96,7 +96,6 @@ class Method:
 def list_methods(
     settings: SampleSettings,
     place: Place,
-    _: object,
     labels: list[int],
     split: Split | None,
     optimizers: bool = False,
@@ -119,7 +118,7 @@ def list_methods(
         if columns := _score_columns(entry, entry_place, taken):
             methods += [Method(column.label, column, settings.batch_size) for column in columns]
             continue
-        with entry_place.blamed():
+        with entry_place.locating_errors():
             ranker, keys = _resolve(entry, entry_place, optimizers)
         method = Method(ranker.label, ranker, keys.batch_size or settings.batch_size)
         if ranker.inputs() and ranker not in BASELINES:  # The baselines are the real network's sizes.
@@ -166,7 +165,7 @@ def complete_methods(methods: list[Method], baselines: Sequence[Ranker], batch_s
     return completed
 
 
-class ScoresFile(Strict):
+class ScoresFile(StrictModel):
     file: str
     column: str | None = None
 
@@ -191,14 +190,14 @@ def _score_columns(entry: Any, place: Place, taken: set[str]) -> list[ScoreColum
         return []  # The file is an option of that method.
     source = place.validate(ScoresFile, entry)
     path = place.path_of(source.file)
-    with place.blamed():
+    with place.locating_errors():
         columns = score_columns(read_sheet(path))
         if source.column is None:
-            columns = [name for name in columns if own_key(name) != "accuracy"] or columns
+            columns = [name for name in columns if unprefixed_key(name) != "accuracy"] or columns
         elif matching := matching_headers(columns, source.column):
             columns = matching
         else:
-            raise unknown("column of numbers", source.column, columns)
+            raise unknown_name_error("column of numbers", source.column, columns)
     rankers = []
     for name in columns:
         title = f"{name} ({source.file})" if name in taken else name
@@ -235,4 +234,4 @@ def _resolve(entry: Any, place: Place, optimizers: bool) -> tuple[Ranker, Method
     if name in OPTIMIZERS:
         raise place.error(f"{name} searches on images. List it in a suite of `kind: search`.")
     valid = [*PROXIES, *RANKERS, *(on_tables if optimizers else [])]
-    raise unknown("method", keys.name if name in PROXIES else name, valid)
+    raise unknown_name_error("method", keys.name if name in PROXIES else name, valid)

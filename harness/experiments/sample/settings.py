@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, PlainValidator
 
 from harness.core.errors import HarnessError
-from harness.core.options import Distinct, Seed, Seeds, Strict
+from harness.core.options import DistinctList, Seed, Seeds, StrictModel
 from harness.data.images.pool import POOL_SIZE
 from harness.proxies.base import Precision
 from harness.spaces.base import Init, Skeleton
@@ -32,7 +32,7 @@ def _count_or_all(minimum: int) -> PlainValidator:
 
 
 BatchSize = Annotated[int, Field(ge=2, le=POOL_SIZE)]
-Labels = Distinct[Annotated[int, Field(ge=2)]]
+Labels = DistinctList[Annotated[int, Field(ge=2)]]
 Split = Literal["architecture", "function"]
 """A split says which of the unlabelled architectures a learned ranker is scored on.
 
@@ -70,14 +70,14 @@ def list_draws(proxy_seeds: list[int], batch_seeds: list[int] | None) -> list[Dr
     return list(product(proxy_seeds, batch_seeds))
 
 
-class SampleRequest(Strict):
+class SampleRequest(StrictModel):
     """`harness.sample` takes these arguments. It computes no correlation, so one architecture is enough."""
 
     architectures: Annotated[int | Literal["all"], _count_or_all(1)]
     sample_seed: Seed
 
 
-class SampleSettings(Strict):
+class SampleSettings(StrictModel):
     """Ranking and selection suites share these keys. docs/suites.md explains each."""
 
     benchmarks: list[Any] = []
@@ -101,7 +101,7 @@ class SampleSettings(Strict):
         return list_draws(self.proxy_seeds, self.batch_seeds)
 
 
-class MethodSettings(Strict):
+class MethodSettings(StrictModel):
     """Every entry of a suite's `methods` takes these keys, as well as the options of its method."""
 
     name: str

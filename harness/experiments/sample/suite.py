@@ -8,11 +8,11 @@ from os.path import exists
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.files import read_text
 from harness.core.options import MAX_SEEDS
 from harness.data.benchmarks.registry import BENCHMARKS, Benchmark
-from harness.data.images.image_sets import IMAGE_SETS, is_own_images
+from harness.data.images.image_sets import IMAGE_SETS, is_image_set_path
 from harness.data.tables.truth import TableFile, is_table_file
 from harness.data.truth import Truth
 from harness.execution.executor import Executor
@@ -24,7 +24,7 @@ from harness.experiments.suite.kind import Experiment, Suite
 from harness.rankers.score_file import ScoreColumn
 from harness.report.table import Table
 from harness.spaces import SPACES
-from harness.spaces.names import Names
+from harness.spaces.names import NamesOnlySpace
 
 AnySample = TypeVar("AnySample", bound=SampleSettings)
 
@@ -65,7 +65,7 @@ class SampleSuite(Suite[AnySample]):
                 raise place(key).error(f"list at least one; `nas-harness list` shows the {key}.")
         _check_seed_counts(self.settings, place)
         self._resolve_files(place)
-        benchmarks = place("benchmarks").each(
+        benchmarks = place("benchmarks").resolve_each(
             self.settings.benchmarks, _resolve_benchmark, lambda benchmark: benchmark.name
         )
         self.benchmarks = {benchmark.name: benchmark for benchmark in benchmarks}
@@ -73,7 +73,7 @@ class SampleSuite(Suite[AnySample]):
         # A size that is known without loading the data lets an impossible sample be refused at once.
         for benchmark in benchmarks:
             if benchmark.size:
-                with place("architectures").blamed():
+                with place("architectures").locating_errors():
                     self.sample_size(benchmark.name, benchmark.size)
         left_out = [str(entry) for entry in whole.benchmarks if entry not in self.settings.benchmarks]
         self.notes = [f"Tier {self.tier} leaves out {', '.join(left_out)}."] if left_out else []
@@ -97,7 +97,7 @@ class SampleSuite(Suite[AnySample]):
             files.append(self.settings.exclude)
         return [Path(file) for file in files]
 
-    def subjects(self) -> Iterable[str]:
+    def data_names(self) -> Iterable[str]:
         """Return the names of the benchmarks. The suite gives one table for each."""
         return self.benchmarks
 
@@ -133,13 +133,13 @@ class SampleSuite(Suite[AnySample]):
 
     def _without_excluded(self, sample: list[str], truth: Truth) -> list[str]:
         """Remove from the sample every architecture that is equivalent to an excluded one."""
-        space = truth.space or Names({})
+        space = truth.space or NamesOnlySpace({})
         try:
-            find_in_benchmark = space.finder(truth.accuracies.index)
-            excluded_functions = {space.function(find_in_benchmark(arch)) for arch in self.excluded}
+            find_in_benchmark = space.make_resolver(truth.accuracies.index)
+            excluded_functions = {space.equivalence_key(find_in_benchmark(arch)) for arch in self.excluded}
         except HarnessError as error:
             raise HarnessError(f"{self.settings.exclude} does not fit {truth.name}: {error}") from None
-        kept = [arch for arch in sample if space.function(arch) not in excluded_functions]
+        kept = [arch for arch in sample if space.equivalence_key(arch) not in excluded_functions]
         if len(kept) < self._max_labels() + MIN_SCORED:
             raise HarnessError(
                 f"`exclude` leaves only {len(kept):,} of the {len(sample):,} architectures drawn from "
@@ -206,8 +206,8 @@ def _resolve_benchmark(entry: Any, place: Place) -> Benchmark | TableFile:
 
 def _image_path(images: str, place: Place) -> str:
     """Return the path of a user's images. A name that cannot be such a path is an unknown image set."""
-    if not is_own_images(str(place.path_of(images))):
-        raise place.error(unknown("image set", images, IMAGE_SETS))
+    if not is_image_set_path(str(place.path_of(images))):
+        raise place.error(unknown_name_error("image set", images, IMAGE_SETS))
     return _existing_path(images, place)
 
 

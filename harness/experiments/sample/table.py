@@ -6,19 +6,19 @@ from pydantic import BaseModel
 
 from harness.core.status import Status
 from harness.experiments.sample.settings import Draw, list_draws
-from harness.report.layout import listed
+from harness.report.layout import comma_list
 from harness.report.table import Table
 
-PROTOCOL = (
+SAMPLE_PROTOCOL = (
     *("truth_checksum", "images_digest", "architectures", "sample_digest", "development", "sample_seed"),
     *("proxy_seeds", "batch_seeds", "init", "seeds", "batch_size", "classes"),
 )
 """Two tables must agree in these fields before `compare` compares their results."""
-CHEAPER = (
+SHORTCUTS_NOTE = (
     "A method with precision=bf16 or skeleton=compact in its name uses cheaper scores, which differ from the "
     "proxy's exact values."
 )
-SHIPPED = (
+SHIPPED_NOTE = (
     "A star (*) marks a figure that rests on results that came with the package. As a check, 1% of those "
     "results were computed again, and they agree."
 )
@@ -40,8 +40,8 @@ class Failure(BaseModel):
     """This names one architecture, or one seed, on which the failure happened."""
 
 
-class Sample(Table):
-    """A Sample records the architectures and the protocol behind one suite's table on one benchmark.
+class SampleTable(Table):
+    """A SampleTable records the architectures and the protocol behind one suite's table on one benchmark.
 
     Many fields have defaults, because a table of a user's scores comes with no protocol.
     """
@@ -86,7 +86,7 @@ class Sample(Table):
         return sum(failure.count for failure in self.failures if Status(failure.status).breakdown)
 
 
-def describe_sample(table: Sample) -> dict[str, str]:
+def describe_sample(table: SampleTable) -> dict[str, str]:
     """Return the report's lines on the sample, its ground truth and its scoring, by heading."""
     noun = "development architectures" if table.development else "architectures"
     sample = f"tier {table.tier}; {table.architectures:,} of {table.population:,} {noun}"
@@ -99,11 +99,11 @@ def describe_sample(table: Sample) -> dict[str, str]:
         lines["Weights"] = table.init
     lines["Scored on"] = "; ".join(table.scored_on) or "nothing"
     if table.shipped:
-        lines["Shipped"] = SHIPPED
+        lines["Shipped"] = SHIPPED_NOTE
     return lines
 
 
-def failure_notes(table: Sample) -> list[str]:
+def failure_notes(table: SampleTable) -> list[str]:
     """Return a note for each kind of failure. Methods that failed in the same way share one."""
     methods_by_failure = defaultdict(list)
     for failure in table.failures:
@@ -112,8 +112,10 @@ def failure_notes(table: Sample) -> list[str]:
     notes = []
     for (count, status, reason, example), methods in methods_by_failure.items():
         if status == Status.NOT_APPLICABLE.value and count >= table.architectures:
-            notes.append(f"{listed(methods)}: not applicable, as {reason}.")
+            notes.append(f"{comma_list(methods)}: not applicable, as {reason}.")
         else:
             # No full stop follows the example, so that an architecture can be copied from the note.
-            notes.append(f"{listed(methods)}: {count} failed ({status}: {reason}). One example is {example}")
+            notes.append(
+                f"{comma_list(methods)}: {count} failed ({status}: {reason}). One example is {example}"
+            )
     return notes

@@ -17,12 +17,12 @@ from harness.proxies import Proxy, Score
 from harness.rankers import Features, Learned
 from harness.spaces import Space
 from harness.spaces.base import Init
-from harness.spaces.names import REASON
+from harness.spaces.names import NAMES_ONLY_REASON
 
 
 @dataclass(frozen=True, eq=False)
-class Conditions:
-    """Conditions holds everything that a score depends on, besides the architecture and the proxy."""
+class ScoringConditions:
+    """ScoringConditions holds everything that a score depends on, besides the architecture and the proxy."""
 
     space: Space
     batch: Batch
@@ -42,7 +42,7 @@ class Conditions:
         batch_seed: int | None = None,
         init: Init = "default",
         shortcuts: Shortcuts = EXACT,
-    ) -> "Conditions":
+    ) -> "ScoringConditions":
         """Draw a batch from a pool of images, and return the conditions that score networks on it.
 
         Args:
@@ -54,7 +54,7 @@ class Conditions:
             init: The scheme that initialises the weights.
             shortcuts: Any lower precision or smaller skeleton that makes the scores cheaper.
         """
-        if shortcuts.skeleton == "compact" and not space.strided_stem:
+        if shortcuts.skeleton == "compact" and not space.allows_strided_stem:
             raise HarnessError(
                 f"{space.name} has no compact skeleton for proxies. Leave `skeleton` at paper."
             )
@@ -84,7 +84,7 @@ class Conditions:
         """Return the plug-in code that these proxies' scores rest on, including that of a plug-in space."""
         # A built-in space is left out, because a space of bare names has a digest for its version and so
         # would be taken for a plug-in.
-        if self.space.ordinary:
+        if self.space.is_builtin:
             return plugin_code_among(*proxies)
         return plugin_code_among(self.space, *proxies)
 
@@ -102,14 +102,14 @@ class Conditions:
         inputs = torch.tensor(self.batch.inputs, device=device)
         targets = torch.tensor(self.batch.targets, device=device)
         return score_network(
-            model, inputs, targets, proxies, self.seed, ordinary=self.space.ordinary, precision=precision
+            model, inputs, targets, proxies, self.seed, is_builtin=self.space.is_builtin, precision=precision
         )
 
     def _look_up_sizes(self, arch: str, proxies: tuple[Proxy, ...]) -> dict[str, Score]:
         """Score an architecture that is only a name. No proxy applies, except a size that its table gives."""
         sizes = self.space.sizes(arch, self.batch.classes)._asdict()
         known = {name: Score(size) for name, size in sizes.items() if np.isfinite(size)}
-        not_applicable = Score(np.nan, None, Status.NOT_APPLICABLE, REASON)
+        not_applicable = Score(np.nan, None, Status.NOT_APPLICABLE, NAMES_ONLY_REASON)
         return {proxy.name: known.get(proxy.name, not_applicable) for proxy in proxies}
 
 
@@ -117,7 +117,7 @@ class Conditions:
 class ScoreTask(Task):
     """A ScoreTask scores one architecture. Each proxy gives one result: its total and its node values."""
 
-    conditions: Conditions
+    conditions: ScoringConditions
     arch: str
     proxies: tuple[Proxy, ...]
     timeout_seconds: float
@@ -144,7 +144,7 @@ class ScoreTask(Task):
 class TimingTask(Task):
     """A TimingTask measures the mean seconds that it takes to build a network and compute some proxies."""
 
-    conditions: Conditions
+    conditions: ScoringConditions
     architectures: tuple[str, ...]
     proxies: tuple[Proxy, ...]
     platform: str

@@ -9,7 +9,7 @@ import math
 from harness.core.status import Status
 from harness.experiments.search.data import SearchData
 from harness.experiments.search.rows import MIN_SEEDS_TO_JUDGE, SearchRow, SearchRun
-from harness.stats.interval import direction, ends
+from harness.stats.interval import interval_ends, significant_direction
 from harness.stats.ties import Leaders, leaders_by_pairs, student_p_value
 
 UNEQUAL_LOAD = 1.25
@@ -50,7 +50,10 @@ def _beats_majority(table: SearchData, row: SearchRow) -> bool | None:
     accuracy = row.accuracy_interval
     if accuracy is None:
         return None
-    return table.is_above_baseline(accuracy.value) or direction(accuracy - table.baseline) == "better"
+    return (
+        table.is_above_baseline(accuracy.value)
+        or significant_direction(accuracy - table.baseline) == "better"
+    )
 
 
 def _count_shared_seeds(*rows: SearchRow) -> int:
@@ -88,7 +91,7 @@ def _p_value(first: SearchRow, second: SearchRow) -> float:
     if paired.value * (first.accuracy.mean - second.accuracy.mean) < 0:
         return math.nan
     # One end may have been clipped to ±1, so the margin is the distance to the farther end.
-    low, high = ends(paired)
+    low, high = interval_ends(paired)
     margin = max(paired.value - low, high - paired.value)
     return student_p_value(paired.value, margin, _count_shared_seeds(first, second))
 

@@ -9,10 +9,10 @@ from harness.experiments.search.data import SearchData
 from harness.experiments.search.findings import finding
 from harness.experiments.search.notes import table_notes
 from harness.experiments.search.rows import SearchRow, SearchRun, Spread
-from harness.report.layout import Citations, Grid, Section, format_interval, format_number, signed
+from harness.report.layout import Citations, Grid, Section, format_difference, format_interval, format_number
 from harness.report.published import published, published_methods
 from harness.spaces.nb201.cell import abbreviate, is_cell
-from harness.stats.interval import Interval, direction
+from harness.stats.interval import Interval, significant_direction
 
 MAX_SEEDS_SHOWN = 3
 """A table with more seeds than this lists only the runs of its first seed."""
@@ -144,8 +144,8 @@ def _gain_grid(table: SearchData) -> Grid:
         if other is None or gain is None:
             return ""
         if comparisons.share_enough_seeds(row, by_method[other]):
-            return f"{signed(gain)} {direction(gain)}"
-        return signed(gain)
+            return f"{format_difference(gain)} {significant_direction(gain)}"
+        return format_difference(gain)
 
     rows = [row for row in table.rows if row.over_random or row.over_control]
     columns = {

@@ -16,7 +16,7 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from harness.optimizers.base import Found
-from harness.report.pictures import joined, sheet, short_label
+from harness.report.pictures import diagram_axes, join_lines, short_label
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, SHORT_NAMES, is_cell, parse
 
 OPERATION_COLOURS = dict(
@@ -52,7 +52,7 @@ def cell_figure(cells_by_title: dict[str, str], columns: int) -> Figure:
     rows = math.ceil(len(cells_by_title) / columns)
     x_range = (-0.45, columns * panel_width - 0.45)
     y_range = (-panel_height * (rows - 1) - 0.9, 1.9)
-    axes = sheet(x_range, y_range, inches=(0.72, 0.42))
+    axes = diagram_axes(x_range, y_range, inches=(0.72, 0.42))
     cells_by_origin = {}
     for position, (title, cell) in enumerate(cells_by_title.items()):
         row, column = divmod(position, columns)
@@ -117,7 +117,7 @@ def probability_figure(searches: dict[str, Found]) -> Figure:
     column_step, row_step = 1.14, 1.55
     x_range = (-0.3, len(EDGES) * column_step)
     y_range = (-row_step * (len(searches) - 1) - 0.95, 1.6)
-    axes = sheet(x_range, y_range, inches=(1.2, 0.75))
+    axes = diagram_axes(x_range, y_range, inches=(1.2, 0.75))
     max_epochs = max(found.epochs for found in searches.values())
 
     lines_by_operation = defaultdict(list)
@@ -134,7 +134,7 @@ def probability_figure(searches: dict[str, Found]) -> Figure:
             for operation, line in zip(CANDIDATES, heights[:, edge].T, strict=True):
                 lines_by_operation[operation].append(np.column_stack([xs, bottom + line]))
     for operation, colour in OPERATION_COLOURS.items():
-        lines = joined(lines_by_operation[operation])
+        lines = join_lines(lines_by_operation[operation])
         axes.plot(*lines, color=colour, linewidth=1.2, label=SHORT_NAMES[operation])
 
     below_last_row = -(len(searches) - 1) * row_step - 0.08

@@ -13,7 +13,7 @@ from harness.experiments.suite.kind import Suite
 from harness.optimizers import Given, Optimizer
 from harness.optimizers.base import SearchJob
 from harness.spaces import SPACES
-from harness.spaces.base import Limits
+from harness.spaces.sizes import Limits
 from harness.training.jobs import Job
 
 DEFAULT_RANDOM_CELLS = 100

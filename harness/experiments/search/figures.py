@@ -9,9 +9,17 @@ from harness.experiments.search.data import SearchData
 from harness.experiments.search.drawing import SHADE, cell_figure, probability_figure
 from harness.experiments.search.percentiles import CHANCE, rows_by_percentile
 from harness.optimizers.base import Found
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas, label_rows, short_label, style
+from harness.report.pictures import (
+    MARKERS,
+    PALETTE,
+    Picture,
+    figure_style,
+    figure_with_axes,
+    label_rows,
+    short_label,
+)
 from harness.spaces.nb201.cell import is_cell
-from harness.stats.interval import Interval, ends
+from harness.stats.interval import Interval, interval_ends
 
 MAX_CELLS_DRAWN = 18
 """A table with more runs than this draws only the cells of its first seed."""
@@ -57,10 +65,10 @@ def draw(table: SearchData, stem: str) -> list[Picture]:
     return pictures
 
 
-def draw_one(method: str, found: Found) -> dict[str, bytes]:
+def draw_single_search(method: str, found: Found) -> dict[str, bytes]:
     """Draw a single search's cell and operation probabilities, if it has them. Return the files by name."""
     files: dict[str, bytes] = {}
-    with style():
+    with figure_style():
         if is_cell(found.architecture):
             figure = cell_figure({method: found.architecture}, columns=1)
             files |= Picture.of(figure, "cell", "").by_file_name
@@ -116,9 +124,9 @@ def _accuracy_distribution(table: SearchData) -> Figure:
 
 def _percentile_against_time(table: SearchData) -> Figure:
     """Draw each search method's percentile against its seconds, over the curve of a random search."""
-    figure, axes = canvas(f"{table.dataset}, {len(table.seeds)} seeds", height=4.4)
+    figure, axes = figure_with_axes(f"{table.dataset}, {len(table.seeds)} seeds", height=4.4)
     seconds, percentiles = zip(*table.random_search, strict=True)
-    low, high = np.array([ends(percentile) for percentile in percentiles]).T
+    low, high = np.array([interval_ends(percentile) for percentile in percentiles]).T
     axes.fill_between(seconds, low, high, color=GREY, alpha=0.2, linewidth=0)
     axes.plot(seconds, [percentile.value for percentile in percentiles], color=GREY, label="random search")
     axes.axhline(CHANCE, color="black", linewidth=0.8, linestyle=":", label="a random cell")
@@ -137,7 +145,7 @@ def _accuracy_against_time(table: SearchData) -> Figure:
     Methods that do not search would all overlap at zero, so they stand side by side in a shaded strip to the
     left of it.
     """
-    figure, axes = canvas(f"{table.dataset}, {table.images['test']:,} test images", height=4.4)
+    figure, axes = figure_with_axes(f"{table.dataset}, {table.images['test']:,} test images", height=4.4)
     max_seconds = max((row.seconds.mean for row in table.rows if row.seconds), default=0) or 1
     spacing = 0.03 * max_seconds
     methods_in_strip = 0
@@ -165,7 +173,7 @@ def _plot_with_interval(axes: Axes, x: float, y: Interval, label: str, style_ind
     """Draw one point with a vertical line for its interval. `style_index` selects its colour and marker."""
     colour = PALETTE[style_index % len(PALETTE)]
     marker = MARKERS[style_index % len(MARKERS)]
-    axes.vlines(x, *ends(y), color=colour, linewidth=1)
+    axes.vlines(x, *interval_ends(y), color=colour, linewidth=1)
     axes.plot(x, y.value, marker, color=colour, markersize=5, label=label)
 
 

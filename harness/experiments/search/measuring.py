@@ -80,7 +80,7 @@ def _untested_run(experiment: SearchExperiment, optimizer: Optimizer, seed: int,
 
 def _with_test(run: SearchRun, tests: dict[tuple[str, int], Result], targets: np.ndarray) -> TestedRun:
     """Fill in a run from the test of its network, which `tests` holds by architecture and seed."""
-    from harness.stats.classification import auc, correct
+    from harness.stats.classification import auc, correctly_classified
 
     if run.found is None or run.reason:
         return TestedRun(run)
@@ -90,7 +90,7 @@ def _with_test(run: SearchRun, tests: dict[tuple[str, int], Result], targets: np
         run.reason = f"retraining failed: {test.reason}"
         return TestedRun(run)
     probabilities = test.values.reshape(len(targets), -1)
-    is_correct = correct(probabilities, targets)
+    is_correct = correctly_classified(probabilities, targets)
     run.trained = trained_of(test)
     run.accuracy = float(is_correct.mean())
     run.auc = auc(probabilities, targets)

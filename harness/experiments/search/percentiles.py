@@ -2,8 +2,8 @@
 
 from harness.experiments.search.data import SearchData
 from harness.experiments.search.rows import SearchRow
-from harness.report.layout import NO_ENDS, Grid, format_interval, format_number, joined_with_and
-from harness.stats.interval import Interval, direction
+from harness.report.layout import UNKNOWN_ENDS, Grid, format_interval, format_number, joined_with_and
+from harness.stats.interval import Interval, significant_direction
 
 CHANCE = 50
 """A random cell has this percentile on average."""
@@ -36,8 +36,8 @@ def _against_a_random_cell(rows: list[SearchRow]) -> list[str]:
 def _against_random_search(table: SearchData, rows: list[SearchRow]) -> list[str]:
     """Return sentences that give the longest random search's result, and compare methods at equal time."""
     seconds, percentile = table.random_search[-1]
-    better = [row.method for row in rows if direction(row.over_random_search) == "better"]
-    worse = [row.method for row in rows if direction(row.over_random_search) == "worse"]
+    better = [row.method for row in rows if significant_direction(row.over_random_search) == "better"]
+    worse = [row.method for row in rows if significant_direction(row.over_random_search) == "worse"]
     sentences = [
         f"A random search that trains cells for {seconds:.0f} s reaches percentile "
         f"{format_interval(percentile, decimals=0)}."
@@ -56,7 +56,7 @@ def _against_random_search(table: SearchData, rows: list[SearchRow]) -> list[str
 def _verdict_against_chance(row: SearchRow) -> str:
     """Return "better" or "worse" if the percentile's interval excludes chance, and "unclear" otherwise."""
     assert row.percentile
-    return direction(row.percentile - CHANCE)
+    return significant_direction(row.percentile - CHANCE)
 
 
 def _with_percentile_and_time(row: SearchRow) -> str:
@@ -84,11 +84,11 @@ def grid(table: SearchData) -> Grid:
 def _format_percentile(percentile: Interval | None) -> str:
     if percentile is None:
         return ""
-    return format_interval(percentile, decimals=0).removesuffix(NO_ENDS)
+    return format_interval(percentile, decimals=0).removesuffix(UNKNOWN_ENDS)
 
 
 def _format_change(change: Interval | None) -> str:
     """Write a change in percentile with its sign and interval, and "better", "worse" or "unclear"."""
     if change is None:
         return ""
-    return f"{format_interval(change, '+', 0).removesuffix(NO_ENDS)} {direction(change)}"
+    return f"{format_interval(change, '+', 0).removesuffix(UNKNOWN_ENDS)} {significant_direction(change)}"

@@ -27,14 +27,14 @@ class SearchSuite(Suite[SearchSettings]):
         self.datasets = locate_datasets(self.settings, place("datasets"))
         if not self.settings.methods:
             raise place("methods").error("list at least one; `nas-harness list searches` shows them.")
-        listed = place("methods").each(self.settings.methods, _optimizer)
+        listed = place("methods").resolve_each(self.settings.methods, _optimizer)
         controls = [control for optimizer in listed if (control := optimizer.control())]
         self.methods = list(dict.fromkeys([*listed, *controls, RandomCell()]))
 
     def input_files(self) -> list[Path]:
         return [method.path for method in self.methods if isinstance(method, Given)]
 
-    def subjects(self) -> list[str]:
+    def data_names(self) -> list[str]:
         return self.datasets
 
     def prepare(self, subject: str) -> Experiment:

@@ -21,8 +21,8 @@ from harness.experiments.search.rows import SearchRow, SearchRun, Spread
 from harness.experiments.search.table import SearchTable
 from harness.optimizers import Optimizer, ZoDartsPlus
 from harness.optimizers.base import Found
-from harness.stats.interval import Interval, mean_over
-from harness.stats.paired import mean_interval
+from harness.stats.interval import Interval, mean_with_interval
+from harness.stats.paired import accuracy_interval
 from harness.stats.percentiles import percentile, wins
 
 HISTORY_FIELDS = {"probabilities", "rounds", "parameter_free_edges"}
@@ -88,7 +88,7 @@ def _row(optimizer: Optimizer, all_runs: dict[Optimizer, list[TestedRun]]) -> Se
         val_auc=_spread([run.trained.val_auc for run in runs if run.trained]),
         seconds=_spread([found.seconds for found in searches]),
         passes=searches[0].passes if searches else None,
-        zeros=mean_over(np.array(zero_shares)),
+        zeros=mean_with_interval(np.array(zero_shares)),
         over=differences,
         control=control.label if control else None,
     )
@@ -175,4 +175,4 @@ def _interval(by_seed: list[np.ndarray]) -> Interval | None:
     if not by_seed:
         return None
     outcomes = np.array(by_seed)
-    return Interval.of(float(outcomes.mean()), mean_interval(outcomes))
+    return Interval.from_ends(float(outcomes.mean()), accuracy_interval(outcomes))

@@ -11,10 +11,10 @@ from harness.experiments.images.table import TRAINING_PROTOCOL
 from harness.experiments.search import comparisons, content, figures, findings
 from harness.experiments.search.data import SearchData
 from harness.experiments.search.rows import SearchRow, SearchRun
-from harness.report.layout import Answer
+from harness.report.layout import SummaryLine
 from harness.report.published import published_columns
-from harness.report.table import Record, Watched
-from harness.stats.interval import ends_of
+from harness.report.table import ComparisonSpec, Record
+from harness.stats.interval import interval_column_names
 
 SEARCH_COLUMNS = {
     **dict.fromkeys(("suite", "dataset", "method"), object),
@@ -25,18 +25,25 @@ SEARCH_COLUMNS = {
     **dict.fromkeys(("val_auc", "val_auc_std", "search_seconds_std", "time_ratio", "pass_ratio"), float),
     "busy_cores": float,
     "failed": int,
-    **dict.fromkeys(ends_of("over_random"), float),
+    **dict.fromkeys(interval_column_names("over_random"), float),
     "control": object,
-    **dict.fromkeys(ends_of("over_control"), float),
+    **dict.fromkeys(interval_column_names("over_control"), float),
     "tier": object,
     **dict.fromkeys(("epochs", "batch_size", "retrain_epochs"), int),
     **dict.fromkeys(("train_images", "val_images", "test_images"), int),
     "published_time_ratio": float,
     "published_time_ratio_source": object,
     **dict.fromkeys(
-        (*ends_of("percentile"), *ends_of("random_search"), *ends_of("over_random_search")), float
+        (
+            *interval_column_names("percentile"),
+            *interval_column_names("random_search"),
+            *interval_column_names("over_random_search"),
+        ),
+        float,
     ),
-    **dict.fromkeys((*ends_of("percentile_over_control"), *ends_of("zeros")), float),
+    **dict.fromkeys(
+        (*interval_column_names("percentile_over_control"), *interval_column_names("zeros")), float
+    ),
     "random_cells": int,
     "recipe": object,
     "skeleton": object,
@@ -70,9 +77,9 @@ TRIAL_COLUMNS = {
 class SearchTable(SearchData):
     """A SearchTable is the result of one search suite on one image set."""
 
-    listed_under = "searches"
+    json_key = "searches"
     columns = {"search": SEARCH_COLUMNS, "search_runs": RUN_COLUMNS, "search_trials": TRIAL_COLUMNS}
-    watched = Watched(
+    comparison_spec = ComparisonSpec(
         "dataset",
         ("accuracy", "auc"),
         (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate"),
@@ -81,7 +88,7 @@ class SearchTable(SearchData):
         row_protocol=("budget",),
         counts=("passes",),
         platform="trained_on",
-        chaotic=True,
+        sensitive_to_rounding=True,
     )
 
     section = content.section
@@ -99,7 +106,7 @@ class SearchTable(SearchData):
         return self
 
     @classmethod
-    def answers(cls, tables: Sequence[Self]) -> list[Answer]:
+    def summary_lines(cls, tables: Sequence[Self]) -> list[SummaryLine]:
         """Say which searches beat a random cell, judging by the table that has the most evidence.
 
         A table whose percentiles have intervals is preferred, and then the one with the most seeds.
@@ -108,7 +115,7 @@ class SearchTable(SearchData):
         if not with_searches:
             return []
         chosen = max(with_searches, key=lambda table: (table.has_percentile_intervals, len(table.seeds)))
-        return [Answer("Which searches beat random?", findings.answer(chosen), content.title(chosen))]
+        return [SummaryLine("Which searches beat random?", findings.answer(chosen), content.title(chosen))]
 
     def provenance(self) -> dict[str, Any]:
         return self.model_dump(exclude={"rows", "random_cells", "random_search"})

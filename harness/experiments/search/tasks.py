@@ -9,7 +9,7 @@ from harness.execution.task import Parameters, Result
 from harness.optimizers import Optimizer
 from harness.optimizers.base import SearchJob, SearchSetup
 from harness.proxies import PROXIES, Proxy
-from harness.spaces.base import Limits
+from harness.spaces.sizes import Limits
 from harness.training.jobs import Context, Job
 from harness.training.rehearsals import Rehearsal
 from harness.training.resumable import Resumable

@@ -4,7 +4,7 @@ import math
 
 from harness.experiments.selection.data import SelectionData
 from harness.experiments.selection.rows import Pick
-from harness.stats.interval import ends
+from harness.stats.interval import interval_ends
 from harness.stats.ties import Leaders, leaders_by_pairs, student_p_value
 
 
@@ -37,5 +37,5 @@ def _p_value(first: Pick, second: Pick, table_seeds: int) -> float:
     if not run_counts:  # Both accuracies are constants.
         return 1.0 if difference == 0 else 0.0
     # The margins are read from the lower ends, because an upper end stops at the table's best accuracy.
-    margins = [accuracy.value - ends(accuracy)[0] for accuracy in (first.accuracy, second.accuracy)]
+    margins = [accuracy.value - interval_ends(accuracy)[0] for accuracy in (first.accuracy, second.accuracy)]
     return student_p_value(difference, math.hypot(*margins), min(run_counts))

@@ -4,7 +4,7 @@ from harness.experiments.sample.table import describe_sample, failure_notes, sta
 from harness.experiments.selection.comparisons import leaders
 from harness.experiments.selection.data import SelectionData
 from harness.experiments.selection.rows import Pick
-from harness.report.layout import NO_ENDS, Grid, Section, format_interval, listed, tie_sentence
+from harness.report.layout import UNKNOWN_ENDS, Grid, Section, comma_list, format_interval, tie_sentence
 
 READING_GUIDE = (
     "In a selection table, each method has a budget of trainings, and picks the most accurate architecture "
@@ -41,7 +41,7 @@ def _protocol(table: SelectionData) -> dict[str, str]:
     protocol = describe_sample(before_limits)
     if table.limits:
         protocol["Limits"] = f"{table.describe_limits()}, which leaves {table.architectures:,} architectures"
-    protocol["Seeds"] = listed(table.seeds)
+    protocol["Seeds"] = comma_list(table.seeds)
     protocol["Best possible"] = f"{table.best:.2f}%"
     return protocol
 
@@ -59,7 +59,7 @@ def _finding(table: SelectionData) -> str:
 
     best, tied = leaders(table, budget)
     if best:
-        winners = f"{best[0]} picks" if len(best) == 1 else f"{listed(best[:-1])} and {best[-1]} pick"
+        winners = f"{best[0]} picks" if len(best) == 1 else f"{comma_list(best[:-1])} and {best[-1]} pick"
         accuracy = _accuracy_entry(picks[best[0]], unit="%")
         return (
             f"{opening} {winners} best, with an accuracy of {accuracy}.{tie_sentence(tied)} {best_possible}"
@@ -100,7 +100,9 @@ def _accuracy_entry(pick: Pick | None, unit: str = "") -> str:
         return ""
     if pick.accuracy is None:
         return "failed"
-    value, space, interval = format_interval(pick.accuracy, decimals=2).removesuffix(NO_ENDS).partition(" ")
+    value, space, interval = (
+        format_interval(pick.accuracy, decimals=2).removesuffix(UNKNOWN_ENDS).partition(" ")
+    )
     text = starred(f"{value}{unit}{space}{interval}", pick.shipped)
     if pick.failed:
         text += f", {pick.failed} failed"

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from harness.experiments.sample.table import Sample
+from harness.experiments.sample.table import SampleTable
 from harness.experiments.selection.rows import Pick, Trace
 
 
-class SelectionData(Sample):
+class SelectionData(SampleTable):
     """SelectionData holds what each method picked from one benchmark, at each budget of trainings."""
 
     budgets: list[int]

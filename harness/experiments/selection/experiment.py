@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.data.images.image_sets import load_pool
 from harness.data.tables.columns import is_accuracy
 from harness.data.truth import Truth
@@ -17,7 +17,7 @@ from harness.experiments.sample.methods import Method
 from harness.experiments.suite.kind import Suite
 from harness.optimizers import Given
 from harness.optimizers.sequential.base import SequentialOptimizer
-from harness.spaces.base import Sizes
+from harness.spaces.sizes import Sizes
 
 VALIDATION_COLUMN = re.compile(r"(?<![a-z])(val|valid|validation|dev)[\W_]*(acc|top|err)", re.IGNORECASE)
 MAX_COUNTED = 20_000
@@ -112,7 +112,7 @@ class SelectionExperiment(SampleExperiment):
 def _cost_model(truth: Truth, classes: int) -> CostModel | None:
     """Return the cost model, if a formula of the space gives the FLOPs of the networks that were trained."""
     space = truth.space
-    if space is None or not space.ordinary or "flops" not in truth.counted:
+    if space is None or not space.is_builtin or "flops" not in truth.countable_sizes:
         return None
     population = truth.accuracies.index
     counted = population[:: math.ceil(len(population) / MAX_COUNTED)]
@@ -142,10 +142,14 @@ def _default_query(truth: Truth) -> str:
 
 def _limited_quantity(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:
     """Return each architecture's value of the quantity `name`, on which the suite has a limit."""
-    valid = [quantity for quantity in dict.fromkeys([*truth.counted, *truth.measures]) if quantity != "curve"]
+    valid = [
+        quantity
+        for quantity in dict.fromkeys([*truth.countable_sizes, *truth.measures])
+        if quantity != "curve"
+    ]
     if name not in valid:
-        raise unknown(f"limit on {truth.name}", name, valid)
-    if name not in truth.counted:
+        raise unknown_name_error(f"limit on {truth.name}", name, valid)
+    if name not in truth.countable_sizes:
         return truth.measures[name]().reindex(sample).to_numpy()
     assert truth.space is not None
     counts = np.array([getattr(truth.space.sizes(arch, classes), name) for arch in sample], float)

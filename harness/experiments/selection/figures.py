@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from harness.experiments.selection.data import SelectionData
-from harness.report.pictures import MARKERS, PALETTE, Picture, canvas
-from harness.stats.interval import ends
+from harness.report.pictures import MARKERS, PALETTE, Picture, figure_with_axes
+from harness.stats.interval import interval_ends
 
 LINEAR_BELOW = 0.1
 """The regret axis is logarithmic above this many points, and linear below, so that it can show zero."""
@@ -32,7 +32,7 @@ def draw(table: SelectionData, stem: str) -> list[Picture]:
 
 def _regret_against_budget(table: SelectionData) -> Figure:
     """Draw each method's mean regret at each budget as a line, with its interval as a band."""
-    figure, axes = canvas(f"{table.benchmark}, {table.architectures:,} architectures", height=4.2)
+    figure, axes = figure_with_axes(f"{table.benchmark}, {table.architectures:,} architectures", height=4.2)
     styles = zip(cycle(product(("-", "--"), PALETTE)), cycle(MARKERS))
     for method, picks in table.picks_by_method().items():
         (dashes, colour), marker = next(styles)
@@ -40,7 +40,9 @@ def _regret_against_budget(table: SelectionData) -> Figure:
         if not accuracies:
             continue
         budgets = list(accuracies)
-        means_and_ends = np.array([(accuracy.value, *ends(accuracy)) for accuracy in accuracies.values()])
+        means_and_ends = np.array(
+            [(accuracy.value, *interval_ends(accuracy)) for accuracy in accuracies.values()]
+        )
         # The lower end of an accuracy gives the upper end of its regret.
         regret, regret_high, regret_low = (table.best - means_and_ends.T).clip(min=0)
         axes.plot(budgets, regret, dashes + marker, color=colour, markersize=4, label=method, clip_on=False)
@@ -58,7 +60,7 @@ def _regret_against_budget(table: SelectionData) -> Figure:
 
 def _pareto_front(table: SelectionData, quantity: str) -> Figure:
     """Draw the best accuracy within each value of a limited quantity, the limit, and the methods' picks."""
-    figure, axes = canvas(f"{table.benchmark}, {table.drawn:,} architectures", height=4)
+    figure, axes = figure_with_axes(f"{table.benchmark}, {table.drawn:,} architectures", height=4)
     front_values, front_accuracies = np.array(table.fronts[quantity]).T
     top_accuracy = front_accuracies[-1]
     right_edge = max(front_values[-1], table.limits[quantity]) * 1.05
@@ -79,7 +81,7 @@ def _pareto_front(table: SelectionData, quantity: str) -> Figure:
         if pick and pick.accuracy:
             x = pick.quantities[quantity]
             axes.plot(x, pick.accuracy.value, marker, color=colour, markersize=4, label=method)
-            axes.vlines(x, *ends(pick.accuracy), color=colour, linewidth=1)
+            axes.vlines(x, *interval_ends(pick.accuracy), color=colour, linewidth=1)
             lowest_accuracy = min(lowest_accuracy, pick.accuracy.value)
 
     # The axis covers only the region of the picks. The smallest networks would squeeze them together.

@@ -49,7 +49,7 @@ def measure(
 ) -> tuple[list[Runs], list[NamedResult]]:
     """Return the runs of each method at each budget, and every result that they rest on."""
     all_rankings = measurements.rankings()
-    results = measurements.outcomes(all_rankings)
+    results = measurements.named_results(all_rankings)
     groups = [runs for rankings in all_rankings for runs in _follow_rankings(experiment, rankings)]
     for method in experiment.methods:
         if isinstance(method.optimizer, SequentialOptimizer):
@@ -101,7 +101,9 @@ def _search(
         problem = TableProblem(optimizer, candidates, experiment.evaluator)
         for budget, seed in product(budgets_run, experiment.suite.settings.seeds):
             tasks[budget, draw, seed] = TableSearchTask(problem, budget, seed)
-    completed = measurements.executor.complete(list(tasks.values()), measurements.describe(method.label))
+    completed = measurements.executor.complete(
+        list(tasks.values()), measurements.progress_title(method.label)
+    )
 
     groups = {
         budget: Runs(method, budget, is_cut_short=budget not in budgets_run) for budget in experiment.budgets

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from harness.core.errors import HarnessError
-from harness.core.options import Distinct, Seeds
+from harness.core.options import DistinctList, Seeds
 from harness.experiments.sample.methods import Method, complete_methods, list_methods
 from harness.experiments.sample.settings import SampleSettings
 from harness.experiments.sample.suite import SampleSuite
@@ -24,7 +24,7 @@ class SelectionSettings(SampleSettings):
     """docs/selection.md explains each key."""
 
     seeds: Seeds = list(range(20))
-    budgets: Distinct[Annotated[int, Field(ge=1, le=2000)]] = [10, 20, 50, 100]
+    budgets: DistinctList[Annotated[int, Field(ge=1, le=2000)]] = [10, 20, 50, 100]
     query: Literal["test", "validation"] | None = None
     limits: dict[str, Annotated[float, Field(gt=0)]] = {}
 
@@ -41,7 +41,7 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
         for position, entry in enumerate(settings.methods):
             if isinstance(entry, dict) and (keys := entry.keys() & {"labels", "split"}):
                 raise place.at(position, min(keys)).error("in a selection suite, `budgets` sets the labels.")
-        methods = list_methods(settings, place, None, labels, split=None, optimizers=True)
+        methods = list_methods(settings, place, labels, split=None, optimizers=True)
         if readers := [method.label for method in methods if method.ranker.reads_curves]:
             raise place.error(f"{readers[0]} would train every architecture. List it in a ranking suite.")
         if not labels and any(isinstance(method.ranker, Learned) for method in methods):

@@ -8,12 +8,12 @@ from harness.execution.executor import Executor
 from harness.experiments.sample.experiment import sample_fields
 from harness.experiments.sample.measuring import Measurements
 from harness.experiments.sample.methods import BASELINES
-from harness.experiments.sample.table import CHEAPER
+from harness.experiments.sample.table import SHORTCUTS_NOTE
 from harness.experiments.selection.experiment import SelectionExperiment
 from harness.experiments.selection.measuring import Run, Runs, measure
 from harness.experiments.selection.rows import Pick, Trace
 from harness.experiments.selection.table import SelectionTable
-from harness.stats.interval import defined, mean_over
+from harness.stats.interval import mean_with_interval, nan_to_none
 from harness.stats.percentiles import wins
 from harness.stats.regret import chances_of_best
 
@@ -25,7 +25,7 @@ def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> S
     if not any(method.ranker.inputs() for method in experiment.methods if method.ranker not in BASELINES):
         sample |= {"images": "", "images_digest": ""}  # No proxy saw them.
     if any(method.shortcuts.taken for method in experiment.methods):
-        sample["notes"].append(CHEAPER)
+        sample["notes"].append(SHORTCUTS_NOTE)
 
     rows, traces = [], []
     for group in groups:
@@ -64,7 +64,7 @@ def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shi
         return row
     test_accuracies = experiment.test_accuracies
     picks = np.array([chances_of_best(trained, experiment.accuracies) for trained in chances])
-    row.accuracy = mean_over(picks @ test_accuracies)
+    row.accuracy = mean_with_interval(picks @ test_accuracies)
     if row.accuracy and row.accuracy.high:
         row.accuracy.high = max(row.accuracy.value, min(row.accuracy.high, float(test_accuracies.max())))
     mean_pick = picks.mean(0)
@@ -82,10 +82,12 @@ def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shi
         for position in np.flatnonzero(mean_trained)
     )
     short_trials = [trial for run in group.runs for trial in run.trials if trial.short]
-    row.cost_trainings = defined(cost + sum(trial.cost_trainings for trial in short_trials) / len(chances))
+    row.cost_trainings = nan_to_none(
+        cost + sum(trial.cost_trainings for trial in short_trials) / len(chances)
+    )
     if experiment.seconds is not None:
         short_seconds = _as_numbers(trial.seconds for trial in short_trials).sum() / len(chances)
-        row.train_seconds = defined(float(mean_trained @ experiment.seconds + short_seconds))
+        row.train_seconds = nan_to_none(float(mean_trained @ experiment.seconds + short_seconds))
     return row
 
 
@@ -111,8 +113,8 @@ def _trace(experiment: SelectionExperiment, group: Runs, run: Run, scoring_cost:
         short=[trial.short for trial in run.trials],
         val_accuracies=[trial.val_accuracy for trial in run.trials],
         regrets=regrets,
-        cost_trainings=[defined(cost) for cost in costs.tolist()],
-        train_seconds=[defined(total) for total in seconds.tolist()],
+        cost_trainings=[nan_to_none(cost) for cost in costs.tolist()],
+        train_seconds=[nan_to_none(total) for total in seconds.tolist()],
     )
 
 

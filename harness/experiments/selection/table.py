@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.experiments.sample.table import PROTOCOL
+from harness.experiments.sample.table import SAMPLE_PROTOCOL
 from harness.experiments.selection import content, figures
 from harness.experiments.selection.data import SelectionData
 from harness.experiments.selection.rows import Pick, Trace
-from harness.report.table import Record, Watched
-from harness.stats.interval import ends_of
+from harness.report.table import ComparisonSpec, Record
+from harness.stats.interval import interval_column_names
 
 SELECTION_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
     **dict.fromkeys(("budget", "n", "seeds", "failed"), int),
-    **dict.fromkeys((*ends_of("accuracy"), "regret"), float),
+    **dict.fromkeys((*interval_column_names("accuracy"), "regret"), float),
     "tier": object,
     "shipped": bool,
     **dict.fromkeys(("regret_low", "regret_high", "train_seconds"), float),
@@ -32,12 +32,12 @@ REGRET_COLUMNS = {
 class SelectionTable(SelectionData):
     """A SelectionTable is the result of one selection suite on one benchmark."""
 
-    listed_under = "selections"
+    json_key = "selections"
     columns = {"selection": SELECTION_COLUMNS, "regret": REGRET_COLUMNS}
-    watched = Watched(
+    comparison_spec = ComparisonSpec(
         "benchmark",
         ("accuracy",),
-        (*PROTOCOL, "query", "limits"),
+        (*SAMPLE_PROTOCOL, "query", "limits"),
         ("method", "budget"),
         platform="scored_on",
         tag=" (selection)",

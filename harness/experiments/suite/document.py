@@ -11,7 +11,7 @@ from ruamel import yaml
 
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
-from harness.core.options import NOT_A_MAPPING, Model, explain
+from harness.core.options import NOT_A_MAPPING, Model, explain_validation_error
 
 
 class _LocatedError(HarnessError):
@@ -67,7 +67,7 @@ class Place:
         return _LocatedError(f"{self.file}, line {self.line}{keys}: {cause}")
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Add this place to the message of a `HarnessError` from the block, unless it already names one."""
         try:
             yield
@@ -80,7 +80,7 @@ class Place:
         """Return the path that a file name in this YAML file means. A relative one starts at its folder."""
         return self.file.parent / user_path(name)
 
-    def each(
+    def resolve_each(
         self,
         entries: list[Any],
         resolve: Callable[[Any, "Place"], Any],
@@ -100,7 +100,7 @@ class Place:
         values_by_key = {}
         for position, entry in enumerate(entries):
             entry_place = self.at(position)
-            with entry_place.blamed():
+            with entry_place.locating_errors():
                 value = resolve(entry, entry_place)
                 key = identity(value) if identity else value
                 if key in values_by_key:
@@ -116,7 +116,7 @@ class Place:
         try:
             return model.model_validate(data)
         except ValidationError as error:
-            steps_to_fault, cause = explain(error, [*other_keys, *model.model_fields])
+            steps_to_fault, cause = explain_validation_error(error, [*other_keys, *model.model_fields])
             raise self.at(*steps_to_fault).error(cause) from None
 
     def split(self, model: type[Model], data: Any) -> tuple[Model, dict[Any, Any]]:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, model_validator
 
-from harness.core.errors import HarnessError, unknown
-from harness.core.files import shipped, user_path
-from harness.core.options import Strict
+from harness.core.errors import HarnessError, unknown_name_error
+from harness.core.files import shipped_folder, user_path
+from harness.core.options import StrictModel
 from harness.experiments.suite.document import Place
 from harness.experiments.suite.yaml_reader import read_yaml
 
 
-class Header(Strict):
+class Header(StrictModel):
     """A Header holds the keys that every kind of suite has. A tier cannot override them."""
 
     name: str | None = Field(default=None, min_length=1, max_length=100)
@@ -46,7 +46,7 @@ class SuitePart(NamedTuple):
 
 def shipped_suites() -> dict[str, Path]:
     """Return the file of each suite that comes with the package, by name."""
-    return {path.stem: path for path in sorted(shipped("suites").glob("*.yaml"))}
+    return {path.stem: path for path in sorted(shipped_folder("suites").glob("*.yaml"))}
 
 
 def find_suite_file(suite: str | Path, folder: Path = Path()) -> Path:
@@ -62,7 +62,7 @@ def find_suite_file(suite: str | Path, folder: Path = Path()) -> Path:
         raise HarnessError(
             f"there is no suite file {folder / path}. The shipped suites are {', '.join(shipped_files)}."
         )
-    raise unknown("suite", str(suite), shipped_files)
+    raise unknown_name_error("suite", str(suite), shipped_files)
 
 
 def read_parts(file: Path) -> list[SuitePart]:
@@ -79,7 +79,7 @@ def include_chain(part: SuitePart) -> list[SuitePart]:
     chain = [part]
     while part.header.include is not None:
         place = part.root.at("include")
-        with place.blamed():
+        with place.locating_errors():
             included_file = find_suite_file(part.header.include, place.file.parent)
         if any(included_file.samefile(visited.root.file) for visited in chain):
             raise place.error(f"{included_file.name} would include itself. Remove one `include`.")

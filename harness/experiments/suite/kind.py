@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from harness.core.options import Strict
+from harness.core.options import StrictModel
 from harness.execution.executor import Executor
 from harness.experiments.suite.document import Place
 from harness.report.table import Table
 
-AnySettings = TypeVar("AnySettings", bound=Strict)
+AnySettings = TypeVar("AnySettings", bound=StrictModel)
 
 
 class Experiment(NamedTuple):
@@ -31,7 +31,7 @@ class Suite(ABC, Generic[AnySettings]):
     """A Suite holds the settings of one tier of one part of a suite file, and turns them into experiments.
 
     To add a kind of experiment, write a subclass that sets the three class attributes and implements
-    `subjects` and `prepare`, and list it in `harness.experiments.registry.KINDS`. It then gets tiers,
+    `data_names` and `prepare`, and list it in `harness.experiments.registry.KINDS`. It then gets tiers,
     includes, the report and `compare`.
 
     Loading a file calls `resolve` for every tier. Running it calls `prepare` for each benchmark or image
@@ -59,18 +59,18 @@ class Suite(ABC, Generic[AnySettings]):
         ...     settings_model = DiceSettings
         ...     table_model = DiceTable
         ...
-        ...     def subjects(self):
+        ...     def data_names(self):
         ...         return self.settings.dice
         ...
         ...     def prepare(self, data_name):
         ...         return Experiment(run=lambda executor: DiceTable(suite=self.name, die=data_name))
         >>> suite = DiceSuite("demo", "Throw a die.", "full", DiceSettings(dice=["d6"]))
-        >>> [suite.prepare(name).run(None) for name in suite.subjects()]
+        >>> [suite.prepare(name).run(None) for name in suite.data_names()]
         [DiceTable(suite='demo', die='d6')]
     """
 
     kind: ClassVar[str]
-    settings_model: ClassVar[type[Strict]]
+    settings_model: ClassVar[type[StrictModel]]
     table_model: ClassVar[type[Table]]
 
     name: str
@@ -96,7 +96,7 @@ class Suite(ABC, Generic[AnySettings]):
         return []
 
     @abstractmethod
-    def subjects(self) -> Iterable[str]:
+    def data_names(self) -> Iterable[str]:
         """List the data that the suite runs on.
 
         Returns:
@@ -108,7 +108,7 @@ class Suite(ABC, Generic[AnySettings]):
         """Load and check the data of one experiment, without scoring or training anything.
 
         Args:
-            data_name: One of the names that `subjects` returns.
+            data_name: One of the names that `data_names` returns.
 
         Returns:
             The experiment, ready to run.

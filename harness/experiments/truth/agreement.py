@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.experiments.truth.rows import Agreement, TruthRun
 from harness.stats.bootstrap import correlate
-from harness.stats.interval import Interval, interval
+from harness.stats.interval import Interval, bootstrap_interval
 
 MIN_RELIABILITY = 0.3
 """Below this Kendall τ, two seeds order more than one pair of networks in three differently."""
@@ -36,4 +36,4 @@ def _mean_kendall(runs_by_arch: list[list[TruthRun]], metric: str) -> Interval |
         return None
     values_by_run = np.array([[getattr(run, metric) for run in runs] for runs in runs_by_arch], float).T
     kendall = correlate(values_by_run[1:], values_by_run[0])[0]
-    return interval(kendall)
+    return bootstrap_interval(kendall)

@@ -9,7 +9,7 @@ from harness.experiments.truth.agreement import GOOD_RELIABILITY, MIN_RELIABILIT
 from harness.experiments.truth.results import TruthResults
 from harness.experiments.truth.rows import LONGER_FACTOR, Agreement, TruthRun
 from harness.report.layout import Grid, Section, format_interval
-from harness.stats.interval import direction
+from harness.stats.interval import significant_direction
 
 READING_GUIDE = (
     "A truth table is ground truth only for its own training recipe: a short training favours networks that "
@@ -59,7 +59,7 @@ def _agreement_warning(agreement: Agreement) -> str:
         return f"Under one seed all the accuracies are equal, so this table cannot rank anything. {remedy}"
     if kendall.value < MIN_RELIABILITY:
         return f"The seeds disagree too much for this table to rank anything. {remedy}"
-    is_clearly_positive = direction(kendall) == "better"
+    is_clearly_positive = significant_direction(kendall) == "better"
     if not is_clearly_positive:
         return too_few
     if kendall.value < GOOD_RELIABILITY:

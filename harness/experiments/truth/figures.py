@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.experiments.truth.results import TruthResults
 from harness.experiments.truth.rows import LONGER_FACTOR, TruthRun
-from harness.report.pictures import PALETTE, Picture, canvas
+from harness.report.pictures import PALETTE, Picture, figure_with_axes
 
 MAX_POINTS = 500
 
@@ -33,7 +33,7 @@ def _scatter_plot(
         return None
     x_training = f"seed {table.seeds[1]}"
     x_values, y_values = np.array(points, float).T
-    figure, axes = canvas(f"{table.dataset}, {len(points):,} architectures", height=3.6)
+    figure, axes = figure_with_axes(f"{table.dataset}, {len(points):,} architectures", height=3.6)
     axes.plot(x_values, y_values, ".", color=PALETTE[0], alpha=0.6, markeredgewidth=0, rasterized=True)
     axes.set(xlabel=f"Test accuracy, {x_training}", ylabel=f"Test accuracy, {y_training}")
     caption = (

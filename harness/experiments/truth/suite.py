@@ -59,14 +59,14 @@ class TruthSuite(Suite[TruthSettings]):
         """Find the image sets and the space, and check the seeds, architectures and skeleton against them."""
         settings = self.settings
         self.datasets = locate_datasets(settings, place_of("datasets"))
-        with place_of("space").blamed():
+        with place_of("space").locating_errors():
             space = SPACES[settings.space]
         if len(settings.seeds) < 2:
             raise place_of("seeds").error(
                 "list two or more seeds. Their agreement shows whether the table can be trusted."
             )
         if isinstance(settings.architectures, list):
-            self.named_architectures = place_of("architectures").each(
+            self.named_architectures = place_of("architectures").resolve_each(
                 settings.architectures, lambda text, _: space.canonical(text)
             )
             sample_size = len(settings.architectures)
@@ -80,7 +80,7 @@ class TruthSuite(Suite[TruthSettings]):
         elif settings.skeleton not in space.skeletons:
             raise place_of("skeleton").error(f"{space.name} has only {' and '.join(space.skeletons)}.")
 
-    def subjects(self) -> list[str]:
+    def data_names(self) -> list[str]:
         return self.datasets
 
     def prepare(self, data_name: str) -> Experiment:

@@ -7,7 +7,7 @@ from harness.experiments.truth.results import TruthResults
 from harness.experiments.truth.rows import LONGER_FACTOR, TruthRow, TruthRun
 from harness.report.layout import Section
 from harness.report.pictures import Picture
-from harness.report.table import Record, Watched
+from harness.report.table import ComparisonSpec, Record
 
 NAME_COLUMNS = dict.fromkeys(("suite", "dataset", "arch"), object)
 TRUTH_COLUMNS = {
@@ -27,16 +27,16 @@ RUN_COLUMNS = {
 class TruthTable(TruthResults):
     """A TruthTable is the result of a suite of `kind: truth` on one image set."""
 
-    listed_under = "truths"
+    json_key = "truths"
     columns = {"truth": TRUTH_COLUMNS, "truth_runs": RUN_COLUMNS}
-    watched = Watched(
+    comparison_spec = ComparisonSpec(
         "dataset",
         metrics=("accuracy", "accuracy_2"),
         protocol=(*TRAINING_PROTOCOL, "space"),
         row_names=("arch",),
         counts=("params",),
         platform="trained_on",
-        chaotic=True,
+        sensitive_to_rounding=True,
         tag=" (truth)",
     )
 

@@ -42,11 +42,11 @@ def search_cost_in_trainings(
         run_probabilities: The share of the search's passes that ran each operation, as (edges, candidates).
     """
     supernet_job = replace(job, size=None)  # The supernet always has the skeleton's width and depth.
-    mean_batch_size = job.images_an_epoch(job.weight_images) / job.steps_per_epoch
+    mean_batch_size = job.images_per_epoch(job.weight_images) / job.steps_per_epoch
     trained_images = (found.passes - found.evaluation_passes) * mean_batch_size
     evaluated_images = found.evaluation_passes * held_out_images(job) / evaluation_batches(job)
 
     search_flops = trained_images * expected_flops(run_probabilities, supernet_job)
     search_flops += FORWARD_SHARE * evaluated_images * expected_flops(EVERY_OPERATION, supernet_job)
-    training_flops = training.epochs * training.images_an_epoch(len(training.train)) * mean_flops(training)
+    training_flops = training.epochs * training.images_per_epoch(len(training.train)) * mean_flops(training)
     return search_flops / training_flops

@@ -38,7 +38,15 @@ class OneShot(ImageOptimizer):
         ('zo-darts+[stop=0.5]', 'ZerothOrder', 'AnnealedSparsemax', 25)
     """
 
-    first_options = {"alpha_rate", "order", "round_steps", "twin", "random_sign", "stop", "skip_zeros"}
+    options_always_in_key = {
+        "alpha_rate",
+        "order",
+        "round_steps",
+        "twin",
+        "random_sign",
+        "stop",
+        "skip_zeros",
+    }
 
     alpha_rate: LearningRate = 3e-4
 
@@ -120,7 +128,7 @@ class Gdas(Darts1):
         "methods. An operation that did not run gets a gradient of zero, also before the rotation."
     )
     cost = 1
-    first_options = set()
+    options_always_in_key = set()
 
     gradient: Literal["straight-through", "rotation"] = "straight-through"
 
@@ -217,7 +225,7 @@ class ZoDartsSteady(ZerothOrderMethod):
     name = "zo-darts-steady"
     description = "Our repair of ZO-DARTS, not its authors': no single round can decide the cell"
     caveat = "zo-darts-steady is our own repair of ZO-DARTS. It is not a method of that paper's authors."
-    first_options = set()
+    options_always_in_key = set()
 
     round_steps: int = Field(default=4, ge=1, le=MAX_STEPS)
     mu: float = Field(default=1.5, gt=0, le=100)

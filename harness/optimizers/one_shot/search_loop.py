@@ -25,7 +25,7 @@ from harness.optimizers.one_shot.one_path import OnePath
 from harness.optimizers.one_shot.supernet import Supernet
 from harness.spaces.nb201 import depth_and_stride
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, abbreviate, parse
-from harness.training.batches import Batch, Feed
+from harness.training.batches import Batch, BatchLoader
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.jobs import Context, Diverged
 
@@ -89,8 +89,8 @@ class SupernetSearch:
         self._is_discretised = False
 
         weight_half, held_out_half = job.halves()
-        self._weight_loader = Feed.of(weight_half, job, context.device)
-        self._held_out_loader = Feed.of(held_out_half, job, context.device)
+        self._weight_loader = BatchLoader.from_split(weight_half, job, context.device)
+        self._held_out_loader = BatchLoader.from_split(held_out_half, job, context.device)
 
         cells_per_stage, stride = depth_and_stride(job.skeleton, job.train.images.shape[1:])
         with seeded(derive_seed("supernet", job.seed)):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, replace_all_batch_norm_modules_
 
-from harness.kernels.mixed_cell import Fan, MixedCell
+from harness.kernels.mixed_cell import EdgeGroup, MixedCell
 from harness.kernels.mixed_operations import OPERATIONS
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES
 from harness.spaces.nb201.network import Network
@@ -83,11 +83,11 @@ class _SupernetCell(nn.Module):
             convolution = nn.Conv2d(width, edge_count * width, size, bias=False)
             self.kernels[f"{operation}_from_{source}"] = convolution.weight
 
-    def forward(self, x: Tensor, edge_groups: Sequence[Fan], operation_weights: Tensor) -> Tensor:
+    def forward(self, x: Tensor, edge_groups: Sequence[EdgeGroup], operation_weights: Tensor) -> Tensor:
         kernels = [self._stacked_kernel(group) for group in edge_groups]
         return MixedCell.apply(x, edge_groups, operation_weights, *kernels)
 
-    def _stacked_kernel(self, group: Fan) -> Tensor | None:
+    def _stacked_kernel(self, group: EdgeGroup) -> Tensor | None:
         """Return the stacked kernels of just the group's edges, or None if it has no convolution."""
         if group.operation not in KERNEL_SIZES:
             return None
@@ -99,7 +99,7 @@ class _SupernetCell(nn.Module):
         return torch.cat([edge_kernels[target - group.source - 1] for target in group.targets])
 
 
-def _plan_operations(mixture: Tensor, skip_zeros: bool) -> tuple[list[Fan], Tensor]:
+def _plan_operations(mixture: Tensor, skip_zeros: bool) -> tuple[list[EdgeGroup], Tensor]:
     """Return the operations that a cell must run, and their weights as a flat tensor in the same order.
 
     An edge group is one operation on the edges that leave one vertex. `none` adds nothing, so it has none.
@@ -112,7 +112,7 @@ def _plan_operations(mixture: Tensor, skip_zeros: bool) -> tuple[list[Fan], Tens
         rows = [row for row, edge in enumerate(EDGES) if edge[0] == source and (row, column) not in skipped]
         if rows:
             targets = tuple(EDGES[row][1] for row in rows)
-            edge_groups.append(Fan(operation, source, targets))
+            edge_groups.append(EdgeGroup(operation, source, targets))
             flat_positions += [row * len(CANDIDATES) + column for row in rows]
     return edge_groups, mixture.flatten()[flat_positions]
 

@@ -8,7 +8,7 @@ from harness.optimizers.sequential.search import Search
 from harness.proxies import Proxy, ProxyName
 from harness.rankers import Evidence
 from harness.rankers.features import FeatureReader, code_table, standardise
-from harness.spaces.text import words
+from harness.spaces.text import split_words
 
 MAX_ONE_HOT_VALUES = 20
 """At most this many of the words that stand at one position of the text get a feature each."""
@@ -19,7 +19,7 @@ class BayesianOptimisation(SequentialOptimizer):
     name = "bayes-opt"
     description = "Bayesian optimisation with gp's Gaussian process and expected improvement"
     is_incremental = True
-    first_options = {"proxies", "start"}
+    options_always_in_key = {"proxies", "start"}
 
     proxies: list[ProxyName] = []
     start: int = Field(default=10, ge=2)
@@ -34,7 +34,7 @@ class BayesianOptimisation(SequentialOptimizer):
         The words tell apart architectures whose graphs have the same features.
         """
         features = FeatureReader(proxies=self.proxies).encode(evidence)
-        word_codes = code_table([[words(arch)] for arch in evidence.architectures])
+        word_codes = code_table([[split_words(arch)] for arch in evidence.architectures])
         one_hot = []
         for column in word_codes.T:
             one_hot += [column == code for code in np.unique(column)[:MAX_ONE_HOT_VALUES]]

@@ -12,7 +12,7 @@ class Evolution(SequentialOptimizer):
     name = "evolution"
     description = "Regularised evolution (Real et al., 2019)"
     is_incremental = True
-    first_options = {"population", "tournament"}
+    options_always_in_key = {"population", "tournament"}
 
     population: int = Field(default=10, ge=1)
     tournament: int = Field(default=3, ge=1, le=10_000)

@@ -8,7 +8,7 @@ from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
 from harness.evaluators.base import FULL_EPOCHS, SHORT_EPOCHS, Evaluator, Trial
 from harness.optimizers.base import Candidates
-from harness.spaces.printed import text_of
+from harness.spaces.printed import architecture_text
 
 MAX_REPEATS = 1000
 """A search ends after this many requests in a row for trainings that it has had, or it might never end."""
@@ -146,4 +146,4 @@ class Search:
     def _canonical(self, arch: object) -> str:
         if isinstance(arch, str) and arch in self.architectures:
             return str(arch)
-        return self._space.canonical(text_of(arch))
+        return self._space.canonical(architecture_text(arch))

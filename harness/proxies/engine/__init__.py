@@ -25,7 +25,7 @@ def score_network(
     seed: int,
     *,
     objective: Objective | None = None,
-    ordinary: bool = False,
+    is_builtin: bool = False,
     precision: Precision = "float32",
 ) -> dict[str, Score]:
     """Score one network on one batch. A proxy that raises loses only its own score.
@@ -37,7 +37,7 @@ def score_network(
         proxies: The proxies to compute.
         seed: The seed of dropout, and of the weights and images that some proxies sample.
         objective: The loss, and the part of the output that it reads. The default is cross-entropy.
-        ordinary: Set this to skip the tracing and the checks that a user's network gets. It promises
+        is_builtin: Set this to skip the tracing and the checks that a user's network gets. It promises
             torch's standard layers with the batch first, rectifiers that are ReLU calls, and logits as the
             output, as in the built-in spaces.
         precision: The number format of the passes over the batch.
@@ -62,7 +62,7 @@ def score_network(
         torch.autocast(inputs.device.type, enabled=False),
         repeatable_kernels(inputs.device.type),
     ):
-        network = TracedModel(model, seed, objective, ordinary, inputs)
+        network = TracedModel(model, seed, objective, is_builtin, inputs)
         probe = Probe(network, inputs, targets.clone(), needs, precision)
         return {proxy.name: _score(proxy, probe) for proxy in proxies}
 

@@ -66,7 +66,6 @@ class Probe:
         precision: Precision = "float32",
     ) -> None:
         self.network = network
-        self.subject = network
         self.inputs = inputs.detach()
         self.targets = targets
         self._needs = needs
@@ -86,20 +85,20 @@ class Probe:
     def _run_batch_pass(self, inputs: Tensor, targets: Tensor, needs: Need) -> BatchPass:
         """Run a forward pass on these images that records what `needs` asks for."""
         run = partial(BatchPass, self.network, self._checks, self._precision, inputs, targets, needs)
-        return self.fast_or_plain(run)
+        return self.run_with_fallback(run)
 
     @cached_property
     def blocks(self) -> BlockPass:
         """Return AZ-NAS's pass through the network's blocks, which its three proxies share."""
         self._checks.require_float_inputs()
         self._checks.require_known_batch_norms()
-        return self.fast_or_plain(partial(BlockPass, self.network, self.inputs))
+        return self.run_with_fallback(partial(BlockPass, self.network, self.inputs))
 
     def fisher_information(self) -> np.ndarray:
         """Return vkdnw's Fisher matrix, which has one row and one column per parameter tensor."""
         self._checks.require_float_inputs()
         self._checks.require_known_batch_norms()
-        return self.fast_or_plain(partial(fisher_information, self.network, self.inputs))
+        return self.run_with_fallback(partial(fisher_information, self.network, self.inputs))
 
     def single_cell_patterns(self, initialisations: int) -> Iterator[np.ndarray]:
         """Yield the units' on-off patterns in one cell of the network, once per set of Gaussian weights.
@@ -238,7 +237,7 @@ class Probe:
             raise NotApplicable(NO_POOLING_REASON)
         return feature_maps[-1]
 
-    def fast_or_plain(self, run_pass: Callable[[bool], PassResult]) -> PassResult:
+    def run_with_fallback(self, run_pass: Callable[[bool], PassResult]) -> PassResult:
         """Return run_pass(fast), with `fast` True on the CPU for a network that the allow-list admits.
 
         A fast pass that fails is run again on torch's kernels. That fallback is counted and logged.

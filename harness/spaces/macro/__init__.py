@@ -7,7 +7,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Module, Space, Tokens
+from harness.spaces.base import Module, Space, TokenGraph
 from harness.spaces.layout import Layout, Stage
 from harness.spaces.macro.blocks import (
     BLOCKS,
@@ -29,7 +29,7 @@ class NasBenchMacro(Space):
     description = "NAS-Bench-Macro: 6,561 chains of inverted residuals"
     version = 1
     image_size = 32
-    strided_stem = True
+    allows_strided_stem = True
 
     def canonical(self, text: str) -> str:
         """Return the eight digits, given them as text, as a list, or as a number without leading zeros."""
@@ -63,7 +63,7 @@ class NasBenchMacro(Space):
         """Draw each block's digit uniformly."""
         return "".join(rng.choice(list(CHOICES), BLOCKS))
 
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         """Redraw the digit of one random block."""
         position = rng.integers(BLOCKS)
         return arch[:position] + rng.choice(list(CHOICES)) + arch[position + 1 :]
@@ -76,7 +76,7 @@ class NasBenchMacro(Space):
         """Return the digits as one group."""
         return [list(arch)]
 
-    def function(self, arch: str) -> str:
+    def equivalence_key(self, arch: str) -> str:
         """Move each stage's identities to its end, since their position does not change the network."""
         stages = stages_without_identities(arch)
         return "".join(stage.ljust(size, "0") for stage, size in zip(stages, BLOCKS_PER_STAGE, strict=True))
@@ -84,16 +84,16 @@ class NasBenchMacro(Space):
     def features(self, arch: str) -> Sequence[float]:
         """Return each block's choice as a one-hot code, followed by counts of blocks."""
         stages = stages_without_identities(arch)
-        one_hot_choices = [digit == choice for digit in self.function(arch) for choice in CHOICES]
+        one_hot_choices = [digit == choice for digit in self.equivalence_key(arch) for choice in CHOICES]
         # Each kind of inverted residual is counted in each stage, after the stage's first block.
         residual_counts = [stage[1:].count(choice) for stage in stages for choice in CHOICES[1:]]
         stage_depths = [len(stage) for stage in stages]
         return [*one_hot_choices, *residual_counts, *stage_depths, sum(stage_depths), arch.count("0")]
 
-    def token_graph(self, arch: str) -> Tokens:
+    def token_graph(self, arch: str) -> TokenGraph:
         """Return the chain of the eight blocks, with each stage's identities last."""
-        codes = [int(digit) for digit in self.function(arch)]
-        return Tokens(codes, links=list(pairwise(range(BLOCKS))))
+        codes = [int(digit) for digit in self.equivalence_key(arch)]
+        return TokenGraph(codes, links=list(pairwise(range(BLOCKS))))
 
     def layout(self, arch: str) -> Layout:
         """Give each block a segment. An inverted residual fills three slots, and a projection the fourth."""
@@ -102,7 +102,7 @@ class NasBenchMacro(Space):
         stages = []
         for digits in stages_without_identities(arch):
             stages.append([[3] if digit == "0" else [0, 1, 2] for digit in digits])
-        return Layout.of([stem, *stages, head], slots=4)
+        return Layout.from_stages([stem, *stages, head], slots=4)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         """Add up the stem, the blocks' convolutions, the head's 1 × 1 convolution and the linear layer."""
@@ -116,7 +116,7 @@ class NasBenchMacro(Space):
         convolutions.append(ConvolutionShape(convolutions[-1].width, HEAD_WIDTH, side))
         return convnet_sizes(convolutions, HEAD_WIDTH, classes)
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         return 300 + 40 * batch_size
 
     def network(self, arch: str, classes: int) -> Module:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Module, Space, Tokens
+from harness.spaces.base import Module, Space, TokenGraph
 from harness.spaces.layout import Layout, Stage
 from harness.spaces.nb101.cell import KERNEL_SIZES, MAX_INNER_VERTICES, MAX_VERTICES, OPERATIONS, Graph
 from harness.spaces.nb101.flow import flow_features
@@ -35,7 +35,7 @@ class NasBench101(Space):
     description = "NAS-Bench-101: 423,624 cells"
     version = 1
     image_size = 32
-    strided_stem = True
+    allows_strided_stem = True
 
     def canonical(self, text: str) -> str:
         return parse(text).to_text()
@@ -53,7 +53,7 @@ class NasBench101(Space):
                 if pruned.output == MAX_VERTICES - 1:
                     return pruned.to_text()
 
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         """Flip each edge, and redraw each operation, with a small probability."""
         return parse(arch).perturbed(rng, edge_chance=0.03, operation_chance=0.1).to_text()
 
@@ -87,7 +87,7 @@ class NasBench101(Space):
         stem: Stage = [[0]]
         head: Stage = [[0]]
         cells = [cell_slots] * (len(STAGE_WIDTHS) * CELLS_PER_STAGE)
-        return Layout.of([stem, cells, head], slots=FIRST_SLOTS["output projection"] + 1)
+        return Layout.from_stages([stem, cells, head], slots=FIRST_SLOTS["output projection"] + 1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         return self._graph_sizes(parse(arch), classes)
@@ -153,13 +153,13 @@ class NasBench101(Space):
     def flow(self, arch: str) -> Sequence[float]:
         return flow_features(parse(arch))
 
-    def token_graph(self, arch: str) -> Tokens:
+    def token_graph(self, arch: str) -> TokenGraph:
         """Return the cell's own graph, padded to seven vertices."""
         graph = parse(arch)
         padding = [PADDING_TOKEN] * (MAX_INNER_VERTICES - len(graph.operation_codes))
-        return Tokens([INPUT_TOKEN, *graph.operation_codes, *padding, OUTPUT_TOKEN], graph.padded().edges)
+        return TokenGraph([INPUT_TOKEN, *graph.operation_codes, *padding, OUTPUT_TOKEN], graph.padded().edges)
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         return 1500 + 150 * batch_size
 
     def network(self, arch: str, classes: int) -> Module:

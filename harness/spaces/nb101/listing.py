@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.core.files import shipped
+from harness.core.files import shipped_folder
 from harness.spaces.nb101.cell import MAX_EDGES, MAX_VERTICES, OPERATIONS, Edges, Graph, edge_bit, edge_mask
 
-ORDER_FILE = shipped("baselines") / "nb101-order.parquet"
+ORDER_FILE = shipped_folder("baselines") / "nb101-order.parquet"
 """`write_order` wrote this file. It spares each new machine a minute of hashing."""
 INPUT_CODE = -1
 OUTPUT_CODE = -2

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 from harness.spaces.nb101.cell import MAX_EDGES, MAX_VERTICES, OPERATIONS, Graph, edge_mask
 from harness.spaces.printed import with_integers
 from harness.spaces.text import JsonArchitecture, read_json
@@ -102,7 +102,7 @@ def _check_vertices(written: _WrittenCell) -> None:
         raise HarnessError(f"`ops` lists {size} vertices, so `matrix` must be {size} × {size}.")
     for name in written.ops:
         if name not in VERTEX_NAMES:
-            raise unknown("operation", name, VERTEX_NAMES)
+            raise unknown_name_error("operation", name, VERTEX_NAMES)
     if written.ops.count("input") != 1 or written.ops.count("output") != 1:
         raise HarnessError("`ops` needs exactly one input and one output.")
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.spaces.base import Module, Skeleton, Space, Tokens
+from harness.spaces.base import Module, Skeleton, Space, TokenGraph
 from harness.spaces.layout import Layout
 from harness.spaces.nb201.cell import (
     CANDIDATES,
@@ -39,7 +39,7 @@ def depth_and_stride(skeleton: Skeleton, shape: tuple[int, ...]) -> tuple[int, i
     return 1, stride
 
 
-def sized_network(
+def training_network(
     arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton, size: tuple[int, int] | None = None
 ) -> Module:
     """Build the network that is trained for a cell.
@@ -65,7 +65,7 @@ class NasBench201(Space):
     description = "NAS-Bench-201: 15,625 cells"
     version = 1
     image_size = 32
-    strided_stem = True
+    allows_strided_stem = True
     skeletons = ("paper", "compact")
     cells_per_stage = CELLS_PER_STAGE
     """Only `layout` reads this, so that a copy of the space can lay out a search's shallower networks."""
@@ -93,7 +93,7 @@ class NasBench201(Space):
         cells = connected_cells()
         return cells[rng.integers(len(cells))]
 
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         """Redraw the operation on one random edge."""
         operations = list(parse(arch))
         new_operation = rng.choice(CANDIDATES)
@@ -115,7 +115,7 @@ class NasBench201(Space):
         reduction = [0, 1, 2]
         stem = head = [0]
         segments = [stem, *cells, reduction, *cells, reduction, *cells, head]
-        return Layout.of([segments], slots=len(EDGES))
+        return Layout.from_stages([segments], slots=len(EDGES))
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         """Add the 15 copies of each of the cell's convolutions to the sizes of the fixed skeleton."""
@@ -134,7 +134,7 @@ class NasBench201(Space):
     def flow(self, arch: str) -> Sequence[float]:
         return flow_features(prune(parse(arch)))
 
-    def token_graph(self, arch: str) -> Tokens:
+    def token_graph(self, arch: str) -> TokenGraph:
         """Make each edge a token. Link two if one ends where the other begins, and neither is `none`."""
         operations = parse(arch)
         present = [(index, edge) for index, edge in enumerate(EDGES) if operations[index] != "none"]
@@ -143,18 +143,20 @@ class NasBench201(Space):
             for second, (second_source, _) in present:
                 if first_target == second_source:
                     links.append((first, second))
-        return Tokens([CANDIDATES.index(name) for name in operations], links)
+        return TokenGraph([CANDIDATES.index(name) for name in operations], links)
 
-    def function(self, arch: str) -> str:
+    def equivalence_key(self, arch: str) -> str:
         """Return the cell's output as a formula of its input, which equivalent cells share."""
         return expression(parse(arch))
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         return 40 * batch_size
 
-    def for_images(self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton) -> Module:
+    def network_for_images(
+        self, arch: str, shape: tuple[int, ...], classes: int, skeleton: Skeleton
+    ) -> Module:
         """Build a network that takes the images at their own size, without resizing them."""
-        return sized_network(arch, shape, classes, skeleton)
+        return training_network(arch, shape, classes, skeleton)
 
     def network(self, arch: str, classes: int) -> Module:
         from harness.spaces.nb201.network import Cell, Network

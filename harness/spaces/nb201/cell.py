@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import product
 
-from harness.core.errors import HarnessError, unknown
+from harness.core.errors import HarnessError, unknown_name_error
 
 CANDIDATES = ("none", "skip_connect", "nor_conv_1x1", "nor_conv_3x3", "avg_pool_3x3")
 """These are the candidate operations in the official order, which is that of a supernet's columns of α."""
@@ -53,7 +53,7 @@ def parse(text: str) -> tuple[str, ...]:
             )
         for operation, _, source in entries:
             if operation not in CANDIDATES:
-                cause = unknown("operation", operation, CANDIDATES)
+                cause = unknown_name_error("operation", operation, CANDIDATES)
                 raise HarnessError(f"edge {source}→{target} of {text[:200]!r}: {cause}")
             operations_by_edge[int(source), target] = operation
     return tuple(operations_by_edge[edge] for edge in EDGES)

@@ -46,7 +46,7 @@ class Nds(Space):
     description = "Cells of the DARTS, NASNet, ENAS, PNAS and Amoeba families, at any width and depth"
     version = 1
     image_size = 32
-    strided_stem = True
+    allows_strided_stem = True
 
     def canonical(self, text: str) -> str:
         return Architecture.parse(text).to_text()
@@ -59,7 +59,7 @@ class Nds(Space):
             f"If it is not there, it gets width {ASSUMED_SIZE['width']} and depth {ASSUMED_SIZE['depth']}."
         )
 
-    def finder(self, known: Collection[str]) -> Callable[[str], str]:
+    def make_resolver(self, known: Collection[str]) -> Callable[[str], str]:
         """Make a function like `canonical` that gives a bare genotype the size that it has in `known`."""
         known_by_genotype = defaultdict(list)
         for arch in known:
@@ -87,7 +87,7 @@ class Nds(Space):
             genotype[f"{cell_name}_concat"] = [2, 3, 4, 5]
         return write_json({"genotype": genotype, "width": 16, "depth": 8})
 
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         """Redraw either the operation or the source of one random edge, in one of the two cells."""
         values = json.loads(arch)
         operation_or_source = rng.integers(2)  # This is an index into an (operation, source) pair.
@@ -99,7 +99,7 @@ class Nds(Space):
     def genes(self, arch: str) -> list[list[str]]:
         return json_genes(json.loads(arch))
 
-    def function(self, arch: str) -> str:
+    def equivalence_key(self, arch: str) -> str:
         """Describe the network without regard to the order of its cells' states, edges and outputs."""
         parsed = Architecture.parse(arch)
         genotype = parsed.genotype
@@ -118,7 +118,7 @@ class Nds(Space):
         stem: Stage = [[0]]
         head: Stage = [[0]]
         max_edges = max(len(cell.edges) for cell in cells)
-        return Layout.of([stem, *stages, head], slots=INPUT_SLOTS + SLOTS_PER_EDGE * max_edges)
+        return Layout.from_stages([stem, *stages, head], slots=INPUT_SLOTS + SLOTS_PER_EDGE * max_edges)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         parsed = Architecture.parse(arch)
@@ -135,7 +135,7 @@ class Nds(Space):
             *_cell_features(genotype.reduce, genotype.reduce_concat),
         ]
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         """Estimate the memory of scoring, which grows with the width, the edges and the batch."""
         parsed = Architecture.parse(arch)
         total_edges = sum(len(cell.edges) for cell in parsed.cells())

@@ -9,8 +9,8 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from harness.core.errors import HarnessError, unknown
-from harness.core.options import Strict
+from harness.core.errors import HarnessError, unknown_name_error
+from harness.core.options import StrictModel
 from harness.spaces.nds.spellings import is_bare_genotype, standard_genotype
 from harness.spaces.text import JsonArchitecture, read_json, write_json
 
@@ -53,7 +53,7 @@ OPERATIONS = {
 
 def _check_operation(name: str) -> str:
     if name not in OPERATIONS:
-        raise unknown("operation", name, OPERATIONS)
+        raise unknown_name_error("operation", name, OPERATIONS)
     return name
 
 
@@ -61,7 +61,7 @@ Pairs = list[tuple[Annotated[str, AfterValidator(_check_operation)], int]]
 """Each edge of a cell is a pair of an operation and the state that it reads."""
 
 
-class Genotype(Strict):
+class Genotype(StrictModel):
     """A Genotype holds each cell's edges, and the states that are concatenated into the cell's output.
 
     The first two edges sum to state 2, the next two to state 3, and so on.

@@ -31,7 +31,7 @@ class _TransformerSpace(Space):
     def canonical(self, text: str) -> str:
         return write_json(self.parse(text).canonical_values())
 
-    def vary(self, arch: str, rng: np.random.Generator) -> str:
+    def perturb(self, arch: str, rng: np.random.Generator) -> str:
         """Replace one value, or one entry of a list, with that of a random donor architecture."""
         child = json.loads(arch)
         donor = json.loads(self.sample(rng))
@@ -60,7 +60,7 @@ class _TransformerSpace(Space):
             opening_slots = embedding_slots if stage == 0 else pooling_slots
             stages.append([opening_slots] + [block_slots] * len(blocks))
         head: Stage = [[0]]
-        return Layout.of([*stages, head], slots=4)
+        return Layout.from_stages([*stages, head], slots=4)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
         """Add up the embedding, the poolings between stages, the blocks and the head."""
@@ -86,7 +86,7 @@ class _TransformerSpace(Space):
             ]
         return features
 
-    def megabytes(self, arch: str, batch_size: int) -> int:
+    def scoring_megabytes(self, arch: str, batch_size: int) -> int:
         """Estimate the memory of scoring from the number of activations, at 16 bytes each."""
         activations_per_image = 0.0
         for tokens, blocks in zip(self.tokens_per_stage, self.parse(arch).stages(), strict=True):

@@ -21,7 +21,7 @@ from architectures import DARTS, job
 from harness.core.errors import HarnessError, MissingDataError
 from harness.data.benchmarks.files import NATS_BENCH
 from harness.data.benchmarks.registry import BENCHMARKS
-from harness.data.downloads.sources import Download, converted
+from harness.data.downloads.sources import Download, cached_table
 from harness.data.images.image_sets import IMAGE_SETS
 from harness.data.images.pool import select_pool
 
@@ -183,17 +183,17 @@ def test_a_table_is_converted_once_and_again_if_the_copy_is_damaged(cache):
         calls.append(1)
         return pd.DataFrame({"x": [1.5]})
 
-    assert [converted("table", "md5:0", convert).x[0] for _ in range(2)] == [1.5, 1.5]
+    assert [cached_table("table", "md5:0", convert).x[0] for _ in range(2)] == [1.5, 1.5]
     assert len(calls) == 1
     next(cache.rglob("*.parquet")).write_bytes(b"PAR1")
-    assert converted("table", "md5:0", convert).x[0] == 1.5
-    converted("table", "md5:1", convert)
+    assert cached_table("table", "md5:0", convert).x[0] == 1.5
+    cached_table("table", "md5:1", convert)
     assert len(calls) == 3
 
 
 def test_a_cache_that_cannot_be_written_gives_a_warning(cache, capsys):
     cache.write_text("a file where the folder should be")
-    assert converted("table", "md5:0", lambda: pd.DataFrame({"x": [1.5]})).x[0] == 1.5
+    assert cached_table("table", "md5:0", lambda: pd.DataFrame({"x": [1.5]})).x[0] == 1.5
     assert "NAS_HARNESS_CACHE" in capsys.readouterr().err
 
 

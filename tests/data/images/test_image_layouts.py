@@ -21,7 +21,7 @@ import harness
 from harness.commands.predict import predict_files
 from harness.data.images.datasets import load_dataset
 from harness.data.images.image_sets import load_pool
-from harness.data.images.inputs import prepared
+from harness.data.images.inputs import prepare_images
 from harness.training.classifier import Classifier
 
 NUMBERS = range(24)
@@ -274,7 +274,7 @@ def test_every_file_of_a_random_folder_is_used_or_counted(seed, capsys):
     assert len(pool.images) > 0
     assert_every_file_is_used_or_counted(files, len(pool.images), capsys.readouterr().err)
 
-    assert sorted(image.tobytes() for image in prepared("set", (8, 8, 1))) == images
+    assert sorted(image.tobytes() for image in prepare_images("set", (8, 8, 1))) == images
     assert_every_file_is_used_or_counted(files, len(images), capsys.readouterr().err)
 
 
@@ -315,7 +315,7 @@ def write_deep_jpeg2000(path):
 def test_an_image_that_would_lose_its_picture_is_refused(name, save, message):
     save(Path(name))
     with pytest.raises(harness.HarnessError, match=message):
-        prepared(name, (8, 8, 1))
+        prepare_images(name, (8, 8, 1))
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -323,7 +323,7 @@ def test_a_picture_in_the_alpha_channel_is_seen(channels):
     alpha = write_image("one.png")
     for ink, expected in ((0, 255 - alpha), (255, alpha)):
         write_image("ink.png", pixels=np.dstack([np.full_like(alpha, ink)] * channels + [alpha]))
-        np.testing.assert_allclose(prepared("ink.png", (8, 8, 1))[0, ..., 0], expected, atol=1)
+        np.testing.assert_allclose(prepare_images("ink.png", (8, 8, 1))[0, ..., 0], expected, atol=1)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such names")

@@ -8,7 +8,7 @@ from table_files import CLEAN, NASLIB_TUPLES, save_and_read
 
 import harness
 from harness.data.tables.scores import read_scores
-from harness.data.tables.sheet import sheet_of
+from harness.data.tables.sheet import sheet_from_frame
 from harness.data.tables.truth import read_truth
 from harness.spaces import SPACES
 
@@ -22,14 +22,16 @@ def test_row_numbers_are_not_taken_for_the_official_index(header, numbers):
     with pytest.raises(
         harness.HarnessError, match=f"{header} of scores may only number its rows.*arch_index"
     ):
-        read_scores(sheet_of(table, "scores"), space.canonical, "nb201/cifar10")
-    assert set(read_truth(sheet_of(table, "names")).accuracies.index) == set(map(str, numbers))
-    named = read_truth(sheet_of(table.rename(columns={header: "arch_index"}), "truth"), "nb201")
+        read_scores(sheet_from_frame(table, "scores"), space.canonical, "nb201/cifar10")
+    assert set(read_truth(sheet_from_frame(table, "names")).accuracies.index) == set(map(str, numbers))
+    named = read_truth(sheet_from_frame(table.rename(columns={header: "arch_index"}), "truth"), "nb201")
     assert named.accuracies[space.canonical(str(numbers[0]))] == CLEAN.accuracy[0]
 
 
 def test_a_loop_over_the_whole_official_index_is_no_row_counter():
-    assert not sheet_of(pd.DataFrame({"index": range(15625), "score": 1.0}), "scores").row_counter_header
+    assert not sheet_from_frame(
+        pd.DataFrame({"index": range(15625), "score": 1.0}), "scores"
+    ).row_counter_header
 
 
 def test_each_benchmark_gets_its_own_rows():

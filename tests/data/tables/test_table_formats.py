@@ -16,7 +16,7 @@ from table_files import CLEAN, CSV, NASLIB_TUPLES, ROWS, bytes_written_by, save,
 import harness
 from harness.core.files import read_text
 from harness.data.tables.formats import read_grids
-from harness.data.tables.sheet import sheet_of
+from harness.data.tables.sheet import sheet_from_frame
 from harness.data.tables.truth import read_truth
 
 WITH_TUPLES = CLEAN.assign(arch=NASLIB_TUPLES)
@@ -154,7 +154,7 @@ def test_an_ambiguous_table_is_refused_with_the_cause(content, message):
 )
 def test_a_dataframe_and_its_files_read_alike(frame):
     sheets = [
-        sheet_of(frame, "truth"),
+        sheet_from_frame(frame, "truth"),
         save_and_read(frame.to_csv()),
         save_and_read(bytes_written_by(frame.to_excel), "t.xlsx"),
     ]
@@ -164,7 +164,7 @@ def test_a_dataframe_and_its_files_read_alike(frame):
 
 def test_arrays_and_ranges_inside_a_dataframes_dictionaries_are_written_as_json():
     arch = {"matrix": np.eye(2, k=1, dtype=int), "concat": range(2, 4), "folder": Path("runs")}
-    (text,) = sheet_of(pd.DataFrame({"arch": [arch], "acc": [90]}), "truth").architectures
+    (text,) = sheet_from_frame(pd.DataFrame({"arch": [arch], "acc": [90]}), "truth").architectures
     assert json.loads(text) == {"matrix": [[0, 1], [0, 0]], "concat": [2, 3], "folder": "runs"}
 
 

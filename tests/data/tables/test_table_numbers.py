@@ -10,7 +10,7 @@ from table_files import save_and_read
 
 import harness
 from harness.data.tables.scores import read_scores
-from harness.data.tables.sheet import sheet_of
+from harness.data.tables.sheet import sheet_from_frame
 from harness.data.tables.truth import read_truth
 
 
@@ -75,13 +75,15 @@ def test_a_number_is_read_as_libraries_print_it(number):
     for field in spellings:
         fields = pd.Series(np.fromiter([field, 1.5, "tensor(nan)"], object))
         frame = pd.DataFrame({"arch": list("abc"), "x": fields})
-        for sheet in (sheet_of(frame, "scores"), save_and_read(f"arch;x\na;{field}\nb;1.5\nc;nan")):
+        for sheet in (sheet_from_frame(frame, "scores"), save_and_read(f"arch;x\na;{field}\nb;1.5\nc;nan")):
             np.testing.assert_array_equal(read_scores(sheet, str, "")[0].x, [91.25, 1.5, np.nan])
 
 
 def test_a_tensor_in_a_dataframe_keeps_the_digits_that_it_does_not_print():
     values = torch.tensor([0.123456789, 0.123457891], dtype=torch.float64)
-    scores, _ = read_scores(sheet_of(pd.DataFrame({"arch": ["a", "b"], "x": list(values)}), "s"), str, "")
+    scores, _ = read_scores(
+        sheet_from_frame(pd.DataFrame({"arch": ["a", "b"], "x": list(values)}), "s"), str, ""
+    )
     assert list(scores.x) == values.tolist()
 
 

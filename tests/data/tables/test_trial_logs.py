@@ -9,7 +9,7 @@ import pytest
 import harness
 from harness.data.tables.formats import read_sheet
 from harness.data.tables.scores import read_scores
-from harness.data.tables.sheet import sheet_of
+from harness.data.tables.sheet import sheet_from_frame
 from harness.data.tables.truth import read_truth
 from harness.spaces import SPACES
 
@@ -79,7 +79,7 @@ def test_only_finished_trials_count(name):
     frame = LOGS[name]
     frame.to_csv("results.csv.zip")
     frame.to_parquet("results.parquet")
-    for sheet in (sheet_of(frame, "log"), *map(read_sheet, Path().glob("results.*"))):
+    for sheet in (sheet_from_frame(frame, "log"), *map(read_sheet, Path().glob("results.*"))):
         truth = read_truth(sheet, column="value" if name == "optuna" else None)
         assert (truth.space.name, truth.accuracies.to_dict()) == ("nb201", FINAL_ACCURACIES)
         unfinished_trials = 2 if name.startswith(("ray", "syne")) else 3
@@ -103,25 +103,29 @@ def test_a_loggers_dictionaries_become_columns():
     ]
     wandb = pd.DataFrame({"summary": summaries, "config": [{"arch": A}, {"arch": B}], "name": ["x", "y"]})
     wandb.to_csv("wandb.csv")
-    for sheet in (read_sheet(Path("nni.json")), read_sheet(Path("wandb.csv")), sheet_of(wandb, "log")):
+    for sheet in (
+        read_sheet(Path("nni.json")),
+        read_sheet(Path("wandb.csv")),
+        sheet_from_frame(wandb, "log"),
+    ):
         assert read_truth(sheet).accuracies.to_dict() == FINAL_ACCURACIES
 
 
 def test_a_state_is_not_guessed():
     frame = pd.DataFrame({"arch": [A, B], "acc": [75, 87.5]})
     assert (
-        read_truth(sheet_of(frame.assign(status=["baseline", "new"]), "log")).accuracies.to_dict()
+        read_truth(sheet_from_frame(frame.assign(status=["baseline", "new"]), "log")).accuracies.to_dict()
         == FINAL_ACCURACIES
     )
     with pytest.raises(harness.HarnessError, match=r"row 2: .*'rerun' has finished"):
-        read_truth(sheet_of(frame.assign(status=["failed", "rerun"]), "log"))
+        read_truth(sheet_from_frame(frame.assign(status=["failed", "rerun"]), "log"))
     with pytest.raises(harness.HarnessError, match=r"no finished trial.*2 PRUNED"):
-        read_truth(sheet_of(frame.assign(state="PRUNED"), "log"))
+        read_truth(sheet_from_frame(frame.assign(state="PRUNED"), "log"))
 
 
 def test_a_failed_score_stays_in_its_table():
     frame = pd.DataFrame(
         {"arch": [A, B], "x": [1, None], "status": ["ok", "failed"], "run_id": ["12e3", "a1"]}
     )
-    scores, _ = read_scores(sheet_of(frame, "scores"), str, "")
+    scores, _ = read_scores(sheet_from_frame(frame, "scores"), str, "")
     assert scores.isna().to_dict() == {"x": {A: False, B: True}}

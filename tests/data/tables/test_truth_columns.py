@@ -75,7 +75,7 @@ def test_a_minus_negates_a_column_and_a_plus_does_not():
     rising = truth_with_columns("latency,accuracy,accuracy_2", "+latency")
     assert (list(falling.accuracies), falling.notes) == ([-1, -2], ())
     assert (list(rising.accuracies), rising.notes) == ([1, 2], ())
-    assert falling.second is rising.second is None
+    assert falling.second_accuracies is rising.second_accuracies is None
 
 
 @pytest.mark.parametrize(
