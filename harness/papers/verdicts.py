@@ -120,7 +120,8 @@ def decide_equivalence(method: str, differences: dict[str, Interval]) -> Decisio
     unclear_rivals = [rival for rival, (low, high) in bounds.items() if low < -TOLERANCE or high > TOLERANCE]
     if unclear_rivals:
         reason = (
-            f"The test has too little power: the interval of the difference from {comma_list(unclear_rivals)} "
+            f"The test has too little power: the interval of the difference from "
+            f"{comma_list(unclear_rivals)} "
             f"reaches past {margin}."
         )
         return Decision(None, reason)

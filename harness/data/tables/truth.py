@@ -64,7 +64,8 @@ class TableFile(StrictModel):
                 f"{self.file} is in no known space: it has {truth.accuracies.index[0]!r:.100}. "
                 f"Name the space, as in {{file: {path.name}, space: nb201}}."
             )
-        note = f"The architectures of {displayable_path(path.name)} are taken as mere names. `space` names their space."
+        filename = displayable_path(path.name)
+        note = f"The architectures of {filename} are taken as mere names. `space` names their space."
         return replace(truth, notes=(*truth.notes, note))
 
 

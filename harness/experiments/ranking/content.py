@@ -124,7 +124,8 @@ def _protocol(table: RankingData) -> dict[str, str]:
     if "Proxy batch" in protocol:
         protocol["Proxy batch"] = "; ".join([protocol["Proxy batch"], *_other_batch_sizes(table)])
     if table.batch_seeds:
-        draws = f"{comma_list(table.proxy_seeds)} for weights, each with {comma_list(table.batch_seeds)} for batches"
+        batch_seeds = comma_list(table.batch_seeds)
+        draws = f"{comma_list(table.proxy_seeds)} for weights, each with {batch_seeds} for batches"
     else:
         draws = f"{comma_list(table.proxy_seeds)} for weights and batches"
     protocol["Seeds"] = f"{draws}; {comma_list(table.seeds)} for labels and fits"

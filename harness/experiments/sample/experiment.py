@@ -93,7 +93,8 @@ class SampleExperiment:
         for method in self.methods:
             if method.ranker.reads_nodes and not self.space.has_networks:
                 raise HarnessError(
-                    f"{method.label} reads layers, but in {self.truth.name} {NAMES_ONLY_REASON}. Leave it out."
+                    f"{method.label} reads layers, but in {self.truth.name} {NAMES_ONLY_REASON}. "
+                    "Leave it out."
                 )
             method.ranker.check(Evidence(self.space, self.architectures, {}, self.truth.name))
 
