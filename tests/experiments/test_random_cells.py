@@ -21,7 +21,7 @@ from harness.optimizers import OPTIMIZERS, RandomCell
 from harness.optimizers.base import Found
 from harness.spaces import SPACES
 from harness.stats.interval import mean_with_interval
-from harness.stats.percentiles import percentile
+from harness.stats.percentiles import percentile, wins
 from harness.training.jobs import Trained
 
 SEEDS = [1, 2, 3, 4, 5, 6]
@@ -112,9 +112,7 @@ def test_the_fast_recipe_places_real_searches_and_keeps_no_checkpoint():
 @pytest.mark.parametrize("lead", [0, 0.8])
 def test_the_interval_covers_the_true_percentile(lead):
     rng, truth = np.random.default_rng(0), 100 * norm.cdf(lead / np.sqrt(2))
-    intervals = [
-        percentile(1.0 * (rng.normal(lead, size=(16, 1)) > rng.normal(size=160))) for _ in range(300)
-    ]
+    intervals = [percentile(wins(rng.normal(lead, size=16), rng.normal(size=160))) for _ in range(300)]
     assert 0.92 < np.mean([interval.low <= truth <= interval.high for interval in intervals]) < 0.99
 
 

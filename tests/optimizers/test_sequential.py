@@ -1,4 +1,4 @@
-"""What each sequential optimizer chooses, and the `search` object that it chooses through."""
+"""These tests check what each sequential optimizer chooses, and the `search` object that it uses."""
 
 import cells
 import numpy as np

@@ -1,4 +1,4 @@
-"""One sequential search in progress, as its optimizer sees it."""
+"""This module holds the state of a sequential search, through which its optimizer asks for trainings."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""One forward pass over the batch, and the backward passes that share its graph."""
+"""Runs one forward pass over the batch, and the backward passes that share its graph."""
 
 from contextlib import nullcontext
 from functools import cached_property, partial
