@@ -16,7 +16,7 @@ from harness.data.images.image_sets import load_pool
 from harness.data.truth import Truth
 from harness.experiments.sample.experiment import draw_architectures
 from harness.experiments.sample.settings import MIN_SCORED, SampleSettings
-from harness.experiments.sample.tasks import FitTask, ScoringConditions
+from harness.experiments.sample.tasks import ScoringConditions
 from harness.proxies import Score
 from harness.rankers import RANKERS, Evidence, Gp, Learned
 from harness.rankers.features import FLOW_WEIGHT, flow_features, graph_features, standardiser
@@ -146,10 +146,13 @@ class Fitted:
         }
         features = self._ranker.encode(Evidence(self._space, architectures, scores))
         labelled = np.arange(len(architectures)) < len(self._labels)
-        (fit,) = FitTask(self._ranker, features, labelled, self._labels.to_numpy(), seed=0).run("cpu")
-        if fit.values is None:
-            raise HarnessError(f"{self._ranker.label} cannot be fitted: {fit.reason}.")
-        return fit.values[: len(architectures)][~labelled]
+        forecast = self._ranker.forecast_all(features, labelled, self._labels.to_numpy(), seed=0)
+        if forecast is None:
+            raise HarnessError(
+                f"{self._ranker.label} cannot be fitted: it needs two labelled architectures with working "
+                "proxies and different accuracies."
+            )
+        return forecast[0][~labelled]
 
 
 def _learned_ranker(method: str | Mapping[str, Any]) -> Learned:

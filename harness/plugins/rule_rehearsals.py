@@ -35,6 +35,7 @@ class _PartRehearsal(Rehearsal):
 
     @property
     def code(self) -> PluginCode:
+        """Identify the stored work that goes stale if the numbers change. Messages quote its name."""
         return PluginCode(f"the searches by {self.method_name}", self.function.version)
 
 

@@ -50,7 +50,7 @@ def find_leaders(values: Mapping[Method, float], p_values: Mapping[Method, float
             beaten.append(method)
         else:
             tied.append(method)
-    return Leaders(best, tied) if beaten else Leaders([], [])
+    return Leaders(best, tied) if beaten else Leaders(best=[], tied=[])
 
 
 def leaders_by_pairs(

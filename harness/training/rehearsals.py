@@ -97,6 +97,7 @@ class NetworkRehearsal(Rehearsal):
 
     @property
     def code(self) -> PluginCode:
+        """Identify the stored work that goes stale if the numbers change. Messages quote its name."""
         return PluginCode(f"the trainings in {self.space.name}", str(self.space.version))
 
     def parameters(self) -> list[Parameters]:
@@ -122,6 +123,7 @@ class ProxyRehearsal(Rehearsal):
 
     @property
     def code(self) -> PluginCode:
+        """Identify the stored work that goes stale if the numbers change. Messages quote its name."""
         return PluginCode(f"the searches by {self.proxy.name}", str(self.proxy.version))
 
     def numbers(self) -> np.ndarray:

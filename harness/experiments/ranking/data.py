@@ -76,7 +76,10 @@ class RankingData(SampleTable):
 
 
 def _leaders_above_zero(best_first: list[Row], p_values: dict[RowKey, float | None]) -> Leaders[RowKey]:
-    """Apply the shared test of ties. No row leads unless the highest τ is shown to be above zero."""
+    """Return the best rows, and the rows tied with them, given each row's p-value against the best.
+
+    No row leads unless the highest τ is shown to be above zero.
+    """
     if not best_first or significant_direction(best_first[0].kendall) != "better":
-        return Leaders([], [])
+        return Leaders(best=[], tied=[])
     return find_leaders({row.key: row.kendall.value for row in best_first if row.kendall}, p_values)

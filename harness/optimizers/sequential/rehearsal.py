@@ -29,11 +29,12 @@ class OptimizerRehearsal(Rehearsal):
 
     @property
     def code(self) -> PluginCode:
+        """Identify the stored work that goes stale if the numbers change. Messages quote its name."""
         return PluginCode(f"the searches by {self.optimizer.label}", str(self.optimizer.version))
 
     def run(self, device: str) -> list[Result]:
-        # A plug-in lives on its method's class, which copies share. Loading the pickle again puts back its
-        # global variables, so that no made-up accuracy stays in them.
+        # The plug-in's function is a class attribute, so copies of the optimizer share its global variables.
+        # Loading the pickle again restores them, so that no made-up accuracy stays there.
         untouched = cloudpickle.dumps(self)
         try:
             return super().run(device)

@@ -123,6 +123,7 @@ class TracedModel:
 
     @property
     def has_nodes(self) -> bool:
+        """It is false if no weights of nodes were found, and a string says why in their place."""
         return not isinstance(self._weights_or_reason, str)
 
     @property
