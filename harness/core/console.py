@@ -46,7 +46,10 @@ def progress(description: str) -> Iterator[ProgressCallback]:
         last_log_time = time.monotonic()
 
         def update(done: int, total: int, status: str = "") -> None:
-            """Move the bar or, if standard error is no terminal, print a line when one is due."""
+            """Move the bar or, if standard error is no terminal, print a line when one is due.
+
+            The arguments are the steps done, the steps in all, and a text to show beside them.
+            """
             nonlocal last_log_time
             bar.update(task.id, completed=done, total=total, visible=True, status=status)
             if not console.is_terminal and time.monotonic() - last_log_time > SECONDS_BETWEEN_LOG_LINES:

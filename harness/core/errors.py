@@ -36,7 +36,10 @@ def is_out_of_memory(error: BaseException | str) -> bool:
 
 
 def is_device_fault(error: BaseException | str) -> bool:
-    """Tell whether an error comes from the state of the machine, and not from the work that was run."""
+    """Tell whether an error comes from the state of the machine, and not from the work that was run.
+
+    Such an error is a lack of memory, or a failure that the GPU's driver or libraries report.
+    """
     return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
 
 

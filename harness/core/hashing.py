@@ -41,7 +41,10 @@ def derive_seed(*axes: Any) -> int:
 
 
 def _describe_array(array: Any) -> Any:
-    """Return a value that `json` can write in place of a DataFrame, a NumPy scalar or a NumPy array."""
+    """Return a value that `json` can write in place of a DataFrame, a NumPy scalar or a NumPy array.
+
+    The value is only hashed, so an array is reduced to its type, its shape and the hash of its bytes.
+    """
     is_data_frame = hasattr(array, "columns")
     if is_data_frame:
         return [list(array.index), list(array.columns), array.to_numpy()]

@@ -139,7 +139,10 @@ class Configurable(StrictModel):
 
 
 def check_arguments(model: type[Model], arguments: dict[str, Any]) -> Model:
-    """Validate `arguments` as a `model`, or raise a HarnessError that names the first faulty argument."""
+    """Validate `arguments` as a `model`, or raise a HarnessError that names the first faulty argument.
+
+    The error for an unknown argument lists the valid names, or "none at all" if the model has no fields.
+    """
     try:
         return model.model_validate(arguments)
     except ValidationError as error:

@@ -80,6 +80,9 @@ class Output:
     def claim(self, *others: "Output") -> None:
         """Make the folder, or raise a HarnessError that names the files in the way of this output.
 
+        A file is in the way if it is one of the command's inputs, or a folder. Unless `overwrite` is set, so
+        is a file that the user made or edited.
+
         Args:
             *others: Further outputs that the command will write in the same folder. They are checked too.
         """
@@ -94,7 +97,11 @@ class Output:
         make_folder(self.folder)
 
     def unedited_files(self) -> list[str]:
-        """Return the files of the earlier output that are still as they were written."""
+        """Return the files of the earlier output that are still as they were written.
+
+        The folder's hidden record keeps the fingerprint (the hash) that an earlier command wrote each file
+        with.
+        """
         recorded = self._recorded_fingerprints(_read_record(self.folder))
         return [name for name in recorded if fingerprint(self.folder, name) == recorded[name]]
 
@@ -142,12 +149,16 @@ class Output:
             )
 
     def _backup_copies(self, names: Iterable[str], subfolder: str, surviving: set[bytes]) -> dict[str, bytes]:
-        """Return each file's content by its path in `subfolder`, unless that content is in `surviving`."""
+        """Return each file's content by its path in `subfolder`, unless that content is in `surviving`.
+
+        Nothing is written here. `surviving` holds the contents that the folder will still have after the
+        files are replaced, which therefore need no backup.
+        """
         contents = {name: (self.folder / name).read_bytes() for name in names}
         return {f"{subfolder}/{name}": data for name, data in contents.items() if data not in surviving}
 
     def _recorded_fingerprints(self, record: Record) -> dict[str, str]:
-        """Return the fingerprints with which the earlier output's files were written.
+        """Return, by file name, the content hashes with which an earlier command wrote this output.
 
         If the record lacks this output, the files that are recognised by their content count as unedited.
         """
@@ -157,7 +168,11 @@ class Output:
         return {name: value for name, value in recognised.items() if value not in (ABSENT, NOT_A_FILE)}
 
     def _current_fingerprints(self, names: Iterable[str]) -> dict[str, str]:
-        """Return the fingerprint that each file has on the disk, leaving out the `untouched` files."""
+        """Return the fingerprint that each file has on the disk, leaving out the `untouched` files.
+
+        A fingerprint is the hash of the content, or a marker for an absent file. The `untouched` files are
+        those that this command neither replaces nor deletes.
+        """
         return {name: fingerprint(self.folder, name) for name in names if name not in self.untouched}
 
     def _find_obstacles(self, current: dict[str, str], recorded: dict[str, str]) -> dict[str, str]:
@@ -182,7 +197,11 @@ class Output:
         return obstacles
 
     def _raise_for_obstacles(self, obstacles: dict[str, str]) -> None:
-        """Raise a HarnessError that lists the files in the way, grouped by reason, if there are any."""
+        """Raise a HarnessError that lists the files in the way, grouped by reason, if there are any.
+
+        `obstacles` maps each file's name to the reason. `--overwrite` is suggested only if the command has
+        that option (`overwrite` is otherwise None) and every file is merely edited or someone else's.
+        """
         if not obstacles:
             return
         paths_by_reason = defaultdict(list)
@@ -232,7 +251,11 @@ def read_json_object(path: Path) -> dict[str, Any]:
 
 
 def _read_record(folder: Path) -> Record:
-    """Read the record of a folder's outputs. A missing or damaged record gives an empty one."""
+    """Read the record of a folder's outputs. A missing or damaged record gives an empty one.
+
+    The record is a hidden JSON file with the hash of each file that a command wrote there. It tells our
+    files, which may be replaced, from the user's.
+    """
     try:
         return Record.model_validate(read_json_object(folder / RECORD))
     except ValueError:

@@ -18,10 +18,12 @@ class Registry(dict[str, Component]):
     """
 
     def __init__(self, kind: str, *components: Any) -> None:
+        """Keep each component under its `name`. `kind` is the noun for one in errors, such as "proxy"."""
         super().__init__((component.name, component) for component in components)
         self.kind = kind
 
     def __missing__(self, name: str) -> Component:
+        """Raise a HarnessError that suggests the nearest registered name, in place of a KeyError."""
         raise unknown_name_error(self.kind, name, self)
 
     @contextmanager

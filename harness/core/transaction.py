@@ -48,7 +48,11 @@ class Plan(BaseModel):
 
 
 def fingerprint(folder: Path, name: str) -> str:
-    """Return the SHA-256 of a plain file, and otherwise `ABSENT` or `NOT_A_FILE`. No link is followed."""
+    """Return the SHA-256 of a plain file, and otherwise `ABSENT` or `NOT_A_FILE`. No link is followed.
+
+    Comparing two fingerprints shows whether the file changed in between. `NOT_A_FILE` stands for a folder, a
+    link, a file that cannot be read, or a path that leads through a link or a file.
+    """
     path = folder / name
     if blocked_parent(folder, name) or _is_link(path):
         return NOT_A_FILE
@@ -133,7 +137,10 @@ def change_together(folder: Path, files: Mapping[str, bytes], plan: Plan) -> Non
 
 
 def _changed_since_planned(folder: Path, plan: Plan) -> list[str]:
-    """Return the plan's files whose fingerprints differ from those that the plan expects."""
+    """Return the plan's files whose fingerprints differ from those that the plan expects.
+
+    The plan maps each file to be written or deleted to the hash of its content before the change.
+    """
     expected = plan.writes | plan.deletions
     return [name for name in expected if fingerprint(folder, name) != expected[name]]
 
@@ -151,7 +158,10 @@ def _write_to_disk(path: Path, data: bytes) -> None:
 
 
 def _finish_or_discard(folder: Path) -> None:
-    """Finish the staged change if it was committed, and remove the staging folder in either case.
+    """Finish or discard a change of several files, which waits in the folder's hidden staging subfolder.
+
+    The change is finished if it was committed, which a saved plan.json shows. The subfolder is then removed,
+    whether or not there was a plan.
 
     A file that has changed since the plan was made is left as it is.
     """
@@ -172,7 +182,11 @@ def _finish_or_discard(folder: Path) -> None:
 
 
 def _carry_out(folder: Path, plan: Plan, skipped: set[str]) -> None:
-    """Move the staged files into place and make the plan's deletions, except for the `skipped` files."""
+    """Move the staged files into place and make the plan's deletions, except for the `skipped` files.
+
+    Each new file waits in the staging subfolder, named by its position in `plan.writes`. One that is no
+    longer there was already moved, so an interrupted call can be repeated.
+    """
     for number, name in enumerate(plan.writes):
         staged = folder / STAGING / str(number)
         if name not in skipped and staged.exists():

@@ -103,6 +103,7 @@ def correlate(
     """
 
     def kendall_and_spearman(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+        """Return both correlations per resample. `counts` says how often each resample holds each item."""
         return [kendall(x, y, counts), spearman(x, y, counts)]
 
     return bootstrap_statistics(kendall_and_spearman, scores, held_out, accuracies, resamples=resamples)

@@ -47,7 +47,11 @@ def kendall(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def spearman(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return Spearman's rho in each resample: Pearson's correlation of the ranks, with ties at their mean."""
+    """Return Spearman's rho in each resample: Pearson's correlation of the ranks, with ties at their mean.
+
+    `x` and `y` hold a value for each of n items. `counts` has the shape (n, R), and says how often each of R
+    bootstrap resamples holds each item.
+    """
     return _spearman_matrices(counts, x, y)[:, 0, 1]
 
 
@@ -56,6 +60,8 @@ def spearman_and_partial(x: np.ndarray, y: np.ndarray, z: np.ndarray, counts: np
 
     The partial correlation is (ρ_xy − ρ_xz·ρ_yz) / √((1 − ρ_xz²)(1 − ρ_yz²)). It is NaN if z has the order of
     x or of y. A constant z explains nothing, and leaves ρ_xy as it is.
+
+    `counts` has the shape (n, R), and says how often each of R bootstrap resamples holds each of the n items.
     """
     matrices = _spearman_matrices(counts, x, y, z)
     rho_xy = matrices[:, 0, 1]
@@ -70,6 +76,8 @@ def top_kendall(x: np.ndarray, y: np.ndarray, counts: np.ndarray, share: float =
     """Return Kendall's tau-b among the `share` of each resample's items that are highest in y.
 
     Items that tie in y with the last of those are included too.
+
+    `counts` has the shape (n, R), and says how often each of R bootstrap resamples holds each of the n items.
     """
     ranks = _dense_ranks(-y)  # Rank 0 is the highest y.
     totals = _running_totals(_group_sizes(ranks, counts))
@@ -83,7 +91,10 @@ def top_kendall(x: np.ndarray, y: np.ndarray, counts: np.ndarray, share: float =
 
 
 def _spearman_matrices(counts: np.ndarray, *columns: np.ndarray) -> np.ndarray:
-    """Return Spearman's rho of every two columns in each resample, with the shape (R, columns, columns)."""
+    """Return Spearman's rho of every two columns in each resample, with the shape (R, columns, columns).
+
+    `counts` has the shape (n, R), and says how often each of R bootstrap resamples holds each of the n items.
+    """
     ranks = [_centred_ranks(_dense_ranks(column), counts) for column in columns]
     weighted_ranks = [counts * column_ranks for column_ranks in ranks]
     products = np.empty((counts.shape[1], len(ranks), len(ranks)))
@@ -99,7 +110,11 @@ def _dense_ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _pairs_within_groups(groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Count, in each resample, the pairs of items that have the same group number: Σ size·(size − 1)/2."""
+    """Count, in each resample, the pairs of items that have the same group number: Σ size·(size − 1)/2.
+
+    `counts` has a row for each item and a column for each bootstrap resample, and says how often it was
+    drawn.
+    """
     sizes = _group_sizes(groups, counts)
     return (_column_dots(sizes, sizes) - sizes.sum(0)) / 2
 
@@ -126,6 +141,8 @@ def _group_sizes(groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Count each group's items in each resample, with the shape (groups, R).
 
     `groups` holds each item's group number. The numbers run from 0 without gaps.
+
+    `counts` has the shape (items, R), and says how often each of R bootstrap resamples holds each item.
     """
     items = len(groups)
     # The column of each item has a single 1, in the row of the item's group.
@@ -134,7 +151,11 @@ def _group_sizes(groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _centred_ranks(dense_ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return each item's rank in each resample less the mean rank, as (n, R). Ties share their mean rank."""
+    """Return each item's rank in each resample less the mean rank, as (n, R). Ties share their mean rank.
+
+    `dense_ranks` orders the n items from 0 without gaps. `counts` says how often each of R bootstrap
+    resamples holds each item.
+    """
     totals = _running_totals(_group_sizes(dense_ranks, counts))
     items_below = totals[:-1]
     items_below_or_tied = totals[1:]
@@ -148,6 +169,9 @@ def _count_inversions(ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
     This works like a radix sort, from the highest bit of the ranks to the lowest. Each inversion is met once,
     at the highest bit in which its two ranks differ. Within the group of items that share all higher bits, it
     is an item with a one in that bit, followed by an item with a zero.
+
+    `counts` has a row for each item and a column for each bootstrap resample, and says how often it was
+    drawn.
     """
     inversions = np.zeros(counts.shape[1])
     order = np.arange(len(ranks))

@@ -80,7 +80,10 @@ def auc_interval(area: float, positives: int, negatives: int) -> Interval:
     """
 
     def excess(true_area: float) -> float:
-        """Return (area − true_area)² − z²·variance, which is zero at both ends of the interval."""
+        """Return (area − true_area)² − z²·variance, which is zero at both ends of the interval.
+
+        `area` is the observed ROC area, and the variance is what its estimate would have at `true_area`.
+        """
         mean_size = (positives + negatives) / 2
         covariance = (mean_size - 1) * ((1 - true_area) / (2 - true_area) + true_area / (1 + true_area))
         squared_margin = Z_95**2 * true_area * (1 - true_area) * (1 + covariance) / (positives * negatives)
@@ -93,7 +96,10 @@ def auc_interval(area: float, positives: int, negatives: int) -> Interval:
 
 
 def _mean_of_independent_shares(shares: Sequence[Interval]) -> Interval:
-    """Return the mean of independent shares. Their margins add in quadrature, on each side separately."""
+    """Return the mean of independent shares. Their margins add in quadrature, on each side separately.
+
+    Each share is a proportion with its 95% interval, such as one class's sensitivity.
+    """
     values = np.array([share.value for share in shares])
     margins = (
         np.array([interval_ends(share) for share in shares]).T - values

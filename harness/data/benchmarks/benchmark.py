@@ -77,7 +77,11 @@ class Benchmark:
 
     @property
     def sources(self) -> list[Source]:
-        """List the files that the benchmark cannot do without."""
+        """List the files that the benchmark cannot do without.
+
+        They are the file of accuracies and, if the benchmark is a `subset` of that table, the file that says
+        which architectures are kept.
+        """
         if self.subset:
             return [self.source, self.subset.source]
         return [self.source]
@@ -88,7 +92,11 @@ class Benchmark:
         return paths[-1] if all(paths) else None
 
     def fetch(self) -> None:
-        """Download and convert the required files. An optional file that cannot be had gives a warning."""
+        """Download and convert the required files. An optional file that cannot be had gives a warning.
+
+        An NDS (Network Design Spaces) archive is too large to be downloaded on first use, so it is asked for
+        explicitly. The optional files are those of the measures.
+        """
         if isinstance(self.source, NdsFile):
             self.source.fetch()
         self.accuracies()
@@ -99,7 +107,11 @@ class Benchmark:
                 warn(f"{self.name} can be ranked, but a selection on it may need another file: {error}")
 
     def accuracies(self) -> pd.Series:
-        """Load the accuracies in percent, indexed by architecture."""
+        """Load the accuracies in percent, indexed by architecture.
+
+        If `subset` is set, only the architectures that its file lists are kept, such as those with learning
+        curves.
+        """
         accuracies = _load_column(self.source, self.read, self.column)
         if self.subset is None:
             return accuracies
@@ -107,7 +119,11 @@ class Benchmark:
         return accuracies[kept]
 
     def truth(self) -> Truth:
-        """Load the ground truth. The second training is included if its file is already on this machine."""
+        """Load the ground truth. The second training is included if its file is already on this machine.
+
+        That is an independent training of the same architectures, which gives the noise ceiling. A benchmark
+        with no space cannot count parameters, so it takes the counts that its file records.
+        """
         checksum = self.source.checksum
         accuracies = self.accuracies()
         measures = self._measure_readers(accuracies)
@@ -129,7 +145,11 @@ class Benchmark:
         )
 
     def _measure_readers(self, test_accuracies: pd.Series) -> dict[str, MeasureReader]:
-        """Map each measure's name to a function that loads it. No file is read here."""
+        """Map each measure's name to a function that loads it. No file is read here.
+
+        For some tasks, NAS-Bench-201's export has only the mean of validation and test accuracy. The
+        validation accuracy is then worked out from that mean and `test_accuracies`.
+        """
         readers: dict[str, MeasureReader] = {}
         for group in self.measures:
             for name in group.names:
@@ -142,7 +162,11 @@ class Benchmark:
         return readers
 
     def _load_second_training(self) -> tuple[pd.Series | None, str]:
-        """Return the second training's accuracies and description. It is not worth a download of its own."""
+        """Return the accuracies and description of an independent retraining, which gives the noise ceiling.
+
+        The result is (None, "") if there is none or its file is absent. It is not worth a download of its
+        own.
+        """
         training = self.second_training
         if training is None or not training.source.find():
             return None, ""

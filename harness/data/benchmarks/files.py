@@ -8,7 +8,10 @@ from harness.data.downloads.sources import Download, PackageFile, ShippedFile
 def _on_github(
     repository: str, commit: str, path: str, sha256: str, filename: str = "", fetch_name: str = ""
 ) -> Download:
-    """Pin a file of a GitHub repository. It keeps its name on this machine, unless `filename` is given."""
+    """Pin a file of a GitHub repository. It keeps its name on this machine, unless `filename` is given.
+
+    If `fetch_name` is given, the command `data fetch` gets the file only when it is asked for by that name.
+    """
     url = f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
     return Download(filename or Path(path).name, url, f"sha256:{sha256}", fetch_name)
 

@@ -88,7 +88,12 @@ def read_nats_folder(folder: Path, name: str, space: str | None, column: str | N
 
 
 def _measure_readers(table: pd.DataFrame, task_name: str, epochs: str) -> dict[str, MeasureReader]:
-    """Offer the task's validation accuracies and training times, as far as the records have them."""
+    """Offer the task's validation accuracies and training times, as far as the records have them.
+
+    Each measure maps to a function that returns its column without the gaps, so `dropna` is not called here.
+    A task is an image set, such as cifar10. The measures that end in `_12` are of the short, 12-epoch
+    training.
+    """
     columns = {
         "validation": f"{task_name}/validation/{epochs}",
         "validation_12": f"{task_name}/validation/12",
@@ -99,7 +104,11 @@ def _measure_readers(table: pd.DataFrame, task_name: str, epochs: str) -> dict[s
 
 
 def _parse_column(column: str) -> list[str]:
-    """Return the task, split and schedule that `column` names in any order, with defaults for the rest."""
+    """Return the task, split and schedule that `column` names in any order, with defaults for the rest.
+
+    For example, `12/cifar100` gives ["cifar100", "test", "12"]. The task is NATS-Bench's image set, and the
+    schedule is the number of epochs.
+    """
     words = [SYNONYMS.get(word, word) for word in re.findall(r"[^\s/,:_]+", column.lower())]
     valid_words = [choice for choices in COLUMN_CHOICES.values() for choice in choices]
     for word in words:
@@ -127,6 +136,7 @@ def _read_records(folder: Path) -> pd.DataFrame:
         )
 
     def convert() -> pd.DataFrame:
+        """Read each record, the file of one cell's trainings, into a row. A repeated cell counts once."""
         rows = []
         with progress("NATS-Bench's records") as update:
             for path in paths:

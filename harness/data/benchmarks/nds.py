@@ -42,6 +42,7 @@ class NdsFile:
 
     @property
     def benchmark_name(self) -> str:
+        """Return the name that suites use for this family of cells, as in `nds/enas-fix-w-d`."""
         return f"nds/{self.family.lower().replace('_', '-')}"
 
     @property
@@ -75,11 +76,18 @@ class NdsFile:
         )
 
     def fetch(self) -> Path:
-        """Return the file, and download the archive first if it is not on this machine."""
+        """Return the file, and download the archive first if it is not on this machine.
+
+        NDS publishes no checksum, so the download is given an empty one and is not verified.
+        """
         return self.find() or Download("nds.zip", URL, "", self.fetch_name).obtain()
 
     def read(self, path: Path) -> pd.DataFrame:
-        """Return the columns `arch` and `cifar10`. An architecture with several records gets their mean."""
+        """Return the columns `arch` and `cifar10`. An architecture with several records gets their mean.
+
+        The file is a list of training records, or an object with such lists under `top` and `mid`. The column
+        `cifar10` is the final test accuracy in percent.
+        """
         rows = []
         with self._open(path) as file:
             # Streaming parsers refuse the NaN that these files hold, so the curves are dropped as they come.
@@ -120,7 +128,9 @@ class NdsFile:
 
 
 def _is_nds_archive(path: Path) -> bool:
-    """Tell whether a file with the common name data.zip is NDS's.
+    """Tell whether a file with the common name data.zip is the archive of Network Design Spaces (NDS).
+
+    That archive is known by its file for the DARTS family of cells.
 
     A zip that does not open is taken to be NDS's, so that its damage is reported.
     """
@@ -142,7 +152,11 @@ def _keep_last_epoch(json_object: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_record(record: Any) -> tuple[str, float]:
-    """Return a training's architecture and final test accuracy, after checking its parameter count."""
+    """Return a training's architecture and final test accuracy, after checking its parameter count.
+
+    `record` is one training from Network Design Spaces (NDS). Its count must match ours, which shows that we
+    build the network that was trained. Its `test_ep_top1` is each epoch's test error in percent.
+    """
     definition = {key: record["net"][key] for key in Architecture.model_fields}
     architecture = Architecture.parse(json.dumps(definition))
     params = architecture.count_parameters(CIFAR10_CLASSES)

@@ -21,12 +21,15 @@ class _Discarded:
     """This replaces any class or function. It accepts whatever the pickle passes, and keeps none of it."""
 
     def __init__(self, *_: object) -> None:
+        # Ignore the arguments with which a pickle builds an object that the loader does not want.
         pass
 
     def __call__(self, *_: object) -> "_Discarded":
+        """Ignore the arguments, for a pickle that calls an object which was itself discarded."""
         return self
 
     def __setstate__(self, _: object) -> None:
+        # Ignore the attributes that a pickle restores to an object which the loader does not want.
         pass
 
 
@@ -60,10 +63,12 @@ def load_arrays(data: bytes) -> list[np.ndarray]:
     arrays: list[np.ndarray] = []
 
     def new_array(*_: object) -> np.ndarray:
+        """Stand in for NumPy's `_reconstruct` during unpickling, and collect the array in `arrays`."""
         arrays.append(np.empty(0))  # The pickle then fills it in.
         return arrays[-1]
 
     def array_from_buffer(buffer: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+        """Stand in for NumPy's `_frombuffer` during unpickling, and collect the array in `arrays`."""
         arrays.append(np.frombuffer(buffer, dtype).reshape(shape, order=order))
         return arrays[-1]
 
@@ -81,6 +86,7 @@ def _load(file: IO[bytes], substitute_for: Callable[[str], Any]) -> Any:
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:
+            """Return a harmless substitute instead of importing what the pickle names, or refuse it."""
             substitute = substitute_for(f"{module}.{name}")
             if substitute is None:
                 raise pickle.UnpicklingError(f"the pickle asks for {module}.{name}, which is not allowed")

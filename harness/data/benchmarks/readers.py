@@ -30,7 +30,11 @@ def read_nats_bench(path: Path) -> pd.DataFrame:
 
 
 def read_analog_nas_bench(path: Path) -> pd.DataFrame:
-    """Read AnalogNAS-Bench's CIFAR-10 accuracies under ordinary training. Its keys are NASLib tuples."""
+    """Read AnalogNAS-Bench's CIFAR-10 accuracies under ordinary training. Its keys are NASLib tuples.
+
+    A NASLib tuple gives a NAS-Bench-201 cell as six operation codes. The `classes` are loaded as plain
+    holders of attributes, so that none of the pickle's code runs.
+    """
     classes = ["analognasbench.data.Architecture", "analognasbench.data.DriftMeasurement"]
     with path.open("rb") as file:
         records = load_restricted(file, classes)
@@ -76,7 +80,10 @@ def read_nas_bench_macro(path: Path) -> pd.DataFrame:
 
 
 def read_shipped_truth(path: Path) -> pd.DataFrame:
-    """Read the truth.csv that a `truth` suite wrote for one image set. Its accuracies are fractions."""
+    """Read the truth.csv that a `truth` suite wrote for one image set. Its accuracies are fractions.
+
+    They are returned in percent. `accuracy_2` is the test accuracy of a second training, under another seed.
+    """
     table = pd.read_csv(path, engine="pyarrow")
     fractions = table[["accuracy", "accuracy_2", "val_accuracy"]].rename(
         columns={"val_accuracy": "validation"}
@@ -85,7 +92,11 @@ def read_shipped_truth(path: Path) -> pd.DataFrame:
 
 
 def read_shipped_curves(path: Path) -> pd.DataFrame:
-    """Read from a truth_runs.csv the curve of each architecture's first training, which truth.csv reports."""
+    """Read from a truth_runs.csv the curve of each architecture's first training, which truth.csv reports.
+
+    A `truth` suite writes both files. A curve is each epoch's validation accuracy, which the file has as
+    fractions between spaces. It is returned in percent.
+    """
     first_runs = pd.read_csv(path, engine="pyarrow").drop_duplicates("arch")
     curves = [100 * np.array(text.split(), float) for text in first_runs["curve"]]
     return first_runs[["arch"]].assign(curve=curves)
@@ -107,14 +118,20 @@ def read_metaqnn(path: Path) -> pd.DataFrame:
 
 
 def read_nas_bench_101(path: Path) -> pd.DataFrame:
-    """Read NAS-Bench-101's test accuracies. The file names no cells, and is in the order of their hashes."""
+    """Read NAS-Bench-101's test accuracies. The file names no cells, and is in the order of their hashes.
+
+    `read_order` lists the text of every cell in that same order.
+    """
     arrays = load_arrays(gzip.decompress(path.read_bytes()))
     (fractions,) = (array for array in arrays if array.dtype == np.float64)
     return pd.DataFrame({"arch": read_order(), "cifar10": 100 * fractions.ravel()})
 
 
 def read_swap_cells(path: Path) -> pd.DataFrame:
-    """Read SWAP-NAS's table of DARTS genotypes and accuracies, which has no header."""
+    """Read SWAP-NAS's table of DARTS genotypes and accuracies, which has no header.
+
+    DARTS cells belong to the space `nds` (Network Design Spaces), which gives their canonical text.
+    """
     table = pd.read_csv(path, names=["arch", "cifar10"], engine="pyarrow")
     return table.assign(arch=table["arch"].map(SPACES["nds"].canonical))
 

@@ -26,7 +26,11 @@ NDS_FAMILIES = ("DARTS", "NASNet", "ENAS", "PNAS", "Amoeba", "DARTS_fix-w-d", "E
 
 
 def _nb201(task_name: str) -> Benchmark:
-    """Define NAS-Bench-201's official table for one of its three tasks."""
+    """Define NAS-Bench-201's official table for one of its three tasks.
+
+    A task is an image set, such as cifar10. Only CIFAR-10 has an independent retraining, AnalogNAS-Bench's,
+    to give the noise ceiling. `training_images` is the cost of one full training, in images seen.
+    """
     task = NB201_TASKS[task_name]
     second_training = None
     if task_name == "cifar10":
@@ -53,7 +57,11 @@ def _nb201(task_name: str) -> Benchmark:
 
 
 def _nb201_measures(task_name: str) -> tuple[Measures, ...]:
-    """List the files that give a task's validation accuracies, training times and device costs."""
+    """List the files that give a task's validation accuracies, training times and device costs.
+
+    A task is one of NAS-Bench-201's image sets. `prefix` picks its columns in a file that serves all three,
+    and the measures that end in `_12` are of the short, 12-epoch training.
+    """
     prefix = f"{task_name}/"
     accuracy_name = nb201_validation.EXPORTED_TASKS[task_name].accuracy_name
     full_training = Measures(
@@ -74,7 +82,11 @@ def _nb201_measures(task_name: str) -> tuple[Measures, ...]:
 
 
 def _nb201_analog() -> Benchmark:
-    """Define the independent retraining of NAS-Bench-201 that pip installs, and so needs no download."""
+    """Define the independent retraining of NAS-Bench-201 that pip installs, and so needs no download.
+
+    For the same reason, its proxy batches come from scikit-learn's digits and not from CIFAR-10. The official
+    table serves as the second training, which gives the noise ceiling.
+    """
     return Benchmark(
         name="nb201/cifar10-analog",
         description=(
@@ -94,7 +106,11 @@ def _nb201_analog() -> Benchmark:
 
 
 def _nb201_organamnist() -> Benchmark:
-    """Define the table that this project trained, and ships in baselines/."""
+    """Define the table that this project trained, and ships in baselines/.
+
+    It holds 1,000 NAS-Bench-201 cells, trained on the medical image set OrganAMNIST. `countable_sizes` is
+    empty because the space's counts of parameters and FLOPs do not apply to these networks.
+    """
     source, read = files.ORGANAMNIST_TRUTH, readers.read_shipped_truth
     return Benchmark(
         name="nb201/organamnist",
@@ -119,7 +135,10 @@ def _nb201_organamnist() -> Benchmark:
 
 
 def _nb201_with_curves() -> Benchmark:
-    """Define the part of NAS-Bench-201's CIFAR-10 table for which learning curves are available."""
+    """Define the part of NAS-Bench-201's CIFAR-10 table for which learning curves are available.
+
+    `subset` keeps only the cells that the file of curves lists.
+    """
     whole = _nb201("cifar10")
     curves = Measures(files.NB201_CURVES, readers.read_nb201_curves, ("curve",))
     return replace(
@@ -133,7 +152,11 @@ def _nb201_with_curves() -> Benchmark:
 
 
 def _metaqnn() -> Benchmark:
-    """Define MetaQNN's table of learning curves. Its architectures are only names, so it has no space."""
+    """Define MetaQNN's table of learning curves. Its architectures are only names, so it has no space.
+
+    Without a space no network can be built, so no proxy is scored and no size can be counted. `images`, the
+    set for proxy batches, is required all the same, and "digits" is a placeholder that needs no download.
+    """
     return Benchmark(
         name="metaqnn/cifar10",
         description="MetaQNN's CIFAR-10 validation accuracy after 20 epochs, with its curves (Baker et al.)",
@@ -149,6 +172,10 @@ def _metaqnn() -> Benchmark:
 
 
 def _nb101() -> Benchmark:
+    """Define NAS-Bench-101's table of CIFAR-10 accuracies.
+
+    `size` counts its architectures, and `training_images` the images that one full training sees.
+    """
     return Benchmark(
         name="nb101/cifar10",
         description=(
@@ -165,6 +192,10 @@ def _nb101() -> Benchmark:
 
 
 def _nas_bench_macro() -> Benchmark:
+    """Define NAS-Bench-Macro's table of CIFAR-10 accuracies.
+
+    `size` counts its architectures, and `training_images` the images that one full training sees.
+    """
     return Benchmark(
         name="macro/cifar10",
         description="NAS-Bench-Macro's CIFAR-10 test accuracy, mean of three runs (Su et al.)",
@@ -179,7 +210,11 @@ def _nas_bench_macro() -> Benchmark:
 
 
 def _nds(family: str) -> Benchmark:
-    """Define the benchmark of one family of cells in Network Design Spaces (NDS), such as DARTS."""
+    """Define the benchmark of one family of cells in Network Design Spaces (NDS), such as DARTS.
+
+    A family whose name ends in `_fix-w-d` has a fixed width and depth. `size` is None because only the file
+    tells how many architectures there are.
+    """
     file = NdsFile(family)
     if family.endswith("_fix-w-d"):
         networks = f"{family.removesuffix('_fix-w-d')} cells at one width and depth"
@@ -198,7 +233,10 @@ def _nds(family: str) -> Benchmark:
 
 
 def _swap_darts() -> Benchmark:
-    """Define the table of random DARTS cells that SWAP-NAS's authors trained."""
+    """Define the table of random DARTS cells that SWAP-NAS's authors trained.
+
+    The space `nds` (Network Design Spaces) builds DARTS networks, though these accuracies are not from NDS.
+    """
     description = (
         "SWAP-NAS's CIFAR-10 accuracy of random DARTS cells (Peng et al.), which is not NDS. The size that "
         "was trained is not published; we assume width {width} and depth {depth}"

@@ -48,6 +48,7 @@ def cache_folder() -> Path:
 
 
 def is_offline() -> bool:
+    """Tell whether the user has forbidden downloads, by setting NAS_HARNESS_OFFLINE."""
     return os.environ.get("NAS_HARNESS_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
@@ -164,9 +165,11 @@ class ShippedFile:
 
     @property
     def checksum(self) -> str:
+        """Hash the file as it is. It comes with the package, so no checksum is pinned for it."""
         return f"sha256:{pooch.file_hash(str(self.obtain()))}"
 
     def obtain(self) -> Path:
+        """Return the file's path. It comes with the package, so there is nothing to download or verify."""
         return shipped_folder("baselines") / self.filename
 
     find = obtain

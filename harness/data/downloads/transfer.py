@@ -23,7 +23,10 @@ class _AnnouncedRetry(Retry):
     """This retry policy tells the user of a wait that the host asks for, and gives up if the wait is long."""
 
     def increment(self, *arguments: Any, **options: Any) -> Self:
-        """Count one failed attempt, as urllib3 does before each retry, and check the Retry-After header."""
+        """Count one failed attempt, as urllib3 does before each retry, and check the Retry-After header.
+
+        The wait that the host asks for is announced, and one over `MAX_WAIT_SECONDS` ends the retries.
+        """
         next_retry = super().increment(*arguments, **options)
         response = options.get("response")
         if response and (wait_seconds := self.get_retry_after(response)):

@@ -72,6 +72,8 @@ def may_count_rows(header: str, fields: Column) -> bool:
     """Tell whether a column such as `id` may only number the rows, and so not be a benchmark's own index.
 
     Row numbers fill at least half of their range, even if the rows were sorted anew or a few were removed.
+
+    The answer is False if the header speaks of architectures, as `arch_index` does.
     """
     distinct = set(fields) - {""}
     if (

@@ -100,6 +100,9 @@ def validation_columns(sheet: Sheet, truth_header: str) -> list[str]:
     """List the columns that could be the validation accuracy which goes with the truth's column.
 
     A column that is called `validation` settles the question.
+
+    `truth_header` names the column that is the ground truth. If it mentions a data set, the candidates must
+    mention the same one or, failing that, none.
     """
     if exact := [header for header in sheet.headers if header_key(header) == "validation"]:
         return exact
@@ -116,7 +119,10 @@ def validation_columns(sheet: Sheet, truth_header: str) -> list[str]:
 
 
 def _names_validation_accuracy(header: str) -> bool:
-    """Tell whether the header names the validation accuracy of the main training, as val_acc_12 does not."""
+    """Tell whether the header names the validation accuracy of the main training, as val_acc_12 does not.
+
+    A 12 in a header marks the short, 12-epoch training, and a 2 marks a second training under another seed.
+    """
     words = header_words(header)
     return (
         is_accuracy(header)
@@ -134,6 +140,9 @@ def _guess_accuracy_column(sheet: Sheet) -> TruthColumn:
     """Choose the one numeric column whose name means accuracy, and refuse a table with none or several.
 
     A column called just `accuracy` wins over others. A generic name such as `score` is the last resort.
+
+    The columns of a second training's accuracy and of parameter counts are never chosen. The result has a
+    note for the user if the name has unusual words, or if another column holds a test accuracy.
     """
     numeric = [
         header

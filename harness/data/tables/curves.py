@@ -23,7 +23,11 @@ def curve_columns(sheet: Sheet) -> list[str]:
 
 
 def read_curves(sheet: Sheet, header: str, canonical: Callable[[str], str]) -> pd.Series:
-    """Return an array of accuracies for each architecture, in the file's unit. A missing epoch is NaN."""
+    """Return an array of accuracies for each architecture, in the file's unit. A missing epoch is NaN.
+
+    `header` names the column in which each field lists every epoch's accuracy. `canonical` turns an
+    architecture's text into its canonical text. A column that mixes fractions with percents is refused.
+    """
     fields = sheet.columns[header]
     curves = []
     for row_number, field in fields.items():

@@ -95,6 +95,7 @@ def _choose_delimiter(lines: list[str]) -> str:
     sample = _TEXT_WITHIN_ONE_FIELD.sub("x", sample_text).split("\n")
 
     def longest_run(delimiter: str) -> int:
+        """Count the longest run of sample lines that each hold the delimiter."""
         padding = " \t".replace(delimiter, "")
         runs = groupby(sample, lambda line: delimiter in line.strip(padding))
         return max((len(list(run)) for has_delimiter, run in runs if has_delimiter), default=0)
@@ -148,6 +149,11 @@ def _quote_swallows_rows(lines: list[str], row: list[str], delimiter: str) -> bo
     numeric_positions = [position for position in range(quoted_position) if looks_numeric(row[position])]
 
     def looks_like_a_row(line: str) -> bool:
+        """Tell whether a line inside a quoted field seems to be a row that a stray quote swallowed.
+
+        It does if the quote stood alone as a ditto mark, if it has a number where the quote's own row has
+        one, or if it has enough fields to reach the quoted column and is not prose.
+        """
         fields = line.split(delimiter)
         if len(fields) < 2:
             return False

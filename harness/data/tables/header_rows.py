@@ -56,6 +56,11 @@ def find_header(grid: TextGrid) -> int | None:
     row_above_architectures = _row_above_architectures(top_rows)
 
     def evidence_for(number: int) -> _HeaderEvidence:
+        """Rate how much the row of this number looks like the header. The highest tuple wins.
+
+        The strongest sign is a name such as `arch`. Next is standing above the first architecture or heading
+        a DataFrame's index, and the weakest is a vague name such as `model` or `config`.
+        """
         row = top_rows[number]
         holds_column_names = number == 0  # Only Parquet, JSON and DataFrames have a row 0.
         # pandas leaves the header of an index empty.
@@ -84,7 +89,11 @@ def find_header(grid: TextGrid) -> int | None:
 
 
 def _row_above_architectures(rows: Rows) -> int | None:
-    """Return the last row that could be a header, of those above the first field that a space recognises."""
+    """Return the last row that could be a header, of those above the first field that a space recognises.
+
+    A header names every column but perhaps the first, and holds no numbers. Row 0 may hold some, as it exists
+    only where the format itself gives the column names. The result is None if no architecture is found.
+    """
     candidate = None
     for number, row in rows.items():
         if any(holds_architectures([field]) for field in row if len(field) >= MIN_ARCH_LENGTH):
@@ -232,7 +241,11 @@ def _join_header_rows(header_rows: list[list[str]]) -> list[str]:
 
 
 def _summary_word(row: list[str], header: list[str]) -> str:
-    """Return the word, such as "Total" or "Mean", that marks a summary row. It is empty for other rows."""
+    """Return the word, such as "Total" or "Mean", that marks a summary row. It is empty for other rows.
+
+    The word must be the row's only text. If it stands outside the column of architectures, that column must
+    be empty.
+    """
     text_positions = [position for position, field in enumerate(row) if field and not is_number(field)]
     if len(text_positions) != 1:
         return ""

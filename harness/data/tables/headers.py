@@ -108,6 +108,10 @@ def recognise_space(texts: Iterable[str]) -> Space | None:
 
 
 def holds_architectures(fields: Iterable[str]) -> bool:
-    """Tell whether a space recognises a column's first fields. Mere numbers never count as recognised."""
+    """Tell whether a space recognises a column's first fields. Mere numbers never count as recognised.
+
+    A space recognises text that is written as its architectures are. Numbers could be a benchmark's indices,
+    but could as well be any other figure.
+    """
     first_fields = list(islice(filter(None, fields), FIELDS_TO_RECOGNISE))
     return not all(map(looks_numeric, first_fields)) and recognise_space(first_fields) is not None

@@ -82,7 +82,10 @@ def _all_have_length(rows: list[Any], length: int) -> bool:
 
 
 def _records_from_split(table_name: str, headers: list[Any], rows: list[Any], index: Any) -> list[Record]:
-    """Convert pandas' orientation "split", which keeps the headers, the rows and the index apart."""
+    """Convert pandas' orientation "split", which keeps the headers, the rows and the index apart.
+
+    Each record maps column names to one row's values. The name "" holds the row's entry in the index.
+    """
     if not isinstance(index, list | range) or len(index) != len(rows):
         raise HarnessError(f"the index of {table_name} does not have one entry for each row. Save it again.")
     names = [str(header) for header in headers]
@@ -111,7 +114,11 @@ def _records_from_object(table_name: str, document: dict[str, Any]) -> Iterable[
 
 
 def _records_from_columns(table_name: str, columns: dict[str, Any]) -> list[Record]:
-    """Convert columns to records. A column is a list of values, or an object from row key to value."""
+    """Convert columns to records. A column is a list of values, or an object from row key to value.
+
+    Each record maps column names to one row's values. The name "" holds the row's key, as a DataFrame's
+    index.
+    """
     try:
         frame = pd.DataFrame(columns, dtype=object)
     except (ValueError, TypeError) as error:
@@ -120,7 +127,10 @@ def _records_from_columns(table_name: str, columns: dict[str, Any]) -> list[Reco
 
 
 def _unwrap_scores(entry: Any) -> Record:
-    """Replace each value such as {"score": 0.7, "time": 9} by its score. A lone value becomes `score`."""
+    """Replace each value such as {"score": 0.7, "time": 9} by its score. A lone value becomes `score`.
+
+    NAS-Bench-Suite-Zero's files wrap each proxy's score in this way, together with the time that it took.
+    """
     if not isinstance(entry, dict):
         return {"score": entry}
     return {name: value["score"] if _has_score(value) else value for name, value in entry.items()}
@@ -163,7 +173,11 @@ def _grid_from_suite_zero(table_name: str, document: dict[str, dict[str, Any]]) 
 
 
 def _grid_from_records(table_name: str, records: dict[int, Any], row_word: str = "record") -> TextGrid:
-    """Lay numbered records out as rows of text, with a column for each key that any of them has."""
+    """Lay numbered records out as rows of text, with a column for each key that any of them has.
+
+    Row 0 holds the column names. A value such as {"score": 0.7, "time": 9} is reduced to its score.
+    `row_word` is what error messages call a row.
+    """
     for number, record in records.items():
         if not isinstance(record, dict):
             raise HarnessError(f"{table_name}, {row_word} {number}: not a JSON object. {SHAPE_ADVICE}")
@@ -179,6 +193,7 @@ def _grid_from_records(table_name: str, records: dict[int, Any], row_word: str =
 
 
 def _are_row_numbers(keys: Iterable[str]) -> bool:
+    """Tell whether a JSON object's keys are all digits, as they are when pandas writes a default index."""
     return all(map(str.isdigit, keys))
 
 
@@ -187,4 +202,5 @@ def _first_value(json_object: dict[str, Any]) -> Any:
 
 
 def _has_score(value: Any) -> bool:
+    """Tell whether a JSON value wraps a proxy's score, as NAS-Bench-Suite-Zero's {"score": 0.7, ...} does."""
     return isinstance(value, dict) and "score" in value

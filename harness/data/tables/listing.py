@@ -75,7 +75,11 @@ def _is_header(line: str, names: tuple[str, ...]) -> bool:
 
 
 def _is_architecture(line: str, space: Space) -> bool:
-    """Tell whether the line is an architecture of the space, even one whose spelling is ambiguous."""
+    """Tell whether the line is an architecture of the space, even one whose spelling is ambiguous.
+
+    An ambiguous spelling could mean more than one architecture. It is still data and not a header, so it is
+    kept here and refused later, with its own error.
+    """
     if _is_header(line, ARCH_HEADERS):  # A plug-in space may accept any text, and so a header too.
         return False
     try:

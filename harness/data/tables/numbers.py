@@ -28,7 +28,11 @@ def has_numbers(sheet: Sheet, header: str) -> bool:
 
 
 def read_numbers(sheet: Sheet, header: str) -> tuple[pd.Series, bool]:
-    """Return the column as floats, with NaN for an empty field, and whether it has percent signs."""
+    """Return the column as floats, with NaN for an empty field, and whether it has percent signs.
+
+    The decimal mark may be a point or a comma. "91%" gives 91, and a word such as N/A or `failed` gives NaN.
+    A column with percent signs on only some of its numbers is refused.
+    """
     fields = _filled_fields(sheet, header)
     decimal_mark = _find_decimal_mark(sheet, header, fields)
     has_percent_sign = fields.str.endswith("%")
@@ -162,7 +166,11 @@ def _resolve_ambiguous_mark(sheet: Sheet, header: str, fields: pd.Series) -> str
 
 
 def _uses_decimal_mark(fields: pd.Series, mark: str) -> bool:
-    """Tell whether the fields are all valid numbers under this decimal mark, and seem to use it."""
+    """Tell whether the fields are all valid numbers under this decimal mark, and seem to use it.
+
+    They seem to use it if it occurs in one of them, or if the other mark (point or comma) would not fit them
+    all.
+    """
     is_valid = _validity_by_decimal_mark(fields)
     rules_out_other_mark = not is_valid[OTHER_MARK[mark]].all()
     contains_mark = fields.str.contains(mark, regex=False).any()

@@ -30,6 +30,11 @@ def score_columns(sheet: Sheet) -> list[str]:
 
 
 def _holds_scores(sheet: Sheet, header: str) -> bool:
+    """Tell whether a column of a user's table holds a method's scores, which it does if it has numbers.
+
+    A column with a name such as `notes` or `id` counts only if every field is a number, since text there may
+    look like one by chance.
+    """
     is_text = unprefixed_key(header) in TEXT_HEADERS and not all(map(is_number, sheet.columns[header]))
     return not is_text and has_numbers(sheet, header)
 
@@ -76,6 +81,9 @@ def _select_benchmark(sheet: Sheet, benchmark: str) -> tuple[Sheet, list[str]]:
     """Return the part of the sheet that is meant for the benchmark, and notes on the choice.
 
     A column `benchmark` selects rows, and a file that nests several tasks gives the matching task.
+
+    A task is here an image set, such as cifar10, under which a NAS-Bench-Suite-Zero file groups its scores.
+    If the column names only other benchmarks and there are no tasks, all rows are kept, with a note.
     """
     if header := sheet.find_column("benchmark"):
         names = sheet.columns[header]
@@ -101,9 +109,13 @@ def _select_benchmark(sheet: Sheet, benchmark: str) -> tuple[Sheet, list[str]]:
 
 
 def _find_task(benchmark: str, tasks: Iterable[str]) -> str | None:
-    """Return the task that is in the benchmark's name, as in `nb201/cifar10` or `zc.json:cifar10/acc`."""
+    """Return the task that is in the benchmark's name, as in `nb201/cifar10` or `zc.json:cifar10/acc`.
+
+    `tasks` are the image sets under which a file groups its scores. The result is None if none matches.
+    """
 
     def task_key(name: str) -> str:
+        """Reduce an image set's name to one spelling, so that `ImageNet16-120` matches `imagenet16`."""
         return TASK_SYNONYMS.get(header_key(name), header_key(name))
 
     name_parts = {task_key(part) for part in benchmark.replace(":", "/").split("/")}

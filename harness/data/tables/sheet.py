@@ -92,7 +92,12 @@ def sheet_from_grids(name: str, grids: Sequence[TextGrid]) -> Sheet:
 
 
 def _build_sheet(name: str, grid: TextGrid, header_number: int) -> Sheet:
-    """Split the data below a grid's header into the architectures and the other columns."""
+    """Split the data below a grid's header into the architectures and the other columns.
+
+    A column of dictionaries, such as a logger's `config`, becomes a column for each key. A file that nests
+    scores by task (image set) gets a further sheet for each. If the column of architectures may only number
+    the rows, its name is recorded, so that those numbers are not later read as a benchmark's indices.
+    """
     headers, rows, notes = split_header_and_data(name, grid, header_number)
     if not rows:
         raise HarnessError(f"{name} has no rows.")
@@ -163,7 +168,11 @@ def _expand_dictionaries(headers: list[str], columns: list[Column]) -> tuple[lis
 
 
 def _parse_dictionaries(header: str, fields: Column) -> list[dict[str, object]] | None:
-    """Return each row's dictionary if a logger keeps dictionaries in this column, and None otherwise."""
+    """Return each row's dictionary if a logger keeps dictionaries in this column, and None otherwise.
+
+    A logger is a tool such as W&B or Ray Tune, which writes a trial's settings or results as one dictionary
+    under a name such as `config` or `summary`.
+    """
     if header_key(header) not in DICTIONARY_HEADERS or any(field[0] != "{" for field in fields if field):
         return None
     values = [read_value(field or "{}") for field in fields]

@@ -39,7 +39,12 @@ _ENUM_PREFIX = re.compile(r"^\w+\.(?=\w)")
 
 
 def keep_finished_trials(sheet: Sheet) -> Sheet:
-    """Keep the last row of each finished trial, and add a note that counts the other trials by reason."""
+    """Keep the last row of each finished trial, and add a note that counts the other trials by reason.
+
+    The sheet may be the log of a tuner such as Optuna, in which a pruned or failed trial has no final
+    accuracy. `reasons` says for each row why it is unfinished, and is NaN for the others. Columns of a
+    trial's settings, such as `config/lr`, are not consulted.
+    """
     sheet, reasons = _keep_last_reports(sheet)
     for header in sheet.headers:
         if not is_setting(header):
@@ -57,7 +62,7 @@ def keep_finished_trials(sheet: Sheet) -> Sheet:
 
 
 def _no_reasons(sheet: Sheet) -> pd.Series:
-    """Return reasons that leave no trial out."""
+    """Return NaN for each row, which means that there is no reason to take its trial as unfinished."""
     return pd.Series(None, sheet.columns.index, object)
 
 
@@ -66,6 +71,9 @@ def _keep_last_reports(sheet: Sheet) -> tuple[Sheet, pd.Series]:
 
     Ray Tune and Syne Tune may write a row for each epoch, and their states do not show which trials a
     scheduler stopped early. A log that does not count steps is returned as it is.
+
+    A reason is a phrase that says why a trial is unfinished, and is NaN for the others. Syne Tune's logs are
+    known by their column `st_status`.
     """
     trial_header = sheet.find_column("trial_id")
     step_header = sheet.find_column("training_iteration")
@@ -91,7 +99,11 @@ def _keep_last_reports(sheet: Sheet) -> tuple[Sheet, pd.Series]:
 
 
 def _reasons_from_column(sheet: Sheet, header: str, is_still_kept: pd.Series) -> pd.Series:
-    """Return what one column says against each trial. `is_still_kept` marks the trials not yet left out."""
+    """Return what one column says against each trial. `is_still_kept` marks the trials not yet left out.
+
+    The result has a phrase for each row of a tuner's log that the column shows to be unfinished, and NaN for
+    the others. The column's name decides whether it is read as true and false, or as states such as PRUNED.
+    """
     key = unprefixed_key(header)
     if key == "ststatus":
         # Syne Tune writes the state at the time of the report, so even a trial's last row is in progress.
@@ -104,7 +116,11 @@ def _reasons_from_column(sheet: Sheet, header: str, is_still_kept: pd.Series) ->
 
 
 def _reasons_from_flags(sheet: Sheet, header: str, is_still_kept: pd.Series) -> pd.Series:
-    """Return the reasons against trials from a column of true and false, such as `done` or `pruned`."""
+    """Return the reasons against trials from a column of true and false, such as `done` or `pruned`.
+
+    A reason is a phrase such as "with pruned True" for an unfinished trial, and NaN for any other.
+    `is_still_kept` marks the trials that nothing has yet shown to be unfinished.
+    """
     fields = sheet.columns[header]
     key = unprefixed_key(header)
     flags = fields.str.lower().str.removesuffix(".0").map(BOOLEANS)
@@ -120,6 +136,8 @@ def _reasons_from_states(sheet: Sheet, header: str) -> pd.Series:
 
     A column with no known state means something else, and is ignored. An unknown word among known states is
     refused.
+
+    A reason is the state of an unfinished trial, such as PRUNED, and is NaN for a finished one.
     """
     fields = sheet.columns[header]
     states = {field: _state_key(field) for field in set(fields) - {""}}
@@ -143,6 +161,9 @@ def _reasons_from_unnamed_states(sheet: Sheet, header: str) -> pd.Series:
     """Return the reasons against trials from a column of any other name, such as `outcome` or `error`.
 
     The column counts only if it holds nothing but known states, and does not condemn every trial.
+
+    A reason is the state of an unfinished trial, such as `failed`, and is NaN for any other. The word
+    "unknown" is no reason here, since in such a column it need not describe the trial's progress.
     """
     fields = sheet.columns[header]
     distinct_fields = set(fields) - {""}

@@ -47,12 +47,16 @@ class TableFile(StrictModel):
 
     @property
     def name(self) -> str:
+        """Return the benchmark's name in reports: the file's name, and `:column` if the user chose one."""
         path = Path(self.file)
         filename = path.resolve().name if isdir(path) else path.name  # A folder may be given as ".".
         return _truth_name(filename, self.column)
 
     def truth(self) -> Truth:
-        """Read the table. A suite needs a space to build networks, unless the table has learning curves."""
+        """Read the table. A suite needs a space to build networks, unless the table has learning curves.
+
+        A folder is read as the official records of NATS-Bench.
+        """
         path = Path(self.file)
         if isdir(self.file):
             return read_nats_folder(path, self.name, self.space, self.column)
@@ -135,7 +139,10 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
 
 
 def _read_truth_column(sheet: Sheet, column: TruthColumn) -> pd.Series:
-    """Read an accuracy in percent, or any other figure in its own unit with higher as better."""
+    """Read an accuracy in percent, or any other figure in its own unit with higher as better.
+
+    `column.sign` is empty for an accuracy. It is "-" for a figure where lower is better, and otherwise "+".
+    """
     if not column.sign:
         return read_percents(sheet, column.header)
     values = read_finite(sheet, column.header)
@@ -146,6 +153,9 @@ def _find_second_training(sheet: Sheet, column: TruthColumn, was_requested: bool
     """Return the header of `accuracy_2`, if the table has it and it repeats the figure that is the truth.
 
     It repeats the table's main accuracy. So it is ignored if the user requested another figure.
+
+    That column holds the accuracies of a second training, which give the noise ceiling. `was_requested` says
+    that the user named the truth's `column`, whose `sign` is set only if it is not read as an accuracy.
     """
     is_other_figure = column.sign or (was_requested and not is_accuracy(column.header))
     has_other_main_accuracy = any(
@@ -158,7 +168,11 @@ def _find_second_training(sheet: Sheet, column: TruthColumn, was_requested: bool
 
 
 def _notes_on_reading(sheet: Sheet, column: TruthColumn, rows_without_accuracy: int) -> list[str]:
-    """List what the user should know about the choice of the column, its unit and the rows left out."""
+    """List what the user should know about the choice of the column, its unit and the rows left out.
+
+    `column.note` warns if the column was a guess. A column with a `sign` is not read as an accuracy, so the
+    warning about fractions and percents does not apply to it.
+    """
     notes = [column.note]
     if not column.sign:
         notes.append(fractions_note(sheet, column.header))
@@ -210,7 +224,11 @@ def _measure_readers(
 def _read_measure(
     sheet: Sheet, measure: str, headers: list[str], canonical: Callable[[str], str]
 ) -> pd.Series:
-    """Read a measure by architecture. `headers` lists the columns that could hold it, and must have one."""
+    """Read a measure by architecture. `headers` lists the columns that could hold it, and must have one.
+
+    `validation_12` is the validation accuracy of the short, 12-epoch training. `canonical` turns an
+    architecture's text into its canonical text.
+    """
     if len(headers) > 1:
         raise HarnessError(
             f"the {measure} of {sheet.name} could be the column {' or '.join(headers):.300}. "
