@@ -40,6 +40,13 @@ class ClusterPool:
     """
 
     def __init__(self, address: str, device_name: str, max_tasks: int | None) -> None:
+        """Connect to the Dask scheduler at `address`, and find out on which hardware tasks will run.
+
+        Each machine resolves `device_name` ("auto", "cpu" or "cuda") for itself, and the pool counts as
+        "cuda" only if all have a GPU. `max_tasks` is the number of tasks to keep under way. With None it
+        follows the cluster's threads, which `size` counts now and then. `load_description` tells a report's
+        reader under what load the tasks were timed.
+        """
         check_device_name(device_name)
         self._client = _connect(address)
         self._device_name = device_name
@@ -68,7 +75,10 @@ class ClusterPool:
         return self._max_tasks or max(1, 2 * self._thread_count)
 
     def run(self, task: Task) -> list[Result]:
-        """Send the task to the cluster, and wait for its results."""
+        """Send the task to the cluster, and wait for its results.
+
+        If Dask gives up on the task because its workers keep dying, each of its results is marked as crashed.
+        """
         from distributed import KilledWorker
 
         try:
@@ -144,7 +154,11 @@ def _check_version_and_choose_device(device_name: str, client_source_digest: str
 
 
 def _run_in_dask_thread(task: Task, device_name: str, client_source_digest: str) -> list[Result]:
-    """Run the task on this thread's Worker. A client with other settings gets a new Worker."""
+    """Run the task on this thread's Worker. A client with other settings gets a new Worker.
+
+    This runs on a cluster's machine. A Worker computes in a child process, and is kept between tasks.
+    `client_source_digest` is the hash of the submitting machine's nas-harness, which must match this one's.
+    """
     settings = device_name, client_source_digest
     if getattr(_thread_state, "settings", None) != settings:
         if hasattr(_thread_state, "worker"):

@@ -64,6 +64,12 @@ class Executor:
         cpu_pool: LocalPool | None = None,
         shipped: ShippedResults | None = None,
     ) -> None:
+        """Prepare to run tasks on `worker_pool`, where neither `store` nor `shipped` has their results.
+
+        Without a store, nothing is kept. `cpu_pool` holds other workers, for tasks that have no use for a
+        GPU. The freshness check finds the stored results whose plug-ins have changed since they were
+        computed.
+        """
         self.worker_pool = worker_pool
         self.device = worker_pool.device
         self._store = store
@@ -85,6 +91,7 @@ class Executor:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Stop the workers, and then the threads that were waiting for them."""
         self.worker_pool.close()
         if self._cpu_pool:
             self._cpu_pool.close()
@@ -115,7 +122,10 @@ class Executor:
     def _load_stored(
         self, tasks: Sequence[Task], keys_by_task: list[list[str]], description: str
     ) -> dict[str, Result]:
-        """Return the tasks' stored results by key, except those whose plug-ins have changed since."""
+        """Return the tasks' stored results by key, except those whose plug-ins have changed since.
+
+        To find those, the freshness check computes a sample again, under a progress bar titled `description`.
+        """
         if not (self._store and self._freshness):
             return {}
         stored = self._store.load(chain.from_iterable(keys_by_task))
@@ -130,7 +140,11 @@ class Executor:
         known: Mapping[str, Result],
         description: str,
     ) -> dict[str, Result]:
-        """Return the shipped results for the keys that are not in `known`, after checking a sample."""
+        """Return the shipped results for the keys that are not in `known`, after checking a sample.
+
+        The check computes the sample again here, and raises if it disagrees. `description` names the work in
+        the progress bar and in the warning that much must be computed because nothing was shipped.
+        """
         if not self._shipped:
             return {}
         shipped = self._shipped.load(key for key in chain.from_iterable(keys_by_task) if key not in known)
@@ -141,12 +155,19 @@ class Executor:
         return shipped
 
     def _compute_without_saving(self, description: str) -> Compute:
+        """Return a function that computes tasks afresh and saves nothing, to check known results.
+
+        `description` is the title of its progress bar.
+        """
         return partial(self._compute, description=description, store=None)
 
     def _remaining_tasks(
         self, tasks: Sequence[Task], keys_by_task: list[list[str]], known: Mapping[str, Result]
     ) -> list[Task]:
-        """Narrow each task to the results that are neither known nor computed by an earlier task."""
+        """Narrow each task to the results that are neither known nor computed by an earlier task.
+
+        A task whose plug-ins have changed is also kept from resuming a checkpoint from before the change.
+        """
         covered_keys = set(known)
         remaining = []
         for task, keys in zip(tasks, keys_by_task, strict=True):
@@ -200,6 +221,7 @@ class Executor:
         return computed
 
     def _choose_worker_pool(self, tasks: list[Task]) -> WorkerPool:
+        """Return the CPU pool if there is one and no task gains from a GPU, or else the main pool."""
         if self._cpu_pool and not any(task.uses_gpu for task in tasks):
             return self._cpu_pool
         return self.worker_pool
@@ -207,7 +229,11 @@ class Executor:
     def _run_round(
         self, worker_pool: WorkerPool, tasks: list[Task], halvings: int, is_last_round: bool
     ) -> Iterator[tuple[Task, list[Result]]]:
-        """Run the tasks on 1 / 2**halvings of the workers, and yield each with its results as it ends."""
+        """Run the tasks on 1 / 2**halvings of the workers, and yield each with its results as it ends.
+
+        Each round halves the workers, for the results that ran short of memory in the one before. In the last
+        round, such results are retried at once, since they cannot be postponed again.
+        """
         waiting = deque(tasks)
         running: dict[Future[list[Result]], Task] = {}
         while waiting or running:
@@ -237,7 +263,10 @@ def _is_postponed(result: Result, is_last_round: bool) -> bool:
 def _split_off_postponed(
     task: Task, results: list[Result], is_last_round: bool
 ) -> tuple[KeyedResults, list[int]]:
-    """Return the task's final results with their parameters, and the positions of the postponed results."""
+    """Return the task's final results with their parameters, and the positions of the postponed results.
+
+    A result is postponed if it ran short of memory and a later round, with fewer workers, can try it again.
+    """
     final = []
     postponed_positions = []
     for position, (parameters, result) in enumerate(zip(task.parameters(), results, strict=True)):
@@ -253,7 +282,8 @@ def _run_with_retries(
 ) -> list[Result]:
     """Run a task, and then retry each result that met a transient fault in a task of its own.
 
-    A crash or a time-out fails all of a task's results. Retried apart, only the result at fault is lost.
+    A crash or a time-out fails all of a task's results. Retried apart, only the result at fault is lost. A
+    result that ran short of memory is left for a later round with fewer workers, unless `is_last_round`.
     """
     first_results = worker_pool.run(task)
     if len(first_results) == 1:  # A run of several results does not count, as any of them may be at fault.
@@ -273,13 +303,22 @@ class _WriteBuffer:
     """
 
     def __init__(self, store: Store | None) -> None:
+        """Start an empty buffer of results for `store`. With None, the results are discarded.
+
+        Finished tasks are remembered so that their checkpoints can be deleted once their results are saved.
+        The two times decide when the next save is due.
+        """
         self._store = store
         self._rows: KeyedResults = []
         self._finished_tasks: list[Task] = []
         self._started_at = self._flushed_at = time.monotonic()
 
     def add(self, task: Task, rows: KeyedResults) -> None:
-        """Take a task's rows for the store, and save all gathered rows if it is time to."""
+        """Take a task's rows for the store, and save all gathered rows if it is time to.
+
+        A task that met no transient fault is finished, and its checkpoint is deleted after the next save.
+        Saves grow rarer as the run goes on, from every 2 s to once a minute.
+        """
         self._rows += rows
         if rows and not any(result.status.is_transient for _, result in rows):
             self._finished_tasks.append(task)

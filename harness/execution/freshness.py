@@ -45,6 +45,11 @@ class FreshnessCheck:
     """A FreshnessCheck finds the stale results in a store. It checks each result at most once in a run."""
 
     def __init__(self, store: Store) -> None:
+        """Prepare to find the results in `store` whose plug-ins have changed since they were computed.
+
+        `_histories` caches, by a plug-in's source hash, the files that it read and when it changed.
+        `_checked_keys` holds the results that need no further check in this run.
+        """
         self._store = store
         self._histories: dict[str, PluginHistory] = {}
         self._checked_keys: set[str] = set()
@@ -116,18 +121,29 @@ class FreshnessCheck:
         return rows
 
     def rows_for_files(self, files_by_version: dict[str, Files] | None) -> KeyedResults:
-        """Add the files that each plug-in read to its history, and return the store's rows for new ones."""
+        """Add the files that each plug-in read to its history, and return the store's rows for new ones.
+
+        `files_by_version` maps a plug-in's source hash to the path and digest of each file. The history is
+        kept in the store, so that a later run can tell that one of the files was edited.
+        """
         rows = []
         for version, files in (files_by_version or {}).items():
             rows += self._history(version).add_files(files)
         return rows
 
     def _is_current(self, entry: PluginEntry, stored: Mapping[str, Result]) -> bool:
-        """Tell whether the entry has a stored result that is no older than its plug-ins' last change."""
+        """Tell whether the entry has a stored result that is no older than its plug-ins' last change.
+
+        An entry stands for one result that depends on plug-ins. Later runs have higher revisions.
+        """
         return entry.key in stored and stored[entry.key].revision >= self._last_change(entry.plugins)
 
     def _needs_check(self, entry: PluginEntry, stored: Mapping[str, Result]) -> bool:
-        """Tell whether the stored result seems current, but is from an earlier run and is still unchecked."""
+        """Tell whether the stored result seems current, but is from an earlier run and is still unchecked.
+
+        The check computes the result again, to see if its plug-ins still give the same numbers. A task that
+        is too costly for that is checked by its rehearsals instead.
+        """
         return (
             self._is_current(entry, stored)
             and entry.task.is_cheap_to_repeat
@@ -136,7 +152,10 @@ class FreshnessCheck:
         )
 
     def _last_change(self, plugins: frozenset[PluginCode]) -> int:
-        """Return the revision of the run that last found these plug-ins changed, or 0 if none did."""
+        """Return the revision of the run that last found these plug-ins changed, or 0 if none did.
+
+        A plug-in's history is the store's record of its changes, and is found by its version, or source hash.
+        """
         return max((self._history(plugin.version).last_change(plugins) for plugin in plugins), default=0)
 
     def _record_change(self, plugins: frozenset[PluginCode]) -> None:
@@ -150,7 +169,11 @@ class FreshnessCheck:
         )
 
     def _history(self, version: str) -> PluginHistory:
-        """Return a plug-in's history. On first use, load it and check the plug-in's files for edits."""
+        """Return a plug-in's history. On first use, load it and check the plug-in's files for edits.
+
+        The history is the store's record of the files that the plug-in read, and of when its results went
+        stale. `version` is the hash of the plug-in's source.
+        """
         if version not in self._histories:
             history = PluginHistory(self._store, version)
             self._histories[version] = history
@@ -188,7 +211,10 @@ def checking_plugins(task: AnyTask, folder: Path) -> Iterator[AnyTask]:
 
 
 def _compute_in_this_process(tasks: list[Task]) -> dict[str, Result]:
-    """Run tasks of one result each on the CPU, and return the results by key."""
+    """Run tasks of one result each on the CPU, and return the results by key.
+
+    Each result's `reads` records the files that plug-ins read for it, so that later edits can be noticed.
+    """
     results = {}
     for task in tasks:
         with collecting_reads() as reads:
@@ -199,7 +225,10 @@ def _compute_in_this_process(tasks: list[Task]) -> dict[str, Result]:
 
 
 def _plugin_entries(tasks: Sequence[Task]) -> list[PluginEntry]:
-    """List each distinct result of the tasks that depends on a plug-in."""
+    """List each distinct result of the tasks that depends on a plug-in.
+
+    An entry holds the result's key, its plug-ins, and its task and position there, by which to compute it.
+    """
     entries = {}
     for task in tasks:
         plugins_by_result = task.plugin_code()
@@ -217,7 +246,9 @@ def _plugin_entries(tasks: Sequence[Task]) -> list[PluginEntry]:
 def _sample_to_check(entries: list[PluginEntry], stored: Mapping[str, Result]) -> list[PluginEntry]:
     """Draw entries from each method, each run and each status, so that sound results cannot hide stale ones.
 
-    Every stored error is drawn, because an edit is often meant to fix just those.
+    Every stored error is drawn, because an edit is often meant to fix just those. An entry stands for one
+    stored result of a plug-in, and those drawn are computed again and compared. Its plug-ins and its position
+    in its task identify the method, and the result's revision identifies the run.
     """
     # All methods are drawn in one random order of the tasks, so they share the work on an architecture.
     sort_key_by_task: dict[int, int] = {}
@@ -238,7 +269,10 @@ def _sample_to_check(entries: list[PluginEntry], stored: Mapping[str, Result]) -
 
 
 def _tasks_for(entries: list[PluginEntry]) -> list[Task]:
-    """Return the entries' tasks, each narrowed to the results that the entries stand for."""
+    """Return the entries' tasks, each narrowed to the results that the entries stand for.
+
+    An entry stands for one result, by its task and its position among that task's results.
+    """
     entries_by_task = defaultdict(list)
     for entry in entries:
         entries_by_task[id(entry.task)].append(entry)

@@ -32,6 +32,11 @@ class PluginHistory:
     """A PluginHistory holds the records of one version of a plug-in, that is, of one text of its source."""
 
     def __init__(self, store: Store, version: str) -> None:
+        """Replay the store's records of which files a plug-in read, and of when its results went stale.
+
+        `version` is the hash of the plug-in's source. The records are stored as results with JSON details,
+        all under the key of `_parameters`, which describe no real task.
+        """
         self._store = store
         self._parameters: Parameters = {"task": "plug-in", "version": version}
         self._changes: list[tuple[int, frozenset[PluginCode]]] = []
@@ -42,7 +47,11 @@ class PluginHistory:
             self._apply(HistoryRecord(**json.loads(str(result.details))), result.revision)
 
     def last_change(self, plugins: Collection[PluginCode]) -> int:
-        """Return the revision from which results that depend on `plugins` are current, or 0 if all are."""
+        """Return the revision from which results that depend on `plugins` are current, or 0 if all are.
+
+        A change concerns the results that depend on all the plug-ins that it lists. One that lists none
+        stands for an edited file, and concerns every result of this history's plug-in.
+        """
         return max((revision for revision, changed in self._changes if changed.issubset(plugins)), default=0)
 
     def record_change(self, plugins: frozenset[PluginCode]) -> None:
@@ -50,7 +59,10 @@ class PluginHistory:
         self._save_and_apply(HistoryRecord(files={}, changed=sorted(plugins)))
 
     def add_files(self, files: Files) -> KeyedResults:
-        """Add the files that are new to the history, and return a row for the caller to save, if any are."""
+        """Add the files that are new to the history, and return a row for the caller to save, if any are.
+
+        `files` maps the path of each file that the plug-in read to its digest. The row is for the store.
+        """
         new_files = dict(files.items() - self._known_files)
         if not new_files:
             return []
@@ -61,7 +73,9 @@ class PluginHistory:
     def check_for_edited_file(self) -> str | None:
         """Look for a file that has changed since the plug-in read it. If there is one, record the change.
 
-        A file that is absent does not count as changed, since the results may come from another machine.
+        A file that is absent does not count as changed, since the results may come from another machine. Nor
+        does one that the plug-in itself writes, such as a log, whose digest is the marker WRITTEN. The
+        record's empty list `changed` makes all of the plug-in's earlier results stale.
 
         Returns:
             The path of the first edited file, or None.
@@ -82,11 +96,16 @@ class PluginHistory:
         return self._parameters, Result(Status.OK, details=details, revision=self._store.revision)
 
     def _save_and_apply(self, record: HistoryRecord) -> None:
+        """Write a record of the plug-in's files or changes to the store, and update this history with it."""
         self._store.save([self._as_row(record)])
         self._apply(record, self._store.revision)
 
     def _apply(self, record: HistoryRecord, revision: int) -> None:
-        """Update the lists of changes and of known files with a record that the run `revision` wrote."""
+        """Update the lists of changes and of known files with a record that the run `revision` wrote.
+
+        `record.files` has the digests of files that the plug-in read. `record.changed` lists the plug-ins
+        whose joint results went stale, and is None if the record only adds files.
+        """
         if record.changed is not None:
             plugins = frozenset(PluginCode(name, version) for name, version in record.changed)
             self._changes.append((revision, plugins))

@@ -130,6 +130,7 @@ def free_megabytes() -> int:
 
 
 def _cuda_device(gpus: list[Gpu]) -> Device:
+    """Return the device made of these GPUs. Its hardware text names each model once, and the processor."""
     distinct_names = dict.fromkeys(gpu.name for gpu in gpus)
     return Device("cuda", f"{' and '.join(distinct_names)} with {_processor_name()}", tuple(gpus))
 

@@ -34,7 +34,11 @@ def round_for_shipping(result: Result) -> Result:
 
 
 def pack(results: Iterable[tuple[Parameters, Result]], path: Path) -> None:
-    """Write results to one small Parquet file, whose metadata names the version of each method and space."""
+    """Write results to one small Parquet file, whose metadata names the version of each method and space.
+
+    These are the shipped results. To save space, their `values` are rounded, and each keeps only the first 64
+    bits of its key in place of its parameters.
+    """
     # The results of one method compress best side by side.
     ordered = sorted(results, key=lambda pair: (method_name(pair[0]), pair[0].get("arch", "")))
     rows = []

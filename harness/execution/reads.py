@@ -30,7 +30,11 @@ _files_by_version: ContextVar[dict[str, Files] | None] = ContextVar("files by pl
 
 @contextmanager
 def noting_files(files: Files | None) -> Iterator[None]:
-    """Add to `files` each of the user's files that the `with` block opens. With None, nothing is noted."""
+    """Add to `files` each of the user's files that the `with` block opens. With None, nothing is noted.
+
+    `files` maps each path to the digest of its content, by which a later run sees that a plug-in's input was
+    edited. Python reports each opened file to the audit hook, which finds `files` in `_noted_files`.
+    """
     _install_audit_hook()
     token = _noted_files.set(files)
     try:
@@ -68,7 +72,11 @@ def running_plugin(version: str, read_on_loading: Files) -> Iterator[None]:
 
 
 def note_file(files: Files, path: str | Path, is_written: bool = False) -> None:
-    """Add a file's digest to `files`, if the file is the user's. A file that is written gets WRITTEN."""
+    """Add a file's digest to `files`, if the file is the user's. A file that is written gets WRITTEN.
+
+    `files` records by path what a plug-in read, so that a later edit makes its results stale. WRITTEN is a
+    marker in place of a digest: a file that the plug-in writes, such as its log, is no input.
+    """
     path = Path(path).absolute()
     if path.parent.name == "__pycache__":
         # Python opens a module's bytecode in place of its source.
@@ -122,12 +130,18 @@ def _system_folders() -> list[Path]:
 
 @cache
 def _install_audit_hook() -> None:
-    """Install the hook. The cache makes that happen only once, since a hook cannot be removed."""
+    """Have Python report every opened file, so that the files that plug-ins read can be noted.
+
+    The cache makes that happen only once, since an audit hook cannot be removed.
+    """
     sys.addaudithook(_note_opened_file)
 
 
 def _note_opened_file(event: str, arguments: tuple[Any, ...]) -> None:
-    """Receive one of Python's audit events. If it opens a file within `noting_files`, note the file."""
+    """Receive one of Python's audit events. If it opens a file within `noting_files`, note the file.
+
+    To note a file is to record its path and digest as an input of the running plug-in.
+    """
     if event != "open":
         return
     files = _noted_files.get()

@@ -28,6 +28,10 @@ class ShippedResults:
     """This class reads the shipped results in a folder, and checks them against this machine's."""
 
     def __init__(self, folder: Path) -> None:
+        """Find the folder's files of shipped results, which are read only when results are looked up.
+
+        `_checked_keys` holds the results that a sample, computed again on this machine, has vouched for.
+        """
         self._files = sorted(folder.glob("*.parquet"))
         self._checked_keys: set[str] = set()
 
@@ -81,6 +85,7 @@ def short_key(key: str) -> int:
 
 
 def _read_file(path: Path) -> pa.Table:
+    """Read a Parquet file of shipped results, and raise a HarnessError if it is damaged."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             return file.read()
@@ -93,7 +98,8 @@ def _sample_to_check(
 ) -> list[Task]:
     """Narrow the tasks to their unchecked results, and draw a few for each combination of methods.
 
-    The tasks' parameters seed the draw, so the same command always checks the same results.
+    The tasks' parameters seed the draw, so the same command always checks the same results. The results are
+    shipped ones, and those drawn are computed again on this machine and compared.
     """
     tasks_by_methods = defaultdict(list)
     for task, keys in zip(tasks, keys_by_task, strict=True):
@@ -110,7 +116,11 @@ def _sample_to_check(
 
 
 def _sample_size(task_count: int) -> int:
-    """Return 1% of the tasks, raised towards enough for a median as long as that is at most 5% of them."""
+    """Return 1% of the tasks, raised towards enough for a median as long as that is at most 5% of them.
+
+    So many tasks are computed again to check the shipped results, which are judged in part by the median of
+    their differences from this machine's.
+    """
     return max(math.ceil(CHECKED_SHARE * task_count), min(MIN_GAPS_FOR_MEDIAN, task_count // 20))
 
 
@@ -126,7 +136,11 @@ def _gap(task: Task, local: Result, shipped: Result) -> float:
 
 
 def _require_small_gaps(method: str, gaps: list[float]) -> None:
-    """Raise if a gap between a local and a shipped result is large or NaN, or if the median gap is large."""
+    """Raise if a gap between a local and a shipped result is large or NaN, or if the median gap is large.
+
+    A gap is the relative difference between one of the method's shipped results and the same result as
+    computed here. Small ones come from rounding. The median of only a few gaps is not judged.
+    """
     worst = np.max(gaps)
     median = np.median(gaps)
     is_median_small = len(gaps) < MIN_GAPS_FOR_MEDIAN or median <= MAX_MEDIAN_GAP

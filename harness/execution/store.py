@@ -62,6 +62,11 @@ class Store:
     """
 
     def __init__(self, folder: Path) -> None:
+        """Open the store in `folder`, note which keys each of its files holds, and number this run.
+
+        The number, `revision`, is the time in nanoseconds. It is raised above every stored revision, so that
+        this run counts as the latest even if a clock was wrong.
+        """
         make_folder(folder)
         self.folder = folder
         # A file's name begins with the time of its writing, so the oldest file comes first.

@@ -35,13 +35,20 @@ class Worker:
     """
 
     def __init__(self, device: Device) -> None:
+        """Prepare a worker that runs tasks on `device`, in a process that starts with the first task.
+
+        The lock guards `_process`, since another thread may close the worker while a task runs.
+        """
         self._device = device
         self._process: loky.ProcessPoolExecutor | None = None
         self._lock = threading.Lock()
         self._is_closed = False
 
     def run(self, task: Task) -> list[Result]:
-        """Return the task's results. If it crashes or times out, each of its results records that fault."""
+        """Return the task's results. If it crashes or times out, each of its results records that fault.
+
+        A WriteError, as from a full disk, is raised instead, since it must stop the whole run.
+        """
         process = self._running_process()
         try:
             results = process.submit(_run_task, task, self._device).result(task.timeout_seconds)

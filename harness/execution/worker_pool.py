@@ -17,6 +17,10 @@ class LocalPool:
     """
 
     def __init__(self, device: Device, size: int) -> None:
+        """Make `size` workers, spread over the device's GPUs. Each starts its process on first use.
+
+        `load_description` tells a report's reader how many tasks shared the machine while one was timed.
+        """
         self.device = device
         self.size = size
         self.load_description = f"up to {size} at a time"

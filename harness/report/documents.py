@@ -68,7 +68,11 @@ class Page:
 
     @property
     def shown(self) -> list[tuple[Section, list[Picture]]]:
-        """Return all sections in the order of reading: the leading ones, then the claims, then the rest."""
+        """Return all sections in the order of reading: the leading ones, then the claims, then the rest.
+
+        Each comes with its figures. A section sets `leads` to be read first, as an overview does. The claims
+        are the section that checks the papers' statements against this run.
+        """
         parts = [(self.claims, []), *self.parts] if self.claims else self.parts
         leading = [(section, pictures) for section, pictures in parts if section.leads]
         others = [(section, pictures) for section, pictures in parts if not section.leads]
@@ -93,7 +97,11 @@ class Page:
 
 
 def _sections_with_figures(results: Results, draw_figures: bool) -> list[tuple[Section, list[Picture]]]:
-    """Let each kind of table arrange its sections, and draw their figures if `draw_figures` is set."""
+    """Let each kind of table arrange its sections, and draw their figures if `draw_figures` is set.
+
+    A stem is the prefix of one table's figure files. The stems are dealt out in order, which relies on
+    `results.tables` being sorted by kind.
+    """
     unused_stems = iter(file_stems([table.suite_and_data for table in results.tables]))
     parts = []
     for kind in results.kinds:
@@ -105,7 +113,10 @@ def _sections_with_figures(results: Results, draw_figures: bool) -> list[tuple[S
 
 
 def _summary_across_tables(results: Results) -> list[SummaryLine]:
-    """Collect the summary lines that each kind of table gives for a long report."""
+    """Collect the summary lines that each kind of table gives for a long report.
+
+    A kind is a subclass of `Table`, for one sort of experiment, such as ranking or search.
+    """
     summary = []
     for kind in results.kinds:
         if tables := results.of(kind):
@@ -130,6 +141,7 @@ def render_markdown(page: Page) -> str:
 
 
 def render_latex(page: Page) -> str:
+    """Return the page's grids as LaTeX tables, to be included in a paper."""
     return _render("tables.tex.jinja", page, escape_latex)
 
 
@@ -138,7 +150,11 @@ def render_html(page: Page) -> str:
 
 
 def _render(template_name: str, page: Page, escape: Callable[[object], str] | None) -> str:
-    """Fill a template from a page, passing each value through `escape`. None means HTML escaping."""
+    """Fill a template from a page, passing each value through `escape`. None means HTML escaping.
+
+    The template sees the page's fields and three of its properties: the sections in the order of reading,
+    their link targets, and the paragraphs on how to read them.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.report"),
         undefined=jinja2.StrictUndefined,

@@ -28,7 +28,11 @@ RENDERERS_BY_SUFFIX = {"tex": render_latex, "md": render_markdown, "html": rende
 
 
 def page_names(kinds: Sequence[type[Table]]) -> list[str]:
-    """Return the names of the Markdown, HTML and LaTeX files that every report has."""
+    """Return the names of the Markdown, HTML and LaTeX files that every report has.
+
+    `kinds` are the classes of table. Each has a LaTeX file named after its main CSV file, and may have
+    extracts: sections that get files of their own, whose names do not depend on the tables.
+    """
     names = ["report.md", "report.html"]
     for kind in kinds:
         names.append(f"tables/{kind.main_file()}.tex")
@@ -68,7 +72,10 @@ def render_files(
 
 
 def _render_files_for_papers(results: Results, kind: type[Table]) -> dict[str, str]:
-    """Return the LaTeX file of one kind's tables, and the kind's extracts in every format, by path."""
+    """Return the LaTeX file of one kind's tables, and the kind's extracts in every format, by path.
+
+    A kind is a class of table. Its extracts are sections that get files of their own, for use in a paper.
+    """
     tables = results.of(kind)
     texts = {f"tables/{kind.main_file()}.tex": render_latex(Page.of(replace(results, tables=tables)))}
     for stem, sections in kind.extracts(tables).items():

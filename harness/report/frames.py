@@ -11,7 +11,11 @@ from harness.stats.interval import Interval, interval_column_names
 
 
 def table_frames(results: Results) -> dict[str, pd.DataFrame]:
-    """Return a DataFrame for each CSV file, by file name. A kind with no tables gets empty ones."""
+    """Return a DataFrame for each CSV file, by file name. A kind with no tables gets empty ones.
+
+    A kind is a class of table, and declares its CSV files and their columns. Every row also gets its table's
+    suite and `data_field`, the field that names the benchmark or image set.
+    """
     records_by_file: dict[str, list[Record]] = defaultdict(list)
     for table in results.tables:
         common_fields = table.model_dump(include={"suite", table.comparison_spec.data_field})

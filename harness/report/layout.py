@@ -44,7 +44,10 @@ class Grid:
         return cls(caption, list(filled_columns), rows)
 
     def marked(self, header: str, best: Iterable[int], ties: Iterable[int]) -> "Grid":
-        """Return a copy in which the rows `best` and `ties` are highlighted in the column under `header`."""
+        """Return a copy in which the rows `best` and `ties` are highlighted in the column under `header`.
+
+        `best` and `ties` are row numbers: of the best methods, and of those statistically tied with them.
+        """
         mark_by_row = dict.fromkeys(ties, "tie") | dict.fromkeys(best, "best")
         new_marks = {(row, self.headers.index(header)): mark for row, mark in mark_by_row.items()}
         return replace(self, marks=self.marks | new_marks)
@@ -164,7 +167,11 @@ def leader_sentence(best: list[str], ties: list[str], quality: str, figure: str)
 
 
 def tie_sentence(names: list[str]) -> str:
-    """Say which methods are tied with the best one. The text begins with a space, or is empty if none is."""
+    """Say which methods are tied with the best one. The text begins with a space, or is empty if none is.
+
+    A long list is only counted, but the random baseline is still named: a tie with it shows that the best
+    method is not known to beat chance.
+    """
     if not names:
         return ""
     if len(names) <= MAX_NAMED:

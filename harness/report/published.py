@@ -27,7 +27,10 @@ def published(benchmark: str, method: str, metric: str, labels: int = 0) -> Publ
 
 
 def published_rankers(benchmark: str) -> list[Published]:
-    """Return every published Kendall τ of a learned ranker on the benchmark."""
+    """Return every published Kendall τ of a learned ranker on the benchmark.
+
+    A figure's `labels` is the number of accuracies that its method trained on, so 0 is training-free.
+    """
     return [
         figure
         for figure in _load_figures().values()
@@ -36,7 +39,10 @@ def published_rankers(benchmark: str) -> list[Published]:
 
 
 def published_columns(benchmark: str, method: str, *metrics: str, labels: int = 0) -> dict[str, float | str]:
-    """Return the CSV fields `published_METRIC` and `published_METRIC_source`, where a figure exists."""
+    """Return the CSV fields `published_METRIC` and `published_METRIC_source`, where a figure exists.
+
+    A figure is a number that a paper reports for this method and benchmark, when trained on so many `labels`.
+    """
     columns: dict[str, float | str] = {}
     for metric in metrics:
         if figure := published(benchmark, method, metric, labels):
@@ -58,14 +64,21 @@ def figures_from(name: str) -> list[Published]:
 
 @cache
 def citation_of(name: str) -> str:
-    """Return the citation and caveat of the publication that has this short name in baselines/sources.csv."""
+    """Return the citation and caveat of the publication that has this short name in baselines/sources.csv.
+
+    The caveat says how the publication's protocol differs from ours.
+    """
     row = next(row for row in _read_csv("sources.csv") if row["source"] == name)
     return f"{row['citation']}. {row['caveat']}"
 
 
 @cache
 def _load_figures() -> dict[tuple[str, str, str, int], Published]:
-    """Return every published figure, by (benchmark, method, metric, labels)."""
+    """Return every published figure, by (benchmark, method, metric, labels).
+
+    A figure is a number that a paper reports. `labels` counts the accuracies that the method trained on, and
+    is 0 for one that does not learn.
+    """
     figures = {}
     for row in [*_read_csv("published-ranking.csv"), *_read_csv("published-search.csv")]:
         figure = Published(

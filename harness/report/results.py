@@ -24,6 +24,7 @@ class NotRun(BaseModel):
 
     @property
     def suite_and_data(self) -> tuple[str, str]:
+        """Return the suite and its benchmark or image set, by which this entry is matched to a table."""
         return self.suite, self.benchmark
 
 
@@ -74,7 +75,11 @@ class Results:
         return [table for table in self.tables if type(table) is kind]
 
     def dump(self, describe: Callable[[Table], dict[str, Any]] = Table.model_dump) -> dict[str, Any]:
-        """Return the content of results.json. `describe` gives the entry of each table."""
+        """Return the content of results.json. `describe` gives the entry of each table.
+
+        The tables are listed by kind, that is, by class. `not_run` lists the experiments whose data was
+        missing.
+        """
         document: dict[str, Any] = {
             "format": FORMAT_VERSION,
             "created": self.created,

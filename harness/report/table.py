@@ -174,23 +174,36 @@ class Table(BaseModel, ABC):
 
     @property
     def suite_and_data(self) -> tuple[str, str]:
+        """Return the names of the suite and of its benchmark or image set, which identify the experiment."""
         return self.suite, self.data_name
 
     @property
     def machines(self) -> list[str]:
-        """Return a description of each machine on which the results were computed."""
+        """Return a description of each machine on which the results were computed.
+
+        `comparison_spec.platform` names the field that lists them. A kind of table without one gives none.
+        """
         return getattr(self, self.comparison_spec.platform, [])
 
     @property
     def checksum(self) -> str:
-        """Return the checksum of the table's input data, which the report shows under "Provenance"."""
+        """Return the checksum of the table's input data, which the report shows under "Provenance".
+
+        A subclass overrides this. By default there is none, and the text is empty.
+        """
         return ""
 
     @property
     def breakdowns(self) -> int:
-        """Return the number of results whose computation went wrong. Any makes `run --strict` fail."""
+        """Return the number of results whose computation went wrong. Any makes `run --strict` fail.
+
+        A subclass whose results can fail overrides this.
+        """
         return 0
 
     def provenance(self) -> dict[str, Any]:
-        """Return the table's entry in provenance.json. By default, it has every field except `rows`."""
+        """Return the table's entry in provenance.json. By default, it has every field except `rows`.
+
+        That file says how the results were made. `rows` is the field in which a subclass keeps the results.
+        """
         return self.model_dump(exclude={"rows"})

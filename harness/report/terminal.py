@@ -13,7 +13,10 @@ LINE_WIDTH = 110
 
 
 def render_section(section: Section) -> str:
-    """Return a section's underlined title, protocol, tables and notes as text."""
+    """Return a section's underlined title, protocol, tables and notes as text.
+
+    The protocol is a few short facts, by topic, on how the results were measured.
+    """
     heading_lines = [blank_unprintable(section.title), "=" * len(section.title)]
     heading_lines += [_wrap(text, prefix=f"{topic:<13}") for topic, text in section.protocol.items()]
     grids = [f"{grid.caption}\n{render_grid(grid)}" for grid in section.grids]
@@ -22,7 +25,11 @@ def render_section(section: Section) -> str:
 
 
 def render_terminal(page: Page, shown: Container[str] = ()) -> str:
-    """Return a page as text, without the sections that were printed already, whose titles are in `shown`."""
+    """Return a page as text, without the sections that were printed already, whose titles are in `shown`.
+
+    After the sections come the guides on how to read them, the check of the papers' claims, and the
+    experiments that were skipped because their data is missing.
+    """
     paragraphs = [render_section(section) for section, _ in page.parts if section.title not in shown]
     paragraphs += [_wrap(guide) for guide in page.guides]
     if page.claims:

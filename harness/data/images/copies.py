@@ -87,9 +87,12 @@ def find_copies(thumbnails: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def _calibrate_thresholds(images: np.ndarray, distinct: np.ndarray) -> Thresholds:
     """Find thresholds that distinct images of this set would rarely meet by chance.
 
-    `distinct` holds the indices of images that are no copies of one another, of which a sample is used.
-    The logarithm of the gap from an image's nearest neighbour to its second is about exponential. Its mean,
-    which is large for simple images such as digits, is found by Hill's estimator.
+    `distinct` holds the indices of images that are no copies of one another, of which a sample is used. The
+    logarithm of the gap from an image's nearest neighbour to its second is about exponential. Its mean, which
+    is large for simple images such as digits, is found by Hill's estimator. The thresholds say when images
+    count as near-copies: `pair_gap` is how many times further all other images must be from a pair than its
+    two are from each other, and images within `close_distance` need no such gap. `images` are normalized
+    thumbnails (N, side, side).
     """
     if len(distinct) < 4:
         return Thresholds(MAX_GAP, close_distance=0)
@@ -118,7 +121,8 @@ def _cluster(
     """Cluster the images by single linkage, and accept the clusters that meet the thresholds.
 
     The closest pairs are linked first. Just before a cluster is linked to another, the length of that link
-    shows its gap, and it is judged.
+    shows its gap, and it is judged. A cluster's gap is its distance to the nearest image outside it, divided
+    by its longest link. An accepted cluster counts as near-copies of one picture.
 
     Args:
         pairs: The indices of the images that may be linked, (M, 2).
@@ -137,6 +141,11 @@ def _cluster(
     part_counts = [1] * image_count
 
     def accept_if_isolated(root: int, distance_to_outside: float) -> None:
+        """Give a cluster's images one picture id, if they stand apart from the rest or are very close.
+
+        The id marks them as near-copies. `root` identifies the cluster, whose parts are single images or
+        clusters that were accepted before.
+        """
         if root not in longest_links:  # It is a single image.
             return
         longest_link = longest_links.pop(root)

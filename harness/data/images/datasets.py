@@ -80,12 +80,14 @@ def load_dataset(name_or_path: str, side: int | None = None) -> Dataset:
 
 
 def _load_folder(folder: Path, side: int | None) -> Dataset:
+    """Read a user's image folder as a data set, resized to `side` if given, and draw any missing split."""
     splits, class_names, notes = read_folder(folder, side)
     notes.append(f"The classes are numbered from 0: {', '.join(class_names):.1000}.")
     return _user_dataset(f"{folder.name}/", splits, notes, class_names)
 
 
 def _load_npz(path: Path) -> Dataset:
+    """Read a user's .npz file as a data set, and draw any missing split. Its classes have only numbers."""
     splits, notes = read_splits(path, remedy=f"{LAYOUT_ADVICE} It may have the same for val and test.")
     return _user_dataset(f"{path.stem}{path.suffix or '.npz'}", splits, notes, class_names=[])
 
@@ -93,7 +95,9 @@ def _load_npz(path: Path) -> Dataset:
 def _user_dataset(name: str, splits: dict[str, Split], notes: list[str], class_names: list[str]) -> Dataset:
     """Make a Dataset from the splits that a user gave, and draw those that are missing.
 
-    `name` must end in a suffix or a slash, so that the set never gets a built-in set's published figures.
+    `name` must end in a suffix or a slash, so that the set never gets a built-in set's published figures. It
+    serves as both the set's short name and its origin in messages. `notes` are sentences that tell the user
+    how the set was read.
     """
     name = displayable_path(name)
     (train, val, test), draw_notes = draw_missing_splits(splits, name, class_names)

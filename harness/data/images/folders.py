@@ -113,8 +113,10 @@ def _common_size(sizes: set[Size], max_side: int) -> Size | None:
 def _find_groups(listing: Listing) -> tuple[dict[Path, str], list[str]]:
     """Return the group of each usable image, which is "" for none, and notes on how the groups were found.
 
-    Groups come from the tables and from the names of files and subfolders. If a table gives the patients,
-    the names are ignored.
+    Groups come from the tables and from the names of files and subfolders. If a table gives the patients, the
+    names are ignored. `listing` is what the folder's names and tables say of its images. Its
+    `patient_column_error` is set if a column with an unrecognised header may hold patients, which could then
+    end up in two splits.
     """
     if listing.patient_column_error:
         raise HarnessError(listing.patient_column_error)
@@ -137,6 +139,7 @@ def _groups_from_tables(listing: Listing) -> dict[Path, str]:
     """Return the group of each image that the tables give one.
 
     The other images are left out, since any of them may belong to a patient of the test split.
+    `listing.places` has every image in use, and the inventory records those left out for the user's notes.
     """
     groups = {}
     paths_without_group = []
@@ -179,6 +182,6 @@ def _load_pixels(paths: list[Path], *formats: PixelFormat) -> list[np.ndarray]:
 
 
 def _targets(listing: Listing, paths: list[Path]) -> np.ndarray:
-    """Return the class number of each of the images."""
+    """Return the class number of each image: the position of its class in the folder's list of classes."""
     class_numbers = {name: number for number, name in enumerate(listing.class_names)}
     return np.array([class_numbers[listing.places[path].class_name] for path in paths], np.int64)

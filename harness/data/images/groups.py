@@ -105,7 +105,11 @@ def separate_splits(splits: dict[str, Split], thumbnails: np.ndarray, origin: st
 
 
 def _group_copies(splits: dict[str, Split], thumbnails: np.ndarray, origin: str) -> list[str]:
-    """Name a group for the copies and near-copies of each picture. An image without a copy gets ""."""
+    """Name a group for the copies and near-copies of each picture. An image without a copy gets "".
+
+    Exact copies are found by a hash of their pixels, and near-copies from `thumbnails`, which are all the
+    splits' images in small and grey. `origin` names the set in an error.
+    """
     images = [image for split in splits.values() for image in split.images]
     if _is_flat(images[0]) and all(np.array_equal(image, images[0]) for image in images):
         raise HarnessError(f"every image of {origin} is blank, in one colour. Check how they were saved.")
@@ -154,7 +158,11 @@ def _remove_leaks(splits: dict[str, Split], origin: str) -> tuple[dict[str, Spli
 
 
 def _lost_class_error(origin: str, split_name: str, leaked_group: str) -> HarnessError:
-    """Return the error for a split that has only leaked images of some class."""
+    """Return the error for a split that has only leaked images of some class.
+
+    An image is leaked if its group is also in a later split. `origin` names the set. A group with a generated
+    name is no patient or subfolder, but the copies of one picture.
+    """
     if leaked_group.startswith(GENERATED_NAME_PREFIX):
         cause = "copies of one picture are"
     else:

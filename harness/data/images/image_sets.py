@@ -36,9 +36,11 @@ class Digits:
     classes = 10
 
     def find(self) -> str:
+        """Say where the data is, for display. Other sets give a file's path, but this one needs no file."""
         return "built in"
 
     def pool(self) -> Pool:
+        """Load the 1,000 digits from which proxy batches are drawn, cached by scikit-learn's version."""
         images, targets = _select_pool_with_cache(self.name, version("scikit-learn"), self._read)
         return Pool(images, targets, self.classes, f"{self.description}, resized")
 
@@ -98,6 +100,7 @@ class Cifar:
         return Pool(images, targets, self.classes, f"{self.description}, from the official archive")
 
     def _find_sample(self) -> Path | None:
+        """Return the small file that holds just this set's pool, if a data folder or the cache has it."""
         return find_file(f"{self.name}-sample.npz")
 
     def _read_sample(self, path: Path) -> Pool:
@@ -124,6 +127,7 @@ def _select_pool_with_cache(
     """Select a pool from the images that `read_all` returns, and cache it under the name and checksum."""
 
     def pool_as_table() -> pd.DataFrame:
+        """Select the pool, and return it with a row for each image, since the cache only keeps tables."""
         images, targets = select_pool(*read_all())
         pixels = [image.tobytes() for image in images]
         return pd.DataFrame({"pixels": pixels, "shape": [image.shape for image in images], "label": targets})
@@ -134,6 +138,7 @@ def _select_pool_with_cache(
 
 
 def _cifar_archive(classes: int, md5: str) -> Download:
+    """Describe the official binary archive of CIFAR-10 or CIFAR-100, without downloading it."""
     filename = f"cifar-{classes}-binary.tar.gz"
     return Download(filename, f"https://www.cs.toronto.edu/~kriz/{filename}", f"md5:{md5}")
 

@@ -57,7 +57,10 @@ class ImageTable:
         return HarnessError(f"{self.name}, {self.row_unit} {self.rows.index[position]}: {cause}")
 
     def require_unambiguous_names(self) -> None:
-        """Raise if a name fits two different images. That matters only once the table is to be used."""
+        """Raise if a name fits two different images. That matters only once the table is to be used.
+
+        `ambiguity` is a sentence about the first such file name in the table, or "" if there is none.
+        """
         if self.ambiguity:
             raise HarnessError(f"{self.ambiguity} Give its whole path.")
 
@@ -118,6 +121,8 @@ class _Matches:
 
 def read_image_table(file: Path, name: str, grid: TextGrid, index: NameIndex) -> ImageTable | None:
     """Find a table's key column and header, and match its rows to images.
+
+    The key column is the one whose entries name the images, or the patients to whom they belong.
 
     Args:
         file: The table's path.
@@ -214,7 +219,11 @@ def _find_file_column(table: pd.DataFrame, index: NameIndex) -> int | None:
     max_match_count = max(map(len, matches.values()))
 
     def evidence_for(column: int) -> tuple[int, ...]:
-        """Return the signs that this column holds the names, with the strongest first."""
+        """Return the signs that this column holds the names, with the strongest first.
+
+        The names are those of image files, and `matches[column]` lists the entries that name one. A column
+        that just counts the rows is likely an index.
+        """
         has_file_header = any(map(table_columns.is_file_header, table[column][:MAX_TITLE_ROWS]))
         match_count = len(matches[column])
         has_many_matches = match_count > max_match_count / 2
@@ -245,7 +254,10 @@ def _find_patient_column(table: pd.DataFrame, index: NameIndex) -> int | None:
 
 
 def _rows_below_header(table: pd.DataFrame, header_rows: pd.DataFrame, key_column: int) -> pd.DataFrame:
-    """Return the rows after the header, without the repeats of it that joining several files leaves."""
+    """Return the rows after the header, without the repeats of it that joining several files leaves.
+
+    A repeat is recognised by its entry in `key_column`, the column that names the images or patients.
+    """
     if len(header_rows) == 0:
         return table
     rows = table.loc[header_rows.index.max() + 1 :]
@@ -258,7 +270,9 @@ def _names_images_by_chance(
 ) -> bool:
     """Tell whether the key column holds numbers that only happen to be the names of numbered files.
 
-    The epochs in a training log do that, and so do the numbers in a list of classes.
+    The epochs in a training log do that, and so do the numbers in a list of classes. The key column is the
+    one whose entries match images of the folder. `index.images_of_patient` finds the images under any
+    subfolder of a given name, so it also recognises class folders.
     """
     if not rows[key_column].str.fullmatch(r"[\d.]+").all():
         return False
@@ -285,7 +299,11 @@ def _holds_image_file_names(entries: pd.Series) -> bool:
 def _informative_columns(
     rows: pd.DataFrame, headers: pd.Series, key_column: int, table_name: str
 ) -> pd.DataFrame:
-    """Put the headers on the columns, and drop the file names, an index, and the columns that are empty."""
+    """Put the headers on the columns, and drop the file names, an index, and the columns that are empty.
+
+    `key_column` names each row's image. It stays if its header is that of patients or other groups, which is
+    when it has a `group_rank`.
+    """
     columns = {}
     for column, entries in rows.items():
         header = headers[column]

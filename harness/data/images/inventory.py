@@ -43,6 +43,11 @@ class Inventory:
     """
 
     def __init__(self, folder: Path) -> None:
+        """List every file under a user's image folder as an image, another file, or left out for a reason.
+
+        Segmentation masks are left out, and so are subfolders that only repeat the set, as unpacking it twice
+        leaves them. A folder with no image left is refused.
+        """
         self.folder = folder
         self.images: list[Path] = []
         self.other_files: list[Path] = []

@@ -139,8 +139,9 @@ def _split_of_first_folder(names: tuple[str, ...]) -> str:
 def _folders_within_splits(folders: FoldersByImage, splits: dict[Path, str]) -> FoldersByImage:
     """Return each image's folders from its class on, where its first folder is its split.
 
-    Folders that wrap the classes are skipped: train/images/cat and seg_train/seg_train/cat both give cat.
-    The images of a val or test split without any class folder are dropped, and so are those of no split.
+    Folders that wrap the classes are skipped: train/images/cat and seg_train/seg_train/cat both give cat. The
+    images of a val or test split without any class folder are dropped, and so are those of no split.
+    `folders` gives the names of the folders that lead to each image, and `splits` its split or "".
     """
     within_split = {}
     for path, names in folders.items():

@@ -171,6 +171,8 @@ def _places_from_tables(
     """Place each image that the tables give a class.
 
     Its split comes from the names of its folders, or else from its table's, as with train.csv and test.csv.
+    To place an image is to record its class, its split, and those of its folders that may name a patient. An
+    image whose split nothing names is a training image.
     """
     folders_by_image = {path: inventory.relative_parts(path)[:-1] for path in table_classes}
     table_name_by_image: dict[Path, tuple[str, ...]] = {}
@@ -220,6 +222,7 @@ def _apply_table_splits(
     """Move the images into the splits that the tables give, and leave out training images that they omit.
 
     A table may take a validation or test split out of train/, but may not move an image of val/ or test/.
+    `places` holds each image's class and its split so far, and the result is an updated copy.
     """
     omitted = [path for path, place in places.items() if path not in table_splits and place.split == "train"]
     inventory.leave_out(omitted, "with no split")
@@ -239,7 +242,11 @@ def _apply_table_splits(
 
 
 def _check_for_patient_column(tables: list[TableRoles], places: dict[Path, Place]) -> str:
-    """Return an error message about the first unused column that may hold patients, or "" if none may."""
+    """Return an error message about the first unused column that may hold patients, or "" if none may.
+
+    A column is unused if it was not recognised as giving classes, splits or groups. Ignoring a column of
+    patients could put one patient's images in two splits. `places` gives each image's class.
+    """
     for roles in tables:
         table = roles.table
         class_names = table.paths.map(lambda path: places[path].class_name if path in places else "")
@@ -253,7 +260,11 @@ def _check_for_patient_column(tables: list[TableRoles], places: dict[Path, Place
 
 
 def _account_for_tables(inventory: Inventory, tables: list[TableRoles]) -> list[str]:
-    """Record in the inventory which table files are left out and why, and return notes on the used ones."""
+    """Record in the inventory which table files are left out and why, and return notes on the used ones.
+
+    The inventory accounts to the user for every file of an image folder, and reports whatever stays in
+    `other_files` as not being an image. A table is used if it gives classes, splits or groups.
+    """
     used_tables = [roles for roles in tables if roles.is_used]
     used_files = {roles.table.file for roles in used_tables}
     inventory.other_files = [path for path in inventory.other_files if path not in used_files]

@@ -27,7 +27,7 @@ SAMPLE_SIZE = 5
 
 
 def find_masks(images: dict[Path, tuple[str, ...]]) -> list[Path]:
-    """Return the images that are masks.
+    """Return the images that are segmentation masks, and so must not be trained on as if they were scans.
 
     Args:
         images: For each image, the names that lead to it from the set's folder, ending in its own.
@@ -54,7 +54,10 @@ def find_masks(images: dict[Path, tuple[str, ...]]) -> list[Path]:
     pixels_tell_them_apart = bool(scans) and not _look_like_masks(scans)
 
     def belongs_to_scan(path: Path) -> bool:
-        """Tell whether a suspect is x_mask beside an image x, or lies in masks/ and has a scan's name."""
+        """Tell whether a suspect is x_mask beside an image x, or lies in masks/ and has a scan's name.
+
+        A suspect is an image whose name or folder suggests a segmentation mask. All other images are scans.
+        """
         stem = path.stem.lower()
         scan_stem = MASK_AFFIX.sub("", stem)
         if scan_stem != stem and (path.parent, scan_stem) in folders_and_stems:

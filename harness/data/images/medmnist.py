@@ -52,6 +52,7 @@ class MedMnist:
 
     @property
     def name(self) -> str:
+        """Return the name by which users and files refer to the set, such as "breastmnist"."""
         return self.title.lower()
 
     @property
@@ -68,6 +69,10 @@ class MedMnist:
 
     @property
     def file(self) -> Download:
+        """Describe the set's official .npz file, without downloading it.
+
+        `fetch_name` is the name by which `nas-harness data fetch` gets it.
+        """
         url = f"https://zenodo.org/records/10519652/files/{self.name}.npz?download=1"
         return Download(f"{self.name}.npz", url, f"md5:{self.md5}", fetch_name=self.name)
 
@@ -76,16 +81,19 @@ class MedMnist:
         return self.file.find()
 
     def pool(self) -> Pool:
+        """Load the sample of this set's training images from which proxy batches are drawn."""
         (train,) = self._read_splits("train")
         return pool_from_split(train, f"the training images of {self.title}")
 
     def dataset(self) -> Dataset:
+        """Load the set for a search, with its official splits and its default training settings."""
         train, val, test = self._read_splits(*SPLITS)
         return Dataset(
             self.name, f"{self.title} (MedMNIST v2)", train, val, test, self.defaults, self.class_names
         )
 
     def _read_splits(self, *names: str) -> list[Split]:
+        """Read the named splits, such as "train", from the set's file, which is downloaded if need be."""
         path = self.file.obtain()
         remedy = f"Delete it and run {self.file.fetch_command}."
         return [read_split(path, name, remedy) for name in names]

@@ -26,8 +26,10 @@ MAX_CLASS_SHARE = 0.25
 def groups_from_names(places: dict[Path, Place]) -> tuple[list[str], list[str]]:
     """Group images by their subfolder, by a patient or a source in their names, and by a leading id.
 
-    The first three kinds of evidence are merged. Leading ids are the least certain, and are only sought
-    among the images that are still in no group.
+    The first three kinds of evidence are merged. Leading ids are the least certain, and are only sought among
+    the images that are still in no group. A source is the picture or scan that an image is a part of, as A17
+    is for A17_slice4. A leading id is a prefix that a few names share, such as IM-0115. `places` gives each
+    image's class, split and subfolders.
 
     Returns:
         The group of each image in the order of `places`, or "" if it is in none; and notes for the user on
@@ -37,7 +39,11 @@ def groups_from_names(places: dict[Path, Place]) -> tuple[list[str], list[str]]:
     notes = []
 
     def add_grouping(description: str, names: list[str]) -> None:
-        """Merge the images that have the same name in `names` into one group, and say so in a note."""
+        """Merge the images that have the same name in `names` into one group, and say so in a note.
+
+        `names` has an entry for each image, which is "" for none. `groups` holds each image's group so far
+        and is updated in place. `description` tells the user what the names are, such as "subfolder".
+        """
         counts = Counter(names)
         shared_names = sorted(name for name, count in counts.items() if name and count > 1)
         if not shared_names:
@@ -88,7 +94,11 @@ def _has_enough_groups(groups: list[str], class_names: list[str]) -> bool:
 
 
 def _subfolders_to_group_by(places: list[Place]) -> list[str]:
-    """Return each image's subfolder at the first level that has enough folders, or [] if no level has."""
+    """Return each image's subfolder at the first level that has enough folders, or [] if no level has.
+
+    Such subfolders are taken for patients. A place lists those folders on one image's path that are neither
+    its split nor its class. An image with no folder at that level gets "".
+    """
     class_names = [place.class_name for place in places]
     for depth in range(max(len(place.subfolders) for place in places)):
         names = [place.subfolders[depth] if depth < len(place.subfolders) else "" for place in places]
@@ -184,7 +194,11 @@ def _possible_ids(stem: str) -> list[str]:
 
 
 def _would_lose_most_of_a_class(ids: dict[Path, str], places: dict[Path, Place]) -> bool:
-    """Tell whether over half of some class's training images share their id with a val or test image."""
+    """Tell whether over half of some class's training images share their id with a val or test image.
+
+    The ids are guesses at patients, from the start of file names. Such training images would be left out, to
+    keep each patient in one split. `places` gives each image's class and split.
+    """
     held_out_ids = {leading_id for path, leading_id in ids.items() if places[path].split != "train"}
     class_sizes: Counter[str] = Counter()
     lost_counts: Counter[str] = Counter()

@@ -30,6 +30,11 @@ class NameIndex:
     """A NameIndex looks up a folder's images by the end of their path, or by a patient's id."""
 
     def __init__(self, inventory: Inventory) -> None:
+        """Index a folder's images, so that the entries of a user's table can be matched to them.
+
+        An image is found by any ending of its path, such as cat/1.png, and by any name that could be its
+        patient's id: a subfolder, or the start of its file name.
+        """
         self._inventory = inventory
         self._by_path_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         self._by_patient_id: dict[str, list[Path]] = defaultdict(list)
@@ -84,7 +89,12 @@ class NameIndex:
         literal_path = table_folder.joinpath(*parts)
 
         def evidence_for(path: Path) -> tuple[int, ...]:
-            """Return the signs that the row means this image, with the strongest first."""
+            """Return the signs that the row means this image, with the strongest first.
+
+            The row is from a user's table, and its file name fits several images. `literal_path` is that name
+            taken from the table's folder, and `parts` are its components. The row's other entries may name
+            the image's class folder or split.
+            """
             is_literal_path = literal_path in (path, path.with_suffix(""))
             folders_named_in_row = sum(
                 name in row_names or split_named_by(name) in row_splits for name in self._folder_names(path)

@@ -98,6 +98,8 @@ def _find_group_arrays(path: Path, array_names: list[str], prefixes: dict[str, s
     """Map each split to the name of its array of patients, such as train_patients or patient_ids_train.
 
     Only the widest kind of group is used: patients before lesions. Either all splits have one, or none does.
+    `group_rank` is lowest for the widest kind, and None for a name that speaks of no group. `prefixes` maps
+    each split of the file to the spelling with which its arrays' names begin.
     """
     ranks = {}
     for name in array_names:

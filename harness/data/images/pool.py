@@ -84,7 +84,10 @@ def _resize_to_rgb(image: np.ndarray, side: int) -> np.ndarray:
 
 
 def pool_from_split(split: Split, origin: str) -> Pool:
-    """Select a pool from a split's images. The number of classes is taken from the images selected."""
+    """Select a pool from a split's images. The number of classes is taken from the images selected.
+
+    `origin` holds words for the report, which say where the images came from.
+    """
     images, targets = select_pool(split.images, split.labels)
     if images.shape[3] == 1:
         images = images[..., 0]

@@ -45,6 +45,9 @@ def normalize(thumbnails: np.ndarray) -> np.ndarray:
 def closest_pairs(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pair each normalized image with its likely nearest neighbours, also if they are turned or mirrored.
 
+    The pairs are candidates for near-copies. Neighbours are sought by three short descriptors of each image:
+    its coarse arrangement, one that ignores shifts, and one that also ignores turns and mirroring.
+
     Returns:
         The indices of the pairs (M, 2), and their distances (M,). A pair may be listed twice: once as the
         images are, and once with the second turned to match the first.

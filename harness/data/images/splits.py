@@ -49,6 +49,7 @@ class Split:
         return len(self.labels)
 
     def __add__(self, other: "Split") -> "Split":
+        """Concatenate two splits. The images' groups are kept only if both splits have them."""
         images = np.concatenate([self.images, other.images])
         targets = np.concatenate([self.labels, other.labels])
         if self.groups is None or other.groups is None:
@@ -152,7 +153,8 @@ class Dataset:
     def capped(self, max_train: int | None, max_val: int | None, max_test: int | None) -> "Dataset":
         """Return the set with at most so many images in each split. None leaves a split whole.
 
-        The draw is stratified, and is the same for every seed and method.
+        The draw is stratified, and is the same for every seed and method. A limit must leave room for one
+        image of each class. The error names the suite's setting for it.
         """
         splits = self.splits
         for name, limit in zip(SPLITS, (max_train, max_val, max_test), strict=True):

@@ -67,18 +67,25 @@ def is_known_header(text: str) -> bool:
 
 
 def is_file_header(text: str) -> bool:
+    """Tell whether a column's header, such as "File name" or "image_id", announces image files."""
     return bool(FILE_HEADER.fullmatch(header_key(text)))
 
 
 def is_class_header(text: str) -> bool:
+    """Tell whether a column's header, such as "label" or "Diagnosis", announces the images' classes."""
     return bool(CLASS_HEADER.fullmatch(header_key(text)))
 
 
 def is_id_header(text: str) -> bool:
+    """Tell whether a column's header ends like that of an identifier, as in "id", "number" or "code"."""
     return bool(ID_HEADER.fullmatch(header_key(text)))
 
 
 def is_patient_or_case_header(text: str) -> bool:
+    """Tell whether a column's header announces patients, or parts of one such as cases or lesions.
+
+    A header that only says "group" does not count, since it may mean the arm of a trial.
+    """
     return group_rank(text) in (PATIENT_RANK, CASE_RANK)
 
 
@@ -123,6 +130,7 @@ def find_group_column(table: pd.DataFrame) -> str | None:
     """Return the header of the column of patients or other groups, or None if there is none.
 
     Of several, the one of the lowest rank wins, then the one with the fewest gaps, then the fewest groups.
+    The rank comes from the header: 0 for patients, 1 for cases or lesions, and 2 for unspecified groups.
     """
     preferences = {}
     for header in table:

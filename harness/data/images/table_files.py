@@ -21,6 +21,10 @@ UNSUPPORTED_SPREADSHEETS = (".xls", ".ods")
 
 
 def has_table_suffix(path: Path) -> bool:
+    """Tell whether a file's name ends like a table's.
+
+    Unsupported spreadsheets count too, so that they are refused with advice and not silently ignored.
+    """
     return path.name.lower().endswith((*formats.SUFFIXES, *UNSUPPORTED_SPREADSHEETS))
 
 
@@ -73,7 +77,10 @@ def _may_be_image_table(path: Path, image_stems: set[str]) -> bool:
 
 
 def _read_grids_if_relevant(path: Path, image_stems: set[str]) -> list[TextGrid]:
-    """Read a file's tables. A file that cannot be read is an error, unless it is plainly not about images."""
+    """Read a file's tables. A file that cannot be read is an error, unless it is plainly not about images.
+
+    `image_stems` holds the names of the folder's images, without their suffixes.
+    """
     try:
         return formats.read_grids(path)
     except HarnessError:
@@ -86,6 +93,7 @@ def _is_plainly_unrelated(path: Path, image_stems: set[str]) -> bool:
     """Tell whether a file that the table reader refuses can be skipped, with no risk of losing classes.
 
     Text and JSON files are often no tables at all. A CSV file is skipped if its beginning names no image.
+    `image_stems` holds the names of the folder's images, without their suffixes.
     """
     if path.stem.lower() in ("labels", "metadata"):
         return False

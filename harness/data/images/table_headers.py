@@ -30,6 +30,11 @@ def find_header_rows(table: pd.DataFrame, key_column: int, first_data_position: 
     filled_counts = (top_rows != "").sum(axis=1)
 
     def may_be_header(number: int) -> bool:
+        """Tell whether the row with this number, which lies above the data, could be the header.
+
+        `key_column` names the images or patients. `filled_counts` and `known_counts` count each row's entries
+        and its recognised headers, and `data_values` holds each column's entries in the data.
+        """
         row = top_rows.loc[number]
         if Path(row[key_column]).suffix.lower() in IMAGE_SUFFIXES:  # It is about an image that is absent.
             return False

@@ -37,16 +37,21 @@ class TableRoles:
 
     @property
     def is_used(self) -> bool:
+        """Tell whether the table gives images their classes, splits or groups.
+
+        It can give a split by its own file name, as train.txt does.
+        """
         return bool(self.class_headers or self.split_headers or self.group_headers or self.name_gives_split)
 
     @property
     def unused_headers(self) -> list[str]:
+        """Return the headers of the table's columns that give neither classes, nor splits, nor groups."""
         used_headers = self.class_headers + self.split_headers + self.group_headers
         return [header for header in self.table.rows if header not in used_headers]
 
     @property
     def group_rank(self) -> int | None:
-        """Return the `table_columns.group_rank` of the column of groups, or None if there is none."""
+        """Return the kind of the groups: 0 for patients, 1 for cases, 2 for others, or None without any."""
         return table_columns.group_rank(self.group_headers[0]) if self.group_headers else None
 
     def note(self) -> str:
@@ -67,7 +72,10 @@ class TableRoles:
 
 
 def assign_roles(table: ImageTable) -> TableRoles:
-    """Find a table's columns of classes, splits and groups, from their headers and their entries."""
+    """Find a table's columns of classes, splits and groups, from their headers and their entries.
+
+    The classes are in one column, or in several one-hot columns. Rival columns of classes are refused.
+    """
     class_headers = table_columns.find_class_columns(table.rows)
     binary = table_columns.binary_columns(table.rows)
     is_one_hot = binary.shape[1] > 1 and (binary.sum(axis=1) == 1).all()
@@ -98,9 +106,10 @@ def no_class_column_error(table: ImageTable) -> HarnessError:
 def guess_class_headers(roles: TableRoles, has_class_folders: bool) -> list[str]:
     """Guess the columns of classes where no header announces them. Return none if there is no good guess.
 
-    Without class folders, the guess is the only unused column, or else the columns of zeros and ones.
-    With class folders, the table may just describe the images. Then only a lone column with few distinct
-    values is returned, so that the caller can refuse it if it contradicts the folders.
+    Without class folders, the guess is the only unused column, or else the columns of zeros and ones. With
+    class folders, the table may just describe the images. Then only a lone column with few distinct values is
+    returned, so that the caller can refuse it if it contradicts the folders. `roles` holds a user's table
+    about images. A column is unused if it gives no split or group either.
     """
     unused = roles.table.rows[roles.unused_headers]
     if has_class_folders:
@@ -116,7 +125,10 @@ def guess_class_headers(roles: TableRoles, has_class_folders: bool) -> list[str]
 
 
 def collect_class_names(tables: list[TableRoles]) -> dict[Path, str]:
-    """Return each image's class, as the tables give it. Clear `class_headers` in overruled tables."""
+    """Return each image's class, as the tables give it. Clear `class_headers` in overruled tables.
+
+    A table named like labels.csv overrules the others, which then no longer count as giving classes.
+    """
     sources = _prefer_labels_files([roles for roles in tables if roles.class_headers])
     for roles in tables:
         if roles not in sources:
@@ -125,7 +137,10 @@ def collect_class_names(tables: list[TableRoles]) -> dict[Path, str]:
 
 
 def collect_splits(tables: list[TableRoles]) -> dict[Path, str]:
-    """Return each image's split, as the tables give it. Clear `split_headers` in overruled tables."""
+    """Return each image's split, as the tables give it. Clear `split_headers` in overruled tables.
+
+    A table named like labels.csv overrules the others, which then no longer count as giving splits.
+    """
     sources = _prefer_labels_files([roles for roles in tables if roles.split_headers])
     for roles in tables:
         if roles not in sources:
@@ -136,7 +151,8 @@ def collect_splits(tables: list[TableRoles]) -> dict[Path, str]:
 def collect_groups(tables: list[TableRoles]) -> dict[Path, str]:
     """Return each image's group, from the tables that give the widest kind: patients before lesions.
 
-    `group_headers` is cleared in the tables that are overruled.
+    `group_headers` is cleared in the tables that are overruled. The widest kind has the lowest `group_rank`.
+    Among equals, a table named like labels.csv wins.
     """
     ranks = {roles: roles.group_rank for roles in tables if roles.group_rank is not None}
     sources = _prefer_labels_files([roles for roles, rank in ranks.items() if rank == min(ranks.values())])
