@@ -53,6 +53,7 @@ class Engine(Timed):
     param_names = ["space"]
 
     def setup(self, space):
+        """Prepare a batch of this space's image size, before asv times the scoring of one architecture."""
         from harness.spaces import SPACES
 
         batch_size = 16 if space in ("nb201", "nds") else 4
@@ -60,9 +61,11 @@ class Engine(Timed):
         _score(space, ARCHITECTURES[space], self.batch, ["snip"])  # This warms up, and is not timed.
 
     def time_seven_proxies(self, space):
+        """Build and score this space's fixed architecture, for asv to time."""
         _score(space, ARCHITECTURES[space], self.batch, PROXIES)
 
     def peakmem_seven_proxies(self, space):
+        """Build and score this space's fixed architecture, for asv to record the peak memory."""
         _score(space, ARCHITECTURES[space], self.batch, PROXIES)
 
 
@@ -94,4 +97,5 @@ class Correlation:
         return taus
 
     def track_kendall(self, taus, proxy):
+        """Give asv one proxy's Kendall's τ to record. `taus` is the result of `setup_cache`."""
         return taus[proxy]

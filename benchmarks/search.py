@@ -36,7 +36,9 @@ class Step(Timed):
         self.problem.descend(self.state.weights, alpha)
 
     def time_step(self, method):
+        """Take one search step, which updates the weights and α by the method's rule, for asv to time."""
         self.state.advance(self.rule, self.problem)
 
     def peakmem_step(self, method):
+        """Repeat the timed search step. The prefix `peakmem_` makes asv record the peak memory instead."""
         self.time_step(method)

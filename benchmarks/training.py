@@ -15,6 +15,7 @@ class FastRecipe(Timed):
 
         data = IMAGE_SETS["digits"].dataset()
         context = Context("cpu", Path("training.pt"))
+        # After the classes come: no flips, the epochs, the batch size, the learning rate and the seed.
         job = Job(
             data.train, data.val, data.classes, False, 1, 32, 0.005, 0, recipe="fast", skeleton="compact"
         )
@@ -22,4 +23,5 @@ class FastRecipe(Timed):
         self.training = Retraining(ARCHITECTURES["nb201"], job, context)
 
     def time_epoch(self):
+        """Run the training of one epoch that `setup` prepared, for asv to time."""
         self.training.run()

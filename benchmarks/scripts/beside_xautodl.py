@@ -33,7 +33,10 @@ Steps = list[Callable[[], object]]
 
 @cache
 def harness_steps(dtype: torch.dtype) -> Steps:
-    """Build our supernet, once per process, and return a function that runs each case in this type."""
+    """Build our supernet, once per process, and return a function that runs each case in this type.
+
+    The cases are a step of the weights, and a pass that gives the gradients of both the weights and α.
+    """
     supernet = Supernet(channels=3, classes=2)
     alpha = 0.001 * torch.randn(6, 5)
     weights = Weights.at_rest(supernet.initial_weights())
@@ -72,15 +75,20 @@ def xautodl_steps() -> Steps:
 
 
 def run_harness(dtype: torch.dtype, case_index: int) -> None:
+    """Run one of the timed CASES, a weight step or a pass, on our supernet in this number format."""
     harness_steps(dtype)[case_index]()
 
 
 def run_xautodl(case_index: int) -> None:
+    """Run one of the timed CASES, a weight step or a pass, on NAS-Bench-201's official supernet."""
     xautodl_steps()[case_index]()
 
 
 def main() -> int:
-    """Time each case on both supernets, and return the exit code: 1 if float32 misses a target."""
+    """Time each case on both supernets, and return the exit code: 1 if float32 misses a target.
+
+    The peer is xautodl's supernet. It has two timings: as it ships, and with our allocator setting.
+    """
     variants = [partial(run_harness, torch.float32), partial(run_harness, torch.bfloat16)]
     targets_met = []
     for case_index, case in enumerate(CASES):

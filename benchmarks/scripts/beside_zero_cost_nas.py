@@ -79,7 +79,10 @@ def score_with_peer(batch: Batch, proxies: list[str], arch: str) -> None:
 
 
 def main(checkout: str) -> int:
-    """Time each case beside the peer in `checkout`, and return the exit code: 1 if a target is missed."""
+    """Time each case beside the peer in `checkout`, and return the exit code: 1 if a target is missed.
+
+    The peer is zero-cost-nas. It has two timings: as it ships, and with our allocator setting.
+    """
     sys.path.insert(0, checkout)
     population = BENCHMARKS["nb201/cifar10-analog"].accuracies().index
     *archs, warm_up_arch = draw_architectures(population, ARCH_COUNT + 1, seed=0, development=False)

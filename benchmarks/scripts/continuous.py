@@ -30,6 +30,7 @@ def asv(*arguments: str) -> None:
 
 
 def result_files(commit: str) -> list[Path]:
+    """Return the files in which asv has saved its measurements of this commit, on any machine."""
     return list(RESULTS_FOLDER.glob(f"*/{commit[:8]}-*.json"))
 
 

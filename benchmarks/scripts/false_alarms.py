@@ -43,6 +43,7 @@ class Timing(NamedTuple):
 
 
 def git(folder: Path, *arguments: str) -> None:
+    """Run git in `folder` under a placeholder identity, so that it can commit where no user is configured."""
     subprocess.run(["git", "-c", "user.name=asv", "-c", "user.email=", *arguments], cwd=folder, check=True)
 
 
@@ -75,7 +76,11 @@ def compare_commits(
 
 
 def main(folder: Path, options: list[str]) -> int:
-    """Print the rate of false alarms, and return the exit code: 1 if the planted slowdown is missed."""
+    """Print the rate of false alarms, and return the exit code: 1 if the planted slowdown is missed.
+
+    An alarm is a reported slowdown. It is false if the two commits hold equal code. The clone in `folder` has
+    such a pair, and a last commit that is slowed on purpose.
+    """
     if not folder.exists():
         prepare_clone(folder)
     planted = compare_commits(folder, "planted", "HEAD~1", "HEAD", options)

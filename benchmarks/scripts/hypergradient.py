@@ -46,7 +46,12 @@ class SupernetInTraining:
     """This supernet gives each loss in two forms: by the fast kernels, and by twice differentiable ones."""
 
     def __init__(self, skeleton: str, batch_size: int, learning_rate: float) -> None:
+        """Build an untrained supernet for OrganAMNIST, with α near zero, as at the start of a search.
+
+        `feeds` gives batches from the two halves of the search's images: one for the weights, and one for α.
+        """
         data = load_dataset("organamnist")
+        # The bare values stand for no flips, one epoch and the seed 0.
         self.job = SearchJob(
             data.train, data.val, data.classes, False, 1, batch_size, learning_rate, 0, recipe="fast"
         )
@@ -58,7 +63,10 @@ class SupernetInTraining:
         self.rng = np.random.default_rng(0)
 
     def next_problems(self) -> tuple[Problem, Problem]:
-        """Sample a training and a validation batch, and return their losses in fast and in reference form."""
+        """Sample a training and a validation batch, and return their losses in fast and in reference form.
+
+        The fast form runs on our kernels. The reference form runs on torch's, which have second derivatives.
+        """
         train_batch, valid_batch = [feed.draw(self.job.batch_size, self.rng) for feed in self.feeds]
         sgd = Sgd(self.job.learning_rate)
 
@@ -75,7 +83,10 @@ class SupernetInTraining:
         return problem_for(self.supernet), problem_for(reference_network)
 
     def exact_hypergradient(self, problems: list[Problem]) -> torch.Tensor:
-        """Differentiate the last validation loss with respect to α, through one weight step per problem."""
+        """Differentiate the last validation loss with respect to α, through one weight step per problem.
+
+        A problem holds one step's training loss, validation loss and SGD settings.
+        """
         alpha = self.alpha.clone().requires_grad_()
         weights = Weights(self.weights.values.clone().requires_grad_(), self.weights.momentum)
         for problem in problems:

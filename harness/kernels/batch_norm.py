@@ -69,7 +69,10 @@ class _BatchNormBackward(Function):
 
     @staticmethod
     def forward(ctx: Any, grad_output: Tensor, x: Tensor, statistics: Statistics) -> Tensor:
-        """Return the gradient of batch norm's input x, and save what the second derivative needs."""
+        """Return the gradient of batch norm's input x, and save what the second derivative needs.
+
+        The moments are each channel's means of grad_output times the normalised x, and of grad_output alone.
+        """
         grad_x, ctx.moments = _input_gradient(grad_output, x, statistics)
         ctx.save_for_backward(grad_output, x)
         ctx.statistics = statistics
@@ -103,7 +106,8 @@ class _BatchNormBackward(Function):
 def _input_gradient(grad_output: Tensor, x: Tensor, statistics: Statistics) -> tuple[Tensor, np.ndarray]:
     """Return the gradient of batch norm's input, gain·(g − E[g] − x̂·E[g·x̂]), and the pair E[g·x̂], E[g].
 
-    Here g is `grad_output`, x̂ the normalised input, and E the mean over a channel.
+    Here g is `grad_output`, x̂ the normalised input, and E the mean over a channel. The gain is the batch
+    norm's scale divided by the standard deviation.
     """
     mean_x, inverse_std, gain = statistics
     moments = _channel_moments(grad_output, x, mean_x, inverse_std)

@@ -41,7 +41,10 @@ class Convolution(Function):
     def forward(
         ctx: Any, input: Tensor, weight: Tensor, settings: ConvolutionSettings, request: GradientRequest
     ) -> Tensor:
-        """Convolve with the rounding of torch's contiguous kernel. `request` is read only by `backward`."""
+        """Convolve with the rounding of torch's contiguous kernel. `request` is read only by `backward`.
+
+        The request says which gradients are wanted. The caller may change it before each backward pass.
+        """
         output = convolve_exactly(settings, input, weight)
         ctx.save_for_backward(input, weight, output)
         ctx.settings = settings
@@ -50,7 +53,11 @@ class Convolution(Function):
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> Any:
-        """Return the gradients of the convolution's input and weight, as far as the request asks for them."""
+        """Return the gradients of the convolution's input and weight, as far as the request asks for them.
+
+        ALONG_WEIGHT asks only for the weight gradient's projection onto the weight, which is cheaper, and is
+        all that the proxy grasp needs.
+        """
         input, weight, output = ctx.saved_tensors
         request = ctx.request
         for_input = input.requires_grad and input is not request.skipped_input

@@ -24,7 +24,10 @@ class ConvolutionSettings:
     def backward(
         self, grad_output: Tensor, input: Tensor, weight: Tensor, for_input: bool, for_weight: bool
     ) -> Any:
-        """Return the gradients of the convolution's input and weight, with None for one not wanted."""
+        """Return the gradients of the convolution's input and weight, with None for one not wanted.
+
+        A 3 × 3 convolution that keeps the image size takes Winograd's algorithm, where that is faster.
+        """
         if self == SAME_SIZE_3X3 and weight.shape[2:] == (3, 3) and winograd.is_faster(input, weight):
             return winograd.backward(grad_output, input, weight, for_input, for_weight)
         transposed, output_padding = False, (0, 0)

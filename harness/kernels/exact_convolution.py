@@ -59,7 +59,8 @@ def _quickest_exact_algorithm(
 ) -> Algorithm:
     """Try the algorithms on random data, quickest first, and return the first one that is exact here.
 
-    torch picks its kernel by processor, shape and thread count. So `threads` is a part of the cache's key.
+    torch picks its kernel by processor, shape and thread count. So `threads` is a part of the cache's key. An
+    algorithm is exact if it matches torch's contiguous convolution to the last bit.
     """
     channels = input_shape[1]
     if settings.groups > 1 or channels > MAX_CHANNELS_WITHOUT_TRANSPOSING:

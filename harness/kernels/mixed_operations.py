@@ -52,7 +52,10 @@ class Vertex:
 
     @cached_property
     def gradient_before_pooling(self) -> Tensor:
-        """Return this vertex's gradient, sent backwards through a 3 × 3 average pooling."""
+        """Return this vertex's gradient, sent backwards through a 3 × 3 average pooling.
+
+        The pooling does not count its padding, so each window is divided by its own number of pixels.
+        """
         return _window_sum(self.gradient / _window_counts(self.gradient))
 
     def centred_target_gradients(self, targets: tuple["Vertex", ...]) -> Tensor:
@@ -92,6 +95,11 @@ class Operation(ABC):
     def __init__(
         self, source: Vertex, targets: tuple[Vertex, ...], probabilities: Tensor, kernel: Tensor | None
     ) -> None:
+        """Run one operation on the edges from `source` to `targets`, which adds to the targets in place.
+
+        Each edge's output is weighted by its probability. `kernel` stacks the edges' convolution kernels, and
+        is None for an operation without weights.
+        """
         self.source = source
         self.targets = targets
         self.probabilities = probabilities
@@ -138,7 +146,10 @@ class Skip(Operation):
         return target.gradient
 
     def backward(self, for_kernel: bool) -> None:
-        """Add the gradient that comes back along each edge, times the edge's probability, to the source's."""
+        """Add the gradient that comes back along each edge, times the edge's probability, to the source's.
+
+        `for_kernel` is ignored, since the operation has no weights.
+        """
         source = self.source
         for target, probability in zip(self.targets, self.probabilities, strict=True):
             gradient = self.input_gradient(target)
@@ -163,6 +174,7 @@ class AveragePool(Skip):
             target.features.addcmul_(sums, probability / _window_counts(sums))
 
     def input_gradient(self, target: Vertex) -> Tensor:
+        """Return a target's gradient, sent backwards through the pooling. All its edges share that tensor."""
         return target.gradient_before_pooling
 
 
@@ -212,7 +224,9 @@ class Conv1x1(ReluConvBatchNorm):
 
         The convolution's output has the gradient gain·(g − ŷ·mean(g·ŷ)), where g is the targets' centred
         gradient and ŷ the normalised output. ŷ is linear in the centred input, so both terms are products of
-        small matrices with that input, or with g.
+        small matrices with that input, or with g. The gain is the edge's probability divided by the output's
+        standard deviation. The input's gradient is added to `source.grad_relu`. The result is None unless
+        `for_kernel`.
         """
         source = self.source
         gradient = _as_pixels(source.centred_target_gradients(self.targets))
@@ -259,7 +273,9 @@ class Conv3x3(ReluConvBatchNorm):
         """Backpropagate through the batch norm and the 3 × 3 convolution, and return the kernel's gradient.
 
         The convolution's output has the gradient gain·(g − ŷ·mean(g·ŷ)), where g is the targets' centred
-        gradient and ŷ the normalised output.
+        gradient and ŷ the normalised output. The gain is the edge's probability divided by the output's
+        standard deviation. The input's gradient is added to `source.grad_relu`. The result is None unless
+        `for_kernel`.
         """
         source = self.source
         output = self.centred_output

@@ -87,7 +87,8 @@ def _transform_tiles(images: Tensor, vertical: Tensor, horizontal: Tensor) -> Te
 def _evaluation_matrix(terms: int) -> np.ndarray:
     """Return the (6, terms) matrix that takes a polynomial's coefficients to its values at the six points.
 
-    The value at infinity is the leading coefficient.
+    The value at infinity is the leading coefficient. The points are those at which Winograd's convolution
+    interpolates: the five POINTS, and infinity.
     """
     return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
 

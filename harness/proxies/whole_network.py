@@ -93,7 +93,10 @@ def swap(probe: Probe) -> float:
 
 
 def swap_cell(probe: Probe) -> float:
-    """Return swap as its authors' script computes it: on one small cell, averaged over Gaussian weights."""
+    """Return swap as its authors' script computes it: on one small cell, averaged over Gaussian weights.
+
+    swap counts the distinct on-off patterns that the activation units have across the batch.
+    """
     batch_size = len(probe.inputs)
     pattern_sets = probe.single_cell_patterns(SWAP_INITIALISATIONS)
     return fmean(_count_distinct_patterns(patterns, batch_size) for patterns in pattern_sets)
@@ -140,7 +143,10 @@ def az_trainability(probe: Probe) -> float:
 
 
 def _count_distinct_patterns(patterns: np.ndarray, batch_size: int) -> float:
-    """Count the distinct values in `patterns`, each of which packs one unit's state for every image."""
+    """Count the distinct values in `patterns`, each of which packs one unit's state for every image.
+
+    That is the score of the proxy swap. If all possible patterns occur, it cannot tell networks apart.
+    """
     patterns = np.sort(patterns)
     distinct_count = 1 + np.count_nonzero(patterns[1:] != patterns[:-1])
     if int(distinct_count) == 2**batch_size:
@@ -151,7 +157,8 @@ def _count_distinct_patterns(patterns: np.ndarray, batch_size: int) -> float:
 def _compute_zen(probe: Probe, fast: bool) -> float:
     """Compute the Zen score, which measures how far a little noise moves the last feature map.
 
-    `fast` says whether the tensors take the channels-last layout.
+    `fast` says whether the tensors take the channels-last layout. The score is the logarithm of that
+    distance, plus ½ ln of each batch norm's mean running variance.
     """
     gaussian_like = probe.network.gaussian_sampler("zen", fast)
     copies = probe.reinitialised_tensors(gaussian_like)

@@ -68,7 +68,10 @@ def score_network(
 
 
 def _score(proxy: Proxy, probe: Probe) -> Score:
-    """Compute one proxy. An exception, or a value that is not finite, becomes a status and a reason."""
+    """Compute one proxy. An exception, or a value that is not finite, becomes a status and a reason.
+
+    The score is the sum of the proxy's values. If it gives one for each node, those are kept as well.
+    """
     try:
         with np.errstate(all="ignore"):
             values = np.asarray(proxy.compute(probe), dtype=np.float64)

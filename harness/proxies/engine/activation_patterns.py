@@ -22,6 +22,10 @@ class PatternRecorder:
     """
 
     def __init__(self, need: Need, batch_size: int) -> None:
+        """Start an empty record of which units are on for which images, in one forward pass.
+
+        `need` is RELU_PATTERNS for the proxy nwot, or UNIT_PATTERNS for swap.
+        """
         self.includes_smooth = need is Need.UNIT_PATTERNS
         """This is True if GELU and SiLU are recorded as well as rectifiers."""
         self.shapes: set[torch.Size] = set()
@@ -30,7 +34,11 @@ class PatternRecorder:
         self._summaries: list[Any] = []
 
     def add(self, activations: Tensor) -> None:
-        """Summarise one activation's output, or record None if its first axis cannot be the batch."""
+        """Summarise one activation's output, or record None if its first axis cannot be the batch.
+
+        The summary is each unit's packed on-off pattern for swap, which includes the smooth GELU and SiLU.
+        For nwot it is the number of units on which each pair of images agrees.
+        """
         if activations.dim() < 2 or len(activations) % self._batch_size:
             self._summaries.append(None)
             return
@@ -41,7 +49,10 @@ class PatternRecorder:
         self._summaries.append(summarise(activations))
 
     def summaries(self) -> list[Any]:
-        """Return the summary of each activation call, or raise the reason why they cannot be used."""
+        """Return the summary of each activation call, or raise the reason why they cannot be used.
+
+        A summary condenses which units were on for which images. None marks a call that had no batch axis.
+        """
         require_two_images(self._batch_size)
         name = "ReLU, GELU or SiLU" if self.includes_smooth else "ReLU"
         if not self._summaries:
@@ -59,6 +70,7 @@ def record_activation(recorders: Sequence[PatternRecorder], activations: Tensor,
 
 
 def require_two_images(batch_size: int) -> None:
+    """Raise Degenerate on a batch of one image. The "it" of the message is the proxy being computed."""
     if batch_size < 2:
         raise Degenerate("it compares images, and the batch has only one")
 

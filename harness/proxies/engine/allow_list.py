@@ -64,7 +64,10 @@ def _is_allowed(step: Step, batch_size: int) -> bool:
 
 
 def _keeps_images_apart(step: Step, batch_size: int) -> bool:
-    """Return whether a reduction or a normalisation works within each image, and never across the batch."""
+    """Return whether a reduction or a normalisation works within each image, and never across the batch.
+
+    Layer, group and RMS norm always do, if the batch is the first axis. A reduction must spare that axis.
+    """
     input_shape = step.parents[0].shape
     if input_shape[:1] != (batch_size,):
         return False
@@ -79,7 +82,9 @@ def _keeps_images_apart(step: Step, batch_size: int) -> bool:
 def _is_safe_in_place(step: Step, read_counts: Counter[Step]) -> bool:
     """Return whether an in-place operation has the same effect on the fast path, which shares some tensors.
 
-    `read_counts` says how many earlier steps have read each tensor.
+    `read_counts` says how many earlier steps have read each tensor. It is safe to overwrite a tensor that
+    does not depend on the images, or that the same torch call made. Any other must be unread, and not saved
+    or shared.
     """
     target = step.parents[0]
     if not target.depends_on_images or step.call is target.call:

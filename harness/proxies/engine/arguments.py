@@ -22,7 +22,10 @@ def check_and_score(
     loss: Callable[[Any, Tensor], Tensor] | None,
     output: int | str | Callable[[Any], Any] | None,
 ) -> dict[str, Score]:
-    """Check the arguments of `score_model`, convert the batch to the model's type and device, and score."""
+    """Check the arguments of `score_model`, convert the batch to the model's type and device, and score.
+
+    `loss` replaces cross-entropy. `output` picks a part of the model's output, by position, key or function.
+    """
     if len({proxy.name for proxy in proxies}) < len(set(proxies)):
         raise HarnessError("two of the proxies have one name. Rename a function.")
     _check_loss(loss)
@@ -53,6 +56,7 @@ def _check_loss(loss: object) -> None:
 
 
 def _check_model(model: nn.Module) -> None:
+    """Refuse a model that is not an nn.Module, or that has TorchScript or lazy layers without weights."""
     if not isinstance(model, nn.Module):
         raise HarnessError(f"the model must be a torch.nn.Module, not a {type(model).__name__}.")
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):

@@ -53,6 +53,11 @@ class BatchPass:
         needs: Need,
         fast: bool,
     ) -> None:
+        """Run the forward pass on copies of the network's tensors, and keep its graph for the proxies.
+
+        `needs` says what they will read, and so which gradients and activation patterns are tracked. `checks`
+        refuses networks that would mislead them, and `fast` asks for the fast path.
+        """
         if fast and not network.is_builtin and network.survey().overwrites_layer_outputs:
             fast = False  # The fast path records the layers' outputs without copying them.
         self._network = network
@@ -81,7 +86,11 @@ class BatchPass:
         self._output = self._forward()
 
     def _forward(self) -> Any:
-        """Run the network on the batch, recording the layers' outputs and any activation patterns."""
+        """Run the network on the batch, recording the layers' outputs and any activation patterns.
+
+        A pattern says which units are on for each image. Activations of the `weight_tensors`, which are
+        computed from weights alone, do not count. It raises if a recorded output was overwritten in place.
+        """
         network = self._network
         recorders = list(self._recorders.values())
         record = partial(record_activation, recorders)
@@ -100,6 +109,7 @@ class BatchPass:
 
     @cached_property
     def logits(self) -> Tensor:
+        """Return the batch's logits. Raise Degenerate if a layer of zeros cuts them off from the input."""
         self._checks.require_no_blocking_zeros()
         return self._network.logits(self._output)
 
@@ -116,7 +126,9 @@ class BatchPass:
     def channel_saliences(self) -> list[Tensor]:
         """Return Σ_positions a ⊙ ∂loss/∂a for each node's output a, with the shape (B, channels).
 
-        A layer that is called several times has the channels of all its calls side by side.
+        A layer that is called several times has the channels of all its calls side by side. The proxy fisher
+        reads these. If an output cannot be seen for each image, NotApplicable suggests the proxy snip, which
+        needs only weights. A node that is never called gets a single zero.
         """
         gradients, saliences_by_node = self._loss_backward
         self._checks.require_visible_layer_outputs()
@@ -153,7 +165,10 @@ class BatchPass:
 
     @cached_property
     def jacobian_correlations(self) -> np.ndarray:
-        """Return the (B, B) Pearson correlations between the images' gradients of the summed logits."""
+        """Return the (B, B) Pearson correlations between the images' gradients of the summed logits.
+
+        The gradients are with respect to the input pixels. The proxies jacov and epe_nas read the result.
+        """
         network = self._network
         require_two_images(len(self._inputs))
         if not self._inputs.requires_grad:
@@ -189,7 +204,10 @@ class BatchPass:
         return np.concatenate(self._checked_summaries(Need.UNIT_PATTERNS))
 
     def _checked_summaries(self, need: Need) -> list[Any]:
-        """Return the recorded summary of each activation, after checking that none was missed or misread."""
+        """Return the recorded summary of each activation, after checking that none was missed or misread.
+
+        A summary condenses which units were on for which images. `need` picks nwot's kind or swap's.
+        """
         self._checks.require_known_activations(need)
         recorder = self._recorders[need]
         summaries = recorder.summaries()
@@ -233,7 +251,11 @@ class BatchPass:
         return gradients, saliences_by_node
 
     def _request_gradients(self, weight_gradient: WeightGradient, for_images: bool = False) -> None:
-        """Tell the fast convolutions which gradients the next backward pass needs, so they skip the rest."""
+        """Tell the fast convolutions which gradients the next backward pass needs, so they skip the rest.
+
+        `weight_gradient` asks for all of each weight's gradient, none, or only its component along the
+        weight. The gradient of the network's input is skipped unless `for_images`.
+        """
         self._request.weight_gradient = weight_gradient
         self._request.skipped_input = None if for_images else self._network_input
 

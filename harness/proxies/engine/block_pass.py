@@ -26,6 +26,11 @@ class BlockPass:
     """
 
     def __init__(self, network: TracedModel, inputs: Tensor, fast: bool) -> None:
+        """Run Gaussian images like `inputs` through the network, and measure each block for AZ-NAS.
+
+        Hooks on the blocks fill the two lists. A transformer keeps its weights, as in the authors' code, and
+        any other network gets new Kaiming weights. `fast` asks for the fast path.
+        """
         blocks = network.blocks
         if len(blocks) < 2:
             raise NotApplicable("the network has no list of two or more blocks in an attribute `blocks`")
@@ -51,7 +56,10 @@ class BlockPass:
             network.forward(copies, gaussian_like(inputs))
 
     def _require_known_layout(self) -> None:
-        """Raise NotApplicable unless each block returns a tensor with the batch and channels as expected."""
+        """Raise NotApplicable unless each block returns a tensor with the batch and channels as expected.
+
+        AZ-NAS, the "it" of the message, reads a user's blocks in the way that it reads the built-in ones.
+        """
         survey = self._network.survey()
         if survey.has_attention and not self._network.is_transformer:
             raise NotApplicable("it treats transformers apart, and knows one by a linear layer named qkv")
@@ -84,7 +92,11 @@ class BlockPass:
         return tuple(new_arguments)
 
     def _after_block(self, block: nn.Module, arguments: Any, output: Tensor) -> Tensor:
-        """Measure a block, and detach its output so that only one block's activations are in memory."""
+        """Measure a block, and detach its output so that only one block's activations are in memory.
+
+        This forward hook records AZ-NAS's entropy of the features, and the spectral norm of the block's
+        Jacobian. A transformer's first block is its embedding, of which only the output's entropy counts.
+        """
         is_first_block = not self.entropies
         is_embedding = is_first_block and self._network.is_transformer
         if not is_embedding:

@@ -15,6 +15,7 @@ class UnsupportedPass(NotApplicable):
     """The network works on the user's batch, but raises `error` in a pass that a proxy has altered."""
 
     def __init__(self, error: Exception) -> None:
+        """Explain that a proxy does not apply, because the network raised `error` in the proxy's own pass."""
         super().__init__(
             "the network runs on your batch, but not with the images, weights or gradients that this proxy "
             f"needs ({_describe(error)})"
@@ -42,7 +43,11 @@ def reporting_user_errors(code_name: str) -> Iterator[None]:
 
 
 def is_user_code_error(error: Exception) -> bool:
-    """Return whether an exception is neither a fault of the machine nor one that the engine can explain."""
+    """Return whether an exception is neither a fault of the machine nor one that the engine can explain.
+
+    The engine explains a HarnessError, and a score that is degenerate or not applicable. Whatever is left
+    would get the status ERROR, and is put down to the user's code.
+    """
     if isinstance(error, HarnessError):
         return False
     status, _ = status_and_reason(error)
@@ -50,7 +55,10 @@ def is_user_code_error(error: Exception) -> bool:
 
 
 def status_and_reason(error: Exception) -> tuple[Status, str]:
-    """Return the status and the reason of a score whose computation raised `error`."""
+    """Return the status and the reason of a score whose computation raised `error`.
+
+    CRASHED and OUT_OF_MEMORY are transient faults, whereas ERROR is a failure that would happen again.
+    """
     if isinstance(error, Degenerate):
         return Status.DEGENERATE, str(error)
     if isinstance(error, NotApplicable):

@@ -31,6 +31,11 @@ class FastPath(Interceptor):
     """
 
     def __init__(self, weights: Sequence[Tensor], request: GradientRequest) -> None:
+        """Map each torch function that has a fast replacement to it, for use within `with`.
+
+        Only convolutions with one of the nodes' `weights` are replaced. `request` tells them which gradients
+        a backward pass needs. A ReLU or pooling that is repeated on one input reuses its first output.
+        """
         super().__init__(
             {
                 torch.conv2d: self._convolution,
@@ -48,6 +53,10 @@ class FastPath(Interceptor):
         """Each output that was reused is listed with torch's count of writes to it when it was new."""
 
     def __exit__(self, *error: Any) -> None:
+        """Stop replacing torch's functions, and raise if the network overwrote an output that calls shared.
+
+        Equal calls on one input get the same tensor, so writing to it in place would corrupt the scores.
+        """
         super().__exit__(*error)
         self.handlers = {}  # They refer back to this object, and the cycle would keep the tensors alive.
         if any(output._version != version for output, version in self._shared_outputs):
@@ -81,7 +90,10 @@ class FastPath(Interceptor):
         dilation: Any = 1,
         groups: int = 1,
     ) -> Tensor:
-        """Replace `torch.conv2d` by the fast convolution, or by zeros if nothing feeds the layer."""
+        """Replace `torch.conv2d` by the fast convolution, or by zeros if nothing feeds the layer.
+
+        `original` is torch's function. It runs for a weight that is no node's, and for unsupported arguments.
+        """
         if isinstance(padding, str) or input.dim() != 4 or id(weight) not in self._weight_ids:
             return original(input, weight, bias, stride, padding, dilation, groups)
         settings = ConvolutionSettings(_as_pair(stride), _as_pair(padding), _as_pair(dilation), groups)
@@ -146,7 +158,11 @@ def _batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Use the fast batch norm for feature maps in training mode, if its scale and shift need no gradient."""
+    """Use the fast batch norm for feature maps in training mode, if its scale and shift need no gradient.
+
+    `original` is torch's batch norm, which takes every other case. The fast one updates no running
+    statistics. Zeros from a branch that nothing feeds stay zeros, unless there is a shift.
+    """
     trains_affine = any(tensor is not None and tensor.requires_grad for tensor in (weight, bias))
     is_float_map = input.dim() == 4 and input.dtype in (torch.float32, torch.float64)
     if training and not trains_affine and is_float_map and input.numel() > input.shape[1]:

@@ -33,6 +33,7 @@ def fisher_information(network: TracedModel, inputs: Tensor, fast: bool) -> np.n
 
     p is the smoothed softmax, and J the Jacobian of the logits with respect to the first element of each
     parameter. The matrix equals Σₖ gₖgₖᵀ with gₖ = Jᵀ√pₖ(eₖ − p), so it takes one backward pass per class k.
+    The proxy vkdnw reads it. The network gets new Kaiming weights, and runs in evaluation mode.
     """
     if not network.is_builtin and not network.survey(training=False).keeps_batch_first:
         raise NotApplicable("a layer's output does not have the batch as its first axis")
@@ -78,6 +79,10 @@ class _PerImageGradients:
     """
 
     def __init__(self, parameters: list[Tensor], images: Tensor) -> None:
+        """Prepare to collect, image by image, the gradient of each parameter tensor's first element.
+
+        The proxy vkdnw builds its Fisher matrix from these. `_row_by_id` gives each parameter's row.
+        """
         self._row_by_id = {id(parameter): row for row, parameter in enumerate(parameters)}
         self.gradients = images.new_zeros(len(parameters), len(images))
         """Each backward pass adds to this (parameters, images) matrix."""
@@ -93,7 +98,11 @@ class _PerImageGradients:
         *args: Any,
         **kwargs: Any,
     ) -> Tensor:
-        """Run an intercepted convolution or linear layer, with a hook that collects its gradients."""
+        """Run an intercepted convolution or linear layer, with a hook that collects its gradients.
+
+        `original` is the torch function. The hook gives, for each image, the gradient of the first element of
+        the weight and of the bias, from which the proxy vkdnw builds its Fisher matrix.
+        """
 
         def call(weight: Tensor | None, bias: Tensor | None) -> Tensor:
             return original(input, weight, bias, *args, **kwargs)
@@ -103,7 +112,11 @@ class _PerImageGradients:
     def run_norm(
         self, original: Any, *args: Any, weight: Tensor | None, bias: Tensor | None, **kwargs: Any
     ) -> Tensor:
-        """Run an intercepted normalisation, with a hook that collects its gradients."""
+        """Run an intercepted normalisation, with a hook that collects its gradients.
+
+        `original` is the torch function. The gradients are kept apart by image, so a batch norm that uses the
+        batch's statistics, and thus mixes the images, is refused.
+        """
         if kwargs.get("training"):  # In evaluation mode, this means that it uses the batch's statistics.
             raise NotApplicable("a batch norm keeps no running statistics")
 

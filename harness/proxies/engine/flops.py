@@ -96,14 +96,20 @@ def _traced_products(network: TracedModel, image: Tensor) -> Iterator[Product]:
 
 
 def _is_foreign_layer(step: Step, node_by_id: dict[int, int]) -> bool:
-    """Return whether an operation from outside torch, named "library::name", uses a node's weight."""
+    """Return whether an operation from outside torch, named "library::name", uses a node's weight.
+
+    Such an operation acts as a layer on the images, but there is no formula for its FLOPs.
+    """
     if "::" not in step.name or not step.depends_on_images:
         return False
     return any(id(parent.before_rearranging.model_tensor) in node_by_id for parent in step.parents)
 
 
 def _multiply_accumulates(step: Step) -> int:
-    """Count the multiply-accumulates of one traced convolution or matrix product."""
+    """Count the multiply-accumulates of one traced convolution or matrix product.
+
+    `step.factors` are the two tensors that it multiplies, such as a convolution's input and kernel.
+    """
     if not step.factors:  # It is written as the sum of an elementwise product.
         return step.parents[0].shape.numel()
     first, second = step.factors

@@ -35,7 +35,11 @@ NOT_PART_OF_SOFTMAX = {
 
 
 def may_be_probabilities(output: Step) -> bool:
-    """Return whether the steps after the last layer could be a softmax, a sigmoid or the logarithm of one."""
+    """Return whether the steps after the last layer could be a softmax, a sigmoid or the logarithm of one.
+
+    A hand-written one would hide the logits that proxies need. It is suspected if those steps are not all
+    known to be harmless, and the values lie in [0, 1] or are all at most zero.
+    """
     values = output.value
     if output.before_rearranging.name in NAMED_ACTIVATIONS or not values.numel():
         return False
@@ -53,8 +57,9 @@ def may_be_probabilities(output: Step) -> bool:
 def has_unknown_activation(trace: Trace, count_smooth: bool) -> bool:
     """Return whether an activation is written in a way that would make the count of units wrong.
 
-    An activation is an elementwise function of one tensor that is positive exactly where its input is.
-    A hand-written GELU or SiLU matters only if `count_smooth`.
+    An activation is an elementwise function of one tensor that is positive exactly where its input is. A
+    hand-written GELU or SiLU matters only if `count_smooth`. The proxies nwot and swap count the units that
+    are on, and refuse a network for which this is true.
     """
     if any(_is_uncounted_rectifier(step) for step in _non_negative_steps(trace)):
         return True
@@ -80,7 +85,11 @@ def has_unknown_activation(trace: Trace, count_smooth: bool) -> bool:
 
 
 def _shared_steps(chains: list[list[Step]]) -> list[Step]:
-    """Return the steps that all the chains have at the same position."""
+    """Return the steps that all the chains have at the same position.
+
+    A chain lists, in order, the traced operations that every path to some tensor passes. So the last shared
+    step is the one at which the paths to those tensors fork.
+    """
     return [steps[0] for steps in zip(*chains, strict=False) if len(set(steps)) == 1]
 
 
@@ -105,7 +114,11 @@ def _non_negative_steps(trace: Trace) -> list[Step]:
 
 
 def _is_uncounted_rectifier(step: Step) -> bool:
-    """Return whether a non-negative step gives max(x, 0) of earlier features x, yet is not counted."""
+    """Return whether a non-negative step gives max(x, 0) of earlier features x, yet is not counted.
+
+    A step is counted if it is recognised as a ReLU or a variant, and recorded for the proxies nwot and swap.
+    They would miss the units of one that is written out as arithmetic.
+    """
     values = step.value
     if _is_counted_rectifier(step):
         return False
@@ -146,8 +159,10 @@ def _depends_on_signs(step: Step) -> bool:
 def _is_miscounted_activation(start: Step, end: Step, count_smooth: bool) -> bool:
     """Return whether the elementwise steps from `start` to `end` form an activation that is counted wrongly.
 
-    It is counted rightly if it holds no smooth function, and just one rectifier, which is on where `start`
-    is positive. One that is made of smooth functions alone is missed, which matters only if `count_smooth`.
+    It is counted rightly if it holds no smooth function, and just one rectifier, which is on where `start` is
+    positive. One that is made of smooth functions alone is missed, which matters only if `count_smooth`. The
+    counting is that of the proxies nwot and swap, which record the on-off state of each unit of each
+    activation that they recognise. Only swap counts smooth ones, such as GELU and SiLU.
     """
     between = ancestors([end], stop=lambda step: step is start or not step.depends_on_images)
     nonlinearities = {step.name for step in between} - ARITHMETIC
@@ -175,7 +190,10 @@ def _is_named_rectifier(step: Step) -> bool:
 
 
 def _is_counted_rectifier(step: Step) -> bool:
-    """Return whether `watch_activations` records this step as a rectifier, by its name or by its values."""
+    """Return whether `watch_activations` records this step as a rectifier, by its name or by its values.
+
+    A rectifier is a ReLU or a variant. The proxies nwot and swap count the units of each recorded one.
+    """
     if _is_named_rectifier(step):
         return True
     if step.name not in POSSIBLE_RECTIFIERS:

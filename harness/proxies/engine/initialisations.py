@@ -30,7 +30,11 @@ def absolute_tensors(network: TracedModel) -> TensorCopies:
 
 
 def reinitialised_tensors(network: TracedModel, sample_like: Callable[[Tensor], Tensor]) -> TensorCopies:
-    """Copy the network's tensors, with sample_like(W) for each weight W, zero biases and new norms."""
+    """Copy the network's tensors, with sample_like(W) for each weight W, zero biases and new norms.
+
+    Each batch norm is reset to a scale and variance of one, and a shift and mean of zero. A layer that
+    computes its weight, as under weight_norm, cannot be reset and raises NotApplicable.
+    """
     copies = network.copy_tensors()
     for weight in network.weights:
         copies[id(weight)] = sample_like(weight)

@@ -56,6 +56,7 @@ class Interceptor(TorchFunctionMode):
     """
 
     def __init__(self, handlers: Mapping[Any, Handler]) -> None:
+        """Take, for each torch function to replace, a handler that gets that function and its arguments."""
         super().__init__()
         self.handlers = handlers
 

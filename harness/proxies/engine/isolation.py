@@ -62,6 +62,11 @@ class Sandbox:
     """
 
     def __init__(self, model: nn.Module) -> None:
+        """Find all that the model holds, so that a pass can run on copies and be undone afterwards.
+
+        A slot is (container, key, value). Stateful slots hold NumPy arrays and random generators, which a
+        pass could change in place. The containers are those whose contents are restored.
+        """
         self.tensor_slots: list[Slot] = []
         self._stateful_slots: list[Slot] = []
         self._containers_by_id: dict[int, Any] = {}
@@ -132,7 +137,10 @@ class Sandbox:
                 container.extend(contents)
 
     def _discover_module(self, module: nn.Module) -> None:
-        """Register a module's dictionary of attributes for restoring, and search the values in it."""
+        """Register a module's dictionary of attributes for restoring, and search the values in it.
+
+        Of torch's own bookkeeping, such as hooks, the containers are restored after a pass but not searched.
+        """
         attributes = vars(module)
         if id(attributes) in self._containers_by_id:
             return
@@ -194,6 +202,10 @@ class SubstituteCopies(TorchFunctionMode):
     """
 
     def __init__(self, copies: Mapping[int, Tensor]) -> None:
+        """Take the copies that stand in for a network's tensors, each under the `id` of its original.
+
+        `was_needed` turns True once a torch function has been passed an original.
+        """
         super().__init__()
         self._copies = copies
         self.was_needed = False

@@ -100,7 +100,8 @@ def traced_weights(
     """Return the layer modules' weights, and each `standalone` parameter that the pass uses as a weight.
 
     Layers keep the order of their registration. A standalone weight has no place in that order, so a network
-    that has any lists all of its weights in the order of their first use.
+    that has any lists all of its weights in the order of their first use. A standalone parameter is one that
+    belongs to none of torch's layer modules.
     """
     layer_weights_by_id = {id(weight): weight for weight in layer_weights}
     used_by_id: dict[int, Tensor] = {}

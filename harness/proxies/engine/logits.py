@@ -26,6 +26,7 @@ class LogitTracker(TorchFunctionMode):
     """Within `with`, a LogitTracker remembers the input of every softmax and sigmoid."""
 
     def __init__(self) -> None:
+        """Start an empty map from the outputs of softmaxes and sigmoids to the logits that went into them."""
         super().__init__()
         self._logits_of = WeakIdKeyDictionary()
         """Each tensor that is computed from probabilities alone maps to its logits, or to None if lost."""

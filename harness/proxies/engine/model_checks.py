@@ -40,6 +40,7 @@ class ModelChecks:
     """
 
     def __init__(self, network: TracedModel, inputs: Tensor) -> None:
+        """Keep the network and the batch on which to check, on demand, that a proxy's value has a meaning."""
         self._network = network
         self._inputs = inputs
 
@@ -70,7 +71,11 @@ class ModelChecks:
             )
 
     def require_known_activations(self, need: Need) -> None:
-        """Refuse a hand-written activation that would be miscounted in the patterns of this kind."""
+        """Refuse a hand-written activation that would be miscounted in the patterns of this kind.
+
+        A pattern says which units are on for each image. The proxy nwot reads RELU_PATTERNS, and swap reads
+        UNIT_PATTERNS, which include the smooth GELU and SiLU.
+        """
         if self._network.is_builtin:
             return
         self._require_visible_calls()
@@ -81,7 +86,10 @@ class ModelChecks:
             )
 
     def require_visible_layer_outputs(self) -> None:
-        """Require each layer, with its bias, to be one call of a convolution or `linear`, as fisher needs."""
+        """Require each layer, with its bias, to be one call of a convolution or `linear`, as fisher needs.
+
+        That proxy reads each layer's output. The messages suggest the proxy snip, which needs only weights.
+        """
         network = self._network
         if network.is_builtin:
             return
@@ -160,7 +168,10 @@ class ModelChecks:
 
     @cached_property
     def _blocking_layer(self) -> str | None:
-        """Return the name of a layer of zeros that makes the output independent of the input, if any does."""
+        """Return the name of a layer of zeros that makes the output independent of the input, if any does.
+
+        If no single layer can be shown to be the cause, the last layer of zeros is named.
+        """
         network = self._network
         if network.is_builtin:
             return None
@@ -242,17 +253,20 @@ class ModelChecks:
 
     @cached_property
     def _unchanged_pass(self) -> list[RecordedTensor]:
+        """Return the tensors of a test pass without batch norm, to compare with one on a perturbed image."""
         return self._record_pass(changed_image=None)
 
     @cached_property
     def _pass_with_first_changed(self) -> list[RecordedTensor]:
+        """Return the tensors of a test pass without batch norm, in which the first image is perturbed."""
         return self._record_pass(changed_image=0)
 
     def _record_pass(self, changed_image: int | None) -> list[RecordedTensor]:
         """Run a few images without batch norm, and return the layers' outputs, activations and output.
 
         The image at the position `changed_image` is perturbed first. Comparing two such passes shows which
-        values depend on that image.
+        values depend on that image. Each tensor is tagged with its kind: None for a layer's output, NOTHING
+        for the network's, and for an activation each kind of on-off pattern that includes it.
         """
         network = self._network
         images = network.first_images(network.survey().trace.batch_size)

@@ -56,6 +56,7 @@ class Objective:
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Return the default loss. Raise NotApplicable unless the logits' second axis has two or more classes."""
     if logits.dim() < 2 or logits.shape[1] < 2:
         raise NotApplicable("cross-entropy needs a logit for each of at least two classes; pass a `loss`")
     return functional.cross_entropy(logits, targets)
@@ -93,7 +94,8 @@ def require_class_targets(logits: Tensor, targets: Tensor, class_axis: int | Non
 def logit_candidates(output: Any) -> dict[Any, Tensor]:
     """Return the tensors in a network's output that could be its logits, each under its key in the output.
 
-    An output that is one tensor has the key None. A nested part has the pair of its outer and inner keys.
+    An output that is one tensor has the key None. A nested part has the pair of its outer and inner keys. A
+    part that is named "logits" or "out" is the only candidate.
     """
     if isinstance(output, Tensor):
         return {None: output}
@@ -110,6 +112,7 @@ def logit_candidates(output: Any) -> dict[Any, Tensor]:
 
 
 def _may_be_logits(part: Any) -> bool:
+    """Return whether a part of the output is a float tensor with two or more axes, as logits are."""
     return isinstance(part, Tensor) and part.is_floating_point() and part.dim() > 1
 
 

@@ -65,6 +65,10 @@ class Probe:
         needs: Need,
         precision: Precision = "float32",
     ) -> None:
+        """Keep one network and one batch for the proxies to read. No pass runs until one asks for it.
+
+        `needs` says what the shared pass over the batch must record, such as gradients or ReLU patterns.
+        """
         self.network = network
         self.inputs = inputs.detach()
         self.targets = targets
@@ -103,7 +107,8 @@ class Probe:
     def single_cell_patterns(self, initialisations: int) -> Iterator[np.ndarray]:
         """Yield the units' on-off patterns in one cell of the network, once per set of Gaussian weights.
 
-        The network builds that cell in its method `lone_cell`.
+        The network builds that cell in its method `lone_cell`. The proxy swap_cell reads the patterns. Only
+        networks of the space nds have that method.
         """
         build_cell = getattr(self.network.model, "lone_cell", None)
         if not build_cell:

@@ -58,13 +58,23 @@ class _ActivationOperationWatcher(EagerDispatchMode):
     """This mode finds activations among torch's basic operations, by their names or by their values."""
 
     def __init__(self, record: Callable[[Tensor, bool], None], weight_tensors: Container[Tensor]) -> None:
+        """Prepare to call record(activations, is_smooth) for each activation among torch's operations.
+
+        Activations of the `weight_tensors`, which depend on no image, are ignored. The caller sets `paused`
+        during a standard call, such as torch.relu, that it records itself.
+        """
         super().__init__()
         self._record = record
         self._weight_tensors = weight_tensors
         self.paused = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        """Run one basic operation and, if it is an activation of features, record which units are on."""
+        """Run one basic operation and, if it is an activation of features, record which units are on.
+
+        ReLU, GELU and their like are known by name. A clamp, a mask or an operation from outside torch counts
+        only if it clamps at zero or returns max(x, 0). The recorded flag is True for the smooth GELU and
+        SiLU.
+        """
         kwargs = kwargs or {}
         name = operation_name(func)
         may_be_activation = func.namespace != "aten" or name in POSSIBLE_ACTIVATIONS

@@ -17,14 +17,19 @@ class WeightTensorTracker(TorchFunctionMode):
     """This container holds the given weights, and all that is computed from them alone within `with`."""
 
     def __init__(self, weights: Iterable[Tensor]) -> None:
+        """Start, with these weights, the set of the tensors that are computed from weights and no image."""
         super().__init__()
         self._members = WeakIdKeyDictionary(dict.fromkeys(weights))  # It serves as a weak set.
 
     def __contains__(self, tensor: object) -> bool:
+        """Return whether this is one of the network's weights, or was computed from weights alone."""
         return isinstance(tensor, Tensor) and tensor in self._members
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        """Run one torch function. Its results are members if all of its input tensors are, and else not."""
+        """Run one torch function. Its results are members if all of its input tensors are, and else not.
+
+        The members are the network's weights and all that is computed from them alone, without an image.
+        """
         kwargs = kwargs or {}
         inputs = tensors_in([*args, *kwargs.values()])
         reads_only_weights = bool(inputs) and all(tensor in self._members for tensor in inputs)
@@ -116,6 +121,7 @@ class SingleImageBatchNorm(TorchFunctionMode):
     """
 
     def __init__(self) -> None:
+        """Start with `saw_single_value` False. A batch norm that gets one value per channel sets it."""
         super().__init__()
         self.saw_single_value = False
 

@@ -18,6 +18,7 @@ class CustomFunctionCheck:
     """This checks that the backward pass of each custom autograd function can itself be differentiated."""
 
     def __init__(self) -> None:
+        """Assume that each custom autograd function has a second derivative, until one is seen to lack it."""
         self.all_twice_differentiable = True
 
     def watch(self, loss: Tensor) -> list[RemovableHandle]:

@@ -43,6 +43,12 @@ class Survey:
         returns_parts: bool,
         is_self_contained: bool,
     ) -> None:
+        """Note what one traced pass shows: where the logits may be, and whether the fast path is safe.
+
+        The candidates are the parts of `output` that could be the logits. `returns_parts` says that the
+        network returned more than a bare tensor. `is_self_contained` says that no hook reads its gradients,
+        and no closure its tensors.
+        """
         self.trace = trace
         self.output = output
         self.block_outputs = block_outputs
@@ -74,6 +80,7 @@ class Survey:
 
     @property
     def logits(self) -> Step:
+        """Return the traced step that made the part of the network's output which holds the logits."""
         return self._candidate_steps[self.logits_key]
 
     def has_same_head(self, other: "Survey") -> bool:
@@ -97,7 +104,10 @@ class Survey:
 
     @cached_property
     def keeps_batch_first(self) -> bool:
-        """Return whether the output of every layer, layer norm and activation has one row per image."""
+        """Return whether the output of every layer, layer norm and activation has one row per image.
+
+        The steps inside torch's attention function are exempt.
+        """
         steps = list(self.trace.outputs_of(*LAYER_FUNCTIONS).values())
         names = POSSIBLE_ACTIVATIONS | {"native_layer_norm"}
         steps += [step for step in self.trace.steps if step.depends_on_images and step.name in names]

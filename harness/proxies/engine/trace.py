@@ -133,6 +133,10 @@ class Trace:
     """
 
     def __init__(self, images: Tensor, originals: Mapping[int, Tensor]) -> None:
+        """Start the record of a pass on `images`, which is a list of steps: tensors and their operations.
+
+        The pass runs on copies of the network's tensors. `originals` maps the `id` of each to its original.
+        """
         self.batch_size = len(images)
         self.steps: list[Step] = []
         self.has_standard_gradients = True
@@ -157,7 +161,11 @@ class Trace:
             yield
 
     def step_of(self, tensor: Tensor) -> Step:
-        """Return the step that gave a tensor its current values. A new one is made if none was recorded."""
+        """Return the step that gave a tensor its current values. A new one is made if none was recorded.
+
+        The new step is "overwritten" if the tensor changed through another view, "model" if it is one of the
+        network's tensors, "alias" if it shares a recorded tensor's memory, and otherwise "constant".
+        """
         last_write = self._last_write_by_address.get(_storage_address(tensor))
         if id(tensor) in self._seen_by_id:
             _, step, write_when_seen = self._seen_by_id[id(tensor)]
@@ -186,7 +194,11 @@ class Trace:
         self._seen_by_id[id(tensor)] = (tensor, step, self._last_write_by_address.get(address))
 
     def _record_call(self, function: Any, args: Any, kwargs: Any) -> Any:
-        """Run a torch function, so that the steps within it are recorded as parts of one Call."""
+        """Run a torch function, so that the steps within it are recorded as parts of one Call.
+
+        It also notes what rules out the fast path: gradient hooks, disabled gradients, and transforms such as
+        vmap. For a layer, batch norm or pooling, it keeps the steps of the arguments and of the output.
+        """
         # torch turns gradients off inside a custom autograd function, so this test finds those too.
         if function is Tensor.register_hook or not torch.is_grad_enabled():
             self.has_standard_gradients = False
@@ -262,10 +274,12 @@ class _CallRecorder(TorchFunctionMode):
     """Within `with`, record(function, args, kwargs) runs in place of every torch function."""
 
     def __init__(self, record: Callable[[Any, Any, Any], Any]) -> None:
+        """Keep record(function, args, kwargs), which will run and record each call of a torch function."""
         super().__init__()
         self._record = record
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Hand an intercepted torch function to the trace's recorder, which runs and records it."""
         return self._record(func, args, kwargs or {})
 
 
@@ -273,8 +287,10 @@ class _StepRecorder(EagerDispatchMode):
     """Within `with`, record(operation, args, kwargs) runs in place of every basic operation."""
 
     def __init__(self, record: Callable[[Any, Any, Any], Any]) -> None:
+        """Keep record(operation, args, kwargs), which will run and record each basic operation of torch."""
         super().__init__()
         self._record = record
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Hand an intercepted basic operation to the trace's recorder, which runs and records it."""
         return self._record(func, args, kwargs or {})

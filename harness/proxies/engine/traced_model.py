@@ -49,6 +49,12 @@ class TracedModel:
         is_builtin: bool = False,
         inputs: Tensor | None = None,
     ) -> None:
+        """Wrap a network, so that proxies can run it without changing it. No pass runs yet.
+
+        `objective` holds the loss, and the part of the output that it reads. `is_builtin` marks a network of
+        a built-in space, whose structure is known. Any other is surveyed on a few of the `inputs`, once for
+        training mode and once for evaluation mode, when that is first needed.
+        """
         self.model = unwrapped(model)
         self.seed = seed
         self.objective = objective or Objective()
@@ -63,6 +69,7 @@ class TracedModel:
 
     @cached_property
     def _sandbox(self) -> Sandbox:
+        """Return the helper that runs a user's network on copies of its tensors, and then restores it."""
         return Sandbox(self.model)
 
     @cached_property
@@ -103,7 +110,12 @@ class TracedModel:
 
     @cached_property
     def _weights_or_reason(self) -> list[Tensor] | str:
-        """Return the nodes' weights, or the reason why the network has no nodes."""
+        """Return the nodes' weights, or the reason why the network has no nodes.
+
+        A standalone parameter belongs to none of torch's layers. It is a node if a trace shows it in use as a
+        weight. A layer that computes its weight, as under weight_norm, leaves the whole network without
+        nodes.
+        """
         weights_by_id: dict[int, Tensor] = {}
         for layer in self.layers:
             weight = layer._parameters.get("weight")  # Under spectral_norm, `layer.weight` changes the layer.
@@ -123,7 +135,10 @@ class TracedModel:
 
     @property
     def has_nodes(self) -> bool:
-        """It is false if no weights of nodes were found, and a string says why in their place."""
+        """Return whether the network has convolutions or linear layers whose weights the proxies can read.
+
+        If it has not, `_weights_or_reason` holds a sentence that says why, in place of the list of weights.
+        """
         return not isinstance(self._weights_or_reason, str)
 
     @property
@@ -162,14 +177,17 @@ class TracedModel:
 
     @cached_property
     def attention_layers(self) -> list[list[nn.Linear]]:
+        """Return the linear layers of each attention module, which is known by a linear child named `qkv`."""
         return structure.find_attention_layers(self.modules)
 
     @property
     def is_transformer(self) -> bool:
+        """Return whether the network has an attention module, known by a linear child named `qkv`."""
         return bool(self.attention_layers)
 
     @property
     def blocks(self) -> list[nn.Module]:
+        """Return the modules in the network's attribute `blocks`, which AZ-NAS measures, or an empty list."""
         return structure.find_blocks(self.model)
 
     def parameter_counts(self) -> np.ndarray:
@@ -216,7 +234,8 @@ class TracedModel:
     def forward(self, copies: TensorCopies, inputs: Tensor, *, training: bool = True) -> Any:
         """Run the network on `copies` of its tensors, and return its output or the part that the user picked.
 
-        Dropout gets the same masks in every call.
+        Dropout gets the same masks in every call. A user's network runs in a sandbox, which undoes whatever
+        the pass changes in it. If it ends in a softmax, the logits from before that are tracked.
         """
         dropout_seed = derive_seed("dropout", self.seed)
         if self.is_builtin:
@@ -301,7 +320,10 @@ class TracedModel:
 
     @contextmanager
     def tracing(self, images: Tensor, training: bool) -> Iterator[tuple[Trace, SubstituteCopies]]:
-        """Within `with`, a call of the model on `images` runs on copies of its tensors, and is traced."""
+        """Within `with`, a call of the model on `images` runs on copies of its tensors, and is traced.
+
+        It yields the trace, and the mode that swaps in copies for tensors that a closure or a tuple holds.
+        """
         copies = self.copy_tensors()
         originals = {id(copies[id(tensor)]): tensor for _, _, tensor in self._tensor_slots}
         for parameter in self.model.parameters():
