@@ -95,6 +95,7 @@ class Ranker(Configurable):
 
     @property
     def reads_curves(self) -> bool:
+        """Tell whether the ranker reads learning curves. One that does sees an epoch even of the shortest."""
         return self.epochs_seen(1) > 0
 
     def check(self, evidence: Evidence) -> None:
@@ -246,6 +247,7 @@ class Learned(Ranker):
 
 
 def _check_has_node_values(name: str) -> str:
+    """Return a proxy's name, or raise a HarnessError if that proxy gives no value for each node."""
     if PROXIES[name].nodes is Nodes.NONE:
         valid = ", ".join(proxy.name for proxy in PROXIES.values() if proxy.nodes is not Nodes.NONE)
         raise HarnessError(f"{name} has no per-node values. These proxies do: {valid}.")

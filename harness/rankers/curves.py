@@ -18,9 +18,11 @@ class CurveReader(Ranker):
     """The ranker sees this many epochs. By default it sees the first quarter of a curve."""
 
     def inputs(self) -> list[Proxy]:
+        """Ask for no proxy, since the ranker reads only learning curves."""
         return []
 
     def epochs_seen(self, length: int) -> int:
+        """Return how many of a learning curve's `length` epochs are read: `epochs`, or else a quarter."""
         return self.epochs or max(1, length // 4)
 
 
@@ -31,6 +33,7 @@ class LastEpoch(CurveReader, TrainingFree):
     description = "The validation accuracy after the first epochs of training"
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Score each architecture by its validation accuracy at the last epoch that this ranker may see."""
         return evidence.first_epochs(self)[:, -1]
 
 
@@ -45,6 +48,7 @@ class TimeMixer(CurveReader, Learned):
     steps: Steps = 300
 
     def control(self) -> Ranker:
+        """Return the baseline to beat, which ranks by the accuracy at the last of the same epochs."""
         return LastEpoch(epochs=self.epochs)
 
     def encode(self, evidence: Evidence) -> np.ndarray:

@@ -56,7 +56,11 @@ class Layers:
     """
 
     def __init__(self, statistics: Mapping[str, Sequence[np.ndarray | None]]) -> None:
-        """Take, for each statistic by name, one array per network. None marks a failure, and becomes NaN."""
+        """Take, for each statistic by name, one array per network. None marks a failure, and becomes NaN.
+
+        Each statistic's arrays, which hold a value for each layer, are joined into one flat array, so that a
+        formula runs on all networks at once. The added variable "depth" runs from 0 to 1 in each network.
+        """
         counts = []
         for network_statistics in zip(*statistics.values(), strict=True):
             counts.append(max(1 if values is None else len(values) for values in network_statistics))

@@ -24,9 +24,11 @@ class FeatureReader(Ranker):
     proxies: list[ProxyName] = ["meco", "grad_norm"]
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies that the option `proxies` names, each once."""
         return [PROXIES[name] for name in dict.fromkeys(self.proxies)]
 
     def optional(self) -> list[str]:
+        """Name every proxy as dispensable, since the features of the graph are enough to rank by."""
         return self.proxies
 
     def encode(self, evidence: Evidence) -> np.ndarray:
@@ -56,7 +58,10 @@ class FeatureReader(Ranker):
 
 
 def graph_features(space: Space, architectures: Sequence[str]) -> np.ndarray:
-    """Return (n, features): the space's features of each graph, then the logarithms of params and flops."""
+    """Return (n, features): the space's features of each graph, then the logarithms of params and flops.
+
+    The sizes are those for ten classes, whatever the data set. An unknown size becomes 0.
+    """
     log_sizes = np.log1p([space.sizes(arch, classes=10) for arch in architectures])
     return np.column_stack([[space.features(arch) for arch in architectures], np.nan_to_num(log_sizes)])
 

@@ -30,6 +30,7 @@ class Formula(TrainingFree):
 
     @property
     def label(self) -> str:
+        """Return the display name: "formula:" and then the short title, or else the formula itself."""
         return f"{self.name}:{self.title or self.text}"
 
     @property
@@ -38,6 +39,7 @@ class Formula(TrainingFree):
         return f"{self.label} is {self.text}." if self.title else ""
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies whose node values the formula reads."""
         return [PROXIES[name] for name in Expression.parse(self.text).statistics]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:

@@ -50,9 +50,11 @@ class Gp(FeatureReader, Learned):
     """The ranker also reads this many epochs of each architecture's learning curve."""
 
     def epochs_seen(self, length: int) -> int:
+        """Return how many epochs of each learning curve are read, whatever its length. The default is 0."""
         return self.epochs
 
     def control(self) -> Ranker | None:
+        """Return the baseline that ranks by the last epoch seen, or None if no learning curves are read."""
         return LastEpoch(epochs=self.epochs) if self.epochs else None
 
     def encode(self, evidence: Evidence) -> np.ndarray:
@@ -78,16 +80,22 @@ class Gp(FeatureReader, Learned):
     def predict(
         self, labelled: np.ndarray, accuracies: np.ndarray, queries: np.ndarray, seed: int
     ) -> np.ndarray:
+        """Fit to the labelled rows, and return each query's score without its 95% interval."""
         scores, _low, _high = self.forecast(labelled, accuracies, queries, seed)
         return scores
 
     def forecast(
         self, labelled: np.ndarray, accuracies: np.ndarray, queries: np.ndarray, seed: int
     ) -> np.ndarray:
+        """Fit to the labelled rows, and return (3, queries): the scores, and the ends of 95% intervals."""
         return self.fit(labelled, accuracies, seed)(queries)
 
     def fit(self, labelled: np.ndarray, accuracies: np.ndarray, seed: int) -> Transform:
-        """Fit once, and return a function that maps any queries to the (3, queries) result of `forecast`."""
+        """Fit once, and return a function that maps any queries to the (3, queries) result of `forecast`.
+
+        The rows are the scores, and the two ends of a 95% interval for the accuracy. The models are fitted to
+        each label's transformed gap to the best one if that spreads them well, and otherwise to their ranks.
+        """
         targets = gap_targets(accuracies) if suits_gap_targets(accuracies) else rank_targets(accuracies)
         return _fit_process_and_trees(labelled, targets, seed)
 

@@ -21,6 +21,7 @@ class GraphLayer(nn.Module):
     """A GraphLayer passes messages along the graph's edges, beside a linear skip connection."""
 
     def __init__(self, in_features: int) -> None:
+        """Make the maps of a graph layer: for the messages sent, for their sum, and for the skip path."""
         super().__init__()
         self.send = nn.Sequential(nn.Linear(in_features, WIDTH), nn.LeakyReLU(0.2))
         self.receive = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.LeakyReLU(0.2))
@@ -36,9 +37,11 @@ class GraphEncoder(nn.ModuleList):
     """A GraphEncoder is three graph layers with an ELU between them."""
 
     def __init__(self, in_features: int) -> None:
+        """Stack three message-passing layers, which bring each vertex from `in_features` to WIDTH."""
         super().__init__([GraphLayer(in_features), GraphLayer(WIDTH), GraphLayer(WIDTH)])
 
     def forward(self, tokens: Tensor, adjacency: Tensor) -> Tensor:
+        """Pass the vertices' (B, tokens, features) through each graph layer, with an ELU between layers."""
         for depth, layer in enumerate(self):
             if depth > 0:
                 tokens = functional.elu(tokens)
@@ -50,6 +53,10 @@ class EncoderLayer(nn.Module):
     """An EncoderLayer is a post-norm transformer layer with a graph encoder beside its self-attention."""
 
     def __init__(self) -> None:
+        """Make a transformer layer whose self-attention has a graph encoder running beside it.
+
+        The projection takes 2 × WIDTH features, because it merges the outputs of those two branches.
+        """
         super().__init__()
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
         self.graph = GraphEncoder(WIDTH)
@@ -76,6 +83,12 @@ class HybridNetwork(Scorer):
     def __init__(
         self, token_count: int, segment_count: int, segment_features: int, mixer: str, bayesian: bool
     ) -> None:
+        """Make a graph transformer over an architecture's operations, with an MLP-Mixer for its node values.
+
+        There are `token_count` operations, each a token. The node values come as `segment_count` rows of
+        `segment_features`, and with no rows there is no MLP-Mixer. `mixer` names the kind of layer that mixes
+        those rows, and `bayesian` gives the MLP-Mixer's embedding and head Gaussian weights.
+        """
         super().__init__()
         self.token_count = token_count
         self.operation_embedding = nn.Linear(MAX_OPERATIONS, WIDTH)
@@ -95,7 +108,9 @@ class HybridNetwork(Scorer):
         """Map (B, tokens + segments, 1 + width) to (B,) scores.
 
         A token's row holds its operation and then its row of the adjacency matrix. A segment's row holds a
-        zero and then its node values.
+        zero and then its node values. A token is one operation of the architecture. The mixer, an MLP-Mixer
+        over the segments, turns the node values into an offset for each token before the transformer layers
+        run.
         """
         token_rows = features[:, : self.token_count]
         node_values = features[:, self.token_count :, 1:]

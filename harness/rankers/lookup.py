@@ -22,6 +22,7 @@ class Lookup(TrainingFree):
     benchmark: Annotated[str, AfterValidator(lambda name: BENCHMARKS[name].name)]
 
     def inputs(self) -> list[Proxy]:
+        """Ask for no proxy, since the scores are another benchmark's accuracies."""
         return []
 
     def check(self, evidence: Evidence) -> None:

@@ -24,6 +24,7 @@ class BayesianLinear(nn.Module):
     """
 
     def __init__(self, in_features: int, out_features: int) -> None:
+        """Make Gaussian weights, each with a learned mean `mu` and standard deviation softplus(`rho`)."""
         super().__init__()
         bound = in_features**-0.5
         self.mu = nn.Parameter(torch.empty(out_features, in_features).uniform_(-bound, bound))
@@ -43,6 +44,7 @@ class AcrossSegments(nn.Sequential):
     """AcrossSegments applies its layers along the segment axis of (B, segments, WIDTH)."""
 
     def forward(self, hidden: Tensor) -> Tensor:
+        """Transpose (B, segments, WIDTH) so that the layers mix the segments, and transpose it back."""
         return super().forward(hidden.mT).mT
 
 
@@ -54,6 +56,11 @@ class DifferentialAttention(nn.Module):
     """
 
     def __init__(self, depth: int) -> None:
+        """Make attention that subtracts λ times a second attention map from the first (Ye et al., 2025).
+
+        λ is learned through `lambda_vectors`, around `lambda_init`. That constant follows the paper's
+        schedule in `depth`, which is the index of the block that holds this layer.
+        """
         super().__init__()
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
         self.projection = nn.Linear(WIDTH, WIDTH, bias=False)
@@ -92,6 +99,7 @@ class MixerBlock(nn.Module):
     """A MixerBlock mixes (B, segments, WIDTH) across the segments and then within each, with residuals."""
 
     def __init__(self, across_segments: nn.Module | None) -> None:
+        """Make an MLP-Mixer block. `across_segments` mixes the segments, and None leaves that step out."""
         super().__init__()
         self.across_norm = nn.LayerNorm(WIDTH)
         self.across_segments = across_segments
@@ -99,6 +107,7 @@ class MixerBlock(nn.Module):
         self.within_segment = mlp(WIDTH, WIDTH)
 
     def forward(self, hidden: Tensor) -> Tensor:
+        """Mix (B, segments, WIDTH) across the segments and then within each, both as residual steps."""
         if self.across_segments is not None:
             hidden = hidden + self.across_segments(self.across_norm(hidden))
         return hidden + self.within_segment(self.within_norm(hidden))
@@ -110,6 +119,11 @@ class Mixer(Scorer):
     def __init__(
         self, segment_count: int, in_features: int, mixer: str, bayesian: bool, out_features: int = 1
     ) -> None:
+        """Make ParZC's MLP-Mixer, whose tokens are an architecture's segments of `in_features` node values.
+
+        `mixer` names the kind of layer that mixes across the segments. If `bayesian` is set, the embedding
+        and the head's first layer draw their weights from learned Gaussians during training.
+        """
         super().__init__()
         linear = BayesianLinear if bayesian else partial(nn.Linear, bias=False)
         self.embedding = linear(in_features, WIDTH)

@@ -28,10 +28,15 @@ class Smoothed(TrainingFree):
         return [PROXIES[self.proxy]]
 
     def control(self) -> Ranker:
+        """Return the baseline to beat, which ranks by the same proxy without smoothing."""
         return Raw(proxy=self.proxy)
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
-        """Denoise the proxy's ranks. A failure stays a failure, and a constant proxy fails everywhere."""
+        """Denoise the proxy's ranks. A failure stays a failure, and a constant proxy fails everywhere.
+
+        Each rank is blended with those of the most similar architectures in the sample. Column 0 of `ranks`
+        belongs to `proxy`, and any others to proxies that help. The ranks are centred, so a tie of all is 0.
+        """
         ranks = np.column_stack([_centred_ranks(evidence.scores[proxy.name]) for proxy in self.inputs()])
         denoised = self.denoise(nearest_graph(evidence, self.neighbours), ranks)
         failed = np.isnan([score.value for score in evidence.scores[self.proxy]])
@@ -68,16 +73,23 @@ class Jdr(Smoothed):
     graph_rate: float = Field(default=0.2, ge=0, le=1)
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxy to denoise, which must come first, and then those that help, each once."""
         return [PROXIES[name] for name in dict.fromkeys([self.proxy, *self.proxies])]
 
     def optional(self) -> set[str]:
+        """Name the proxies that the ranker can do without: all but the one that it denoises."""
         return set(self.proxies) - {self.proxy}
 
     def control(self) -> Ranker:
+        """Return the baseline to beat, which only averages the proxy's rank over the same neighbours."""
         return Smoothed(proxy=self.proxy, neighbours=self.neighbours)
 
     def denoise(self, graph: Any, ranks: np.ndarray) -> np.ndarray:
-        """Denoise the (n, inputs) ranks jointly with `graph`, and return column 0, that of `proxy`."""
+        """Denoise the (n, inputs) ranks jointly with `graph`, and return column 0, that of `proxy`.
+
+        `graph` joins similar architectures, and each column of `ranks` is one proxy's centred ranks. Joint
+        Denoising and Rewiring moves the leading `vectors` of the two towards each other for several `rounds`.
+        """
         from harness.stats.denoising import denoise_jointly
 
         # A proxy that is constant or not applicable has only zeros, and is left out unless it is `proxy`.

@@ -23,6 +23,7 @@ ABLATION_OPTIONS = {"loss", "mixer", "bayesian"}
 
 
 def _count_weights(probe: Probe) -> np.ndarray:
+    """Return the number of weights in each node of the probe's network."""
     return np.array([weight.numel() for weight in probe.network.weights])
 
 
@@ -58,11 +59,16 @@ class Parzc(Learned):
     bayesian: bool = True
 
     def control(self) -> Parzc | None:
-        """Return the complete ParZC if this is an ablation of it, and otherwise None."""
+        """Return the complete ParZC if this is an ablation of it, and otherwise None.
+
+        An ablation changes `loss`, `mixer` or `bayesian`. The complete ParZC has those three at their
+        defaults, and shares every other option with this ranker.
+        """
         complete = Parzc(**self.model_dump(exclude=ABLATION_OPTIONS))
         return None if complete == self else complete
 
     def inputs(self) -> list[Proxy]:
+        """Return the chosen proxies, and one that counts each node's weights, to turn sums into means."""
         return [*(PROXIES[name] for name in dict.fromkeys(self.proxies)), WEIGHT_COUNTS]
 
     def encode(self, evidence: Evidence) -> np.ndarray:
@@ -110,7 +116,11 @@ class Parzc(Learned):
         return np.mean(ranks_by_member, axis=0)
 
     def build_network(self, example: np.ndarray) -> Scorer:
-        """Return an untrained network that fits `example`, which holds one architecture's features."""
+        """Return an untrained network that fits `example`, which holds one architecture's features.
+
+        It is an MLP-Mixer over the segments. The option `mixer` names the kind of layer that mixes them, and
+        `bayesian` gives two of its layers Gaussian weights.
+        """
         from harness.rankers.mixer import Mixer
 
         segment_count, segment_features = example.shape

@@ -32,17 +32,23 @@ class ParzcGraph(Parzc):
     proxies: list[NodeWiseProxy] = Parzc().proxies
 
     def control(self) -> Parzc:
-        """Return the mixer alone if this is the complete model, and otherwise the complete model."""
+        """Return the ranker with which this one is compared, to show what one of its parts adds.
+
+        The complete model joins a graph transformer, which reads the cell, with an MLP-Mixer, which reads
+        proxies' node values. It is compared with `Parzc`, the MLP-Mixer alone. An ablation, which has no
+        proxies or changes `loss`, `mixer` or `bayesian`, is compared with the complete model.
+        """
         ablated_options = ABLATION_OPTIONS if self.proxies else ABLATION_OPTIONS | {"proxies"}
         other_options = self.model_dump(exclude=ablated_options)
         complete = ParzcGraph(**other_options)
         return Parzc(**other_options) if complete == self else complete
 
     def inputs(self) -> list[Proxy]:
+        """Return Parzc's inputs. With no `proxies` the ranker reads only the cell's graph, and needs none."""
         return super().inputs() if self.proxies else []
 
     def check(self, evidence: Evidence) -> None:
-        """Refuse a space that has no token graph."""
+        """Refuse a space that cannot describe an architecture as one small graph of operations."""
         _token_graph(evidence.space, evidence.architectures[0])
 
     def encode(self, evidence: Evidence) -> np.ndarray:
@@ -65,7 +71,11 @@ class ParzcGraph(Parzc):
         return features
 
     def build_network(self, example: np.ndarray) -> Scorer:
-        """Return an untrained hybrid network that fits `example`, which holds one architecture's features."""
+        """Return an untrained hybrid network that fits `example`, which holds one architecture's features.
+
+        The network is a graph transformer joined with an MLP-Mixer. `example` has a row for each token, which
+        is one operation of the graph, and then a row of node values for each segment.
+        """
         from harness.rankers.graph_transformer import HybridNetwork
 
         token_count = int(np.count_nonzero(example[:, 0]))  # Only a token's row starts with a nonzero.

@@ -30,10 +30,12 @@ class ScoreColumn(TrainingFree):
 
     @property
     def caveat(self) -> str:  # type: ignore[override]
+        """Return the report's note that these scores come from a user's file."""
         name = displayable_path(Path(self.file).name)
         return f"The scores of {self.title} were made elsewhere, and read from {name}."
 
     def inputs(self) -> list[Proxy]:
+        """Ask for no proxy, since the scores are read from a file."""
         return []
 
     def check(self, evidence: Evidence) -> None:
@@ -50,6 +52,7 @@ class ScoreColumn(TrainingFree):
             )
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Return the scores that the user's file gives the architectures, in the sample's order."""
         return self._read_column(evidence)[list(evidence.architectures)].to_numpy()
 
     def _read_column(self, evidence: Evidence) -> pd.Series:
@@ -57,6 +60,7 @@ class ScoreColumn(TrainingFree):
         find_in_sample = evidence.space.make_resolver(evidence.architectures)
 
         def canonical(text: str) -> str:
+            """Return a row's canonical text, or its own text if the space cannot read it."""
             try:
                 return find_in_sample(text)
             except AmbiguousSpelling:

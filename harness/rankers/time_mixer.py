@@ -45,11 +45,13 @@ class AxisAttention(nn.Module):
     """AxisAttention is residual self-attention along one axis of an image (B, cycles, period, WIDTH)."""
 
     def __init__(self, axis: int) -> None:
+        """Make self-attention along one `axis` of a series that is folded to (B, cycles, period, WIDTH)."""
         super().__init__()
         self.axis = axis
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
 
     def forward(self, image: Tensor) -> Tensor:
+        """Add self-attention along `axis` to a series that is folded to (B, cycles, period, WIDTH)."""
         query, key, value = self.qkv(image.movedim(self.axis, 2)).chunk(3, dim=-1)
         attended = (query @ key.mT / WIDTH**0.5).softmax(-1) @ value
         return image + attended.movedim(2, self.axis)
@@ -64,7 +66,11 @@ class AcrossScales(nn.Module):
         self.layers = nn.Sequential(resample, nn.GELU(), nn.Conv2d(WIDTH, WIDTH, 3, padding=1))
 
     def forward(self, images: list[Tensor]) -> list[Tensor]:
-        """Add to each image but the first a resampled copy of the result before it."""
+        """Add to each image but the first a resampled copy of the result before it.
+
+        Each image is the series at one time scale, folded to (B, cycles, period, WIDTH). Resampling halves or
+        doubles the cycles to fit the next scale, and any surplus is cut off.
+        """
         mixed = [images[0]]
         for image in images[1:]:
             channels_first = mixed[-1].movedim(3, 1)
@@ -78,6 +84,11 @@ class MixerBlock(nn.Module):
     """A MixerBlock mixes seasons from fine to coarse time scales, and trends from coarse to fine ones."""
 
     def __init__(self) -> None:
+        """Make TimeMixer++'s block, which reads a series at several time scales, each folded into an image.
+
+        An image is (B, cycles, period, WIDTH). Seasons are patterns within a cycle, and pass from fine scales
+        to coarse ones. Trends are patterns across the cycles, and pass the other way.
+        """
         super().__init__()
         self.season_attention = AxisAttention(axis=2)
         self.trend_attention = AxisAttention(axis=1)
@@ -91,7 +102,9 @@ class MixerBlock(nn.Module):
         """Add to each scale its seasons and trends at each frequency, weighted by that frequency's amplitude.
 
         `scales` holds a (B, T, WIDTH) series for each time scale, from fine to coarse, and so does the
-        result. `frequencies` count the cycles in the coarsest series.
+        result. `frequencies` count the cycles in the coarsest series. Each series is folded into an image
+        with one cycle in each row. Seasons are the patterns within a cycle, and trends are those across the
+        cycles.
         """
         coarsest = scales[-1]
         frequency_weights = amplitudes(coarsest)[:, frequencies].softmax(1)
@@ -115,6 +128,8 @@ class TimeMixerNetwork(Scorer):
         """Size the network for the (labels, T) training series.
 
         The frequencies are found once, from those series, so that no score depends on the rest of its batch.
+        Each series is the start of a learning curve. It is halved repeatedly into time scales, and each scale
+        has its own head. The block folds the scales at the periods of the strongest frequencies.
         """
         super().__init__()
         lengths = _scale_lengths(labelled.shape[1])
@@ -151,4 +166,5 @@ def _scale_lengths(length: int) -> list[int]:
 
 
 def _convolution(out_channels: int, stride: int = 1) -> nn.Module:
+    """Return a convolution over a one-channel series, which is padded by repeating its end values."""
     return nn.Conv1d(1, out_channels, kernel_size=3, stride=stride, padding=1, padding_mode="replicate")

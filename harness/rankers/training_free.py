@@ -33,6 +33,7 @@ class Raw(TrainingFree):
         return [PROXIES[self.proxy]]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Score each architecture by the proxy's own value."""
         return np.array([score.value for score in evidence.scores[self.proxy]])
 
 
@@ -44,6 +45,7 @@ class Random(TrainingFree):
     stochastic = True
 
     def inputs(self) -> list[Proxy]:
+        """Ask for no proxy, since the order is random."""
         return []
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
@@ -70,9 +72,11 @@ class ParzcDagger(TrainingFree):
         return [PROXIES[self.proxy]]
 
     def control(self) -> Ranker:
+        """Return the baseline to beat, which ranks by the same proxy without weighting its nodes."""
         return Raw(proxy=self.proxy)
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Score each architecture by summing the proxy's node values, weighted by a sine of their depth."""
         return np.array([self._weighted_sum(score.nodes) for score in evidence.scores[self.proxy]])
 
     def _weighted_sum(self, node_values: np.ndarray | None) -> float:
@@ -103,9 +107,11 @@ class AzNas(TrainingFree):
     )
 
     def optional(self) -> list[str]:
+        """Name the proxy that the ranker can do without. AZ-NAS has no progressivity for transformers."""
         return ["az_progressivity"]
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies whose log ranks are summed."""
         return [PROXIES[name] for name in self.components]
 
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:

@@ -34,6 +34,7 @@ class WindowMean(nn.AvgPool2d):
     """This average pooling is padded to keep the size, and leaves the padding out of the mean."""
 
     def __init__(self, size: int, stride: int = 1) -> None:
+        """Set up average pooling over `size` × `size` windows, with padding that the mean leaves out."""
         super().__init__(size, stride, size // 2, count_include_pad=False)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -53,6 +54,7 @@ class InputAdapter(nn.Module):
     """This wrapper gives a network the image size and the three channels that it was made for."""
 
     def __init__(self, network: nn.Module, side: int) -> None:
+        """Wrap a network that needs three-channel images of `side` × `side` pixels."""
         super().__init__()
         self.network = network
         self.side = side

@@ -32,6 +32,8 @@ class Layout:
     def from_stages(cls, stages: list[Stage], slots: int) -> Self:
         """Make a layout from the slots that are filled in each segment of each stage.
 
+        A stage is a run of segments. It lists, for each of them, the slots that hold a node.
+
         Example:
             >>> Layout.from_stages([[[0]], [[0, 1], [1]]], slots=2)
             Layout(stages=(1, 2), slots=2, places=((0, 0, 0), (1, 0, 0), (1, 0, 1), (1, 1, 1)))
@@ -45,6 +47,8 @@ class Layout:
 
 def align_layouts(layouts: Sequence[Layout]) -> tuple[tuple[int, int], list[tuple[np.ndarray, np.ndarray]]]:
     """Put networks of different depths on one grid, in which each stage is padded to its longest.
+
+    A stage is a run of segments, and all networks of a space have equally many stages.
 
     Args:
         layouts: The layouts of some networks of one space.

@@ -21,11 +21,16 @@ class NamesOnlySpace(Space):
     has_networks = False
 
     def __init__(self, params: Mapping[str, float]) -> None:
-        """Take the parameter counts that the table gives, by architecture."""
+        """Take the parameter counts that the table gives, by architecture.
+
+        In this space an architecture is only a name in a user's table. The version, which is part of stored
+        results' keys, is a hash of the counts, so other counts do not reuse those results.
+        """
         self._params = params
         self.version = digest(params)
 
     def canonical(self, text: str) -> str:
+        """Return the text as it is, since an architecture here is only a name and has no other spelling."""
         return text
 
     def sizes(self, arch: str, classes: int) -> Sizes:
@@ -33,6 +38,7 @@ class NamesOnlySpace(Space):
         return Sizes(self._params.get(arch, math.nan), math.nan)
 
     def scoring_megabytes(self, arch: str, batch_size: int) -> int:
+        """Return 0, since an architecture that is only a name has no network to score."""
         return 0
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:

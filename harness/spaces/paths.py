@@ -23,6 +23,9 @@ SKIP = "skip"
 def graph_features(edges: Sequence[Edge], operations: Sequence[str], output: int) -> list[float]:
     """Return a cell's subset features, followed by its route features.
 
+    The subset features describe the graphs that keep only some of the operations. The route features describe
+    the operations that a signal meets along the paths. A plain wire is an edge with no operation.
+
     Args:
         edges: The cell's edges.
         operations: All operations of the space. One with "skip" in its name is the identity, and counts as a
@@ -42,7 +45,9 @@ def graph_features(edges: Sequence[Edge], operations: Sequence[str], output: int
 def subset_features(edges: Sequence[Edge], operations: Sequence[str], output: int) -> list[int]:
     """Return each operation's count, and then five figures for each non-empty subset of the operations.
 
-    As in GRAF (Kadlecová et al., 2024), the figures describe the graph that has only the subset's edges.
+    As in GRAF (Kadlecová et al., 2024), the figures describe the graph that has only the subset's edges. They
+    are the lengths of its shortest and longest path, its number of paths, and the numbers of edges that leave
+    the input and enter the output. An edge with no operation belongs to every such graph.
     """
     features = [sum(name == operation for _, _, name in edges) for operation in operations]
     for size in range(1, len(operations) + 1):
@@ -85,7 +90,11 @@ def route_features(edges: Sequence[Edge], operations: Sequence[str], output: int
 
 
 def _path_lengths_and_count(edges: Collection[Edge], output: int) -> tuple[int, int, int]:
-    """Return the lengths of the shortest and the longest path from input to output, and the paths' number."""
+    """Return the lengths of the shortest and the longest path from input to output, and the paths' number.
+
+    An edge with no operation adds no length. `UNREACHED` holds the figures for a vertex that no path reaches.
+    The edges must be sorted by source or by target, so that one pass follows every path.
+    """
     summaries = {0: (0, 0, 1)}  # Each vertex that the input reaches has these three figures.
     for source, target, name in edges:
         if source in summaries:
@@ -104,6 +113,7 @@ def _end_degrees(edges: Collection[Edge], output: int) -> tuple[int, int]:
     """Count the edges that leave the input, and those that enter the output.
 
     A plain wire into the output counts only if it comes from the input or from a vertex that an edge enters.
+    A plain wire is an edge with no operation.
     """
     fed_vertices = {0} | {target for _, target, _ in edges}
     leaving_input = entering_output = 0

@@ -58,6 +58,11 @@ class Classifier(nn.Module):
         size: tuple[int, int] | None = None,
         class_names: Sequence[str] = (),
     ) -> None:
+        """Build the network for (H, W, C) images, and record the arguments from which a file rebuilds it.
+
+        `architecture` is a canonical text or "resnet18". A `size` is a width and a number of cells in each
+        stage, which replace the skeleton's around a NAS-Bench-201 cell.
+        """
         super().__init__()
         space = SPACES[space] if isinstance(space, str) else space
         self.architecture = architecture
@@ -75,15 +80,23 @@ class Classifier(nn.Module):
         else:
             self.network = space.network_for_images(architecture, shape, classes, skeleton)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # CUDA's channels-last kernel gets the gradient of padded average pooling wrong. `forward` avoids it.
         self._needs_pooling_guard = may_pool_with_padding(self.network)
 
     @classmethod
     def for_job(cls, architecture: str, job: Job) -> "Classifier":
-        """Return an untrained classifier of this architecture, for the job's images, space and skeleton."""
+        """Return an untrained classifier of this architecture, for the job's images, space and skeleton.
+
+        A plug-in space travels in `job.own_space`, and a built-in one is named by `job.space`.
+        """
         space = job.own_space or job.space
         return cls(architecture, job.train.images.shape[1:], job.classes, space, job.skeleton, job.size)
 
     def forward(self, images: Tensor) -> Tensor:
+        """Return the logits. On a GPU, padded average pooling is given contiguous inputs.
+
+        That guard is needed because CUDA's channels-last kernel misplaces the gradient of such pooling.
+        """
         if images.is_cpu or not self._needs_pooling_guard:
             return self.network(images)
         with ContiguousPooling():

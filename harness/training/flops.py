@@ -56,6 +56,7 @@ def expected_flops(run_probabilities: np.ndarray, job: Job) -> float:
         width, cells_per_stage = job.size
 
     def pixels(stage: int) -> int:
+        """Return the pixels of a stage's feature maps. Each stage after the first halves both sides."""
         stride = stem_stride * 2**stage
         return math.ceil(rows / stride) * math.ceil(columns / stride)
 

@@ -28,6 +28,7 @@ class Diverged(Exception):
     """A search or a training raises this when its numbers stop being finite. It names the rate to lower."""
 
     def __init__(self, epoch: int, setting: str) -> None:
+        """Word the message. `setting` names the learning rate that the user should lower."""
         super().__init__(f"diverged in epoch {epoch}; lower `{setting}`")
 
 
@@ -62,6 +63,7 @@ class Job:
         """Return the job's part of a store key.
 
         A field at its default is left out, so that adding a field does not change the keys of stored results.
+        A split of images is represented by its hash, and a plug-in space (`own_space`) by its version.
         """
         parameters = {}
         for field in fields(self):
@@ -73,7 +75,10 @@ class Job:
         return parameters
 
     def images_per_epoch(self, available: int) -> int:
-        """Return the number of images that one epoch draws from a split of `available` images."""
+        """Return the number of images that one epoch draws from a split of `available` images.
+
+        The job's own cap, `epoch_images`, comes first. Without one, only the fast recipe has a cap.
+        """
         if self.epoch_images:
             return min(available, self.epoch_images)
         if self.recipe == "fast":
@@ -86,6 +91,7 @@ class Job:
 
     @property
     def channels(self) -> int:
+        """Return the number of colour channels of the images, which are stored as (N, H, W, C)."""
         return self.train.images.shape[3]
 
 

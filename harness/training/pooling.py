@@ -14,7 +14,11 @@ from harness.spaces.layers import WindowMean
 
 
 def may_pool_with_padding(network: nn.Module) -> bool:
-    """Return whether the network has an unguarded padded average pooling, or user code that may call one."""
+    """Return whether the network has an unguarded padded average pooling, or user code that may call one.
+
+    On a GPU such pooling needs a guard that makes its input contiguous, because CUDA's channels-last kernel
+    misplaces the gradient.
+    """
     for module in network.modules():
         is_user_code = not type(module).__module__.startswith(("torch.nn.", "harness."))
         if is_user_code:
@@ -32,6 +36,10 @@ class ContiguousPooling(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        """Run an intercepted torch call, and first make the input contiguous if it is average pooling.
+
+        This avoids CUDA's channels-last kernel, which misplaces the gradient of padded pooling.
+        """
         kwargs = kwargs or {}
         if func in (functional.avg_pool1d, functional.avg_pool2d):
             if args:

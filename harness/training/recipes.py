@@ -109,13 +109,16 @@ class PaperRecipe(TrainingRecipe):
     """This is the recipe of the ZO-DARTS+ paper, which is made for 300 epochs."""
 
     def weight_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
+        """Return the paper's SGD. It gets no learning rate, since the trainer sets one before each step."""
         return torch.optim.SGD(model.parameters(), momentum=0.9, weight_decay=3e-4)
 
     def learning_rate(self, step: int) -> float:
+        """Return the step's rate, which changes once an epoch: a linear warm-up, and then a cosine decay."""
         epoch = step // self.job.steps_per_epoch
         return warm_up_cosine(self.job.learning_rate, epoch, self.job.epochs)
 
     def mix_batch(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """Apply MixUp or CutMix to the batch. Its targets become class probabilities."""
         inputs, targets = batch
         return mixup_or_cutmix(inputs, functional.one_hot(targets, self.job.classes).float(), rng)
 
@@ -125,12 +128,15 @@ class FastRecipe(TrainingRecipe):
 
     @cached_property
     def bfloat16(self) -> bool:
+        """Run forward passes in bfloat16 if the device has instructions for it."""
         return gains_from_bfloat16(self.device)
 
     def weight_optimizer(self, model: nn.Module) -> torch.optim.Optimizer:
+        """Return AdamW. It gets no learning rate, since the trainer sets one before each step."""
         return torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
 
     def learning_rate(self, step: int) -> float:
+        """Return the step's rate, which rises linearly to the job's rate and then falls linearly to zero."""
         return one_cycle(self.job.learning_rate, step, self.job.epochs * self.job.steps_per_epoch)
 
 

@@ -62,9 +62,11 @@ class Rehearsal(Task):
         """
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
+        """Return the plug-in code on which this task's one result rests."""
         return [frozenset([self.code])]
 
     def parameters(self) -> list[Parameters]:
+        """Return what the key of this task's one result is hashed from. `VERSION` is the rehearsals' own."""
         return [{"task": "rehearsal", "code": self.code, "version": VERSION}]
 
     def run(self, device: str) -> list[Result]:
@@ -101,9 +103,14 @@ class NetworkRehearsal(Rehearsal):
         return PluginCode(f"the trainings in {self.space.name}", str(self.space.version))
 
     def parameters(self) -> list[Parameters]:
+        """Add the architecture to what the result's key is hashed from."""
         return [parameters | {"arch": self.architecture} for parameters in super().parameters()]
 
     def numbers(self) -> np.ndarray:
+        """Return a fingerprint of a plug-in's network: its logits on fixed noise, and its weights' sizes.
+
+        If a later run gets other numbers, the stored trainings in that space are stale.
+        """
         import torch
 
         from harness.core.randomness import seeded_everywhere
@@ -127,6 +134,11 @@ class ProxyRehearsal(Rehearsal):
         return PluginCode(f"the searches by {self.proxy.name}", str(self.proxy.version))
 
     def numbers(self) -> np.ndarray:
+        """Return a fingerprint of a plug-in proxy: its score of one fixed network on fixed noise.
+
+        The cell has each of the five operations, and the last once more to fill its six edges. If a later run
+        gets another number, the stored searches by that proxy are stale.
+        """
         import torch
 
         from harness.proxies.engine import score_network

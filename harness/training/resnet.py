@@ -24,6 +24,7 @@ class _BasicBlock(nn.Module):
     """This is ResNet's block of two 3 × 3 convolutions. One that adds channels also halves the resolution."""
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
+        """Build ResNet's block of two convolutions. One that adds channels also halves the resolution."""
         super().__init__()
         widens = in_channels != out_channels
         stride = 2 if widens else 1

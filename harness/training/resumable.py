@@ -65,12 +65,22 @@ class Resumable(Task):
 
     @property
     def checkpoint(self) -> Path:
+        """Return the checkpoint's path, which is named by a hash of all that the result depends on.
+
+        The revision at which the task's plug-ins last changed is hashed in too, so that a checkpoint of their
+        older code is not resumed.
+        """
         name = digest(*self.parameters())
         if self.revision:
             name = digest(name, self.revision)
         return self.checkpoints / f"{name}.pt"
 
     def run(self, device: str, update: ProgressCallback = ignore_progress) -> list[Result]:
+        """Do the work from its checkpoint, and return its one result. A divergence gives a failed result.
+
+        `update` receives the progress. `conditions` describes what the speed depends on, such as the device.
+        A remote worker's task deletes its checkpoint here, and any other keeps it.
+        """
         try:
             result = self.work(Context(device, self.checkpoint, self.conditions, update))
         except Diverged as error:
@@ -89,7 +99,10 @@ class Resumable(Task):
         return replace(self, revision=revision)
 
     def on_device(self, device: Device) -> Self:
-        """Return a copy whose `conditions` also name the device that it runs on."""
+        """Return a copy whose `conditions` also name the device that it runs on.
+
+        `conditions` is the text that says what the task's speed depends on. It is recorded beside timings.
+        """
         return replace(self, conditions=f"{device.describe()}, {self.conditions}")
 
     def for_remote_worker(self) -> Task:
@@ -104,7 +117,11 @@ Complete = Callable[[Sequence[Resumable], str], list[Result]]
 def complete_on_workers(
     executor: Executor, title: str, tasks: Sequence[Resumable], stage: str
 ) -> list[Result]:
-    """Return each task's result, from the executor's store or else computed by its worker pool."""
+    """Return each task's result, from the executor's store or else computed by its worker pool.
+
+    Each task is told its `conditions`, a text on the threads and the load that is recorded beside timings.
+    `title` and `stage`, such as "searches", name the work in the progress display.
+    """
     conditions = f"1 thread a search, {executor.worker_pool.load_description}"
     tasks = [replace(task, conditions=conditions) for task in tasks]
     return [result for (result,) in executor.complete(tasks, f"{title} · {stage}")]
@@ -113,7 +130,9 @@ def complete_on_workers(
 def complete_in_process(device: Device, tasks: Sequence[Resumable], stage: str) -> list[Result]:
     """Run the tasks one by one in this process, on all its threads and with a progress bar.
 
-    There is no store. A finished task's checkpoint stays, so running the task again costs little.
+    There is no store. A finished task's checkpoint stays, so running the task again costs little. `stage` is
+    the bar's title, and `conditions` is a text that is recorded beside timings. A task whose plug-ins have
+    changed does not resume their older checkpoint. A device fault fails only its own task.
     """
     import torch
 

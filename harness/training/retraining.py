@@ -51,6 +51,12 @@ class Retraining:
     """
 
     def __init__(self, architecture: str, job: Job, context: Context) -> None:
+        """Prepare to train an architecture from scratch: its batches, its model and its weight optimizer.
+
+        `context` gives the device, the checkpoint's path and the progress callback. On the compact skeleton,
+        weights are seeded by their layer's name, so that different cells start alike wherever they can.
+        `_best_model` will hold the weights of the epoch that is best on validation.
+        """
         self._job = job
         self._context = context
         self._loader = BatchLoader.from_split(job.train, job, context.device)
@@ -104,6 +110,11 @@ class Retraining:
         return self._best_model.eval(), trained
 
     def _train_epoch(self, epoch: int) -> None:
+        """Take one epoch's gradient steps, and report the progress after each.
+
+        The batches depend only on the seed and the epoch, so a resumed training sees the same ones. `_curve`
+        holds the validation accuracy and AUC of each finished epoch.
+        """
         job = self._job
         steps_per_epoch = job.steps_per_epoch
         rng = np.random.default_rng(derive_seed("retraining batches", job.seed, epoch))
@@ -158,6 +169,11 @@ class Retraining:
         }
 
     def _load_state_dict(self, checkpoint: dict[str, Any]) -> None:
+        """Resume from a checkpoint: the current and the best weights, the optimizer and the record so far.
+
+        "scores" holds each finished epoch's validation accuracy and AUC. The time so far becomes None if the
+        checkpoint did not record it.
+        """
         self._model.load_state_dict(checkpoint["model"])
         self._best_model.load_state_dict(checkpoint["best"])
         self._weight_optimizer.load_state_dict(checkpoint["optimiser"])

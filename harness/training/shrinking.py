@@ -64,4 +64,5 @@ def _cheaper_cells(cell: str) -> list[str]:
 
 
 def _network_sizes(architecture: str, job: Job) -> Sizes:
+    """Build the network that the job would train, and count its parameters and FLOPs."""
     return count_sizes(Classifier.for_job(architecture, job))

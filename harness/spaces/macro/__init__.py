@@ -56,6 +56,7 @@ class NasBenchMacro(Space):
         return all_valid and len(texts) >= MIN_ROWS_TO_RECOGNISE and not look_like_row_numbers
 
     def assumption(self, text: str) -> str:
+        """Return a warning if the text is a short number, which is taken to have lost its leading zeros."""
         is_short_number = re.fullmatch(r"\s*\d{1,7}(\.0*)?\s*", text)
         return "A number of under eight digits is read with zeros in front." if is_short_number else ""
 
@@ -77,12 +78,19 @@ class NasBenchMacro(Space):
         return [list(arch)]
 
     def equivalence_key(self, arch: str) -> str:
-        """Move each stage's identities to its end, since their position does not change the network."""
+        """Move each stage's identities to its end, since their position does not change the network.
+
+        Each digit of `arch` chooses one block, and a 0 after a stage's first block is the identity. So
+        equivalent architectures get the same key.
+        """
         stages = stages_without_identities(arch)
         return "".join(stage.ljust(size, "0") for stage, size in zip(stages, BLOCKS_PER_STAGE, strict=True))
 
     def features(self, arch: str) -> Sequence[float]:
-        """Return each block's choice as a one-hot code, followed by counts of blocks."""
+        """Return each block's choice as a one-hot code, followed by counts of blocks.
+
+        Each digit of `arch` chooses one block: 0 is the identity, and 1 and 2 are inverted residuals.
+        """
         stages = stages_without_identities(arch)
         one_hot_choices = [digit == choice for digit in self.equivalence_key(arch) for choice in CHOICES]
         # Each kind of inverted residual is counted in each stage, after the stage's first block.
@@ -91,12 +99,20 @@ class NasBenchMacro(Space):
         return [*one_hot_choices, *residual_counts, *stage_depths, sum(stage_depths), arch.count("0")]
 
     def token_graph(self, arch: str) -> TokenGraph:
-        """Return the chain of the eight blocks, with each stage's identities last."""
+        """Return the chain of the eight blocks, with each stage's identities last.
+
+        Each block is a vertex whose code is its digit. This is the graph that the ranker parzc-graph reads.
+        """
         codes = [int(digit) for digit in self.equivalence_key(arch)]
         return TokenGraph(codes, links=list(pairwise(range(BLOCKS))))
 
     def layout(self, arch: str) -> Layout:
-        """Give each block a segment. An inverted residual fills three slots, and a projection the fourth."""
+        """Give each block a segment. An inverted residual fills three slots, and a projection the fourth.
+
+        Each inner list holds the slots that one segment's nodes fill, and a stage is a run of segments. The
+        only 0 that is left is a stage's first block, where it stands for a 1 × 1 projection. The head has a
+        convolution and a linear layer.
+        """
         stem: Stage = [[0]]
         head: Stage = [[0, 1]]
         stages = []
@@ -117,6 +133,7 @@ class NasBenchMacro(Space):
         return convnet_sizes(convolutions, HEAD_WIDTH, classes)
 
     def scoring_megabytes(self, arch: str, batch_size: int) -> int:
+        """Estimate the peak memory of computing proxies on a batch. One rough figure serves all networks."""
         return 300 + 40 * batch_size
 
     def network(self, arch: str, classes: int) -> Module:

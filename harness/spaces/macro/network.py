@@ -18,6 +18,7 @@ class Block(nn.Sequential):
     """A block is a chain of convolutions. If it keeps the width, it adds its input to its output."""
 
     def __init__(self, layers: Sequence[Convolution]) -> None:
+        """Chain the convolutions, each with a batch norm. A block that keeps its width is residual."""
         modules = [module for layer in layers for module in conv_bn_relu(layer)]
         super().__init__(*modules[:-1])  # The last convolution has no ReLU.
         self.adds_input = layers[0].width_in == layers[-1].width
@@ -31,6 +32,7 @@ class Network(nn.Module):
     """The network has a stem, the given blocks, and a head that widens, pools and classifies."""
 
     def __init__(self, blocks: Sequence[Sequence[Convolution]], classes: int) -> None:
+        """Build a stem, a block from each list of convolutions, and a head that widens and classifies."""
         super().__init__()
         self.stem = nn.Sequential(*conv_bn_relu(Convolution(3, STEM_WIDTH, kernel=3)))
         self.blocks = nn.Sequential(*map(Block, blocks))

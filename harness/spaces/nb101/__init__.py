@@ -38,6 +38,7 @@ class NasBench101(Space):
     allows_strided_stem = True
 
     def canonical(self, text: str) -> str:
+        """Return the cell's JSON text, without dead vertices and numbered as in the official table."""
         return parse(text).to_text()
 
     def sample(self, rng: np.random.Generator) -> str:
@@ -73,7 +74,8 @@ class NasBench101(Space):
         """Give each cell a segment, with a run of slots for each kind of convolution in `FIRST_SLOTS`.
 
         A projection is the 1 × 1 convolution on an edge from the cell's input. Each kind fills its slots from
-        the front, because vertex numbers mean little.
+        the front, because vertex numbers mean little. A stage is a run of segments, each a list of the slots
+        that its nodes fill. The stem and the head have one node each.
         """
         graph = parse(arch)
         kinds = [name for name in graph.operations if name in KERNEL_SIZES]
@@ -141,7 +143,10 @@ class NasBench101(Space):
         return convnet_sizes(convolutions, STAGE_WIDTHS[-1], classes)
 
     def features(self, arch: str) -> Sequence[float]:
-        """Return each operation's count, the number of edges, a flag for a shortcut, and path features."""
+        """Return each operation's count, the number of edges, a flag for a shortcut, and path features.
+
+        The shortcut here is an edge from the cell's input straight to its output.
+        """
         graph = parse(arch)
         # The path features need operations on edges, so each edge gets that of the vertex that it enters.
         vertex_operations = [None, *graph.operations, None]
@@ -151,15 +156,21 @@ class NasBench101(Space):
         return [*operation_counts, len(edges), has_shortcut, *graph_features(edges, OPERATIONS, graph.output)]
 
     def flow(self, arch: str) -> Sequence[float]:
+        """Return features that say which operations the cell's output has passed through, on average."""
         return flow_features(parse(arch))
 
     def token_graph(self, arch: str) -> TokenGraph:
-        """Return the cell's own graph, padded to seven vertices."""
+        """Return the cell's own graph, padded to seven vertices.
+
+        A token is a vertex's code: that of its operation, or a special one for the input, the output or the
+        padding. This is the graph that the ranker parzc-graph reads.
+        """
         graph = parse(arch)
         padding = [PADDING_TOKEN] * (MAX_INNER_VERTICES - len(graph.operation_codes))
         return TokenGraph([INPUT_TOKEN, *graph.operation_codes, *padding, OUTPUT_TOKEN], graph.padded().edges)
 
     def scoring_megabytes(self, arch: str, batch_size: int) -> int:
+        """Estimate the peak memory of computing proxies on a batch. One rough figure serves all networks."""
         return 1500 + 150 * batch_size
 
     def network(self, arch: str, classes: int) -> Module:

@@ -13,7 +13,9 @@ def flow_features(graph: Graph) -> list[float]:
     """Return the mean history of the cell's output, and some functions of its mean depth.
 
     A shortcut from input to output makes depth harmless. So the history is given three times: for any cell,
-    then masked to zero unless there is a shortcut, and then masked to zero if there is one.
+    then masked to zero unless there is a shortcut, and then masked to zero if there is one. The history says
+    how often the signal has passed each operation, and how much of it was pooled. The shortcut here is an
+    edge of the cell.
     """
     history = _mean_history(graph)
     has_shortcut = (0, graph.output) in graph.edges

@@ -24,7 +24,9 @@ def read_order(path: Path = ORDER_FILE) -> list[str]:
     """Return every cell's canonical text, in the order of the file that `write_order` wrote.
 
     Writing each text in full would be slow. So the two halves of a text, the matrix and the operations, are
-    each written once and then joined.
+    each written once and then joined. The cells are NAS-Bench-101's. In the file, "wiring" is a cell's edges
+    as a bit mask, and "labelling" is the index of its operations among all ways to assign them to the inner
+    vertices.
     """
     import pyarrow.parquet as pq
 
@@ -51,7 +53,11 @@ def read_order(path: Path = ORDER_FILE) -> list[str]:
 
 
 def write_order(path: Path = ORDER_FILE, max_vertices: int = MAX_VERTICES) -> None:
-    """Save all cells to a Parquet file in the order of their official hashes, as two integers each."""
+    """Save all cells to a Parquet file in the order of their official hashes, as two integers each.
+
+    "wiring" is a NAS-Bench-101 cell's edges as a bit mask, and "labelling" is the index of its operations
+    among all ways to assign them to the inner vertices.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -69,7 +75,11 @@ def official_hash(graph: Graph) -> str:
 
 
 def enumerate_cells(max_vertices: int = MAX_VERTICES) -> dict[str, Graph]:
-    """Return every cell of up to `max_vertices`, by its official hash. All 423,624 take about a minute."""
+    """Return every cell of up to `max_vertices`, by its official hash. All 423,624 take about a minute.
+
+    A wiring is a cell's set of edges, and an assignment gives each inner vertex an operation. Cells that
+    differ only in their numbering share a hash, and the first of them is kept.
+    """
     cells: dict[str, Graph] = {}
     for vertices in range(2, max_vertices + 1):
         assignments = _assignments(vertices - 2)

@@ -13,6 +13,7 @@ class _Convolution(nn.Conv2d):
     """This convolution draws its initial weights as the PyTorch ports of NAS-Bench-101 do."""
 
     def reset_parameters(self) -> None:
+        """Draw the initial weights as the PyTorch ports of NAS-Bench-101 do."""
         nn.init.kaiming_normal_(self.weight, mode="fan_out")
 
 
@@ -29,6 +30,10 @@ class Cell(nn.Module):
     """
 
     def __init__(self, graph: Graph, width_in: int, width: int) -> None:
+        """Build each inner vertex's operation, and a 1 × 1 projection for each edge from the cell's input.
+
+        A cell that widens its input is the first of a stage, and so begins by halving the resolution.
+        """
         super().__init__()
         self.graph = graph
         self.widths = graph.widths(width)
@@ -68,6 +73,7 @@ class Network(nn.Module):
     """The network has a stem, `cells_per_stage` cells at each of the stages' widths, and a linear head."""
 
     def __init__(self, graph: Graph, stage_widths: Sequence[int], cells_per_stage: int, classes: int) -> None:
+        """Build NAS-Bench-101's network for the cell `graph`, initialised as its PyTorch ports do it."""
         super().__init__()
         width_in = stage_widths[0]
         self.stem = conv_bn_relu(3, width_in, 3)

@@ -71,6 +71,7 @@ class NasBench201(Space):
     """Only `layout` reads this, so that a copy of the space can lay out a search's shallower networks."""
 
     def canonical(self, text: str) -> str:
+        """Convert any spelling of a cell to NAS-Bench-201's official string, or raise a HarnessError."""
         return to_text(parse(official_string(text)))
 
     def recognises(self, text: str) -> bool:
@@ -86,6 +87,7 @@ class NasBench201(Space):
             return False
 
     def assumption(self, text: str) -> str:
+        """Return a warning of how the text is read if it is a bare number, and otherwise ""."""
         return "A number is read as NAS-Bench-201's official index." if is_index(text) else ""
 
     def sample(self, rng: np.random.Generator) -> str:
@@ -109,7 +111,11 @@ class NasBench201(Space):
         return [[name, str(source)] for name, (source, _) in zip(parse(arch), EDGES, strict=True)]
 
     def layout(self, arch: str) -> Layout:
-        """Give the stem, each cell, each reduction and the head a segment. A cell's slots are its edges."""
+        """Give the stem, each cell, each reduction and the head a segment. A cell's slots are its edges.
+
+        Each segment is listed as the slots that its nodes fill. Only an edge with a convolution has a node, a
+        reduction has three, and the stem and the head have one each.
+        """
         cell_slots = [edge for edge, operation in enumerate(parse(arch)) if operation in KERNEL_SIZES]
         cells = [cell_slots] * self.cells_per_stage
         reduction = [0, 1, 2]
@@ -129,13 +135,18 @@ class NasBench201(Space):
         return Sizes(skeleton_params + weights + batch_norm_params, skeleton_flops + cell_flops)
 
     def features(self, arch: str) -> Sequence[float]:
+        """Describe the cell's paths in numbers for learned rankers, leaving out edges that lie on no path."""
         return _path_features(prune(parse(arch)))
 
     def flow(self, arch: str) -> Sequence[float]:
+        """Return features that say how much of the cell's output comes along each kind of path."""
         return flow_features(prune(parse(arch)))
 
     def token_graph(self, arch: str) -> TokenGraph:
-        """Make each edge a token. Link two if one ends where the other begins, and neither is `none`."""
+        """Make each edge a token. Link two if one ends where the other begins, and neither is `none`.
+
+        A token is a vertex of the graph that the ranker parzc-graph reads, and holds its operation's code.
+        """
         operations = parse(arch)
         present = [(index, edge) for index, edge in enumerate(EDGES) if operations[index] != "none"]
         links = []
@@ -150,6 +161,7 @@ class NasBench201(Space):
         return expression(parse(arch))
 
     def scoring_megabytes(self, arch: str, batch_size: int) -> int:
+        """Estimate the peak memory of computing proxies on a batch. One rough figure serves all networks."""
         return 40 * batch_size
 
     def network_for_images(
@@ -159,6 +171,7 @@ class NasBench201(Space):
         return training_network(arch, shape, classes, skeleton)
 
     def network(self, arch: str, classes: int) -> Module:
+        """Build the benchmark's own network around the cell, for three-channel images."""
         from harness.spaces.nb201.network import Cell, Network
 
         return Network(partial(Cell, parse(arch)), CELLS_PER_STAGE, channels=3, classes=classes)

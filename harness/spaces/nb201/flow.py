@@ -26,7 +26,10 @@ def amplitudes(operations: tuple[str, ...]) -> dict[Path, float]:
     """Return the amplitude with which each path reaches the cell's output.
 
     Equal paths carry the same signal, so their amplitudes add. Different paths are independent, so their
-    powers add. The batch norm after a convolution scales the sum of all paths through it to size 1.
+    powers add. The batch norm after a convolution scales the sum of all paths through it to size 1. An
+    amplitude is the modelled size of a signal in the untrained cell, for an input of size 1, and a power is
+    its square. A path lists its operations but for skips. A convolution is listed with its edge's index,
+    since each has its own weights.
     """
     paths_to: list[dict[Path, float]] = [{(): 1}, {}, {}, {}]
     for edge_index, ((source, target), name) in enumerate(zip(EDGES, operations, strict=True)):
@@ -48,7 +51,9 @@ def flow_features(operations: tuple[str, ...]) -> tuple[float, ...]:
     """Return the flow features of a pruned cell.
 
     They describe, in this order, the signal that passes no convolution, the operations that the output has
-    passed, the receptive field, and the number of convolutions.
+    passed, the receptive field, and the number of convolutions. A path's amplitude, or gain, is the modelled
+    size of the signal that it brings to the output, and its power is the square of that. The empty path is
+    the one of skip connections alone.
     """
     path_amplitudes = amplitudes(operations)
     path_counts = {path: Counter(name for name, _ in path) for path in path_amplitudes}

@@ -22,6 +22,7 @@ class Cell(nn.Module):
     """Each vertex sums its incoming edges. A `none` edge is left out, so it costs nothing."""
 
     def __init__(self, operations: Sequence[str], width: int) -> None:
+        """Build a module for each edge's operation. An edge with `none` is left out, so it costs nothing."""
         super().__init__()
         present = {edge: name for edge, name in zip(EDGES, operations, strict=True) if name != "none"}
         self.edges = list(present)
@@ -44,6 +45,7 @@ class Reduction(nn.Module):
     """This residual block halves the resolution and doubles the width."""
 
     def __init__(self, width: int) -> None:
+        """Build the residual block between two stages, which halves the resolution and doubles the width."""
         super().__init__()
         self.residual = nn.Sequential(
             relu_conv_bn(width, 2 * width, 3, stride=2), relu_conv_bn(2 * width, 2 * width, 3)
@@ -80,6 +82,10 @@ class Network(nn.Module):
         stride: int = 1,
         first_width: int = WIDTH,
     ) -> None:
+        """Build a stem, three stages of cells with a reduction between them, and a head.
+
+        `make_cell` builds one cell of a given width. `channels` are the images', and `stride` is the stem's.
+        """
         super().__init__()
         last_width = 4 * first_width
         self.stem = nn.Sequential(

@@ -34,7 +34,10 @@ def is_index(text: str) -> bool:
 
 
 def with_order(order: str, text: str) -> str:
-    """Prefix a cell's text with one of `ORDERS`, unless the text is empty or already has such a prefix."""
+    """Prefix a cell's text with one of `ORDERS`, unless the text is empty or already has such a prefix.
+
+    An order, "naslib" or "official", says by which convention a cell's six codes are to be read.
+    """
     if not text or _ORDER_PREFIX.fullmatch(text):
         return text
     return f"{order}:{text}"
@@ -117,7 +120,10 @@ def _edge_choices(text: str) -> list[int] | list[str] | None:
 
 
 def _from_choices(order: str, choices: list[int] | list[str]) -> str:
-    """Return the official string for six codes or operations' names that follow one of `ORDERS`."""
+    """Return the official string for six codes or operations' names that follow one of `ORDERS`.
+
+    An order, "naslib" or "official", fixes both the operations' codes and the sequence of the edges.
+    """
     names = NASLIB_OPERATIONS if order == "naslib" else CANDIDATES
     codes = [names.index(choice) if isinstance(choice, str) else choice for choice in choices]
     if order == "naslib":

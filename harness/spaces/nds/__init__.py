@@ -49,9 +49,11 @@ class Nds(Space):
     allows_strided_stem = True
 
     def canonical(self, text: str) -> str:
+        """Convert any spelling to the JSON text of a genotype, a width and a depth."""
         return Architecture.parse(text).to_text()
 
     def assumption(self, text: str) -> str:
+        """Return a warning of which size is assumed if the text is a genotype alone, and otherwise ""."""
         if not is_bare_genotype(read_printed(text)):
             return ""
         return (
@@ -97,6 +99,7 @@ class Nds(Space):
         return write_json(values)
 
     def genes(self, arch: str) -> list[list[str]]:
+        """Return one group of choices for each key of the architecture's JSON text."""
         return json_genes(json.loads(arch))
 
     def equivalence_key(self, arch: str) -> str:
@@ -108,7 +111,11 @@ class Nds(Space):
         return f"{normal} {reduce} {parsed.width} {parsed.depth}"
 
     def layout(self, arch: str) -> Layout:
-        """Give each cell a segment, in stages that begin at the reduction cells."""
+        """Give each cell a segment, in stages that begin at the reduction cells.
+
+        A stage is a run of segments, each a list of the slots that its nodes fill. The stem and the head have
+        one node each. A cell has slots for the convolutions on its two inputs, and then for each edge's.
+        """
         cells = list(Architecture.parse(arch).cells())
         stages: list[Stage] = [[]]
         for cell in cells:
@@ -160,7 +167,9 @@ def _filled_slots(cell: CellPlan) -> list[int]:
 def _cell_features(pairs: Pairs, concat: list[int]) -> list[float]:
     """Return the count of each operation in a cell, and the features of the cell's paths.
 
-    In the graph of those paths, both of the cell's inputs are vertex 0, so a later state s is vertex s − 1.
+    In the graph of those paths, both of the cell's inputs are vertex 0, so a later state s is vertex s − 1. A
+    state is one of DARTS's nodes. `pairs` holds each edge's (operation, source state), two for each
+    intermediate state, and `concat` lists the states that form the output.
     """
     output_vertex = len(pairs) // 2 + 1
     edges: list[Edge] = []
@@ -175,7 +184,11 @@ def _cell_features(pairs: Pairs, concat: list[int]) -> list[float]:
 
 
 def _expression(pairs: Pairs, concat: list[int]) -> str:
-    """Write a cell's output as a formula of its two inputs. A state that nothing reads leaves no trace."""
+    """Write a cell's output as a formula of its two inputs. A state that nothing reads leaves no trace.
+
+    A state is one of DARTS's nodes. `pairs` holds each edge's (operation, source state), two for each
+    intermediate state, and `concat` lists the states that form the output.
+    """
     states = ["x0", "x1"]
     for start in range(0, len(pairs), 2):
         terms = [f"{name}({states[source]})" for name, source in pairs[start : start + 2] if name != "none"]
@@ -184,7 +197,10 @@ def _expression(pairs: Pairs, concat: list[int]) -> str:
 
 
 def _random_pair(position: int, rng: np.random.Generator) -> tuple[str, int]:
-    """Draw a DARTS operation, and an earlier state to read, for the edge at this position of a cell."""
+    """Draw a DARTS operation, and an earlier state to read, for the edge at this position of a cell.
+
+    A state is one of DARTS's nodes. States 0 and 1 are the cell's inputs, and each later one has two edges.
+    """
     operation = rng.choice(DARTS_OPERATIONS)
     target_state = 2 + position // 2
     return operation, int(rng.integers(target_state))

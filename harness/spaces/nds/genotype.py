@@ -74,6 +74,7 @@ class Genotype(StrictModel):
 
     @model_validator(mode="after")
     def _check_cells(self) -> Self:
+        """Check the edges and the outputs of the normal cell and of the reduction cell."""
         _check_wiring("normal", self.normal, self.normal_concat, first_output_state=0)
         # A reduction cell's inputs are twice the size of its other states, so it cannot pass them on.
         _check_wiring("reduce", self.reduce, self.reduce_concat, first_output_state=2)
@@ -81,7 +82,11 @@ class Genotype(StrictModel):
 
 
 def _check_wiring(cell_name: str, pairs: Pairs, concat: list[int], first_output_state: int) -> None:
-    """Raise a HarnessError unless each edge reads an earlier state, and the output has valid states."""
+    """Raise a HarnessError unless each edge reads an earlier state, and the output has valid states.
+
+    A state is one of DARTS's nodes: 0 and 1 are the cell's inputs, and each later one sums two of the
+    (operation, source) `pairs`. `concat` lists the output's states, from `first_output_state` upwards.
+    """
     intermediate_states = len(pairs) // 2
     if len(pairs) % 2 or not 1 <= intermediate_states <= MAX_INTERMEDIATE_STATES:
         raise HarnessError(
@@ -162,6 +167,7 @@ class CellPlan(NamedTuple):
 
     @property
     def output_width(self) -> int:
+        """Return the channels of the cell's output, which concatenates the states that `concat` lists."""
         return self.width * len(self.concat)
 
 
@@ -188,6 +194,7 @@ class Architecture(JsonArchitecture):
         return read_json(cls, text, EXAMPLE)
 
     def to_text(self) -> str:
+        """Return the canonical text, which is the genotype, the width and the depth as JSON."""
         return write_json(self.model_dump())
 
     def cells(self) -> Iterator[CellPlan]:

@@ -12,6 +12,7 @@ class FactorizedReduce(nn.Module):
     """This layer halves the resolution. Half of its channels read the even pixels, and half the odd ones."""
 
     def __init__(self, width_in: int, width: int) -> None:
+        """Build DARTS's layer that halves the resolution, with convolutions on even and on odd pixels."""
         super().__init__()
         self.relu = nn.ReLU()
         self.even = nn.Conv2d(width_in, width // 2, 1, stride=2, bias=False)
@@ -19,6 +20,7 @@ class FactorizedReduce(nn.Module):
         self.norm = nn.BatchNorm2d(width)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Halve the resolution. Half of the output's channels read the even pixels, and half the odd ones."""
         x = self.relu(x)
         from_even_pixels = self.even(x)
         shifted_by_one_pixel = functional.pad(x, (-1, 1, -1, 1))
@@ -34,6 +36,7 @@ class Zero(nn.Module):
         self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the operation `none`: return zeros of the size that an edge of this stride would give."""
         return torch.zeros_like(x[..., :: self.stride, :: self.stride])
 
 
@@ -78,6 +81,10 @@ class Cell(nn.Module):
     """A cell reads the outputs of the two cells before it, which are called the older and the newer input."""
 
     def __init__(self, plan: CellPlan) -> None:
+        """Build a DARTS cell's edges, and the layers that bring its two inputs to the cell's width.
+
+        The newer input is the output of the cell before, and the older input that of the cell before that.
+        """
         super().__init__()
         self.plan = plan
         older_width, newer_width = plan.input_widths
@@ -105,6 +112,7 @@ class LoneCell(Cell):
     """This cell is a network by itself, and takes the images as both of its inputs."""
 
     def forward(self, images: Tensor) -> Tensor:  # type: ignore[override]
+        """Run the cell as a whole network, with the images as both of its inputs."""
         return super().forward(images, images)
 
 
@@ -112,6 +120,10 @@ class Network(nn.Module):
     """The network has a stem, the architecture's cells, and a linear head."""
 
     def __init__(self, architecture: Architecture, classes: int) -> None:
+        """Build the stem, the cells and the head. The first reduction cell's plan is kept for `lone_cell`.
+
+        That method builds the one-cell network which SWAP-NAS's script scores.
+        """
         super().__init__()
         stem_width = STEM_MULTIPLIER * architecture.width
         plans = list(architecture.cells())

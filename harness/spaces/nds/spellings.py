@@ -38,6 +38,7 @@ def standard_genotype(genotype: Any) -> Any:
 
 
 def _is_four_lists(values: Any) -> bool:
+    """Tell whether the values look like a DARTS genotype: normal, normal_concat, reduce and reduce_concat."""
     return isinstance(values, list) and len(values) == 4 and all(isinstance(field, list) for field in values)
 
 

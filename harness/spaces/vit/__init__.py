@@ -26,6 +26,7 @@ class _TransformerSpace(Space):
     """This many tokens have a learned position embedding."""
 
     def parse(self, text: str) -> Shape:
+        """Read any spelling of a vision transformer into a record of its widths, depths and heads."""
         return read_json(self.shape_model, text, self.example)
 
     def canonical(self, text: str) -> str:
@@ -48,10 +49,15 @@ class _TransformerSpace(Space):
         return write_json(child)
 
     def genes(self, arch: str) -> list[list[str]]:
+        """Return one group of choices for each key of the architecture's JSON text."""
         return json_genes(json.loads(arch))
 
     def layout(self, arch: str) -> Layout:
-        """Give each block of four linear layers a segment. The embedding or a pooling opens each stage."""
+        """Give each block of four linear layers a segment. The embedding or a pooling opens each stage.
+
+        A stage is a run of segments, each a list of the slots that its nodes fill. The patch embedding and
+        the head have one node each, and a pooling has a convolution and a linear layer.
+        """
         embedding_slots = [0]
         pooling_slots = [0, 1]
         block_slots = [0, 1, 2, 3]
@@ -111,6 +117,7 @@ class AutoFormer(_TransformerSpace):
         return write_json({"hidden_dim": width, "depth": depth, "num_heads": heads, "mlp_ratio": ratios})
 
     def network(self, arch: str, classes: int) -> Module:
+        """Build the vision transformer from the blocks of its only stage."""
         from harness.spaces.vit.network import AutoFormerNetwork
 
         (blocks,) = self.parse(arch).stages()

@@ -19,6 +19,7 @@ class Attention(nn.Module):
     """This is the first half of a transformer block: a layer norm, self-attention and a residual sum."""
 
     def __init__(self, width: int, heads: int, attention_width: int) -> None:
+        """Build a transformer block's attention half. `attention_width` is the channels of all heads."""
         super().__init__()
         self.heads = heads
         self.norm = layer_norm(width)
@@ -26,6 +27,7 @@ class Attention(nn.Module):
         self.projection = nn.Linear(attention_width, width)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Add multi-head self-attention over the normalised tokens (B, T, width) to those tokens."""
         qkv = self.qkv(self.norm(x)).unflatten(2, (3, self.heads, -1))
         queries, keys, values = qkv.permute(2, 0, 3, 1, 4)  # Each is (B, heads, T, head size).
         attended = functional.scaled_dot_product_attention(queries, keys, values)
@@ -50,6 +52,7 @@ class Pooling(nn.Module):
     """PiT's pooling halves each side of the grid of patch tokens, and widens all tokens."""
 
     def __init__(self, width_in: int, width: int) -> None:
+        """Build PiT's pooling: a strided convolution for patches, and a linear layer for the class token."""
         super().__init__()
         self.patches = nn.Conv2d(width_in, width, 3, stride=2, padding=1, groups=width_in)
         self.token = nn.Linear(width_in, width)
@@ -67,6 +70,10 @@ class Embedding(nn.Module):
     """The embedding turns images into a class token and a token for each patch, with learned positions."""
 
     def __init__(self, width: int, stride: int, class_token_has_position: bool) -> None:
+        """Make the class token, the position embeddings, and the convolution that embeds the patches.
+
+        The patches lie `stride` pixels apart. The class token has a position in AutoFormer, but not in PiT.
+        """
         super().__init__()
         patches = ((IMAGE_SIZE - PATCH_SIZE) // stride + 1) ** 2
         positions = patches + 1 if class_token_has_position else patches
@@ -100,6 +107,7 @@ class AutoFormerNetwork(nn.Module):
     """This vision transformer has one stage, and classifies the mean of its patch tokens."""
 
     def __init__(self, plans: Sequence[BlockPlan], classes: int) -> None:
+        """Build a one-stage vision transformer with a block for each plan, initialised as AutoFormer is."""
         super().__init__()
         width = plans[0].width
         self.stem = Embedding(width, stride=PATCH_SIZE, class_token_has_position=True)
@@ -112,6 +120,7 @@ class AutoFormerNetwork(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, images: Tensor) -> Tensor:
+        """Classify the mean of the patch tokens. The class token, which comes first, is left out."""
         tokens = self.norm(self.blocks(self.stem(images)))
         patch_tokens = tokens[:, 1:]
         return self.head(patch_tokens.mean(1))
@@ -121,6 +130,7 @@ class PitNetwork(nn.Module):
     """This transformer has overlapping patches, pools between stages, and classifies its class token."""
 
     def __init__(self, stages: Sequence[Sequence[BlockPlan]], classes: int) -> None:
+        """Build a PiT from the plans of each stage's blocks, with overlapping patches and pooling layers."""
         super().__init__()
         widths = [plans[0].width for plans in stages]
         self.stem = Embedding(widths[0], stride=PATCH_SIZE // 2, class_token_has_position=False)

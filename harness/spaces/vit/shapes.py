@@ -92,7 +92,11 @@ class AutoFormerShape(Shape):
         return self
 
     def stages(self) -> list[list[BlockPlan]]:
-        """Return the one stage. Without `head_dim`, the heads divide the width if all blocks' heads can."""
+        """Return the one stage. Without `head_dim`, the heads divide the width if all blocks' heads can.
+
+        `head_dim` is the channels of each head. If it is not given and some block's heads do not divide the
+        width, every head gets the size that AutoFormer's code uses.
+        """
         head_size = self.head_dim
         if head_size is None and any(self.hidden_dim % heads != 0 for heads in self.num_heads):
             head_size = AUTOFORMER_HEAD_SIZE
@@ -107,6 +111,7 @@ class AutoFormerShape(Shape):
         return self.model_dump()
 
     def _attention_widths(self) -> list[int]:
+        """Return, for each transformer block, the channels of all its heads together."""
         (blocks,) = self.stages()
         return [block.attention_width for block in blocks]
 
@@ -139,6 +144,7 @@ class PitShape(Shape):
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
+        """Refuse a PiT that lacks three stages, is too large, or has widths that pooling cannot join."""
         if len(self.depth) != 3 or len(self.num_heads) != 3:
             raise HarnessError("depth and num_heads need one entry for each of the 3 stages.")
         if sum(self.depth) > MAX_BLOCKS or self.base_dim * max(self.num_heads) > MAX_WIDTH:
