@@ -33,7 +33,12 @@ AnySample = TypeVar("AnySample", bound=SampleTable)
 
 
 def judge_rankings(results: Results) -> Iterator[Verdict]:
-    """Yield a verdict on each claim of NAS-Bench-Suite-Zero and of ParZC."""
+    """Yield a verdict on each claim of NAS-Bench-Suite-Zero and of ParZC.
+
+    `figures_from` lists the published figures of one source. A figure is `second_hand` if we know it only
+    from someone else's account of the paper. ParZC† is the training-free variant, which reweights a proxy's
+    nodes.
+    """
     tables = [table for table in results.of(RankingTable) if _is_admissible(table)]
     for figure in figures_from("suite-zero"):
         yield _judge_correlation(SUITE_ZERO_TOPIC, figure, tables, second_hand=False)
@@ -51,7 +56,10 @@ def judge_rankings(results: Results) -> Iterator[Verdict]:
 
 
 def _is_admissible(table: RankingTable) -> bool:
-    """Say whether the table may decide a claim: it needs our scores, a benchmark and a reported sample."""
+    """Say whether the table may decide a claim: it needs our scores, a benchmark and a reported sample.
+
+    A table of a user's scores has no batch size, and development architectures are not a reported sample.
+    """
     has_users_scores = not table.batch_size
     # A benchmark is named SPACE/TASK. A user's ground truth is named after its file, or names a column.
     has_users_truth = "/" not in table.benchmark or bool(table.truth_column)
@@ -91,7 +99,11 @@ def _judge_correlation(
 
 
 def _command_for_correlation(figure: Published, tables: list[RankingTable]) -> str:
-    """Return the arguments of `nas-harness run` that measure a published correlation."""
+    """Return the arguments of `nas-harness run` that measure a published correlation.
+
+    The suite `rankers` measures the figures that need labels. Any other is in the suite named after its
+    space.
+    """
     space, _, _ = figure.benchmark.partition("/")
     suite = "rankers" if figure.labels else space
     # If the suite's cpu tier has run and still lacks the figure, only the full tier has it.
@@ -100,7 +112,12 @@ def _command_for_correlation(figure: Published, tables: list[RankingTable]) -> s
 
 
 def _judge_dagger(tables: list[RankingTable]) -> Verdict:
-    """Test whether ParZC† raises τ in every case, where a case is one proxy on one benchmark."""
+    """Test whether ParZC† raises τ in every case, where a case is one proxy on one benchmark.
+
+    ParZC† is ParZC's training-free variant, which reweights a proxy's node values. Cases with small samples
+    are used only if there are no others. An `obstacle` turns the verdict into "not comparable": either every
+    sample is small, or the claim holds so far but some proxies were not tried.
+    """
     claim = _qualitative_claim("ParZC† improves any proxy", suite="nb201")
     changes = _dagger_changes(tables)
     if not changes:
@@ -135,7 +152,10 @@ def _judge_dagger(tables: list[RankingTable]) -> Verdict:
 
 
 def _dagger_changes(tables: list[RankingTable]) -> dict[tuple[str, str], tuple[Interval, bool]]:
-    """Map (benchmark, proxy) to ParZC†'s change in τ, and to whether its sample is large enough to judge."""
+    """Map (benchmark, proxy) to ParZC†'s change in τ, and to whether its sample is large enough to judge.
+
+    ParZC† reweights a proxy's node values without labels. Its row's control is the raw proxy.
+    """
     changes = {}
     # A larger sample comes later, and so replaces a smaller one.
     for table in sorted(tables, key=lambda table: table.architectures):
@@ -147,7 +167,11 @@ def _dagger_changes(tables: list[RankingTable]) -> dict[tuple[str, str], tuple[I
 
 
 def _judge_ablation(variant: str, claim_text: str, tables: list[RankingTable]) -> Verdict:
-    """Test whether the complete ParZC beats `variant` at every label count."""
+    """Test whether the complete ParZC beats `variant` at every label count.
+
+    The variant is the display name of a ParZC that lacks one part. The first label count at which no gain is
+    shown decides the verdict.
+    """
     claim = _qualitative_claim(claim_text, suite="ablations")
 
     def variant_rows(table: RankingTable) -> list[Row]:
@@ -239,7 +263,10 @@ def _judge_picked_accuracy(figure: Published, tables: list[SelectionTable]) -> V
 
 
 def _qualitative_claim(text: str, suite: str) -> Claim:
-    """Return a claim of ParZC's for which we know no published figure."""
+    """Return a claim of ParZC's for which we know no published figure.
+
+    The cpu tier of `suite` tests it. It is second-hand, as we know it only from an account of the paper.
+    """
     command = f"{suite} --tier cpu"
     return Claim(PARZC_TOPIC, text, citation_of("parzc-claims"), NO_FIGURE, command, second_hand=True)
 
@@ -265,7 +292,10 @@ def _small_sample_obstacle(table: SampleTable) -> str:
 
 
 def _describe_protocol(table: SampleTable, row: Row | None = None) -> str:
-    """Describe how a table, or one of its rows, was measured."""
+    """Describe how a table, or one of its rows, was measured.
+
+    A learned row `competes` unless it was scored as in the paper, on equivalents of its labels too.
+    """
     batch_size = row.batch_size if row else table.batch_size
     sentences = [
         f"We rank {table.architectures:,} of the {table.population:,} architectures of {table.benchmark} "

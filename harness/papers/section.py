@@ -95,6 +95,7 @@ def _summarise_topic(topic: str, verdicts: list[Verdict]) -> str:
 
 
 def _counts_grid(by_topic: dict[str, list[Verdict]]) -> Grid:
+    """Return a grid that counts each topic's claims by outcome. A topic is usually one paper."""
     lines = []
     for topic, verdicts in by_topic.items():
         counts = Counter(verdict.outcome for verdict in verdicts)

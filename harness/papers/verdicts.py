@@ -48,9 +48,11 @@ class Claim:
     """This is true if we know the claim only from someone else's account of the paper."""
 
     def not_run(self) -> "Verdict":
+        """Return the verdict on a claim that no table bears on, with the command that would test it."""
         return Verdict(self, "", VerdictKind.NOT_RUN, f"Run `nas-harness run {self.command}`.")
 
     def not_comparable(self, measured: str, reason: str, protocol: str) -> "Verdict":
+        """Return the verdict on a claim that we measured, but that our figure cannot decide for `reason`."""
         return Verdict(self, measured, VerdictKind.NOT_COMPARABLE, reason, protocol)
 
     def judge(self, measured: str, decision: Decision, protocol: str, obstacle: str = "") -> "Verdict":

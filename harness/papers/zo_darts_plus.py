@@ -39,7 +39,11 @@ SMALLER_SEARCH = "Our search was shorter or smaller than the paper's."
 
 
 def judge_searches(results: Results) -> Iterator[Verdict]:
-    """Yield a verdict on each claim of ZO-DARTS+."""
+    """Yield a verdict on each claim of ZO-DARTS+.
+
+    Only tables that ran ZO-DARTS+ on one of its paper's data sets count. A claim is `second_hand` if we know
+    it only from someone else's account of the paper.
+    """
     tables = [
         table
         for table in results.of(SearchTable)
@@ -74,7 +78,8 @@ def _judge_time_ratio(
     """Hold a published ratio of a rival's search time to ZO-DARTS+'s against ours.
 
     If the figure `is_maximum`, ours is that of the data set with the highest ratio. Otherwise it is the mean
-    over all data sets.
+    over all data sets. An `obstacle` turns the verdict into "not comparable". It is set if our searches were
+    smaller than the paper's, or ran under unequal load.
     """
     claim = Claim(TOPIC, text, figure.source, f"{figure.value:.2f}", "breastmnist --tier cpu", second_hand)
     rival = figure.method
@@ -105,7 +110,12 @@ def _judge_time_ratio(
 
 
 def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
-    """Test whether enough of the operation probabilities end at zero on every data set."""
+    """Test whether enough of the operation probabilities end at zero on every data set.
+
+    A row's `zeros` is that share. Any table with the variant that handles the twin network as the authors do
+    is described too, but decides nothing. A search smaller than the paper's, or a single seed, is an
+    `obstacle`, which turns the verdict into "not comparable".
+    """
     claim = _qualitative_claim("The operation probabilities of ZO-DARTS+ become sparse", suite="breastmnist")
     chosen, obstacle = _prefer_papers_search(_largest_budget_tables(tables, lambda table: _row(table).zeros))
     zero_shares = {table.dataset: share for table in chosen if (share := _row(table).zeros)}
@@ -130,7 +140,11 @@ def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
 
 
 def _describe_variants_sparsity(table: SearchTable) -> str:
-    """List the shares of zeros of ZO-DARTS+, of its variant with the authors' twin, and of its control."""
+    """List the shares of zeros of ZO-DARTS+, of its variant with the authors' twin, and of its control.
+
+    The share is that of the operation probabilities which end at zero. The variant handles its twin network
+    as the authors do.
+    """
     variants = {METHOD, AUTHORS_TWIN_VARIANT, _row(table).control}
     shares = comma_list(
         f"{row.method} {format_interval(row.zeros, decimals=2)}"
@@ -141,7 +155,11 @@ def _describe_variants_sparsity(table: SearchTable) -> str:
 
 
 def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
-    """Test whether the accuracy of ZO-DARTS+ is within the margin of each rival's on one data set."""
+    """Test whether the accuracy of ZO-DARTS+ is within the margin of each rival's on one data set.
+
+    `row.over` holds the paired difference in accuracy from each rival. The verdict is "not comparable" if a
+    method fails to beat the majority baseline, has too few seeds, or searched less than in the paper.
+    """
     text = f"ZO-DARTS+ matches DARTS, MiLeNAS and ZO-DARTS in accuracy on {dataset}"
     claim = _qualitative_claim(text, suite=dataset)
 
@@ -257,7 +275,11 @@ def _decide_win(table: SearchTable, figure: Published) -> Decision:
 def _largest_budget_tables(
     tables: list[SearchTable], has_evidence: Callable[[SearchTable], object]
 ) -> dict[str, SearchTable]:
-    """Map each data set to its table with the largest budget, among the tables that have the evidence."""
+    """Map each data set to its table with the largest budget, among the tables that have the evidence.
+
+    The budget here is the effort behind a table. A search like the paper's counts most, then enough seeds for
+    a verdict, and then the retraining epochs, the number of seeds and the search epochs.
+    """
 
     def budget(table: SearchTable) -> tuple[int, ...]:
         has_seeds = _has_enough_seeds(table, METHOD)
@@ -268,7 +290,10 @@ def _largest_budget_tables(
 
 
 def _prefer_papers_search(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
-    """Return the tables with the paper's search budget and "", or else all tables and the obstacle."""
+    """Return the tables with the paper's search budget and "", or else all tables and the obstacle.
+
+    The obstacle is a sentence that says why smaller searches cannot decide a claim.
+    """
     at_papers_budget = [table for table in tables.values() if _has_papers_search(table)]
     if at_papers_budget:
         return at_papers_budget, ""
@@ -314,7 +339,10 @@ def _time_ratios(table: SearchTable, rival: str) -> np.ndarray:
 
 
 def _qualitative_claim(text: str, suite: str) -> Claim:
-    """Return a claim of ZO-DARTS+ for which we know no published figure."""
+    """Return a claim of ZO-DARTS+ for which we know no published figure.
+
+    The cpu tier of `suite` tests it. It is second-hand, as we know it only from an account of the paper.
+    """
     return Claim(
         TOPIC, text, citation_of("zo-darts-claims"), NO_FIGURE, f"{suite} --tier cpu", second_hand=True
     )

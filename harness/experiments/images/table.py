@@ -44,6 +44,7 @@ class TrainedTable(Table):
 
     @property
     def checksum(self) -> str:
+        """Join the hashes of the image splits into one text, by which a report identifies its input data."""
         return "; ".join(f"{split} {digest}" for split, digest in self.digests.items())
 
     def protocol(self) -> dict[str, str]:
@@ -58,7 +59,10 @@ class TrainedTable(Table):
         }
 
     def _describe_images(self) -> str:
-        """Give the images' origin, shape and classes, the size of each split, and the augmentation."""
+        """Give the images' origin, shape and classes, the size of each split, and the augmentation.
+
+        The paper's recipe always shifts its training images at random, and the fast one does not.
+        """
         split_sizes = []
         for (split, used), available in zip(self.images.items(), self.whole_splits.values(), strict=True):
             count = f"{used:,} of {available:,}" if used < available else f"{used:,}"
@@ -86,7 +90,10 @@ class TrainedTable(Table):
 
     @property
     def baseline(self) -> float:
-        """Return the majority baseline or, if that was not recorded, the least that it can be."""
+        """Return the majority baseline or, if that was not recorded, the least that it can be.
+
+        That least value is 1 / classes, which is the commonest class's share if all are equally common.
+        """
         return 1 / self.classes if self.majority is None else self.majority
 
     @property

@@ -68,6 +68,11 @@ class Training:
     """
 
     def __init__(self, suite: Suite[Any], images: str, space: str = "nb201") -> None:
+        """Load the image set, cut its splits down to the suite's caps, and prepare the job that trains on it.
+
+        The sizes before the caps are kept for the report. The job's seed of 0 is a placeholder, which `job`
+        replaces. A plug-in space travels with the job as `own_space`, because a worker loads no plug-in.
+        """
         self.suite = suite
         settings = suite.settings
         whole_dataset = load_dataset(images, settings.image_size)
@@ -106,7 +111,11 @@ class Training:
         return partial(complete_on_workers, executor, f"{self.suite.name} · {self.dataset.name}")
 
     def table_fields(self) -> dict[str, Any]:
-        """Return the fields of a `TrainedTable`, except `trained_on` and `notes`, which depend on results."""
+        """Return the fields of a `TrainedTable`, except `trained_on` and `notes`, which depend on results.
+
+        `majority` is the majority baseline on the test split. `epoch_images` is None if an epoch uses every
+        training image.
+        """
         dataset = self.dataset
         job = self._job
         images_per_epoch = job.images_per_epoch(len(dataset.train))

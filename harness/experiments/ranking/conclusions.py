@@ -17,7 +17,11 @@ from harness.stats.interval import interval_ends, significant_direction
 
 
 def answers(tables: Sequence[RankingData]) -> list[SummaryLine]:
-    """Return an answer to each opening question that the main tables have evidence on."""
+    """Return an answer to each opening question that the main tables have evidence on.
+
+    The main tables are the largest of each space and of each medical benchmark. They need intervals for τ.
+    The first of them decides which proxy is worth its cost.
+    """
     main_tables = [table for table in one_per_space(tables) if _has_intervals(table)]
     if not main_tables:
         return []
@@ -33,6 +37,7 @@ def answers(tables: Sequence[RankingData]) -> list[SummaryLine]:
 
 
 def _has_intervals(table: RankingData) -> bool:
+    """Say whether some training-free method's τ has a confidence interval, which a tiny sample lacks."""
     return any(row.kendall and row.kendall.low is not None for row in table.training_free_rows())
 
 
@@ -107,7 +112,11 @@ def _answer_best_in_every_space(tables: Sequence[RankingData]) -> SummaryLine | 
 
 
 def _answer_labels_help(tables: Sequence[RankingData]) -> SummaryLine | None:
-    """Compare the best learned ranker, at its fewest labels, with the best proxy of each table."""
+    """Compare the best learned ranker, at its fewest labels, with the best proxy of each table.
+
+    With several tables, the answer also counts those in which the paired test shows that the ranker wins.
+    Return None if no table has a learned ranker.
+    """
     question = "Do a few trained networks help?"
     contests = []
     for table in tables:
@@ -133,7 +142,12 @@ def _answer_labels_help(tables: Sequence[RankingData]) -> SummaryLine | None:
 
 
 def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[RankingData]) -> SummaryLine:
-    """Compare the proxies on a medical benchmark with those on natural images in the same space."""
+    """Compare the proxies on a medical benchmark with those on natural images in the same space.
+
+    The answer opens with "They are not shown to" if the best method is a baseline (params, flops or a random
+    order), or if its τ is not shown to be above zero. Otherwise it opens with "Only weakly" if the whole
+    interval of that τ is below half of the best τ on natural images.
+    """
     rows = table.training_free_rows()
     highest = rows[0]
     assert highest.kendall
@@ -166,6 +180,7 @@ def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[Rankin
 
 
 def _name(row: Row) -> str:
+    """Return the method's display name, with a star if the row rests on shipped results."""
     return starred(row.method, row.shipped)
 
 

@@ -111,6 +111,7 @@ def _finding(table: RankingData) -> str:
 
 
 def _name_in_sentence(row: Row) -> str:
+    """Name a row as "gp with 78 labels". A star after the method marks one that rests on shipped results."""
     method = starred(row.method, row.shipped)
     return f"{method} with {row.labels} labels" if row.labels else method
 
@@ -145,7 +146,11 @@ def _other_batch_sizes(table: RankingData) -> list[str]:
 
 
 def _correlations_grid(table: RankingData, citations: Citations) -> Grid:
-    """Return the main grid: each method's correlations and costs, beside any published figures."""
+    """Return the main grid: each method's correlations and costs, beside any published figures.
+
+    It has a line for each row, best first, and marks the τ of the leaders. `n` counts the architectures that
+    were scored. "Epochs seen" and "Training s" apply to a method that reads the start of learning curves.
+    """
 
     def cite_published(row: Row, metric: str) -> str:
         figure = published(table.benchmark, table.published_name(row) or "", metric, row.labels)
@@ -174,7 +179,11 @@ def _correlations_grid(table: RankingData, citations: Citations) -> Grid:
 
 
 def _published_rankers_grid(table: RankingData, citations: Citations) -> Grid:
-    """Set each published ranker that we did not run beside our rows with its label count and its split."""
+    """Set each published ranker that we did not run beside our rows with its label count and its split.
+
+    A row has a `published_name` only if it was scored as in the papers, on every unlabelled architecture.
+    Rows that saw `epochs` of the learning curves are left out, since they know more than their labels.
+    """
     our_methods = {row.method for row in table.rows}
     comparable_rows = [row for row in table.best_first() if table.published_name(row) and not row.epochs]
     lines = []
@@ -190,7 +199,11 @@ def _published_rankers_grid(table: RankingData, citations: Citations) -> Grid:
 
 
 def _further_metrics_grid(table: RankingData) -> Grid:
-    """Return the grid of p-values, partial and top-tenth correlations, regrets and interval coverage."""
+    """Return the grid of p-values, partial and top-tenth correlations, regrets and interval coverage.
+
+    "ρ given params" is Spearman's ρ with the parameter count held fixed. Coverage is the share of held-out
+    accuracies that lie in a ranker's predicted 95% intervals.
+    """
     rows = [row for row in table.best_first() if row.kendall]
     best_keys = table.leaders().best
     columns = {
@@ -220,7 +233,10 @@ def _control_grid(table: RankingData) -> Grid:
 
 
 def _seeds_grid(table: RankingData) -> Grid:
-    """Return the grid of τ's range and spread, for the rows with more than one draw of weights and batch."""
+    """Return the grid of τ's range and spread, for the rows with more than one draw of weights and batch.
+
+    "From the weights" and "From the batch" give the standard deviation when only that seed varies.
+    """
     rows = []
     for row in table.best_first():
         draws = {(run.proxy_seed, run.batch_seed) for run in row.runs}
@@ -246,6 +262,10 @@ def _format_p(p_value: float | None) -> str:
 
 
 def _importance_note(importance: Importance) -> str:
+    """Say whether a learned ranker depends more on the deeper or on the shallower half of a network.
+
+    A segment's importance is how far the ranks move when its features are shuffled between architectures.
+    """
     return (
         f"For {importance.method}, the share of importance in the deeper half of the network, minus that in "
         f"the shallower half, is {format_difference(importance.deep_less_shallow)}."
@@ -253,6 +273,7 @@ def _importance_note(importance: Importance) -> str:
 
 
 def _node_spread_note(spread: NodeSpread) -> str:
+    """Say how much a proxy's value for a node varies between draws of weights and batch, on average."""
     return (
         f"For {spread.proxy}, the standard deviation of a node's value over the proxy seeds is "
         f"{format_interval(spread.overall)} of its mean magnitude."
@@ -260,7 +281,12 @@ def _node_spread_note(spread: NodeSpread) -> str:
 
 
 def _split_notes(table: RankingData) -> list[str]:
-    """Explain on which architectures the table's learned rankers were scored."""
+    """Explain on which architectures the table's learned rankers were scored.
+
+    A row's `n` counts the architectures that it was scored on. If `n` and its labels fall short of the
+    sample, the equivalents of the labels were left out. A row that kept them, as the papers do, does not
+    compete for best. A row with no `split` was saved by release 0.1.0, which always kept them.
+    """
     learned = [row for row in table.rows if row.labels]
     notes = []
     if any(row.n + row.labels < table.architectures for row in learned):

@@ -25,7 +25,10 @@ class RankingData(SampleTable):
     """This maps each architecture of the sample to its trained accuracy."""
 
     def best_first(self) -> list[Row]:
-        """Return the rows by falling τ, with undefined ones last. Rows that do not compete follow them."""
+        """Return the rows by falling τ, with undefined ones last. Rows that do not compete follow them.
+
+        A row does not compete if it was scored as in the papers, on equivalents of its labels too.
+        """
 
         def sort_key(row: Row) -> tuple[bool, float]:
             return not row.competes, -row.kendall.value if row.kendall else float("inf")
@@ -37,7 +40,11 @@ class RankingData(SampleTable):
         return [row for row in self.best_first() if row.kendall and row.training_free]
 
     def fewest_label_rows(self) -> list[Row]:
-        """Return the competing learned rows with the fewest labels, best first, without curve readers."""
+        """Return the competing learned rows with the fewest labels, best first, without curve readers.
+
+        A curve reader sees the first `epochs` of each architecture's training. A row competes unless it was
+        scored on equivalents of its labels, which inflates τ.
+        """
         learned = [
             row for row in self.best_first() if row.kendall and row.competes and row.labels and not row.epochs
         ]
@@ -48,7 +55,8 @@ class RankingData(SampleTable):
         """Return the row's name among published figures, or None if its protocol is not the papers'.
 
         Papers score a learned ranker on every unlabelled architecture. Our default does so too wherever no
-        two architectures of the sample are equivalent.
+        two architectures of the sample are equivalent. The name is the display name without
+        "[split=architecture]", the tag that asks for the papers' protocol.
         """
         if row.labels and row.n + row.labels < self.architectures:
             return None
@@ -60,7 +68,10 @@ class RankingData(SampleTable):
         return p_value is not None and p_value <= SIGNIFICANCE_LEVEL
 
     def leaders(self) -> Leaders[RowKey]:
-        """Return the keys of the best competing rows, and of the rows that are tied with them."""
+        """Return the keys of the best competing rows, and of the rows that are tied with them.
+
+        A row competes unless it was scored on equivalents of its labels, which inflates τ.
+        """
         competing = [row for row in self.best_first() if row.kendall and row.competes]
         return _leaders_above_zero(competing, {row.key: row.p_against_best for row in competing})
 
@@ -70,7 +81,10 @@ class RankingData(SampleTable):
         return _leaders_above_zero(rows, self._p_values_below(rows[0]) if rows else {})
 
     def _p_values_below(self, row: Row) -> dict[RowKey, float | None]:
-        """Return the corrected p-value of `row` against each row that it leads in their paired test."""
+        """Return the corrected p-value of `row` against each row that it leads in their paired test.
+
+        A pair holds the positions of its two rows, with that of the higher τ first.
+        """
         position = self.rows.index(row)
         return {self.rows[pair.rows[1]].key: pair.p_holm for pair in self.pairs if pair.rows[0] == position}
 

@@ -68,7 +68,11 @@ def draw(table: RankingData, stem: str) -> list[Picture]:
 
 
 def _tau_curves(table: RankingData) -> tuple[dict[str, TauCurve], dict[str, TauCurve]]:
-    """Return each learned ranker's τ by label count, and each curve reader's τ by the epochs that it saw."""
+    """Return each learned ranker's τ by label count, and each curve reader's τ by the epochs that it saw.
+
+    A curve reader ranks from the first `epochs` of each training. That option is cut from its name, so that
+    its rows with different epochs form one curve.
+    """
     label_curves: dict[str, TauCurve] = defaultdict(dict)
     epoch_curves: dict[str, TauCurve] = defaultdict(dict)
     for row in sorted(table.rows, key=lambda row: (row.epochs, row.labels)):
@@ -113,7 +117,11 @@ def _plot_intervals(table: RankingData) -> Figure:
 
 
 def _kind_of_method(row: Row) -> str:
-    """Return the key of COLOURS under which the legend lists the row."""
+    """Return the key of COLOURS under which the legend lists the row.
+
+    A method with `epochs` saw the start of each training. A training-free method that has a control is a
+    variant of another, such as a proxy with reweighted nodes, and is listed as "reweighted".
+    """
     if row.labels:
         return "learned"
     if row.epochs:
@@ -185,6 +193,10 @@ def _timed_rows_by_method(table: RankingData) -> dict[str, list[Row]]:
 
 
 def _plot_importance(table: RankingData, importance: Importance) -> Figure:
+    """Plot each depth segment's share of a ranker's importance as a bar, with a dashed line at equal shares.
+
+    A segment's importance is how far the ranks move when its features are shuffled between architectures.
+    """
     figure, axes = _new_figure(table, height=3)
     depths = range(len(importance.shares))
     axes.bar(depths, [share.value for share in importance.shares], color=COLOURS["learned"], alpha=0.6)
@@ -195,6 +207,10 @@ def _plot_importance(table: RankingData, importance: Importance) -> Figure:
 
 
 def _plot_node_spreads(table: RankingData) -> Figure:
+    """Plot, for each proxy, how much its node values vary between draws, against the segment's depth.
+
+    A band shows the intervals. A segment with no measured spread is skipped.
+    """
     figure, axes = _new_figure(table, height=3.3)
     for spread, colour, marker in zip(table.node_spreads, cycle(PALETTE), cycle(MARKERS)):
         shares = {depth: share for depth, share in enumerate(spread.by_depth) if share}

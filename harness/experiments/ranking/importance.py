@@ -24,7 +24,9 @@ MAX_QUERIES = 500
 def measure_importances(measurements: Measurements) -> Iterator[Importance]:
     """Yield the importances of each learned ranker that reads node values, at its largest label count.
 
-    A ranker that has a control is a variant of another one, and is skipped.
+    A ranker that has a control is a variant of another one, and is skipped. A depth segment's importance is
+    how far the ranks move when its features are shuffled between architectures. The features have the
+    segments on axis 1.
     """
     for method in measurements.experiment.methods:
         ranker = method.ranker
@@ -62,7 +64,9 @@ def summarise_importance(
 ) -> Importance | None:
     """Turn the results of `with_shuffled_copies`, one for each seed, into each segment's share of importance.
 
-    Return None if every fit failed, or if no shuffle moved any rank.
+    Return None if every fit failed, or if no shuffle moved any rank. A fit's values are its predictions for
+    the `labels` labelled architectures, then for the unlabelled ones, and then for a copy of those with each
+    segment shuffled. A segment's importance is the mean distance by which its shuffle moves the ranks.
     """
     shares_by_seed = []
     for fit in fits:

@@ -22,7 +22,10 @@ def has_proxies(table: RankingData) -> bool:
 
 
 def is_medical(table: RankingData) -> bool:
-    """Say whether the benchmark, which is named SPACE/TASK, has a MedMNIST set as its task."""
+    """Say whether the benchmark, which is named SPACE/TASK, has a MedMNIST set as its task.
+
+    CLASS_NAMES has an entry for each MedMNIST set.
+    """
     _, _, task = table.benchmark.partition("/")
     return task in CLASS_NAMES
 

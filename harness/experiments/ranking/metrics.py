@@ -50,7 +50,10 @@ class Assessment:
         return skips_equivalents and self.row.labels > other.row.labels
 
     def measure_on_subset(self, learned: "Assessment", measure: Measure) -> list[Estimate]:
-        """Return this row's statistics on the architectures that a learned ranker was scored on."""
+        """Return this row's statistics on the architectures that a learned ranker was scored on.
+
+        `measure` computes the statistics, such as τ, and each is returned with its bootstrap resamples.
+        """
         # Axis 1 is the seed of the labels, and the mask is the same along the other seed axes.
         mask_by_label_seed = np.asarray(learned.held_out)[:1, :, :1]
         scores, held_out = np.broadcast_arrays(self.scores, mask_by_label_seed)

@@ -66,7 +66,11 @@ def taus_by_benchmark(tables: Sequence[RankingData]) -> Figure:
 
 
 def _main_rows_by_name(tables: Sequence[RankingData]) -> dict[str, list[Row | None]]:
-    """Return the main methods' rows in display order, under names such as "gp, 78 to 100 labels"."""
+    """Return the main methods' rows in display order, under names such as "gp, 78 to 100 labels".
+
+    The main methods are those that appear in the most tables, and the highest of each table. Each has one
+    entry for each table, which is None where it was not run.
+    """
     lines = []
     for method, rows in main_tables.main_rows(tables).items():
         present = [row for row in rows if row]
@@ -120,7 +124,10 @@ def _highest_tau_grid(tables: Sequence[RankingData]) -> Grid:
 
 
 def _name_highest(best_first: list[Row], name_of: Callable[[Row], str]) -> str:
-    """Name the row with the highest τ together with its exact equals, if that τ is shown to be above zero."""
+    """Name the row with the highest τ together with its exact equals, if that τ is shown to be above zero.
+
+    "better" means that the whole interval of τ is above zero. More than MAX_NAMED equals are only counted.
+    """
     if not best_first:
         return ""
     highest_tau = best_first[0].kendall
@@ -131,7 +138,11 @@ def _name_highest(best_first: list[Row], name_of: Callable[[Row], str]) -> str:
 
 
 def _format_entry(row: Row | None, with_interval: bool) -> str:
-    """Format a row's τ to two decimals, with the signs that CAPTION explains where it has none."""
+    """Format a row's τ to two decimals, with the signs that CAPTION explains where it has none.
+
+    The entry is blank if the method was not run, "n/a" if it is not applicable, and "?" if τ is undefined. A
+    star marks a row that rests on shipped results.
+    """
     if row is None:
         return ""
     if row.kendall is None:

@@ -54,6 +54,7 @@ def method_sort_key(rows: Sequence[Row]) -> tuple[int, float]:
 
 
 def _page_section(tables: Sequence[RankingData], latex_label: str) -> Section:
+    """Return one page of the table for a paper: its grid of τ, and a note on each column's protocol."""
     headers = column_headers(tables)
     notes = [f"{header}: {_describe_protocol(table)}." for header, table in zip(headers, tables, strict=True)]
     if any(table.shipped for table in tables):
@@ -85,6 +86,7 @@ def _page_grid(tables: Sequence[RankingData], latex_label: str) -> Grid:
 
 
 def _describe_protocol(table: RankingData) -> str:
+    """Describe a table's sample, images and numbers of seeds in one phrase, for a note below the grid."""
     noun = "development architectures" if table.development else "architectures"
     sample = f"{table.architectures:,} {noun}"
     if table.batch_size is None:  # The scores are a user's, so we know nothing of how they were made.

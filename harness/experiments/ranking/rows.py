@@ -71,10 +71,12 @@ class Row(BaseModel):
 
     @property
     def key(self) -> RowKey:
+        """Identify the row within its table. τ is included, as a user's scores may reuse a method's name."""
         return self.method, self.labels, self.kendall.value if self.kendall else None
 
     @property
     def training_free(self) -> bool:
+        """Say whether the method saw neither labels nor any epochs of the scored architectures' training."""
         return not (self.labels or self.epochs)
 
     @property

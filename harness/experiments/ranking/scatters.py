@@ -101,7 +101,10 @@ def _scale_to_panel(values: np.ndarray) -> np.ndarray:
 
 
 def agreement_map(table: RankingData, rows: list[Row]) -> Figure:
-    """Draw a triangular heat map of τ between the scores of each two of `rows`, which are best first."""
+    """Draw a triangular heat map of τ between the scores of each two of `rows`, which are best first.
+
+    The values come from the table's paired tests, so a pair that was not tested stays blank.
+    """
     names = [starred_name(row) for row in rows]
     index_of = {row.key: index for index, row in enumerate(rows)}
     taus = np.full((len(rows), len(rows)), np.nan)

@@ -72,7 +72,11 @@ def tabulate_ranking(experiment: SampleExperiment, executor: Executor) -> Rankin
 
 
 def _assess_all(all_rankings: list[Rankings], measurements: Measurements) -> dict[Rankings, Assessment]:
-    """Compute the correlations of each method at each label count, in parallel threads."""
+    """Compute the correlations of each method at each label count, in parallel threads.
+
+    Each `Rankings` holds one method's scores under every draw and seed. The draws are split into an axis for
+    weights and one for batches, so that the bootstrap can resample each kind of seed separately.
+    """
     experiment = measurements.experiment
     params = measurements.parameter_counts()
 
@@ -142,7 +146,11 @@ def _split_draw_axis(array: np.ndarray, settings: SampleSettings) -> np.ndarray:
 
 
 def _runs(rankings: Rankings, accuracies: np.ndarray, settings: SampleSettings) -> list[Run]:
-    """Return the τ of each run of one method, with the seeds that the method uses and None for the others."""
+    """Return the τ of each run of one method, with the seeds that the method uses and None for the others.
+
+    A run is one draw with one seed. A ranker's `inputs` are the proxies that it reads, so one with none has
+    no draw. The seed chooses a learned ranker's labels, or a stochastic ranker's order.
+    """
     ranker = rankings.method.ranker
     draws: list[tuple[int | None, int | None]] = [(None, None)]
     if ranker.inputs():

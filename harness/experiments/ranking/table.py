@@ -106,13 +106,16 @@ class RankingTable(RankingData):
 
     @classmethod
     def summary_lines(cls, tables: Sequence[Self]) -> list[SummaryLine]:
+        """Answer the questions that open a long report, such as which proxy is worth its cost."""
         return answers(tables)
 
     @classmethod
     def extracts(cls, tables: Sequence[Self]) -> dict[str, list[Section]]:
+        """Return the table of every method on every benchmark, by the stem of the files that it gets."""
         return {paper_table.FILE_STEM: paper_table.sections(tables)}
 
     def provenance(self) -> dict[str, Any]:
+        """Return the table's entry in provenance.json, which leaves out the bulky results."""
         return self.model_dump(exclude={"rows", "pairs", "accuracies"})
 
     def records(self) -> dict[str, list[Record]]:
@@ -151,6 +154,10 @@ class RankingTable(RankingData):
         return record | published_columns(self.benchmark, name, *METRICS, labels=row.labels)
 
     def _pair_record(self, pair: Pair) -> Record:
+        """Return the row of pairs.csv for one paired test. The method with the higher τ comes first.
+
+        The test counts as shipped if either of its rows rests on shipped results.
+        """
         higher, lower = (self.rows[position] for position in pair.rows)
         other = {"other": lower.method, "other_labels": lower.labels}
         return dict(higher) | dict(pair) | other | {"shipped": higher.shipped or lower.shipped}

@@ -37,7 +37,9 @@ def seconds_per_arch(measurements: Measurements) -> dict[str, float]:
 def _timing_task(measurements: Measurements, method: Method) -> TimingTask | None:
     """Return a task that times the method's proxies, or None if there is nothing to time.
 
-    It uses the first architectures of the sample on which none of those proxies broke down.
+    It uses the first architectures of the sample on which none of those proxies broke down. The scores of the
+    first draw, under the method's `setup` of batch size and shortcuts, show which those are. `platform` is
+    part of the store key, so a timing is not reused on other hardware or software.
     """
     proxies = tuple(method.ranker.inputs())
     if not proxies or measurements.not_applicable(method):

@@ -74,6 +74,11 @@ class SampleExperiment:
     def __init__(
         self, suite: Suite[Any], methods: list[Method], truth: Truth, architectures: list[str]
     ) -> None:
+        """Load the images, the accuracies and any learning curves of the sample, and draw the proxy batches.
+
+        A benchmark with no space gets a stand-in, whose architectures are only names and have no networks.
+        `conditions` holds the batch and the seed of the weights for each draw, batch size and shortcuts.
+        """
         self.suite = suite
         self.methods = methods
         self.truth = truth
@@ -89,7 +94,11 @@ class SampleExperiment:
         self.conditions = self._draw_conditions()
 
     def _check_methods(self) -> None:
-        """Refuse any method that cannot rank this sample."""
+        """Refuse any method that cannot rank this sample.
+
+        A ranker that reads node values needs networks, which a benchmark of bare names lacks. Each ranker's
+        own check gets evidence without scores, because none have been computed yet.
+        """
         for method in self.methods:
             if method.ranker.reads_nodes and not self.space.has_networks:
                 raise HarnessError(
@@ -142,7 +151,9 @@ def _space_of_names(truth: Truth) -> NamesOnlySpace:
 def _load_curves(truth: Truth, architectures: list[str], rankers: list[Ranker]) -> np.ndarray:
     """Return the sample's learning curves, after checking that they suit the rankers that will read them.
 
-    The array has shape (architectures, epochs), and holds NaN past the end of a shorter curve.
+    The array has shape (architectures, epochs), and holds NaN past the end of a shorter curve. It refuses a
+    ranker that wants more epochs than there are, or whose last epoch holds the very accuracies that it is to
+    rank.
     """
     if "curve" not in truth.measures:
         with_curves = [

@@ -46,6 +46,7 @@ class Measurements:
     """
 
     def __init__(self, experiment: SampleExperiment, executor: Executor) -> None:
+        """Score the experiment's sample with every proxy that its methods read, or find the stored scores."""
         self.experiment = experiment
         self.executor = executor
         self._settings = experiment.suite.settings
@@ -63,7 +64,11 @@ class Measurements:
         return rankings
 
     def named_results(self, all_rankings: list[Rankings]) -> list[NamedResult]:
-        """Return the result of every score, and of every fit behind `all_rankings`, with their names."""
+        """Return the result of every score, and of every fit behind `all_rankings`, with their names.
+
+        Each entry holds the proxy or ranker, the architecture or seed that it ran on, and the result. The
+        report uses these names to say what failed.
+        """
         named_results = []
         for by_proxy in self.scores.values():
             for proxy_name, results in by_proxy.items():
@@ -119,7 +124,11 @@ class Measurements:
         return tuple(dict.fromkeys(proxies))
 
     def _score_sample(self) -> dict[tuple[Setup, Draw], dict[str, list[Result]]]:
-        """Score every architecture under each setup and draw, with one task for all the proxies of each."""
+        """Score every architecture under each setup and draw, with one task for all the proxies of each.
+
+        A setup is a batch size with the shortcuts. The result maps a setup and a draw, and then a proxy's
+        name, to one result for each architecture.
+        """
         experiment = self.experiment
         proxies = {(setup, draw): self._proxies_for(setup) for setup, draw in experiment.conditions}
         keys = [key for key in proxies if proxies[key]]
@@ -174,7 +183,12 @@ class Measurements:
         return Rankings(method, labels=0, scores=scores, held_out=np.ones(scores.shape[-1], bool))
 
     def _rank_learned(self, method: Method, ranker: Learned) -> list[Rankings]:
-        """Fit a ranker under each draw and seed, and return its rankings for each number of labels."""
+        """Fit a ranker under each draw and seed, and return its rankings for each number of labels.
+
+        The scores have the shape (draws, seeds, architectures). Row 0 of a forecast holds the predictions,
+        and any further rows the ends of their intervals. Coverage is the share of held-out accuracies within
+        those.
+        """
         tasks_by_labels = self.fit_tasks(method, ranker)
         # The tasks of all label counts are submitted together, which keeps every worker busy.
         all_tasks = [task for tasks in tasks_by_labels.values() for task in tasks]

@@ -37,9 +37,11 @@ class OptimizerInputs(Ranker):
         return self.optimizer.label
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies that the optimizer reads, so that they are scored along with the rankers'."""
         return self.optimizer.inputs()
 
     def check(self, evidence: Evidence) -> None:
+        """Let a sequential optimizer refuse, before any work, a sample that it cannot search."""
         if isinstance(self.optimizer, SequentialOptimizer):
             self.optimizer.check_candidates(evidence)
 
@@ -59,15 +61,23 @@ class Method:
 
     @property
     def optimizer(self) -> Optimizer | None:
-        """It is None for a method that only gives a ranking."""
+        """Return the optimizer of a method that searches, or None for a method that only gives a ranking.
+
+        A method that searches holds its optimizer in a stand-in ranker, so that its proxies get scored.
+        """
         return self.ranker.optimizer if isinstance(self.ranker, OptimizerInputs) else None
 
     @property
     def setup(self) -> Setup:
+        """Return the batch size and the shortcuts. Methods that agree in both share their proxy scores."""
         return self.batch_size, self.shortcuts
 
     def named(self) -> "Method":
-        """Return the method with a display name that shows its options, its split and its shortcuts."""
+        """Return the method with a display name that shows its options, its split and its shortcuts.
+
+        Only the papers' split, "architecture", is shown. It scores a learned ranker on equivalents of its
+        labels too.
+        """
         label = self.ranker.label
         if self.split == "architecture":
             label += PAPERS_SPLIT_TAG
@@ -76,13 +86,22 @@ class Method:
         return replace(self, label=label)
 
     def runs_like(self, other: "Method | None") -> bool:
-        """Say whether both methods would give the same ranking from the same labels."""
+        """Say whether both methods would give the same ranking from the same labels.
+
+        They do if they share the ranker, the `setup` of batch size and shortcuts, and the `split`, which says
+        whether the equivalents of the labels are scored.
+        """
         if other is None:
             return False
         return (self.ranker, self.setup, self.split) == (other.ranker, other.setup, other.split)
 
     def control(self) -> "Method | None":
-        """Return the method that this one is a change from, if there is one."""
+        """Return the method that this one is a change from, if there is one.
+
+        One change is undone, the first of these that applies. The papers' split, which also scores the
+        equivalents of the labels, gives way to the split "function", which does not. A ranker gives way to
+        the one that it claims to improve. Shortcuts give way to exact scores.
+        """
         if self.split == "architecture":
             return replace(self, split="function").named()
         if ranker := self.ranker.control():
@@ -171,6 +190,10 @@ class ScoresFile(StrictModel):
 
 
 def _is_repeat(method: Method, earlier: Method) -> bool:
+    """Say whether two entries would give the same ranking, or could not be told apart in a table.
+
+    The second holds if they share a display name, a class of ranker, a batch size and the shortcuts.
+    """
     is_namesake = method.label == earlier.label and type(method.ranker) is type(earlier.ranker)
     return method.runs_like(earlier) or (is_namesake and method.setup == earlier.setup)
 
@@ -178,7 +201,9 @@ def _is_repeat(method: Method, earlier: Method) -> bool:
 def _score_columns(entry: Any, place: Place, taken: set[str]) -> list[ScoreColumn]:
     """Return a ranker for each column of a file of scores, or nothing if the entry names no such file.
 
-    A column whose name is among `taken` gets the file's name beside it.
+    A column whose name is among `taken` gets the file's name beside it. The entry is a bare file name, or a
+    mapping with `file` and perhaps `column`. Text such as "given:cells.csv" is a method with an argument, and
+    no file of scores. Unless a column is chosen, one of accuracies is skipped if there are others.
     """
     if isinstance(entry, str) and entry.lower().endswith(SUFFIXES):
         is_argument = entry.partition(":")[0] in {*RANKERS, *OPTIMIZERS}
@@ -206,7 +231,12 @@ def _score_columns(entry: Any, place: Place, taken: set[str]) -> list[ScoreColum
 
 
 def _resolve(entry: Any, place: Place, optimizers: bool) -> tuple[Ranker, MethodSettings]:
-    """Return what an entry names, and the values that it gives to the keys that every method takes."""
+    """Return what an entry names, and the values that it gives to the keys that every method takes.
+
+    An optimizer is allowed only if `optimizers` is true, and is returned inside a stand-in ranker. It must be
+    able to work on a benchmark's table, as the sequential ones and `given` can. A ranker with `refit_every`
+    becomes an optimizer that trains the ranker's favourites, and fits it again as it goes.
+    """
     if isinstance(entry, str):
         entry = {"name": entry}
     if not (isinstance(entry, dict) and "name" in entry):

@@ -98,6 +98,7 @@ class SampleSettings(StrictModel):
 
     @property
     def draws(self) -> list[Draw]:
+        """Return each draw as a pair: the seed of the weights, and the seed of the batch."""
         return list_draws(self.proxy_seeds, self.batch_seeds)
 
 

@@ -79,7 +79,11 @@ class SampleSuite(Suite[AnySample]):
         self.notes = [f"Tier {self.tier} leaves out {', '.join(left_out)}."] if left_out else []
 
     def _resolve_files(self, place: Callable[[str], Place]) -> None:
-        """Replace the file names in `exclude` and `images` by their paths, and read the excluded list."""
+        """Replace the file names in `exclude` and `images` by their paths, and read the excluded list.
+
+        `exclude` names a file of architectures to leave out of the sample. `images` stays as it is if it
+        names a built-in image set.
+        """
         self.excluded = []
         if self.settings.exclude is not None:
             path = _existing_path(self.settings.exclude, place("exclude"))

@@ -74,10 +74,12 @@ class SampleTable(Table):
 
     @property
     def draws(self) -> list[Draw]:
+        """Return each draw as a pair: the seed of the weights, and the seed of the batch."""
         return list_draws(self.proxy_seeds, self.batch_seeds)
 
     @property
     def checksum(self) -> str:
+        """Return the checksum of the ground truth, by which a report identifies its input data."""
         return self.truth_checksum
 
     @property

@@ -124,6 +124,7 @@ class ScoreTask(Task):
     is_cheap_to_repeat = True
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
+        """Return, for each proxy's result, the plug-in code that it rests on."""
         return [self.conditions.plugin_code(proxy) for proxy in self.proxies]
 
     def parameters(self) -> list[Parameters]:
@@ -136,6 +137,7 @@ class ScoreTask(Task):
         return replace(self, proxies=tuple(self.proxies[position] for position in positions))
 
     def run(self, device: str) -> list[Result]:
+        """Build the network once, and return a result for each proxy, with its total and node values."""
         scores = self.conditions.score(self.arch, self.proxies, device).values()
         return [Result(score.status, score.value, score.nodes, score.reason) for score in scores]
 
@@ -152,6 +154,7 @@ class TimingTask(Task):
     timeout_seconds: float
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
+        """Return the plug-in code that the task's one result rests on, which is that of all its proxies."""
         return [self.conditions.plugin_code(*self.proxies)]
 
     def parameters(self) -> list[Parameters]:
@@ -204,7 +207,11 @@ class FitTask(Task):
         return [{"task": "fit", **ranker, "data": data, "labels": len(self.accuracies), "seed": self.seed}]
 
     def gap(self, computed: Result, shipped: Result) -> float:
-        """Return 1 minus Spearman's ρ between a fresh fit's predictions and those of a shipped one."""
+        """Return 1 minus Spearman's ρ between a fresh fit's predictions and those of a shipped one.
+
+        This gap shows whether a shipped fit can be reproduced here. The predictions come first in `values`,
+        and the ends of any intervals after them are ignored.
+        """
         from scipy.stats import spearmanr
 
         count = len(self.features)

@@ -17,7 +17,12 @@ UNEQUAL_LOAD = 1.25
 
 
 def supported_rows(table: SearchData) -> list[SearchRow]:
-    """Return copies of the table's rows, without the differences and percentiles that mean nothing."""
+    """Return copies of the table's rows, without the differences and percentiles that mean nothing.
+
+    A method that is not shown to beat the majority baseline failed to train. So it loses its percentile among
+    the random cells, and every paired difference in accuracy (`over`) from or to it. A method with a
+    transient fault loses only its percentiles, as all do if the random cells are missing or failed to learn.
+    """
     rows = [row.model_copy(update={"beats_majority": _beats_majority(table, row)}) for row in table.rows]
     at_baseline = {row.method for row in rows if row.is_at_baseline}
     # A percentile counts a failed run as 0, which would turn a crash into a result.
@@ -82,7 +87,11 @@ def leaders(table: SearchData) -> Leaders[str]:
 
 
 def _p_value(first: SearchRow, second: SearchRow) -> float:
-    """Return the p-value of two methods' paired difference in test accuracy, or NaN if there is no test."""
+    """Return the p-value of two methods' paired difference in test accuracy, or NaN if there is no test.
+
+    A row's `over` holds its difference from each other method as a Student interval, from whose margin the
+    p-value is recovered.
+    """
     assert first.accuracy and second.accuracy
     paired = first.over.get(second.method)
     if paired is None or paired.low is None:
@@ -97,7 +106,11 @@ def _p_value(first: SearchRow, second: SearchRow) -> float:
 
 
 def unequal_load(rows: list[SearchRow]) -> list[float]:
-    """Return the busy cores during each row's search if they differ enough to bias a time ratio, or []."""
+    """Return the busy cores during each row's search if they differ enough to bias a time ratio, or [].
+
+    A row's `busy_cores` is the mean number of cores that any process on the machine kept busy. Its
+    `time_ratio` is its search time divided by that of the table's reference method.
+    """
     loads = [row.busy_cores for row in rows if row.time_ratio and row.busy_cores]
     if loads and max(loads) >= UNEQUAL_LOAD * min(loads):
         return loads

@@ -54,7 +54,10 @@ def title(table: SearchData) -> str:
 
 
 def _protocol(table: SearchData) -> dict[str, str]:
-    """Describe how the methods searched and were timed, after the images and the retraining."""
+    """Describe how the methods searched and were timed, after the images and the retraining.
+
+    The random cells are trained so that each found cell can be given a percentile among them.
+    """
     protocol = table.protocol()
     protocol["Search"] = table.schedule(table.epochs, table.batch_size, table.learning_rate)
     if table.budget is not None:
@@ -103,7 +106,11 @@ def _accuracy_grid(table: SearchData, citations: Citations) -> Grid:
 
 
 def _cost_grid(table: SearchData, citations: Citations) -> Grid:
-    """Return the work, time and cost of each method that searches, without the empty columns."""
+    """Return the work, time and cost of each method that searches, without the empty columns.
+
+    The ratios divide a method's supernet passes, or its seconds, by those of the table's reference method.
+    "Busy cores" is the whole machine's load during the searches, which can bias their times.
+    """
 
     def published_time_ratio(row: SearchRow) -> str:
         ratio = published(table.dataset, row.method, "time_ratio")
@@ -136,7 +143,10 @@ def _cost_grid(table: SearchData, citations: Citations) -> Grid:
 
 
 def _gain_grid(table: SearchData) -> Grid:
-    """Return each method's paired gain in test accuracy over a random cell, and over its control."""
+    """Return each method's paired gain in test accuracy over a random cell, and over its control.
+
+    The control of a zeroth-order method is the same search with a random sign in place of its signal.
+    """
     by_method = {row.method: row for row in table.rows}
 
     def entry(row: SearchRow, other: str | None, gain: Interval | None) -> str:

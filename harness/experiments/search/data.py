@@ -37,7 +37,10 @@ class SearchData(TrainedTable):
 
     @property
     def has_percentiles(self) -> bool:
-        """Say whether the table has random cells, and their median beats the majority baseline."""
+        """Say whether the table has random cells, and their median beats the majority baseline.
+
+        A percentile places a found cell among trained random cells, and means nothing if those did not learn.
+        """
         return bool(self.random_cells) and self.is_above_baseline(median(self.random_cells))
 
     @property

@@ -38,6 +38,12 @@ class SearchExperiment(Training):
     """A network that would pass these limits is shrunk before it is trained."""
 
     def __init__(self, suite: Suite[SearchSettings], methods: list[Optimizer], images: str) -> None:
+        """Load the image set, fill in the suite's defaults, and let each method check its job.
+
+        `batch_size` is that of a supernet's search. `random_cells` is the number of cells that are trained so
+        that each found cell can be given a percentile among them. A `Given` method reads cells that were
+        found elsewhere, and has them dealt out to the seeds. The check uses seed 0 as a placeholder.
+        """
         super().__init__(suite, images)
         self.settings = settings = suite.settings
         is_fast = settings.recipe == "fast"
@@ -67,9 +73,11 @@ class SearchExperiment(Training):
 
     @property
     def task_megabytes(self) -> int:
+        """Estimate the memory of one task, at the larger of the search's and the retraining's batch sizes."""
         return self.megabytes(self.batch_size)
 
     def search_job(self, seed: int) -> SearchJob:
+        """Return the job of a one-shot search: the training job, with the search's epochs, batch and rate."""
         return SearchJob(**vars(self.job(seed)) | self.schedule)
 
     def training_job(self, seed: int) -> Job:
@@ -77,6 +85,12 @@ class SearchExperiment(Training):
         return self.job(seed)
 
     def search_task(self, optimizer: Optimizer, seed: int, checkpoints: Path) -> SearchTask:
+        """Return the task that runs one optimizer's search under one seed, resuming from `checkpoints`.
+
+        The trial settings matter only to a sequential optimizer. One that reads proxies chooses among
+        `scored_cells` random cells, which must be enough to fill its budget. Any other gets 0, which stands
+        for every cell of the space. `limits` bounds the parameters and FLOPs of a trained network.
+        """
         proxies = tuple(optimizer.inputs())
         scored_cells = max(self.settings.scored_cells, self.settings.budget) if proxies else 0
         trials = TrialSettings(

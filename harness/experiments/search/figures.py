@@ -98,7 +98,10 @@ def _cells_to_draw(table: SearchData) -> dict[str, str]:
 
 
 def _accuracy_distribution(table: SearchData) -> Figure:
-    """Draw a histogram of the random cells' test accuracies, above a line of dots for each method's runs."""
+    """Draw a histogram of the random cells' test accuracies, above a line of dots for each method's runs.
+
+    The methods are ordered by their percentile among the random cells. One that does not search is grey.
+    """
     rows = rows_by_percentile(table) + [row for row in table.rows if not row.percentile]
     figure = Figure(figsize=(7.2, 1.8 + 0.24 * len(rows)), layout="constrained")
     histogram_axes, run_axes = figure.subplots(2, sharex=True, height_ratios=(1.1, 0.24 * len(rows)))

@@ -6,7 +6,10 @@ from harness.report.layout import format_interval, joined_with_and, leader_sente
 
 
 def finding(table: SearchData) -> str:
-    """Say what the table shows about the methods' accuracies, and then about their search times."""
+    """Say what the table shows about the methods' accuracies, and then about their search times.
+
+    The times are ratios to that of the table's reference method, so it and the controls are not listed.
+    """
     left_out = {table.reference, *(row.control for row in table.rows)}
     time_ratios = [
         f"{row.time_ratio:.2f} for {row.method}"
@@ -20,7 +23,11 @@ def finding(table: SearchData) -> str:
 
 
 def answer(table: SearchData) -> str:
-    """Answer the question "Which searches beat random?" from one table, for a long report's opening."""
+    """Answer the question "Which searches beat random?" from one table, for a long report's opening.
+
+    The question can be answered only with percentiles among random cells, under several seeds. A table whose
+    methods or random cells do not beat the majority baseline is reported too, as that is a finding.
+    """
     has_weak_random_cells = bool(table.random_cells) and not table.has_percentiles
     has_weak_methods = any(row.is_at_baseline for row in table.rows)
     if not (table.has_percentile_intervals or has_weak_random_cells or has_weak_methods):

@@ -67,7 +67,11 @@ def measure(
 
 
 def _untested_run(experiment: SearchExperiment, optimizer: Optimizer, seed: int, search: Result) -> SearchRun:
-    """Return the run as its search left it. It has a `reason` if there is no network to train."""
+    """Return the run as its search left it. It has a `reason` if there is no network to train.
+
+    A finished search's `details` hold what it found, as JSON. A cell with no path from its input to its
+    output is marked degenerate, and is not trained.
+    """
     if not search.details:
         return SearchRun(seed=seed, status=search.status, reason=f"the search failed: {search.reason}")
     found = Found.model_validate_json(search.details)
@@ -79,7 +83,11 @@ def _untested_run(experiment: SearchExperiment, optimizer: Optimizer, seed: int,
 
 
 def _with_test(run: SearchRun, tests: dict[tuple[str, int], Result], targets: np.ndarray) -> TestedRun:
-    """Fill in a run from the test of its network, which `tests` holds by architecture and seed."""
+    """Fill in a run from the test of its network, which `tests` holds by architecture and seed.
+
+    A test's `values` are the flattened class probabilities of the test images, and are None if the training
+    failed. A run that has a `reason` failed earlier, and is left as it is.
+    """
     from harness.stats.classification import auc, correctly_classified
 
     if run.found is None or run.reason:

@@ -45,7 +45,11 @@ def _baseline_notes(table: SearchData) -> list[str]:
 
 
 def _early_stopping_notes(table: SearchData) -> list[str]:
-    """Say so if the reference method stops before the last epoch, as that alone makes it look faster."""
+    """Say so if the reference method stops before the last epoch, as that alone makes it look faster.
+
+    The reference is ZO-DARTS+, by whose search time the others' are divided. Sparsemax is its mixing, which a
+    reader might otherwise credit with the saving.
+    """
     epochs_run = table.epochs
     for row in table.rows:
         if row.method == table.reference and row.passes and row.searches:
@@ -74,7 +78,10 @@ def _timing_notes(table: SearchData) -> list[str]:
 
 
 def _run_notes(table: SearchData) -> list[str]:
-    """List the runs that failed or found a collapsed cell. Runs with the same problem share a note."""
+    """List the runs that failed or found a collapsed cell. Runs with the same problem share a note.
+
+    A collapsed cell has no convolution on any path from its input to its output.
+    """
     seeds_by_problem: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row in table.rows:
         for run in row.runs:

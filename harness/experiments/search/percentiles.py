@@ -10,7 +10,10 @@ CHANCE = 50
 
 
 def rows_by_percentile(table: SearchData) -> list[SearchRow]:
-    """Return the rows that have a percentile, with the highest first."""
+    """Return the rows that have a percentile, with the highest first.
+
+    A row's percentile is the share of trained random cells that its found cells beat in test accuracy.
+    """
     percentiles = {row.method: row.percentile.value for row in table.rows if row.percentile}
     rows = [row for row in table.rows if row.method in percentiles]
     return sorted(rows, key=lambda row: -percentiles[row.method])
@@ -23,7 +26,10 @@ def finding(table: SearchData) -> str:
 
 
 def _against_a_random_cell(rows: list[SearchRow]) -> list[str]:
-    """Return sentences that name the methods whose percentile is clearly above or below chance."""
+    """Return sentences that name the methods whose percentile is clearly above or below chance.
+
+    A percentile places a method's cells among trained random cells, so chance is 50.
+    """
     better = [_with_percentile_and_time(row) for row in rows if _verdict_against_chance(row) == "better"]
     worse = [row.method for row in rows if _verdict_against_chance(row) == "worse"]
     methods = "1 search method" if len(rows) == 1 else f"{len(rows)} search methods"
@@ -54,12 +60,16 @@ def _against_random_search(table: SearchData, rows: list[SearchRow]) -> list[str
 
 
 def _verdict_against_chance(row: SearchRow) -> str:
-    """Return "better" or "worse" if the percentile's interval excludes chance, and "unclear" otherwise."""
+    """Return "better" or "worse" if the percentile's interval excludes chance, and "unclear" otherwise.
+
+    The percentile places the method's cells among trained random cells, so chance is 50.
+    """
     assert row.percentile
     return significant_direction(row.percentile - CHANCE)
 
 
 def _with_percentile_and_time(row: SearchRow) -> str:
+    """Name a method with its percentile among the random cells, and the mean seconds of its search."""
     assert row.percentile and row.seconds
     return f"{row.method} (percentile {row.percentile.value:.0f}, in {row.seconds.mean:.0f} s)"
 
@@ -82,6 +92,7 @@ def grid(table: SearchData) -> Grid:
 
 
 def _format_percentile(percentile: Interval | None) -> str:
+    """Write a percentile in whole numbers, with its interval only if the ends of that are known."""
     if percentile is None:
         return ""
     return format_interval(percentile, decimals=0).removesuffix(UNKNOWN_ENDS)

@@ -33,7 +33,12 @@ def cells_per_seed(experiment: SearchExperiment) -> int:
 def train_random_cells(
     experiment: SearchExperiment, complete: Complete, checkpoints: Path, seconds: Mapping[int, float]
 ) -> list[list[TrainedCell]]:
-    """Train each seed's share of the random cells, and then more until they fill that seed's `seconds`."""
+    """Train each seed's share of the random cells, and then more until they fill that seed's `seconds`.
+
+    The shares make up the population among which found cells get their percentiles. The further cells let a
+    random search run for as long as the seed's slowest method. Each round draws a longer prefix of one fixed
+    sequence of cells, which is dealt out to the seeds in turn. The result has a list for each seed.
+    """
     by_seed: dict[int, list[TrainedCell]] = {seed: [] for seed in seconds}
     wanted = dict.fromkeys(seconds, cells_per_seed(experiment))
     while any(wanted.values()):
@@ -66,6 +71,11 @@ def accuracy_of_pick(cells: list[TrainedCell]) -> float:
 
 
 def _trained_cell(result: Result) -> TrainedCell:
+    """Read a cell's test accuracy, validation accuracy and seconds from the result of its training.
+
+    A failed training has accuracies of zero. Its seconds, like any that are unknown, count as endless, so
+    that a timed random search stops at this cell.
+    """
     if trained := trained_of(result):
         return TrainedCell(result, result.value, trained.val_accuracy, trained.seconds or math.inf)
     return TrainedCell(result)

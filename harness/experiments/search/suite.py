@@ -24,6 +24,11 @@ class SearchSuite(Suite[SearchSettings]):
     """The listed methods come first, and then the controls that the list leaves out."""
 
     def resolve(self, place: Callable[[str], Place], whole: SearchSettings) -> None:
+        """Find the image sets and the optimizers that the suite names.
+
+        Each optimizer's control is added unless it is listed, and so is a random cell. `place` locates a key
+        for error messages, and `whole`, the settings of the full tier, is not needed here.
+        """
         self.datasets = locate_datasets(self.settings, place("datasets"))
         if not self.settings.methods:
             raise place("methods").error("list at least one; `nas-harness list searches` shows them.")
@@ -32,12 +37,15 @@ class SearchSuite(Suite[SearchSettings]):
         self.methods = list(dict.fromkeys([*listed, *controls, RandomCell()]))
 
     def input_files(self) -> list[Path]:
+        """Return the files of cells that the `given` methods read, so that no report replaces them."""
         return [method.path for method in self.methods if isinstance(method, Given)]
 
     def data_names(self) -> list[str]:
+        """Return the name or path of each image set. The suite gives one table for each."""
         return self.datasets
 
     def prepare(self, subject: str) -> Experiment:
+        """Load the image set `subject`, and return the work that will give its table."""
         experiment = SearchExperiment(self, self.methods, subject)
         return Experiment(partial(tabulate_search, experiment), experiment.task_megabytes)
 

@@ -31,6 +31,13 @@ REFERENCE = ZoDartsPlus()
 
 
 def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchTable:
+    """Run every method's searches and retrainings on one image set, and return their table.
+
+    Costs are given as ratios to those of REFERENCE, which is ZO-DARTS+, if it was run. If the suite asks for
+    random cells, each seed trains its share of them, and the found cells get percentiles in that population.
+    A seed trains further cells until they have taken as long as its slowest search, so that each method can
+    be compared with a random search of the same duration.
+    """
     complete = stopping_at_faults(experiment.on_workers(executor))
     runs = measure(experiment, complete, executor.checkpoints)
     rows = {optimizer.label: _row(optimizer, runs) for optimizer in runs}
@@ -69,7 +76,11 @@ def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchT
 
 
 def _row(optimizer: Optimizer, all_runs: dict[Optimizer, list[TestedRun]]) -> SearchRow:
-    """Summarise one method over its seeds, with its paired difference from each other method."""
+    """Summarise one method over its seeds, with its paired difference from each other method.
+
+    `zeros` is the share of a supernet's operation probabilities that end at exactly zero. Only the first seed
+    keeps the history of its probabilities, because the report draws no other.
+    """
     tested_runs = all_runs[optimizer]
     runs = [tested.run for tested in tested_runs]
     searches = [run.found for run in runs if run.found]
@@ -97,7 +108,11 @@ def _row(optimizer: Optimizer, all_runs: dict[Optimizer, list[TestedRun]]) -> Se
 def _add_percentiles(
     rows: dict[str, SearchRow], cells_by_seed: list[list[TrainedCell]], population: np.ndarray
 ) -> None:
-    """Place each method among the random cells, and beside a random search that gets the same seconds."""
+    """Place each method among the random cells, and beside a random search that gets the same seconds.
+
+    `population` holds the random cells' test accuracies, and `wins` compares each run with each of them. A
+    difference between two percentiles can be negative, so its lowest value is -100.
+    """
     outcomes = {name: wins([run.accuracy for run in row.runs], population) for name, row in rows.items()}
     for name, row in rows.items():
         row.percentile = percentile(outcomes[name])
@@ -127,6 +142,7 @@ def _random_search_curve(
 
 
 def _seconds_by_seed(row: SearchRow) -> list[float]:
+    """Return the seconds of the method's search under each seed, with 0 for a search that failed."""
     return [run.found.seconds if run.found else 0 for run in row.runs]
 
 
@@ -139,6 +155,7 @@ def _compare_cost(row: SearchRow, reference: SearchRow) -> None:
 
 
 def _timing_conditions(*rows: SearchRow) -> set[str]:
+    """Return each distinct description of the hardware, torch and workers that timed these searches."""
     searches = [found for row in rows for found in row.searches]
     return {conditions for found in searches for conditions in found.timed_on}
 
@@ -171,7 +188,10 @@ def _paired_difference(runs: list[TestedRun], other_runs: list[TestedRun]) -> In
 
 
 def _interval(by_seed: list[np.ndarray]) -> Interval | None:
-    """Return the mean of each seed's outcomes on the test images, with its interval over both."""
+    """Return the mean of each seed's outcomes on the test images, with its interval over both.
+
+    An outcome is whether an image was classified correctly, or the difference of that between two methods.
+    """
     if not by_seed:
         return None
     outcomes = np.array(by_seed)

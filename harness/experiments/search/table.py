@@ -118,9 +118,14 @@ class SearchTable(SearchData):
         return [SummaryLine("Which searches beat random?", findings.answer(chosen), content.title(chosen))]
 
     def provenance(self) -> dict[str, Any]:
+        """Return the table's entry in provenance.json, which leaves out the bulky results."""
         return self.model_dump(exclude={"rows", "random_cells", "random_search"})
 
     def records(self) -> dict[str, list[Record]]:
+        """Return the rows of three CSV files, by the file's stem: one for each method, run and trial.
+
+        Each run's row repeats the majority baseline, against which its accuracy is to be read.
+        """
         runs: list[Record] = []
         trials: list[Record] = []
         for row in self.rows:

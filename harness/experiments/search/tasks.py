@@ -27,6 +27,11 @@ class TrialSettings:
     scored_cells: int = 0
 
     def parameters(self) -> Parameters:
+        """Return the part of a sequential search's store key that says how its trials are trained.
+
+        `limits` bounds a network's parameters and FLOPs. `scored_cells` is the number of random cells that
+        the proxies score as candidates, or 0 if the optimizer reads no proxy.
+        """
         return {
             "training": self.job.parameters(),
             "training_version": TRAINING_VERSION,
@@ -46,15 +51,23 @@ class SearchTask(Resumable):
     trials: TrialSettings
 
     def parameters(self) -> list[Parameters]:
+        """Return the parameters of the search's store key. Only a sequential search depends on `trials`."""
         optimizer = self.optimizer
         method = {"method": optimizer.name, "version": optimizer.version, "options": optimizer.parameters()}
         trials = self.trials.parameters() if optimizer.is_sequential else {}
         return [{"task": "search", **method, **self.job.parameters(), **trials}]
 
     def rehearsals(self) -> list[Rehearsal]:
+        """Return short calls of the optimizer's plug-ins, which show whether stored searches are stale."""
         return self.optimizer.rehearsals()
 
     def work(self, context: Context) -> Result:
+        """Run the search, and return its seconds as `value`, with what it found as JSON in `details`.
+
+        The evaluator trains a sequential optimizer's trials, and `timed_on` records the conditions under
+        which those were timed. The optimizer's proxies are registered for the duration, because a worker
+        loads no plug-in.
+        """
         trials = self.trials
         evaluator = TrainingEvaluator(trials.job, context, trials.limits)
         setup = SearchSetup(

@@ -36,7 +36,11 @@ def section(table: SelectionData) -> Section:
 
 
 def _protocol(table: SelectionData) -> dict[str, str]:
-    """Describe the sample as it was drawn, and then the limits that reduced it."""
+    """Describe the sample as it was drawn, and then the limits that reduced it.
+
+    A limit bounds a quantity such as the parameter count. `drawn` is the size of the sample before the
+    limits, and `architectures` its size after them.
+    """
     before_limits = table.model_copy(update={"architectures": table.drawn or table.architectures})
     protocol = describe_sample(before_limits)
     if table.limits:
@@ -110,6 +114,7 @@ def _accuracy_entry(pick: Pick | None, unit: str = "") -> str:
 
 
 def _cost_grid(table: SelectionData) -> Grid:
+    """Return the cost of a run by method and budget, under a caption that names the units that are known."""
     picks_by_method = table.picks_by_method()
     columns = {"Method": list(picks_by_method)}
     for budget in table.budgets:
@@ -135,7 +140,10 @@ def _cost_entry(pick: Pick | None) -> str:
 
 
 def _query_notes(table: SelectionData) -> list[str]:
-    """Say which accuracy the methods chose by, and how many architectures they could not choose."""
+    """Say which accuracy the methods chose by, and how many architectures they could not choose.
+
+    A suite may limit a quantity such as latency. An architecture that lacks that measure is `unmeasured`.
+    """
     if table.query == "test":
         notes = [TEST_ACCURACY_NOTE]
     else:

@@ -28,6 +28,13 @@ class SelectionExperiment(SampleExperiment):
     """Here `accuracies` are those that queries read, and `test_accuracies` those that judge a pick."""
 
     def __init__(self, suite: Suite[Any], methods: list[Method], truth: Truth, sample: list[str]) -> None:
+        """Cut the sample down to the suite's limits, and build the evaluator that looks its trainings up.
+
+        A limit bounds a quantity such as the parameter count, and must leave enough architectures for the
+        largest budget. `query` says whether methods choose by validation or by test accuracy. `accuracies`
+        then holds that one, while `test_accuracies` always judges the picks. A `Given` method does not
+        search, but reads architectures that were found elsewhere.
+        """
         settings = suite.settings
         classes = truth.classes or load_pool(settings.images or truth.images).classes
         self.budgets: list[int] = sorted(settings.budgets)
@@ -60,6 +67,8 @@ class SelectionExperiment(SampleExperiment):
         """Return what a method spends on proxies, in full trainings, or NaN if that is not known.
 
         Scoring an architecture counts as one forward and backward pass of the batch, which proxies share.
+        Sizes such as params and flops are free, and the cost of scores that were made elsewhere is unknown. A
+        full training passes `training_images` images in all, so a batch costs its share of that.
         """
         if method.ranker.made_elsewhere:
             return math.nan
@@ -71,7 +80,11 @@ class SelectionExperiment(SampleExperiment):
         return training_all * method.batch_size / self.truth.training_images
 
     def _short_trainings(self) -> Recorded | None:
-        """Load the benchmark's short trainings, if it has them and some optimizer may ask for them."""
+        """Load the benchmark's short trainings, if it has them and some optimizer may ask for them.
+
+        An optimizer's `short_trainings` is "never", "optional" or "required". Only in the last case is it an
+        error that the benchmark lacks them. They are the measures that end in _12, after their 12 epochs.
+        """
         optimizers = [method.optimizer for method in self.methods]
         uses = {o.short_trainings: o.label for o in optimizers if isinstance(o, SequentialOptimizer)}
         if uses.keys() <= {"never"}:
@@ -89,6 +102,7 @@ class SelectionExperiment(SampleExperiment):
         )
 
     def _read_given(self, given: Given) -> list[str]:
+        """Read the architectures that another program found, and refuse any that is not in the sample."""
         architectures = given.read(self.space, self.architectures)
         if absent := [arch for arch in architectures if arch not in self.index]:
             raise HarnessError(
@@ -110,7 +124,11 @@ class SelectionExperiment(SampleExperiment):
 
 
 def _cost_model(truth: Truth, classes: int) -> CostModel | None:
-    """Return the cost model, if a formula of the space gives the FLOPs of the networks that were trained."""
+    """Return the cost model, if a formula of the space gives the FLOPs of the networks that were trained.
+
+    The model counts a training's cost relative to that of the benchmark's mean network. In a large benchmark,
+    that mean is estimated from about MAX_COUNTED evenly spaced architectures.
+    """
     space = truth.space
     if space is None or not space.is_builtin or "flops" not in truth.countable_sizes:
         return None
@@ -120,7 +138,12 @@ def _cost_model(truth: Truth, classes: int) -> CostModel | None:
 
 
 def _default_query(truth: Truth) -> str:
-    """Choose validation accuracy, unless the table has no accuracy but the one that judges a pick."""
+    """Choose validation accuracy, unless the table has no accuracy but the one that judges a pick.
+
+    This decides what methods choose by if the suite sets no `query`. `truth.column` is the column that judges
+    a pick, and a sign before it marks one that is no accuracy, such as -loss. It is an error if the choice
+    would be a guess: if another column looks like a validation accuracy, or the judging one like no accuracy.
+    """
     if "validation" not in truth.measures:
         others = [name for name in truth.measures if name != truth.column.lstrip("+-")]
         if candidates := [name for name in others if VALIDATION_COLUMN.search(name)]:
@@ -141,7 +164,11 @@ def _default_query(truth: Truth) -> str:
 
 
 def _limited_quantity(truth: Truth, name: str, sample: list[str], classes: int) -> np.ndarray:
-    """Return each architecture's value of the quantity `name`, on which the suite has a limit."""
+    """Return each architecture's value of the quantity `name`, on which the suite has a limit.
+
+    A size in `countable_sizes`, such as params, is computed by the space. Any other quantity is read from the
+    benchmark's measures. A name that is both is refused if the two disagree by more than 1%.
+    """
     valid = [
         quantity
         for quantity in dict.fromkeys([*truth.countable_sizes, *truth.measures])

@@ -47,7 +47,12 @@ class Runs:
 def measure(
     experiment: SelectionExperiment, measurements: Measurements
 ) -> tuple[list[Runs], list[NamedResult]]:
-    """Return the runs of each method at each budget, and every result that they rest on."""
+    """Return the runs of each method at each budget, and every result that they rest on.
+
+    A ranker's runs train the architectures that it ranks highest, and a sequential optimizer searches. A
+    `given` method lists architectures that were found elsewhere. Each of those is one run with no trials, in
+    which that architecture alone counts as trained, whatever the budget.
+    """
     all_rankings = measurements.rankings()
     results = measurements.named_results(all_rankings)
     groups = [runs for rankings in all_rankings for runs in _follow_rankings(experiment, rankings)]
@@ -64,7 +69,13 @@ def measure(
 
 
 def _follow_rankings(experiment: SelectionExperiment, rankings: Rankings) -> Iterator[Runs]:
-    """Train a stored ranking's labelled architectures and then its favourites, at each suitable budget."""
+    """Train a stored ranking's labelled architectures and then its favourites, at each suitable budget.
+
+    A failed score becomes −∞, and a labelled architecture gets +∞, so that it is trained first. A learned
+    ranking suits the budgets of which its labels are half, and a training-free one suits all. A run fails if
+    it has no finite score. Any other records each architecture's chance of being trained, which is fractional
+    where the budget ends in a tie. Runs are cut short if they are the start of a larger budget's.
+    """
     scores = np.where(np.isfinite(rankings.scores), rankings.scores, -np.inf)
     scores = np.where(rankings.held_out, scores, np.inf)
     draws, seed_count, _ = scores.shape
@@ -92,7 +103,12 @@ def _search(
     optimizer: SequentialOptimizer,
     results: list[NamedResult],
 ) -> list[Runs]:
-    """Run a sequential optimizer on the workers, and add the result of each of its tasks to `results`."""
+    """Run a sequential optimizer on the workers, and add the result of each of its tasks to `results`.
+
+    An incremental optimizer never looks at its budget. So it runs only at the largest, and the runs of each
+    smaller budget are cut short from those. A run records which architectures it trained in full, or None if
+    it failed. The result has the runs of each budget.
+    """
     largest = experiment.budgets[-1]
     budgets_run = [largest] if optimizer.is_incremental else experiment.budgets
     tasks = {}

@@ -34,6 +34,12 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
     tabulate = tabulate_selection
 
     def resolve_methods(self, places: Callable[[str], Place]) -> list[Method]:
+        """Return the listed rankers and optimizers, and the random baseline unless it is listed.
+
+        A learned ranker spends half of each budget on its labels, so an entry may not set them itself. A
+        budget that gives fewer than MIN_LABELS is skipped for it. A ranker that reads learning curves is
+        refused, because it would need every architecture to be trained in part.
+        """
         settings, place = self.settings, places("methods")
         labels = sorted(
             {labels_for(budget) for budget in settings.budgets if labels_for(budget) >= MIN_LABELS}
@@ -49,13 +55,16 @@ class SelectionSuite(SampleSuite[SelectionSettings]):
         return complete_methods(methods, [Random()], settings.batch_size)
 
     def input_files(self) -> list[Path]:
+        """Return the user's files that the suite reads, with the `given` methods' lists of architectures."""
         given = [method.optimizer.path for method in self.methods if isinstance(method.optimizer, Given)]
         return [*super().input_files(), *given]
 
     def experiment(self, subject: str) -> SelectionExperiment:
+        """Draw the sample of the benchmark `subject`, and return the experiment that searches it."""
         return SelectionExperiment(self, self.methods, *self.draw(subject))
 
     def sample_size(self, benchmark: str, population: int) -> int:
+        """Return how many architectures to draw, and refuse a sample that is below the largest budget."""
         count = population if self.settings.architectures == "all" else self.settings.architectures
         budget = max(self.settings.budgets)
         if budget > count:

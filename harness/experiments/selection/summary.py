@@ -19,6 +19,13 @@ from harness.stats.regret import chances_of_best
 
 
 def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> SelectionTable:
+    """Run every method at each budget on one benchmark, and return the table of their picks.
+
+    Each group holds one method's runs at one budget, and gives one row. A trace follows one run query by
+    query, and is left out if the run is cut short from a larger budget's. `drawn` is the sample before the
+    suite's limits on quantities such as params, and `best_by_query` is the test accuracy of the pick that
+    training every architecture would give.
+    """
     measurements = Measurements(experiment, executor)
     groups, results = measure(experiment, measurements)
     sample = sample_fields(experiment, results)
@@ -50,7 +57,13 @@ def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> S
 
 
 def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shipped: bool) -> Pick:
-    """Summarise a method at one budget. Each run picks the best of its trainings by the queried accuracy."""
+    """Summarise a method at one budget. Each run picks the best of its trainings by the queried accuracy.
+
+    A run's `chances` give each architecture's probability of having been trained in full, which is fractional
+    where the budget ends among equal scores. They are None if the run failed. So the accuracy, the limited
+    quantities, the percentile and the costs are all expectations. The costs include the short trials, and the
+    cost in trainings also includes `scoring_cost`, which is what the method spent on proxies.
+    """
     chances = [run.chances for run in group.runs if run.chances is not None]
     row = Pick(
         method=group.method.label,
@@ -92,7 +105,11 @@ def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shi
 
 
 def _trace(experiment: SelectionExperiment, group: Runs, run: Run, scoring_cost: float) -> Trace:
-    """Follow one run, with the regret of the architecture that it would pick after each query."""
+    """Follow one run, with the regret of the architecture that it would pick after each query.
+
+    `pick` holds the best validation accuracy so far, with minus that architecture's position. The costs are
+    cumulative, and those in trainings start from `scoring_cost`, which the method spent on proxies.
+    """
     best_possible = experiment.test_accuracies.max()
     regrets: list[float | None] = []
     pick = None

@@ -47,9 +47,11 @@ class SelectionTable(SelectionData):
     figures = figures.draw
 
     def provenance(self) -> dict[str, Any]:
+        """Return the table's entry in provenance.json, which leaves out the picks and each run's course."""
         return self.model_dump(exclude={"rows", "traces"})
 
     def records(self) -> dict[str, list[Record]]:
+        """Return a row of selection.csv for each method and budget, and one of regret.csv for each query."""
         return {
             "selection": [self._pick_record(pick) for pick in self.rows],
             "regret": [record for trace in self.traces for record in _query_records(trace)],

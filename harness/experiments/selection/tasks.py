@@ -25,6 +25,10 @@ class TableProblem:
 
     @cached_property
     def parameters(self) -> Parameters:
+        """Return the part of a store key that all seeds and budgets share: the optimizer and its data.
+
+        An optimizer that may ask for short trainings also depends on their accuracies.
+        """
         optimizer, evaluator = self.optimizer, self.evaluator
         parameters = {
             "method": optimizer.name,
@@ -54,12 +58,19 @@ class TableSearchTask(Task):
     is_cheap_to_repeat = True
 
     def parameters(self) -> list[Parameters]:
+        """Return the parameters of the search's store key."""
         return [{"task": "select", **self.problem.parameters, "budget": self.budget, "seed": self.seed}]
 
     def plugin_code(self) -> list[frozenset[PluginCode]]:
+        """Return the plug-in code that the task's one result rests on, which is the optimizer's."""
         return [plugin_code_among(self.problem.optimizer)]
 
     def run(self, device: str) -> list[Result]:
+        """Search by looking trainings up, and return the trials in a compact form for the store.
+
+        The result's `values` are the positions of the trials' architectures, in order. If any trial was
+        short, its `details` are a JSON list that says so of each one. `trials_of` restores the trials.
+        """
         problem = self.problem
         setup = SearchSetup(self.seed, problem.evaluator, self.budget, problem.candidates)
         trials = problem.optimizer.run(setup).trials
@@ -69,7 +80,11 @@ class TableSearchTask(Task):
         return [Result(Status.OK, values=np.array(positions, float), details=details, device="cpu")]
 
     def trials_of(self, result: Result) -> list[Trial]:
-        """Replay a stored search on the evaluator. A search that failed has no trials."""
+        """Replay a stored search on the evaluator. A search that failed has no trials.
+
+        The result's `values` are the positions of the trials' architectures. Its `details` say which trials
+        were short, and are absent if none was.
+        """
         if result.values is None:
             return []
         evaluator = self.problem.evaluator

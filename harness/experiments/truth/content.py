@@ -46,7 +46,10 @@ def reliability_warning(table: TruthResults) -> str:
 
 
 def _agreement_warning(agreement: Agreement) -> str:
-    """Return a warning if the seeds' agreement on accuracy is undefined, low or uncertain, or no text."""
+    """Return a warning if the seeds' agreement on accuracy is undefined, low or uncertain, or no text.
+
+    The agreement is Kendall's τ between the architectures' test accuracies under different seeds.
+    """
     kendall = agreement.accuracy
     remedy = "Use more epochs, or more test images."
     too_few = (
@@ -107,7 +110,11 @@ def _finding(table: TruthResults) -> str:
 
 
 def _reliability_grid(table: TruthResults) -> Grid:
-    """Return a table with one row for each agreement that was measured."""
+    """Return a table with one row for each agreement that was measured.
+
+    An agreement is Kendall's τ between two trainings of the same architectures, by each of three test
+    metrics. "Above the baseline" covers only the architectures that beat the majority baseline.
+    """
     agreements = {
         "Between seeds": table.reliability,
         "Between seeds, above the baseline": table.reliability_above_baseline,

@@ -56,7 +56,10 @@ def tabulate_truth(training: Training, sample: list[str], executor: Executor) ->
 
 
 def _to_truth_run(seed: int, result: Result) -> TruthRun:
-    """Convert the stored result of one training to a `TruthRun`, rounding it to keep results.json small."""
+    """Convert the stored result of one training to a `TruthRun`, rounding it to keep results.json small.
+
+    The result's `value` is the test accuracy, and its `values` begin with the test loss and AUC.
+    """
     trained = trained_of(result)
     if result.values is None or trained is None:
         return TruthRun(seed=seed, status=result.status, reason=result.reason)

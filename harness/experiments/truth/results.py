@@ -32,7 +32,12 @@ class TruthResults(TrainedTable):
 
     @model_validator(mode="after")
     def _measure_agreements(self) -> Self:
-        """Fill in the three agreements of a new table, and correct those that an earlier release saved."""
+        """Fill in the three agreements of a new table, and correct those that an earlier release saved.
+
+        Each is Kendall's τ between trainings: under different seeds, the same for only the architectures that
+        beat the majority baseline, and against the longer trainings. Networks that learn nothing come last
+        under every seed, which looks like agreement. So the second is measured if they may explain a good τ.
+        """
         trained_rows = self.trained_rows
         self.reliability = measure_agreement([row.runs for row in trained_rows], self.reliability)
 

@@ -56,7 +56,11 @@ class TruthSuite(Suite[TruthSettings]):
     named_architectures: list[str]
 
     def resolve(self, place_of: Callable[[str], Place], full_tier: TruthSettings) -> None:
-        """Find the image sets and the space, and check the seeds, architectures and skeleton against them."""
+        """Find the image sets and the space, and check the seeds, architectures and skeleton against them.
+
+        `longer` is the number of architectures that also get a longer training. A suite that sets no skeleton
+        gets the space's cheapest.
+        """
         settings = self.settings
         self.datasets = locate_datasets(settings, place_of("datasets"))
         with place_of("space").locating_errors():
@@ -81,6 +85,7 @@ class TruthSuite(Suite[TruthSettings]):
             raise place_of("skeleton").error(f"{space.name} has only {' and '.join(space.skeletons)}.")
 
     def data_names(self) -> list[str]:
+        """Return the name or path of each image set. The suite gives one table for each."""
         return self.datasets
 
     def prepare(self, data_name: str) -> Experiment:
