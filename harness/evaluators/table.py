@@ -47,6 +47,11 @@ class TableEvaluator(Evaluator):
     """Without a cost model, every full training costs 1."""
 
     def evaluate(self, arch: str, short: bool = False) -> Trial:
+        """Look up the validation accuracy and the seconds of a full or a short training.
+
+        The trial's cost is in full trainings of the mean network. Without a cost model, all networks cost
+        alike.
+        """
         if arch not in self.architectures:
             raise HarnessError(
                 f"{arch:.200} is not among the {len(self.architectures):,} architectures of this search. "

@@ -36,13 +36,20 @@ class TrainTask(Resumable):
     """The trained network is saved to this file, if one is given."""
 
     def parameters(self) -> list[Parameters]:
+        """Return what the key of the one result is made of: the network, the test images and the job."""
         network = {"architecture": self.architecture, "version": TRAINING_VERSION, "test": self.test.digest}
         return [{"task": "retrain", **network, **self.job.parameters()}]
 
     def rehearsals(self) -> list[Rehearsal]:
+        """Return a rehearsal of the network if it is from a plug-in's space, which is `job.own_space`."""
         return [NetworkRehearsal(self.job.own_space, self.architecture)] if self.job.own_space else []
 
     def work(self, context: Context) -> Result:
+        """Train the network from scratch, save it if a file is given, and predict the test images.
+
+        The result has the validation AUC as its value, then the flattened test probabilities, and the
+        training's record as JSON. `Diverged` names the setting that the user should lower.
+        """
         from harness.training.classifier import save_classifier
         from harness.training.retraining import Retraining
 
@@ -65,9 +72,14 @@ class AccuracyTask(TrainTask):
     """
 
     def parameters(self) -> list[Parameters]:
+        """Key the result like a training's, but under its own task name, as it holds only test metrics."""
         return [parameters | {"task": "grade"} for parameters in super().parameters()]
 
     def work(self, context: Context) -> Result:
+        """Train and test the network, and replace its test probabilities with metrics, to save space.
+
+        The result's `value` becomes the test accuracy, and its `values` the log loss and the AUC.
+        """
         from harness.stats.classification import auc, correctly_classified, log_loss
 
         tested = super().work(context)
@@ -84,6 +96,8 @@ def stopping_at_faults(complete: Complete) -> Complete:
     """Wrap `complete`, so that a fault of the machine stops the run and is never taken for a result.
 
     A crash in a plug-in is not such a fault. It may come every time, so it counts as a failed run.
+
+    `complete` runs tasks and returns their results, and `stage` names that work in messages.
     """
 
     def checked(tasks: Sequence[Resumable], stage: str) -> list[Result]:

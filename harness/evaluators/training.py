@@ -18,7 +18,10 @@ TRIALS_FOLDER = "trials"
 
 
 def within_limits(arch: str, job: Job, limits: Limits) -> tuple[str, Job]:
-    """Return the architecture and the job as they are trained, shrunk if the network would pass a limit."""
+    """Return the architecture and the job as they are trained, shrunk if the network would pass a limit.
+
+    `limits` are the user's upper bounds on the network's parameters and FLOPs. `Limits()` sets none.
+    """
     if limits == Limits():
         return arch, job
     from harness.training.shrinking import shrink
@@ -40,11 +43,17 @@ class TrainingEvaluator(Evaluator):
     """
 
     def __init__(self, job: Job, context: Context, limits: Limits) -> None:
+        """Keep the job of a full training, where it runs, and the bounds on a network's size."""
         self._job, self._context, self._limits = job, context, limits
         self.timed_on: list[str] = []
         """The trainings so far were timed under these conditions."""
 
     def evaluate(self, arch: str, short: bool = False) -> Trial:
+        """Train the architecture, or load its stored training, and return the trial.
+
+        A network over the user's size limits is shrunk first. A cell whose input cannot reach its output gets
+        an accuracy of 0 without training. The cost is in full trainings of the space's mean network.
+        """
         if not has_path(arch):
             return Trial(architecture=arch, short=short, val_accuracy=0, seconds=0)
         epochs = self._job.epochs
@@ -70,9 +79,14 @@ class TrainingEvaluator(Evaluator):
 
     @cached_property
     def _store(self) -> Store:
+        """Open the store of trials, which all searches with checkpoints in the same folder share."""
         return Store(self._context.checkpoint.parent / TRIALS_FOLDER)
 
     def _load_or_train(self, arch: str, job: Job) -> Result:
+        """Return the stored result of this training, or else run it from any checkpoint and store it.
+
+        A training that diverged is stored too, as an error, so that it is not tried again.
+        """
         from harness.training.retraining import Retraining
 
         parameters = {"task": "trial", "architecture": arch, "version": TRAINING_VERSION, **job.parameters()}

@@ -61,6 +61,7 @@ class SearchJob(Job):
     """
 
     def parameters(self) -> dict[str, Any]:
+        """Return the job's part of a store key, with a hash of any groups, which decide the halves."""
         groups = self._groups()
         if groups is None:
             return super().parameters()
@@ -68,10 +69,12 @@ class SearchJob(Job):
 
     @cached_property
     def weight_images(self) -> int:
+        """Count the images in the half that trains the supernet's weights. The other half trains α."""
         return int(self._is_for_weights().sum())
 
     @property
     def steps_per_epoch(self) -> int:
+        """Count the batches of one epoch, which draws only on the half that trains the weights."""
         return math.ceil(self.images_per_epoch(self.weight_images) / self.batch_size)
 
     def halves(self) -> tuple[Split, Split]:
@@ -80,6 +83,7 @@ class SearchJob(Job):
         return pooled.take(is_for_weights), pooled.take(~is_for_weights)
 
     def _is_for_weights(self) -> np.ndarray:
+        """Mark the half of the training and validation images that trains the weights, and not α."""
         return draw_half(np.concatenate([self.train.labels, self.val.labels]), self._groups(), self.seed)
 
     def _groups(self) -> np.ndarray | None:
@@ -194,6 +198,7 @@ class ImageOptimizer(Optimizer):
     """An image optimizer finds a NAS-Bench-201 cell from the images themselves, and asks no evaluator."""
 
     def run(self, setup: SearchSetup) -> Found:
+        """Search on the images of the setup's job, which it must have. The evaluator is not used."""
         assert setup.job and setup.context
         return self.find(setup.job, setup.context)
 

@@ -21,8 +21,12 @@ def names_a_ranker(name: str) -> bool:
 
 
 def make_ranker(name: str, options: dict[str, Any], validate: Validate) -> Ranker:
-    """Return the ranker called `name`. A proxy's name stands for the ranking by its score."""
+    """Return the ranker called `name`. A proxy's name stands for the ranking by its score.
+
+    `validate` makes an instance of a class from options, or raises an error that places the fault.
+    """
     if name in PROXIES:
+        # This model has no fields, so any option is refused.
         validate(StrictModel, options)
         return Raw(proxy=name)
     return _configure(RANKERS, name, options, validate)
@@ -51,7 +55,11 @@ def make_optimizer(name: str, options: dict[str, Any], validate: Validate, folde
 
 
 def make_favourites(name: str, options: dict[str, Any], validate: Validate) -> Favourites:
-    """Return the optimizer that trains a ranker's favourites. The ranker gets all but `refit_every`."""
+    """Return the optimizer that trains a ranker's favourites. The ranker gets all but `refit_every`.
+
+    A ranker's favourites are the architectures that it scores highest. A learned ranker is fitted again after
+    every `refit_every` trainings. `validate` makes an instance of a class from options.
+    """
     ranker_options = dict(options)
     refit_every = ranker_options.pop("refit_every", None)
     ranker = make_ranker(name, ranker_options, validate)
@@ -61,7 +69,11 @@ def make_favourites(name: str, options: dict[str, Any], validate: Validate) -> F
 
 
 def _configure(classes: Any, full_name: str, options: dict[str, Any], validate: Validate) -> Any:
-    """Make one of `classes`. An argument after a colon, as in parzc-dagger:snip, becomes an option."""
+    """Make one of `classes`. An argument after a colon, as in parzc-dagger:snip, becomes an option.
+
+    `classes` is a registry of methods by name, and each class's `argument` says which option that is.
+    `validate` makes the instance from the class and its options.
+    """
     name, colon, argument = full_name.partition(":")
     method_class = classes[name]
     if colon:

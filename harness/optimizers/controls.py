@@ -23,9 +23,11 @@ class Control(ImageOptimizer):
     def fixed(self, job: SearchJob) -> str: ...
 
     def find(self, job: SearchJob, context: Context) -> Found:
+        """Report the network that this method names without searching, so the record shows no work."""
         return Found(architecture=self.fixed(job))
 
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float | None:
+        """Return a cost of zero full trainings, because naming a network takes no search."""
         return 0
 
 
@@ -34,6 +36,7 @@ class RandomCell(Control):
     description = "A cell drawn uniformly from those with a path from input to output"
 
     def fixed(self, job: SearchJob) -> str:
+        """Return the NAS-Bench-201 cell that the job's seed draws, of those with a path to the output."""
         cells = connected_cells()
         return cells[derive_seed("random cell", job.seed) % len(cells)]
 
@@ -43,6 +46,7 @@ class ResNet18(Control):
     description = "ResNet-18 with a 3 × 3 stem, as in MedMNIST's benchmark"
 
     def fixed(self, job: SearchJob) -> str:
+        """Return the name that stands for ResNet-18 in place of a cell, whatever the job."""
         return RESNET18
 
 
@@ -93,10 +97,13 @@ class Given(Control):
         return paired
 
     def parameters(self) -> dict[str, object]:
+        """Key the results by each seed's cell, so that the file's content counts and its name does not."""
         return {"cells": self._cells_by_seed}
 
     def fixed(self, job: SearchJob) -> str:
+        """Return the cell from the user's file that `paired_with` dealt to the job's seed."""
         return dict(self._cells_by_seed)[job.seed]
 
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> None:
+        # None means that the cost is unknown, because another program found the architectures.
         return None

@@ -31,7 +31,11 @@ def scored_space(job: SearchJob) -> NasBench201:
 def score_cells(
     cells: Sequence[str], proxies: Sequence[Proxy], job: SearchJob, context: Context
 ) -> list[list[Score]]:
-    """Return each cell's score under each proxy, on one batch of the job's training images."""
+    """Return each cell's score under each proxy, on one batch of the job's training images.
+
+    Each network starts from the weights that its training would start from. A breakdown raises a
+    HarnessError, but a degenerate score is returned like any other.
+    """
     import torch
 
     from harness.core.randomness import seeded

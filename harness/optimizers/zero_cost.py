@@ -30,18 +30,27 @@ class ZeroCost(ImageOptimizer):
         self._proxies = [PROXIES[name] for name in dict.fromkeys(self.proxies)]
 
     def __hash__(self) -> int:
+        """Hash the display name, because pydantic's hash of the fields fails on the list of proxies."""
         return hash(self.label)
 
     def parameters(self) -> dict[str, object]:
+        """Add the proxies' versions to the options in the store key, so a changed proxy searches anew."""
         return super().parameters() | {"proxy_versions": [proxy.version for proxy in self._proxies]}
 
     def rehearsals(self) -> list[Rehearsal]:
+        """Return a rehearsal of each proxy that is a plug-in, to show whether stored searches are stale."""
         return [ProxyRehearsal(proxy) for proxy in self._proxies if plugin_code_among(proxy)]
 
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float:
+        """Return the cost of scoring the cells, in full trainings. `found.candidates` is their number."""
         return scoring_cost(found.candidates, job, training)
 
     def find(self, job: SearchJob, context: Context) -> Found:
+        """Score random cells on one batch, and return the one with the best mean rank under the proxies.
+
+        A failed score ranks last. The record also has the processor time that the whole machine used
+        meanwhile, which shows whether other work disturbed the timing.
+        """
         from scipy.stats import rankdata
 
         cells = draw_cells(self.cells, job.seed)

@@ -27,6 +27,7 @@ class Mark:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, function: Function) -> Function:
+        """Attach this mark to the function and return it, so that loading finds it as a plug-in."""
         if not isfunction(function):
             raise HarnessError(
                 f"@harness.{self.kind} goes above a function, not a {type(function).__name__}."

@@ -66,10 +66,12 @@ class PluginFunction:
 
     @property
     def file(self) -> str:
+        """Return the path of the file that defines the function, or words for messages if there is none."""
         return self._globals.get("__file__", "your code")
 
     @property
     def description(self) -> str:
+        """Return the line that `list` prints: the summary of the function's docstring, and its file."""
         summary = (inspect.getdoc(self.function) or "").partition("\n")[0].rstrip(".")
         return f"{summary or 'A plug-in'} ({Path(self.file).name})"
 
@@ -97,7 +99,11 @@ class PluginFunction:
         return HarnessError(f"{self.name} in {Path(self.file).name} {cause}")
 
     def __call__(self, *arguments: Any, **optional: Any) -> Any:
-        """Call the function with `arguments`, its options, and those of `optional` that it names."""
+        """Call the function with `arguments`, its options, and those of `optional` that it names.
+
+        An exception becomes a HarnessError that names the user's line. The files that the call reads are
+        noted, since stored results depend on them too.
+        """
         keywords = {name: value for name, value in optional.items() if self.has_parameter(name)}
         keywords |= copy.deepcopy(self.options)  # The function may change a list that it is given.
         with blamed(self.file), running_plugin(self.version, self.read_on_loading):
@@ -157,6 +163,7 @@ class PluginFunction:
 
     @property
     def signature(self) -> inspect.Signature:
+        """Return the function's signature, or one that takes any positional arguments if it has none."""
         try:
             return inspect.signature(self.function)
         except ValueError:  # Some compiled functions, such as torch.sigmoid, do not tell theirs.
@@ -164,6 +171,7 @@ class PluginFunction:
 
     @property
     def _globals(self) -> dict[str, Any]:
+        """Return the global variables of the function's module, looking through any decorators."""
         return getattr(inspect.unwrap(self.function), "__globals__", {})
 
     def _annotation(self, parameter: inspect.Parameter) -> Any:

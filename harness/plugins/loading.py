@@ -57,7 +57,10 @@ class InstalledPlugin(NamedTuple):
 
 
 def _is_taken_for_ranking(name: str) -> bool:
-    """A suite lists proxies and rankers beside sequential optimizers, so these share their names."""
+    """Return whether a proxy, a ranker or a sequential optimizer has this name already.
+
+    A suite lists all three kinds together, so a new proxy or ranker may take the name of none.
+    """
     is_sequential = name in OPTIMIZERS and OPTIMIZERS[name].is_sequential
     return name in PROXIES or name in RANKERS or is_sequential
 
@@ -183,6 +186,11 @@ def _installed_plugins() -> dict[str, InstalledPlugin]:
 
 
 def _register_installed(plugin: InstalledPlugin) -> None:
+    """Register the decorated functions of an installed package, unless its files have changed.
+
+    Results are keyed by a hash of those files, so they must still hold the code that Python imported. A
+    `version` of None means that this was in doubt from the start.
+    """
     functions = _decorated_functions(plugin.target)
     if not functions:
         raise HarnessError("it has no function under one of harness's decorators.")
@@ -205,7 +213,11 @@ def _decorated_functions(target: Any) -> list[Callable[..., Any]]:
 
 
 def _register(functions: list[Callable[..., Any]], version: str, files_read: Files) -> None:
-    """Add each decorated function to the registry of its kind, or raise if its name is taken."""
+    """Add each decorated function to the registry of its kind, or raise if its name is taken.
+
+    `version` is the hash of the plug-in's source, and `files_read` are the files that it read while loading.
+    The kinds go in order, so that a proxy is registered before a ranker that names it.
+    """
     for kind_name, kind in PLUGIN_KINDS.items():
         for function in functions:
             mark = getattr(function, ATTRIBUTE)

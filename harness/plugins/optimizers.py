@@ -15,6 +15,10 @@ OPTIONAL_ARGUMENTS = ("seed",)
 
 
 def as_optimizer(function: PluginFunction) -> type[Optimizer]:
+    """Return a sequential optimizer's class that calls a user's `function(search)`.
+
+    The function's further keywords become options, apart from `seed` and those that a suite reads for itself.
+    """
     function.require("search", optional=OPTIONAL_ARGUMENTS)
     options = function.declared_options(positional=1, optional=OPTIONAL_ARGUMENTS)
     return function.method_class(_PluginOptimizer, options, SUITE_KEYS, function=function)
@@ -25,9 +29,11 @@ class _PluginOptimizer(SequentialOptimizer):
     short_trainings = "optional"
 
     def rehearsals(self) -> list[Rehearsal]:
+        """Return a short search on made-up accuracies, which shows whether the user's function changed."""
         return [OptimizerRehearsal(self)]
 
     def explore(self, search: Search) -> None:
+        """Call the user's function, with this method's options, to spend the budget through `search`."""
         from harness.core.randomness import seeded_everywhere
 
         # A function that draws from a global generator must repeat under a seed too.

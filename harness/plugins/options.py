@@ -82,14 +82,17 @@ class WithOptions(Configurable):
         return changed
 
     def parameters(self) -> dict[str, Any]:
+        """Return the options for the store key. A plug-in's go by keyword, and only if they are changed."""
         return self._without_plugin_fields(super().parameters()) | self.changed_options()
 
     @property
     def label(self) -> str:
+        """Return the display name, with the built-in and the plug-in's options that differ from defaults."""
         built_in = self._without_plugin_fields(self.model_dump(exclude_defaults=True))
         return display_name(self.name, built_in | self.changed_options())
 
     def _without_plugin_fields(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Drop the fields that hold the plug-in's keyword arguments, which leaves the built-in options."""
         return {
             field: value for field, value in values.items() if field not in self.field_of_keyword.values()
         }
@@ -131,12 +134,14 @@ def display_name(name: str, options: Mapping[str, Any]) -> str:
 
 
 def _describe(value: Any) -> str:
+    """Write an option's value for a display name. Two or more items are joined by plus signs."""
     if isinstance(value, list | tuple) and len(value) > 1:
         return "+".join(_describe_item(item) for item in value)
     return _describe_item(value)
 
 
 def _describe_item(value: Any) -> str:
+    """Write a value as its repr, but without quotes if it is a word that can pass for nothing else."""
     if isinstance(value, str) and BARE_WORD.fullmatch(value):
         return value
     return repr(value)
@@ -154,6 +159,7 @@ def _hash_of_name(method: Configurable) -> int:
 
 
 def _validator(value_type: Any) -> TypeAdapter[Any]:
+    """Return a check of this type that converts no text to a number, and refuses infinity and NaN."""
     return TypeAdapter(value_type, config=ConfigDict(strict=True, allow_inf_nan=False))
 
 

@@ -31,7 +31,11 @@ OPTIONAL_ARGUMENTS = ("seed",)
 
 
 def as_proxy(function: PluginFunction) -> Proxy:
-    """Return the proxy that calls a user's function. Its name shows any options that are set."""
+    """Return the proxy that calls a user's function. Its name shows any options that are set.
+
+    The function runs its own passes, so it needs nothing from the probe's. The proxy has values for nodes
+    only if the function returns them.
+    """
     function.require(*ARGUMENTS, optional=OPTIONAL_ARGUMENTS)
     source = Path(function.file).name
     compute = _PluginCompute(function)
@@ -44,7 +48,11 @@ class ProxyOptions(Configurable):
     default_proxy: ClassVar[Proxy]
 
     def ranker(self) -> Raw:
-        """Return the ranker that orders architectures by the proxy's score under these options."""
+        """Return the ranker that orders architectures by the proxy's score under these options.
+
+        Only a plug-in proxy has options. If any are set, the ranker carries a copy of the proxy that passes
+        them.
+        """
         proxy = self.default_proxy
         if not (isinstance(proxy.compute, _PluginCompute) and self.parameters()):
             return Raw(proxy=proxy.name)
@@ -69,9 +77,11 @@ class _ConfiguredRaw(Raw):
     configured: InstanceOf[Proxy]
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxy with the user's options set. The registry has it only at its defaults."""
         return [self.configured]
 
     def parameters(self) -> dict[str, Any]:
+        """Key the results by the proxy's display name alone, which already shows its options."""
         return {"proxy": self.proxy}
 
 
@@ -82,6 +92,11 @@ class _PluginCompute:
     function: PluginFunction
 
     def __call__(self, probe: Probe) -> np.ndarray:
+        """Call the user's proxy on copies of the network and the batch, and return its number or numbers.
+
+        The copy is in training mode, with zeroed gradients. A function that raises NotImplementedError says
+        that the proxy does not apply to this network, which is no error.
+        """
         import torch
 
         from harness.core.randomness import seeded_everywhere

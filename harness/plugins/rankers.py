@@ -18,7 +18,12 @@ SUITE_KEYS = ("name", "file", "batch_size", "precision", "skeleton", "labels", "
 
 
 def as_ranker(function: PluginFunction, proxies: tuple[str, ...]) -> type[Ranker]:
-    """Return the ranker that calls a user's function on the scores of the named proxies."""
+    """Return the ranker that calls a user's function on the scores of the named proxies.
+
+    The function's arguments show whether it learns from labels, and its further keywords become options,
+    apart from those that a suite reads for itself. A training-free one that takes `seed` counts as
+    stochastic.
+    """
     learns = _learns(function)
     arguments = LEARNED_ARGUMENTS if learns else TRAINING_FREE_ARGUMENTS
     options = function.declared_options(len(arguments), OPTIONAL_ARGUMENTS)
@@ -49,6 +54,7 @@ class _PluginRanker(Ranker):
     input_proxies: ClassVar[tuple[Proxy, ...]]
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies that the user named in the decorator, whose scores the function reads."""
         return list(self.input_proxies)
 
     def encode(self, evidence: Evidence) -> pd.DataFrame:
@@ -84,6 +90,7 @@ class _PluginRanker(Ranker):
 
 class _TrainingFreePlugin(_PluginRanker, TrainingFree):
     def rank(self, evidence: Evidence, seed: int) -> np.ndarray:
+        """Return the user's function's score of each architecture, from a table of their proxy scores."""
         return self.call_function(self.encode(evidence), seed=seed)
 
 
@@ -94,8 +101,10 @@ class _LearnedPlugin(_PluginRanker, Learned):
         return {"options": options} if options else {}
 
     def warm_up(self) -> None:
+        """Import the module that seeds each call, which loads torch, so that no fit is timed with that."""
         import harness.core.randomness  # noqa: F401
 
     def predict(self, labelled: Any, accuracies: np.ndarray, queries: Any, seed: int) -> np.ndarray:
+        """Have the user's function learn from the labelled rows of proxy scores, and score the queries."""
         labels = pd.Series(accuracies, labelled.index, name="accuracy")
         return self.call_function(labelled, labels, queries, seed=seed)

@@ -29,6 +29,11 @@ class PluginRule(Rule):
     function: PluginFunction
 
     def step(self, state: State, problem: Problem) -> None:
+        """Take a weight step, and then move α against the hypergradient that the user's function returns.
+
+        The function gets both losses, and copies of the weights and α. Its random numbers depend only on the
+        seed and the step, so a resumed search equals an unbroken one.
+        """
         state.weights = problem.descend(state.weights, state.alpha)
         weights = state.weights.values.detach().clone().requires_grad_()
         alpha = state.alpha.detach().clone().requires_grad_()
@@ -48,6 +53,10 @@ class PluginMixing:
     seed: int
 
     def __call__(self, alpha: Tensor, step: int, steps: int) -> Tensor:
+        """Return the operation weights that the user's function makes of α, once they are checked.
+
+        All passes of one step get the same random numbers. `progress` runs from 0 to 1 over the `steps`.
+        """
         with seeded_everywhere(derive_seed("plug-in mixing", self.seed, step), alpha.device):
             mixture = self.function(alpha.clone(), progress=progress_at(step, steps))
         _require_shape_of_alpha(self.function, mixture, alpha)
@@ -65,6 +74,11 @@ class PluginDiscretisation:
     seed: int
 
     def __call__(self, alpha: Tensor, evaluate: Evaluate) -> str:
+        """Let the user's function choose the final cell from α, and return the cell's canonical text.
+
+        The function may call `evaluate` on any operation weights, for the supernet's held-out accuracy.
+        """
+
         def checked_evaluate(mixture: Any) -> float:
             return evaluate(_as_mixture(mixture, alpha))
 

@@ -43,6 +43,11 @@ class RuleRehearsal(_PartRehearsal):
     """This rehearsal's numbers are the rule's hypergradients on two toy losses."""
 
     def numbers(self) -> np.ndarray:
+        """Return the hypergradients that the user's rule gives for fixed weights and α, on two toy losses.
+
+        The inputs are arbitrary but never change, so other numbers mean that the rule has changed. A rule
+        that reads the search's `progress` is called at several values of it.
+        """
         import torch
 
         from harness.core.randomness import seeded_everywhere
@@ -67,9 +72,14 @@ class MixingRehearsal(_PartRehearsal):
     """This rehearsal's numbers are the mixing's operation weights, and their gradients, for a fixed α."""
 
     def parameters(self) -> list[Parameters]:
+        """Name the part in the key, so that it differs from that of the same plug-in's other rehearsals."""
         return [parameters | {"part": "mixing"} for parameters in super().parameters()]
 
     def numbers(self) -> np.ndarray:
+        """Return the user's mixing of a fixed α, and its gradient, at each step of a short made-up search.
+
+        The inputs are arbitrary but never change, so other numbers mean that the mixing has changed.
+        """
         import torch
 
         from harness.plugins.rule_parts import PluginMixing
@@ -90,9 +100,16 @@ class DiscretizeRehearsal(_PartRehearsal):
     """This rehearsal's numbers are the cells chosen for a few α, and the mixtures evaluated on the way."""
 
     def parameters(self) -> list[Parameters]:
+        """Name the part in the key, so that it differs from that of the same plug-in's other rehearsals."""
         return [parameters | {"part": "discretize"} for parameters in super().parameters()]
 
     def numbers(self) -> np.ndarray:
+        """Return the operations that the user's discretisation chooses for three fixed α, as α's columns.
+
+        A toy accuracy stands in for the supernet, and the mean of the mixtures that it was asked about is
+        appended. The inputs are arbitrary but never change, so other numbers mean that the function has
+        changed.
+        """
         from harness.plugins.rule_parts import PluginDiscretisation
 
         evaluated_mixtures = []

@@ -30,7 +30,11 @@ OPTIONAL_ARGUMENTS = {"rule": ("rate", "progress"), "mixing": ("progress",), "di
 def as_one_shot_method(
     rule: PluginFunction, mixing: Callable[..., Any] | None, discretize: Callable[..., Any] | None
 ) -> type[Optimizer]:
-    """Return the optimizer that searches with a user's functions. Its options are those of all three."""
+    """Return the optimizer that searches with a user's functions. Its options are those of all three.
+
+    The three parts are the hypergradient rule, and the mixing and discretisation if given. Each part's
+    further keywords become options, and parts that share a keyword share that option.
+    """
     parts = {"rule": rule}
     for part_name, function in (("mixing", mixing), ("discretize", discretize)):
         if function is not None:
@@ -61,11 +65,13 @@ class _OneShotPlugin(Darts1):
     keywords_of_part: ClassVar[dict[str, set[str]]]
 
     def rule(self) -> Rule:
+        """Return the hypergradient rule that calls the user's function, with this method's options."""
         from harness.plugins.rule_parts import PluginRule
 
         return PluginRule(self._configured_parts()["rule"])
 
     def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
+        """Return first-order DARTS's plan with the user's rule, and any mixing or discretisation given."""
         from harness.plugins.rule_parts import PluginDiscretisation, PluginMixing
 
         parts = self._configured_parts()

@@ -100,6 +100,10 @@ class _SourceOnlyFinder:
     """
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        """Have a user's module loaded from its source, never from bytecode, which may predate an edit.
+
+        For any other module, return None, which leaves it to Python's own finders.
+        """
         spec = PathFinder.find_spec(name, path)
         if spec is None or not isinstance(spec.loader, SourceFileLoader):
             return None

@@ -22,6 +22,11 @@ class PluginSpace(Space):
     is_builtin = False
 
     def __init__(self, function: PluginFunction, image_size: int, canonical: Callable[[str], str]) -> None:
+        """Make a space of a user's `function(arch, classes)`, which builds a network from a text.
+
+        `image_size` is the side of its input images, and `canonical` gives every spelling of an architecture
+        the same text. The version is a hash of the plug-in's source.
+        """
         function.require("arch", "classes")
         if not (isinstance(image_size, int) and 1 <= image_size <= MAX_IMAGE_SIZE):
             raise function.error(f"needs an image_size from 1 to {MAX_IMAGE_SIZE:,}, not {image_size!r}.")
@@ -33,28 +38,39 @@ class PluginSpace(Space):
         self._canonical = canonical
 
     def canonical(self, text: str) -> str:
+        """Apply the user's `canonical`. An exception becomes an error that names the line in their file."""
         with blamed(self._function.file):
             return str(self._canonical(text))
 
     def sample(self, rng: np.random.Generator) -> str:
+        """Raise an error, because the grammar of a user's architectures is unknown, so none can be drawn."""
         raise self._function.error("only builds networks. List its architectures, or give a table of them.")
 
     def perturb(self, arch: str, rng: np.random.Generator) -> str:
+        """Raise the same error as `sample`, because a text of unknown grammar cannot be mutated either."""
         return self.sample(rng)
 
     def recognises(self, text: str) -> bool:
+        """Claim no text, so that a plug-in's space is never guessed, and is used only when it is named."""
         return False
 
     def layout(self, arch: str) -> Layout:
-        """Give each node a segment. The last gets a stage to itself, so that all networks' heads align."""
+        """Lay the nodes out as a chain, one to a segment, because the network's structure is unknown.
+
+        A stage is a run of segments, and networks of different depths are aligned stage by stage. The last
+        node gets a stage to itself, so that all networks' heads align. The proxy `params` serves only to
+        count the nodes, for which any number of classes will do.
+        """
         # Only a forward pass reveals weights that the network uses through torch.nn.functional.
         (params,) = self._score(arch, classes=2, proxy_names=["params"])
         node_count = 1 if params.nodes is None else len(params.nodes)
+        # A segment lists the slots that it fills, and here there is only slot 0.
         segment = [0]
         body = [segment] * (node_count - 1)
         return Layout.from_stages([body, [segment]], slots=1)
 
     def sizes(self, arch: str, classes: int) -> Sizes:
+        """Count the network's parameters and FLOPs, by running the two proxies of those names on it."""
         params, flops = self._score(arch, classes, ["params", "flops"])
         return Sizes(params.value, flops.value)
 
@@ -71,9 +87,11 @@ class PluginSpace(Space):
         return list(score_network(network, inputs, targets, proxies, seed=0).values())
 
     def scoring_megabytes(self, arch: str, batch_size: int) -> int:
+        """Guess the peak memory of scoring, which limits the workers. The network's size is not known."""
         return 1000 + 40 * batch_size
 
     def network(self, arch: str, classes: int) -> Module:
+        """Build the network with the user's function, under the seed that the caller gave torch."""
         import torch
 
         from harness.core.randomness import seeded_everywhere

@@ -27,10 +27,12 @@ class FirstOrder(Rule):
     """If set, the rule is MiLeNAS, which adds ∇_α L_tr to ĝ."""
 
     def step(self, state: State, problem: Problem) -> None:
+        """Take one step of the weights, and then one of α at the new weights."""
         state.weights = problem.descend(state.weights, state.alpha)
         state.move_alpha(self.hypergradient(problem, state.weights, state.alpha))
 
     def hypergradient(self, problem: Problem, weights: Weights, alpha: Tensor) -> Tensor:
+        """Return ∇_α L_val with the weights held fixed. MiLeNAS, which is `mixed_level`, adds ∇_α L_tr."""
         losses = _alpha_losses(problem, self.mixed_level)
         return torch.stack([alpha_gradient(loss, weights.values, alpha) for loss in losses]).sum(0)
 
@@ -46,11 +48,16 @@ class SecondOrder(Rule):
     """If set, the rule is MiLeNAS, which adds to ĝ the same expression with L_tr in place of L_val."""
 
     def step(self, state: State, problem: Problem) -> None:
+        """Move α by the second-order hypergradient, and then take one step of the weights under the new α."""
         state.move_alpha(self.hypergradient(problem, state.weights, state.alpha))
         state.weights = problem.descend(state.weights, state.alpha)
 
     def hypergradient(self, problem: Problem, weights: Weights, alpha: Tensor) -> Tensor:
-        """Return ĝ. The look-ahead step has momentum and decay, but no Nesterov term and no clipping."""
+        """Return DARTS's second-order estimate, ∇_α L_val(w′) − ξ·∇²_αw L_tr(w)·∇_w L_val(w′).
+
+        w′ is one look-ahead step from w at the learning rate ξ, with momentum and decay, but no Nesterov term
+        and no clipping. MiLeNAS, which is `mixed_level`, adds the same with L_tr in place of L_val.
+        """
         look_ahead = replace(problem, sgd=replace(problem.sgd, nesterov=False, clip=None))
         weights_ahead = look_ahead.descend(weights, alpha).values
         total = torch.zeros_like(alpha)

@@ -71,11 +71,13 @@ class OneShot(ImageOptimizer):
         return SearchPlan(self.rule(), softmax, self.alpha_rate, self.last_epoch(epochs))
 
     def find(self, job: SearchJob, context: Context) -> Found:
+        """Train a supernet and α on the job's images by this method's plan, and return the chosen cell."""
         from harness.optimizers.one_shot.search_loop import SupernetSearch
 
         return SupernetSearch(self.plan(job.epochs, job.seed), job, context).run()
 
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float:
+        """Return the search's arithmetic in full trainings, counting only the operations that it ran."""
         return search_cost_in_trainings(found, job, training, self.run_probabilities(found))
 
     def run_probabilities(self, found: Found) -> np.ndarray:
@@ -112,11 +114,13 @@ class Milenas(OneShot):
     order: Literal[1, 2] = 1
 
     def rule(self) -> Rule:
+        """Return DARTS's rule of this `order`, made mixed-level: α descends the training loss as well."""
         from harness.optimizers.one_shot.darts import FirstOrder, SecondOrder
 
         return FirstOrder(mixed_level=True) if self.order == 1 else SecondOrder(mixed_level=True)
 
     def relative_cost(self) -> float:
+        """Return the passes of one step, by which the longest searches are started first."""
         return 3 if self.order == 1 else 8
 
 
@@ -133,6 +137,11 @@ class Gdas(Darts1):
     gradient: Literal["straight-through", "rotation"] = "straight-through"
 
     def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
+        """Return first-order DARTS's plan, but with each pass running one drawn operation on each edge.
+
+        The other operations get a weight of zero, and are skipped. The option `gradient` says how the
+        gradient passes through the draw: straight, or by the rotation trick.
+        """
         from harness.optimizers.one_shot.one_path import OnePath
 
         path_sampler = OnePath(rotates=self.gradient == "rotation")
@@ -154,9 +163,11 @@ class ZerothOrderMethod(OneShot):
     round_steps: int = Field(default=10, ge=1, le=MAX_STEPS)
 
     def steps_until_alpha_moves(self) -> int:
+        """Return the number of weight steps up to α's first move, which comes at the end of a round."""
         return self.round_steps
 
     def check(self, job: SearchJob) -> None:
+        """Raise a HarnessError if the search would end before α moves once, and so return a random cell."""
         steps = self.last_epoch(job.epochs) * job.steps_per_epoch
         needed_steps = self.steps_until_alpha_moves()
         if steps < needed_steps:
@@ -176,6 +187,11 @@ class ZoDarts(ZerothOrderMethod):
     random_sign: bool = False
 
     def rule(self) -> Rule:
+        """Return ZO-DARTS's rule or, under `random_sign`, its control, which moves α by a coin's toss.
+
+        A "matched" twin network has the weights' own optimizer, and the other kind has that of the authors'
+        code.
+        """
         from harness.optimizers.one_shot.zeroth_order import RandomSign, ZerothOrder
 
         if self.random_sign:
@@ -190,6 +206,10 @@ class ZoDarts(ZerothOrderMethod):
         return self.model_validate(options | {"random_sign": True})
 
     def relative_cost(self) -> float:
+        """Return the mean passes for each of the job's steps, by which the longest searches start first.
+
+        The `random_sign` control runs no network, and a method that stops early pays only for its share.
+        """
         if self.random_sign:
             return 0
         # The weights and the twin network take a pass at each step, and α takes one in each round.
@@ -207,9 +227,14 @@ class ZoDartsPlus(ZoDarts):
     skip_zeros: bool = False
 
     def last_epoch(self, epochs: int) -> int:
+        """Return how many epochs run before the early stop, which comes after the share `stop` of them."""
         return max(1, round(self.stop * epochs))
 
     def plan(self, epochs: int, seed: int = 0) -> SearchPlan:
+        """Return ZO-DARTS's plan, with an annealed sparsemax as its mixing in place of the softmax.
+
+        Sparsemax gives some operations a weight of exactly zero. Under `skip_zeros`, those are not run.
+        """
         from harness.optimizers.one_shot.mixing import AnnealedSparsemax
 
         return replace(super().plan(epochs, seed), mixing=AnnealedSparsemax(), skip_zeros=self.skip_zeros)
@@ -234,6 +259,11 @@ class ZoDartsSteady(ZerothOrderMethod):
     random_sign: bool = False
 
     def rule(self) -> Rule:
+        """Return our repair of ZO-DARTS or, under `random_sign`, its control, which moves α at random.
+
+        In each round of steps, twin networks train under α ± `mu`·u, for `directions` random directions u. α
+        stays fixed in the first `idle_rounds` rounds.
+        """
         from harness.optimizers.one_shot.zeroth_order import RandomSign, Steady
 
         if self.random_sign:
@@ -241,6 +271,7 @@ class ZoDartsSteady(ZerothOrderMethod):
         return Steady(self.round_steps, self.mu, self.directions, idle_rounds=self.idle_rounds)
 
     def steps_until_alpha_moves(self) -> int:
+        """Count the steps up to α's first move: the idle rounds, which train only weights, and one more."""
         return (1 + self.idle_rounds) * self.round_steps
 
     def control(self) -> Optimizer | None:
@@ -251,6 +282,7 @@ class ZoDartsSteady(ZerothOrderMethod):
         return ZoDartsSteady(**options, random_sign=True)
 
     def relative_cost(self) -> float:
+        """Return the passes of one step, by which the longest searches start first. The control has none."""
         if self.random_sign:
             return 0
         # At each step, the weights take one pass and each direction's twin networks take two.

@@ -63,8 +63,10 @@ class AnnealedSparsemax:
     stages: int = 10
 
     def temperature(self, step: int, steps: int) -> float:
+        """Return τ at `step` of `steps`. It shrinks by `factor` after each of `stages` equal parts."""
         stage = self.stages * step // steps
         return self.start * self.factor**stage
 
     def __call__(self, alpha: Tensor, step: int, steps: int) -> Tensor:
+        """Return each edge's operation weights, sparsemax(α/τ). More become exactly zero as τ falls."""
         return sparsemax(alpha / self.temperature(step, steps))

@@ -22,6 +22,9 @@ class OnePath:
     def __call__(self, probabilities: Tensor, progress: float, seed: int) -> Tensor:
         """Return a one-hot row for each edge. Its gradient goes to the soft sample that it was rounded from.
 
+        The gradient passes straight through or, if `rotates` is set, by the rotation trick, which turns it by
+        the angle between the one-hot row and the soft one. The returned values are the same either way.
+
         Args:
             probabilities: The chance of each operation, of shape (edges, candidates).
             progress: It runs from 0 to 1 over the search, and lowers the temperature linearly.

@@ -81,6 +81,12 @@ class SupernetSearch:
     """
 
     def __init__(self, plan: SearchPlan, job: SearchJob, context: Context) -> None:
+        """Set up the supernet, α near zero with DARTS's Adam settings, and the two halves of the images.
+
+        One half trains the weights, and the held-out half trains α. Schedules span `_scheduled_steps`, but a
+        method that stops early runs only `_planned_steps`. `found` is the result so far, which each epoch
+        updates.
+        """
         self._plan = plan
         self._job = job
         self._context = context
@@ -181,7 +187,11 @@ class SupernetSearch:
             raise Diverged(epoch + 1, "learning_rate")
 
     def _record_epoch(self) -> None:
-        """Add the epoch that has just ended to `found`."""
+        """Add the epoch that has just ended to `found`.
+
+        It records the cell with the largest α on each edge, the rule's log, α's number of steps, the latest
+        operation weights, and how many of that cell's edges have no convolution.
+        """
         state, found = self.state, self.found
         found.epochs += 1
         found.architecture = leading_cell(state.alpha)
@@ -238,6 +248,11 @@ class SupernetSearch:
         }
 
     def _load_state_dict(self, checkpoint: dict[str, Any]) -> None:
+        """Resume from a checkpoint that `_state_dict` made.
+
+        `memory` holds the tensors that the rule keeps between steps, and the rule's log was saved as
+        `found.rounds`. `is_discretised` says that the final cell has been chosen already.
+        """
         state, device = self.state, self._context.device
         self.found = Found.model_validate(checkpoint["found"])
         self._is_discretised = checkpoint.get("is_discretised", False)

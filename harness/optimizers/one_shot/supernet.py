@@ -24,6 +24,12 @@ class Supernet:
     """
 
     def __init__(self, channels: int, classes: int, cells_per_stage: int = 3, stride: int = 1) -> None:
+        """Build the network's structure. Each call supplies its weights, as one flat vector.
+
+        `channels` is that of the images, and `stride` that of the stem. Batch norm is made to keep no running
+        statistics. `_stored_shapes` has each parameter's shape within the flat vector, where kernels are
+        channels-last, so that `layers` can cut the vector into parameters again.
+        """
         network = _MixedNetwork(_SupernetCell, cells_per_stage, channels, classes, stride)
         self._network = replace_all_batch_norm_modules_(network)
         self._stored_shapes = {
@@ -61,6 +67,7 @@ class _MixedNetwork(Network):
     """This network hands the operations to run, and their weights, to each of its cells."""
 
     def forward(self, images: Tensor, *cell_arguments: Any) -> Tensor:
+        """Return the logits. Only cells get `cell_arguments`: the operations to run, and their weights."""
         x = self.stem(images)
         for block in self.blocks:
             x = block(x, *cell_arguments) if isinstance(block, _SupernetCell) else block(x)
@@ -75,6 +82,11 @@ class _SupernetCell(nn.Module):
     """
 
     def __init__(self, width: int) -> None:
+        """Make one kernel for each convolution size and source vertex, for all edges that leave it.
+
+        An edge goes to every later vertex, and has `width` of the kernel's output channels. The `Conv2d`
+        serves only to draw torch's default initial weights.
+        """
         super().__init__()
         self.width = width
         self.kernels = nn.ParameterDict()
@@ -84,11 +96,20 @@ class _SupernetCell(nn.Module):
             self.kernels[f"{operation}_from_{source}"] = convolution.weight
 
     def forward(self, x: Tensor, edge_groups: Sequence[EdgeGroup], operation_weights: Tensor) -> Tensor:
+        """Return the cell's output, in which each edge is the weighted sum of its operations.
+
+        An edge group is one operation on the edges that leave one vertex. `MixedCell` runs all the groups as
+        one autograd function, for speed.
+        """
         kernels = [self._stacked_kernel(group) for group in edge_groups]
         return MixedCell.apply(x, edge_groups, operation_weights, *kernels)
 
     def _stacked_kernel(self, group: EdgeGroup) -> Tensor | None:
-        """Return the stacked kernels of just the group's edges, or None if it has no convolution."""
+        """Return the stacked kernels of just the group's edges, or None if it has no convolution.
+
+        A group is one operation on edges that leave the vertex `source`. The stored kernel has `width` output
+        channels for each later vertex, in order, and the group's `targets` may be only some of those.
+        """
         if group.operation not in KERNEL_SIZES:
             return None
         kernel = self.kernels[f"{group.operation}_from_{group.source}"]

@@ -32,6 +32,7 @@ class RuleWithRounds(Rule):
         return (noise / noise.norm()).to(state.alpha)
 
     def is_idle(self, state: State) -> bool:
+        """Return whether the search is still in its first `idle_rounds` rounds, in which α stays fixed."""
         return state.steps < self.idle_rounds * self.round_steps
 
     def is_alpha_due(self, state: State) -> bool:
@@ -53,6 +54,11 @@ class ZerothOrder(RuleWithRounds):
     """The shift's length is μ = radius·‖α‖."""
 
     def step(self, state: State, problem: Problem) -> None:
+        """Train the twin network and the weights on the same batch, and move α if the round ends.
+
+        A round is `round_steps` steps. At its start, the twin is reset to the weights, under a newly shifted
+        α.
+        """
         if state.steps % self.round_steps == 0:
             self._start_twin(state)
         self._train_twin(state, problem)
@@ -65,13 +71,21 @@ class ZerothOrder(RuleWithRounds):
         return self.radius * (float(state.alpha.norm()) or 1)
 
     def _start_twin(self, state: State) -> None:
-        """Set the twin network to the current weights, and its α to α + μu."""
+        """Set the twin network to the current weights, and its α to α + μu.
+
+        u is this round's random direction, and μ the shift's length. A `matched` twin inherits the weights'
+        momentum, and the authors' twin starts with none.
+        """
         twin = state.weights if self.matched else Weights.at_rest(state.weights.values)
         shifted_alpha = state.alpha + self._shift_length(state) * self.direction(state)
         self._store_twin(state, twin, Weights.at_rest(shifted_alpha))
 
     def _train_twin(self, state: State, problem: Problem) -> None:
-        """Take one step of the twin network on this step's training batch."""
+        """Take one step of the twin network on this step's training batch.
+
+        A `matched` twin steps just as the weights do, under its fixed α. Otherwise it follows the code of
+        ZO-DARTS's authors, which has no Nesterov term and trains the twin's α too.
+        """
         twin = Weights(state.memory["twin"], state.memory["twin_momentum"])
         twin_alpha = Weights(state.memory["alpha"], state.memory["alpha_momentum"])
         if self.matched:
@@ -84,11 +98,16 @@ class ZerothOrder(RuleWithRounds):
         self._store_twin(state, twin, twin_alpha)
 
     def _store_twin(self, state: State, twin: Weights, twin_alpha: Weights) -> None:
+        """Keep the twin's weights and α, each with its momentum, in the state that checkpoints save."""
         state.memory["twin"], state.memory["twin_momentum"] = twin
         state.memory["alpha"], state.memory["alpha_momentum"] = twin_alpha
 
     def _end_round(self, state: State, problem: Problem) -> None:
-        """Estimate the slope s from the gap w̃ − w, move α against s·u, and discard the twin network."""
+        """Estimate the slope s from the gap w̃ − w, move α against s·u, and discard the twin network.
+
+        The twin w̃ trained under α + μu, where u is the round's random direction. So s estimates the
+        hypergradient along u: the direct effect of α, plus its effect through the weights.
+        """
         direction = self.direction(state)
         mu = self._shift_length(state)
         gap = state.memory["twin"] - state.weights.values
@@ -107,6 +126,10 @@ class RandomSign(RuleWithRounds):
     """
 
     def step(self, state: State, problem: Problem) -> None:
+        """At the end of a round of steps, move α along the round's random direction or against it.
+
+        A coin decides, in place of ZO-DARTS's estimated slope. This is the control, so it reads no loss.
+        """
         if self.is_alpha_due(state):
             coin = int(torch.randint(2, (), generator=self.round_rng(state, "sign")))
             sign = 1 if coin else -1
@@ -126,6 +149,11 @@ class Steady(RuleWithRounds):
     directions: int
 
     def step(self, state: State, problem: Problem) -> None:
+        """Train the twin networks and the weights for one step, and move α if a round of steps ends.
+
+        Each of the round's random directions u has two twins, which train under α + μu and α − μu. In the
+        idle rounds at the start, only the weights train.
+        """
         directions = [] if self.is_idle(state) else self._orthonormal_directions(state)
         for index, direction in enumerate(directions):
             for sign in (1, -1):
@@ -139,7 +167,11 @@ class Steady(RuleWithRounds):
             self._end_round(state, problem, directions)
 
     def _end_round(self, state: State, problem: Problem, directions: list[Tensor]) -> None:
-        """Estimate ĝ from the gaps between the twin networks, move α against it, and discard the twins."""
+        """Estimate ĝ from the gaps between the twin networks, move α against it, and discard the twins.
+
+        ĝ is the hypergradient: the exact ∇_α L_val, plus α's effect through the weights along each direction,
+        by a central difference of the twins that trained under α ± μu. α gets ĝ scaled to length one.
+        """
         weight_grad, estimate = both_gradients(problem.valid, state.weights.values, state.alpha)
         for index, direction in enumerate(directions):
             twin_above, _ = state.memory[self._twin_key(index, 1)]

@@ -57,6 +57,11 @@ class SequentialOptimizer(Optimizer):
         return code_table([evidence.space.genes(arch) for arch in evidence.architectures])
 
     def run(self, setup: SearchSetup) -> Found:
+        """Let `explore` spend the budget, and return the best architecture that was trained in full.
+
+        A search in a benchmark is given its candidates, and one on images makes its own. Accuracies known
+        beforehand cost no budget. The result's `candidates` counts only the cells that proxies scored.
+        """
         started = time.perf_counter()
         candidates = setup.candidates or self._candidates_on_images(setup)
         evaluator = _TimedEvaluator(setup.evaluator)
@@ -74,13 +79,19 @@ class SequentialOptimizer(Optimizer):
         )
 
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float | None:
+        """Return the cost of the trials, plus that of scoring cells with proxies, in full trainings."""
         trials = sum(trial.cost_trainings for trial in found.trials)
         return trials + scoring_cost(found.candidates, job, training)
 
     def rehearsals(self) -> list[Rehearsal]:
+        """Return a rehearsal of each plug-in among the proxies that this optimizer reads."""
         return [ProxyRehearsal(proxy) for proxy in self.inputs() if plugin_code_among(proxy)]
 
     def check(self, job: SearchJob) -> None:
+        """Raise a HarnessError if the optimizer cannot work on NAS-Bench-201's cells.
+
+        Every search on images is among those cells, so the job does not matter. No proxy has been scored yet.
+        """
         self.check_candidates(Evidence(SPACES["nb201"], all_cells(), {}))
 
     def __hash__(self) -> int:
@@ -109,6 +120,7 @@ class _TimedEvaluator(Evaluator):
         self.seconds = 0.0
 
     def evaluate(self, arch: str, short: bool = False) -> Trial:
+        """Pass the trial on, and add the wait to `seconds`, so the optimizer's own time can be told apart."""
         started = time.perf_counter()
         trial = self._evaluator.evaluate(arch, short)
         self.seconds += time.perf_counter() - started

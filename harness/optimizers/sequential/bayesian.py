@@ -26,6 +26,7 @@ class BayesianOptimisation(SequentialOptimizer):
     """This many random architectures are trained before the first fit."""
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies to score beforehand, so that `encode` can make features of their scores."""
         return FeatureReader(proxies=self.proxies).inputs()
 
     def encode(self, evidence: Evidence) -> np.ndarray:
@@ -41,6 +42,11 @@ class BayesianOptimisation(SequentialOptimizer):
         return np.column_stack([features, standardise(np.array(one_hot, float).T)])
 
     def explore(self, search: Search) -> None:
+        """Train `start` random architectures, and then always the one of highest expected improvement.
+
+        The Gaussian process is fitted again after each training, but its kernel's hyperparameters are tuned
+        only every few steps: passing no kernel asks for that.
+        """
         from scipy.stats import norm, rankdata
 
         from harness.rankers.gaussian_process import fit_process, predict_in_batches
@@ -57,6 +63,7 @@ class BayesianOptimisation(SequentialOptimizer):
             process = fit_process(features[trained], targets, kernel)
             kernel = process.kernel_
             mean, noisy_std = predict_in_batches(process, features)
+            # The kernel's second term is the noise of a training, which is no uncertainty about the mean.
             std = np.sqrt(np.maximum(noisy_std**2 - kernel.k2.noise_level * targets.var(), 1e-12))
             z = (mean - mean[trained].max()) / std
             expected_improvement = std * (z * norm.cdf(z) + norm.pdf(z))

@@ -18,6 +18,11 @@ class Evolution(SequentialOptimizer):
     tournament: int = Field(default=3, ge=1, le=10_000)
 
     def explore(self, search: Search) -> None:
+        """Train a random population, and then a child of each tournament's winner until the budget ends.
+
+        The population is the architectures that were trained last, so the oldest dies at each step. In place
+        of a mutation, the child is drawn from the untrained candidates that are nearest to its parent.
+        """
         search.train_at_random(self.population)
         while search.can_train:
             living = list(search.accuracies)[-self.population :]

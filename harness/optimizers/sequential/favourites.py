@@ -34,6 +34,7 @@ class FixedRanking(SequentialOptimizer):
     description = "Trains architectures from the highest score down"
 
     def explore(self, search: Search) -> None:
+        """Spend the budget from the highest score down. Here `search.features` holds one score for each."""
         _train_best(search, search.features, search.budget)
 
 
@@ -49,33 +50,45 @@ class Favourites(SequentialOptimizer):
 
     @property
     def label(self) -> str:
+        """Return the ranker's display name, with how often it is fitted again if that is set."""
         refits = f"[refit_every={self.refit_every}]" if self.refit_every else ""
         return self.ranker.label + refits
 
     @property
     def caveat(self) -> str:  # type: ignore[override]
+        """Return the ranker's note for readers, which tables print with this method's rows."""
         return self.ranker.caveat
 
     @property
     def version(self) -> int | str:  # type: ignore[override]
+        """Return the ranker's version for the store keys, or 1 if it has none. A plug-in's is a hash."""
         return getattr(self.ranker, "version", 1)
 
     def parameters(self) -> dict[str, Any]:
+        """Return this method's part of a store key. The display name in it includes `refit_every`."""
         return {"ranker": self.label, "options": self.ranker.parameters()}
 
     def inputs(self) -> list[Proxy]:
+        """Return the proxies whose scores the ranker reads."""
         return self.ranker.inputs()
 
     def rehearsals(self) -> list[Rehearsal]:
+        """Rehearse any plug-in proxies and, if the ranker is a plug-in, a short search among 50 cells."""
         rehearsals = super().rehearsals()
         if plugin_code_among(self):
             rehearsals.append(OptimizerRehearsal(self, cells=50))
         return rehearsals
 
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float | None:
+        """Return the cost in full trainings, or None if the ranker passes on scores of unknown cost."""
         return None if self.ranker.made_elsewhere else super().cost_trainings(found, job, training)
 
     def check_candidates(self, evidence: Evidence) -> None:
+        """Raise a HarnessError if the ranker cannot guide a search among these architectures.
+
+        One that reads learning curves needs every candidate partly trained. One that reads the nodes' scores
+        needs networks, which a table of mere names cannot build.
+        """
         if self.ranker.reads_curves:
             raise HarnessError(f"{self.label} would train every architecture. List it in a ranking suite.")
         if self.ranker.reads_nodes and not evidence.space.has_networks:
@@ -87,6 +100,11 @@ class Favourites(SequentialOptimizer):
         return self.ranker.encode(evidence) if isinstance(self.ranker, Learned) else evidence
 
     def explore(self, search: Search) -> None:
+        """Spend the budget on the architectures that the ranker scores highest.
+
+        A learned ranker first gets random architectures trained as labels: half the budget, or only a few if
+        it is fitted again after every `refit_every` trainings. The first item of its forecast is the scores.
+        """
         if isinstance(self.ranker, TrainingFree):
             _train_best(search, self.ranker.rank(search.features, search.seed), search.budget)
             return

@@ -13,6 +13,7 @@ class Halving(SequentialOptimizer):
     short_trainings = "required"
 
     def explore(self, search: Search) -> None:
+        """Spend half the budget on short trainings of random architectures, and train the best in full."""
         order = search.shuffled()
         short_count = search.budget // 2 * FULL_EPOCHS // SHORT_EPOCHS
         short_accuracies = {arch: search.train(arch, short=True) for arch in order[:short_count]}

@@ -17,6 +17,7 @@ class LocalSearch(SequentialOptimizer):
     """This many random architectures are trained before the first step."""
 
     def explore(self, search: Search) -> None:
+        """Train `start` random architectures, and then always a random untrained neighbor of the best."""
         search.train_at_random(self.start)
         while search.can_train:
             choices = _untrained_neighbors_of_best(search)

@@ -10,4 +10,5 @@ class RandomSearch(SequentialOptimizer):
     is_incremental = True
 
     def explore(self, search: Search) -> None:
+        """Ask for all candidates in a random order. `search` stops that once the budget is spent."""
         search.train_at_random(len(search.architectures))

@@ -33,6 +33,7 @@ class OptimizerRehearsal(Rehearsal):
         return PluginCode(f"the searches by {self.optimizer.label}", str(self.optimizer.version))
 
     def run(self, device: str) -> list[Result]:
+        """Rehearse the optimizer, and then undo any change that this made to the plug-in's globals."""
         # The plug-in's function is a class attribute, so copies of the optimizer share its global variables.
         # Loading the pickle again restores them, so that no made-up accuracy stays there.
         untouched = cloudpickle.dumps(self)
@@ -42,6 +43,10 @@ class OptimizerRehearsal(Rehearsal):
             cloudpickle.loads(untouched)
 
     def numbers(self) -> np.ndarray:
+        """Run a short search on made-up scores and accuracies, and return the trained cells' positions.
+
+        The made-up values are always the same, so other positions mean that the plug-in has changed.
+        """
         space, cells = SPACES["nb201"], list(all_cells()[: self.cells])
         rng = np.random.default_rng(0)
         proxies = self.optimizer.inputs()

@@ -43,6 +43,7 @@ class Search:
     """
 
     def __init__(self, candidates: Candidates, evaluator: Evaluator, budget: int, seed: int) -> None:
+        """Start a search that has trained nothing yet, and may spend `budget` full trainings."""
         self.rng = np.random.default_rng(derive_seed("selection", seed))
         self.architectures = candidates.architectures
         self.features = candidates.features
@@ -110,6 +111,7 @@ class Search:
         text = self._canonical(arch)
         known = self._short_accuracies if short else self.accuracies
         epochs = SHORT_EPOCHS if short else FULL_EPOCHS
+        # Repeated requests are free, so an optimizer that makes only those must be stopped too.
         if self._epochs_left < epochs or self._repeats >= MAX_REPEATS:
             raise BudgetSpent
         if text in known:
@@ -144,6 +146,7 @@ class Search:
         return equals[self.architectures.get_indexer(equals).argmin()]
 
     def _canonical(self, arch: object) -> str:
+        """Return the canonical text of an architecture in any spelling. A candidate's needs no parsing."""
         if isinstance(arch, str) and arch in self.architectures:
             return str(arch)
         return self._space.canonical(architecture_text(arch))
