@@ -76,7 +76,10 @@ def fetch(
 
 
 def _default_downloads() -> list[str]:
-    """Return the names of all data, except for MedMNIST and the files that are fetched only on request."""
+    """Return the names of all data, except for MedMNIST and the files that are fetched only on request.
+
+    A source has a `fetch_name` if it is downloaded only when that name is asked for.
+    """
     from harness.data.benchmarks.registry import BENCHMARKS
     from harness.data.images.image_sets import IMAGE_SETS
     from harness.data.images.medmnist import MEDMNIST

@@ -60,7 +60,11 @@ def _describe_components() -> dict[str, dict[str, str]]:
 
 
 def _describe_methods() -> dict[str, str]:
-    """Return the description of each proxy, ranker and sequential optimizer, by name."""
+    """Return the description of each proxy, ranker and sequential optimizer, by name.
+
+    A proxy has no description of its own. It is described by its source, and by whether it gives a value for
+    each node. Only a plug-in's may or may not, which is `Nodes.IF_GIVEN`.
+    """
     from harness.optimizers import OPTIMIZERS
     from harness.proxies import PROXIES, Nodes
     from harness.rankers import RANKERS

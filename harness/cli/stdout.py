@@ -17,6 +17,7 @@ class GuardedStream:
         self.error: OSError | None = None
 
     def write(self, text: str) -> int:
+        """Write the text. An error is kept for the command's end, so that it can still save its files."""
         try:
             self.stream.write(text)
         except OSError as error:
@@ -24,6 +25,7 @@ class GuardedStream:
         return len(text)
 
     def flush(self) -> None:
+        """Flush the stream. An error is kept for the command's end, so that it can still save its files."""
         try:
             self.stream.flush()
         except OSError as error:

@@ -32,6 +32,11 @@ class BenchmarkLookup:
     """
 
     def __init__(self, truth: Truth, measures: Sequence[str] = ()) -> None:
+        """Choose the table's columns, and print the benchmark's notes. No further figure is read yet.
+
+        The sizes, which are parameters and FLOPs, are counted from the space's networks only if the data
+        records neither. `measures` names recorded figures to add to the standard ones.
+        """
         self.name = truth.name
         self.description = truth.description
         self._truth = truth
@@ -91,7 +96,10 @@ class BenchmarkLookup:
         return pd.Series(values, self._columns, name=canonical)
 
     def _find(self, text: str) -> str:
-        """Return the canonical text of an architecture that the benchmark has, or raise a HarnessError."""
+        """Return the canonical text of an architecture that the benchmark has, or raise a HarnessError.
+
+        If the space had to assume something in order to read the text, a warning says so once.
+        """
         architectures, space = self._recorded.index, self._truth.space
         if text in architectures:
             return text
@@ -119,7 +127,11 @@ class BenchmarkLookup:
 
     @cached_property
     def _recorded(self) -> pd.DataFrame:
-        """Read the columns that the data records. Any that cannot be read are left out, with a warning."""
+        """Read the columns that the data records. Any that cannot be read are left out, with a warning.
+
+        Each measure is a function that loads its column. Only a user's table has a `column`, which names the
+        one that its accuracies came from.
+        """
         # A damaged download stops everything, but an unclear column of a user's table only loses that column.
         is_users_table = bool(self._truth.column)
         tolerated_error = HarnessError if is_users_table else MissingDataError
@@ -142,10 +154,12 @@ class BenchmarkLookup:
 
     @cached_property
     def _columns(self) -> pd.Index:
+        """List the table's columns: those that the data records, and then the sizes that are counted."""
         return pd.Index([*self._recorded, *self._sizes_to_count])
 
     @cached_property
     def _classes(self) -> int:
+        """Return the number of classes, on which sizes depend: the benchmark's own, or else its images'."""
         return self._truth.classes or IMAGE_SETS[self._truth.images].classes
 
     @cached_property

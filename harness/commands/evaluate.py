@@ -121,7 +121,11 @@ def _match_scores(sheet: Sheet, truth: Truth) -> _MatchedScores:
 
 
 def _build_ranking_table(suite_name: str, match: _MatchedScores) -> RankingTable:
-    """Correlate each of the user's methods, and the baselines that the user's table lacks, with accuracy."""
+    """Correlate each of the user's methods, and the baselines that the user's table lacks, with accuracy.
+
+    The baselines are the networks' sizes and a random order. `assess` gives a method's row with its
+    intervals, and `compare_pairs` the paired tests between the methods.
+    """
     truth, scores, notes = match
     architectures = list(scores.index)
     classes = IMAGE_SETS[truth.images].classes

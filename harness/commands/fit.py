@@ -32,6 +32,8 @@ QUERIES_AT_ONCE = 4096
 def usable_labels(truth: Truth, learner: str) -> tuple[Space, pd.Series]:
     """Check that a method can learn from `truth`, and say on the console what `learner` will learn from.
 
+    The labels are a fixed random sample, capped because a Gaussian process is slow on many.
+
     Returns:
         The architectures' space, and at most `MAX_LABELS` of the accuracies, by architecture.
     """
@@ -55,7 +57,10 @@ def usable_labels(truth: Truth, learner: str) -> tuple[Space, pd.Series]:
 
 
 def learned_rankers() -> dict[str, type[Learned]]:
-    """Return the rankers that can score untrained architectures, by name."""
+    """Return the rankers that can score untrained architectures, by name.
+
+    These are the learned ones, apart from any that reads the start of each architecture's learning curve.
+    """
     return {
         name: ranker
         for name, ranker in RANKERS.items()
@@ -67,6 +72,12 @@ class Fitted:
     """This is a ranker that has learned from a table of accuracies. `harness.fit` returns it."""
 
     def __init__(self, truth: Truth, method: str | Mapping[str, Any], images: str | None = None) -> None:
+        """Choose the ranker and its labels from `truth`, and check them. Fitting waits for a prediction.
+
+        `images` names the images that proxies are scored on, by default the truth's own. `reads_graph_alone`
+        is set if the ranker is gp, the space has graph features, and the user asked for no proxies. No
+        network is then built.
+        """
         self._truth = truth
         self._ranker = ranker = _learned_ranker(method)
         self._images = images
@@ -105,12 +116,16 @@ class Fitted:
 
     @cached_property
     def _find(self) -> Callable[[str], str]:
-        """This function completes an architecture's text from the truth, as a genotype with no size needs."""
+        """Return the parser of architectures. It can complete a text from the truth, such as a bare cell."""
         return self._space.make_resolver(self._truth.accuracies.index)
 
     @cached_property
     def _graph_model(self) -> Callable[[Sequence[str]], np.ndarray]:
-        """The model scales features by the labels alone, so no prediction depends on the other queries."""
+        """Fit gp to the labels on graph and flow features, and return the function that scores with it.
+
+        Features are scaled by the labelled architectures alone, so no prediction depends on the other
+        queries. The first item of a forecast is the scores, and the others are their intervals.
+        """
         space, labelled = self._space, list(self._labels.index)
         scale_graph = standardiser(graph_features(space, labelled))
         scale_flow = standardiser(flow_features(space, labelled))
@@ -128,7 +143,11 @@ class Fitted:
         return lambda archs: forecast(encode(archs))[0].copy()
 
     def _predict_by_proxies(self, queries: Sequence[str]) -> np.ndarray:
-        """Score the labelled architectures and the queries with proxies, and then fit and predict."""
+        """Score the labelled architectures and the queries with proxies, and then fit and predict.
+
+        Proxy scores are kept for later calls. The first item of the forecast is a score for every
+        architecture, of which the queries' are returned.
+        """
         if not queries:
             return np.empty(0)
         architectures = [*self._labels.index, *queries]

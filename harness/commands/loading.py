@@ -60,7 +60,11 @@ def load_tiers(suite: str | Path) -> dict[str, list[Suite[Any]]]:
 
 
 def _load_part(part: SuitePart, name: str) -> dict[str, Suite[Any]]:
-    """Load the plug-ins of one part and of those it includes, and return its `Suite` for each tier."""
+    """Load the plug-ins of one part and of those it includes, and return its `Suite` for each tier.
+
+    A part is one YAML document of a suite file. `resolve` checks a tier's settings and looks up the names in
+    them, and `place_of` tells it where a faulty key was written.
+    """
     chain = include_chain(part)
     suite_class = _choose_suite_class(chain)
     tier_names = [FULL_TIER]

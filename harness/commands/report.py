@@ -57,6 +57,9 @@ def _claims_section(results: Results) -> Section | None:
 def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Sequence[Path] = ()) -> Output:
     """Describe the files of a report, so that conflicts with the user's files can be found before any work.
 
+    The columns of an empty report's tables are worked out too, because an earlier report's files are
+    recognised by them. Several ranking tables get an overview figure.
+
     Args:
         folder: The folder that the report will be written to.
         planned: The class of each table that the report will hold.
@@ -74,7 +77,10 @@ def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Seq
 
 
 def write_report(results: Results, out: Path | Output) -> None:
-    """Write every file of the report to a folder, or to an `Output` from `report_output`."""
+    """Write every file of the report to a folder, or to an `Output` from `report_output`.
+
+    Files that the `Output` lists as `untouched` stay as they are.
+    """
     output = out if isinstance(out, Output) else report_output(out)
     files = render_files(results, frames(results), _claims_section(results))
     output.replace({name: content for name, content in files.items() if name not in output.untouched})
@@ -92,6 +98,7 @@ def rewrite_report(folder: Path, out: Path | None) -> Results:
         output = report_output(out or folder, [type(table) for table in results.tables])
         if in_place:
             output = replace(output, untouched=[RESULTS_FILE])
+        # This raises an error if a file of the user's is in the way.
         output.claim()
         write_report(results, output)
     return results

@@ -149,7 +149,11 @@ def _prepare_experiments(loaded: list[_LoadedSuite]) -> tuple[list[_PlannedTable
 def _claim_report(
     out: Path, loaded: list[_LoadedSuite], planned: list[_PlannedTable], keep: bool, overwrite: bool | None
 ) -> Output:
-    """Check, before the run, that the report can be written to `out` without replacing the user's files."""
+    """Check, before the run, that the report can be written to `out` without replacing the user's files.
+
+    With `keep`, the tables of other suites in an earlier report stay, so their files are planned for too.
+    Without it, the suites' input files are protected from being replaced.
+    """
     table_classes = [table_class for table_class, _ in planned]
     if keep:
         # A suite may then read another suite's table from the report, since its rows are written again.

@@ -33,11 +33,16 @@ class PendingEvaluator(Evaluator):
         self._assumed_accuracy = assumed_accuracy
 
     def evaluate(self, arch: str, short: bool = False) -> Trial:
+        """Answer with the assumed accuracy, in place of a training that the user has yet to run."""
         return Trial(architecture=arch, short=short, val_accuracy=self._assumed_accuracy)
 
 
 def suggest(truth: Truth, method: str, count: int, limits: Limits, images: str | None) -> pd.DataFrame:
     """Return the untrained architectures to train next, no two of which are equivalent.
+
+    It runs a search with a budget of `count`, in which every training is answered with the median known
+    accuracy. The architectures that the search asks for are the suggestions. An incremental optimizer goes on
+    from the known accuracies, and a ranker's candidates are taken from its highest score down.
 
     Args:
         truth: The architectures that have been trained, with their accuracies.
@@ -76,7 +81,12 @@ def suggest(truth: Truth, method: str, count: int, limits: Limits, images: str |
 
 
 def _untrained_candidates(truth: Truth, limits: Limits, count: int) -> list[str]:
-    """List candidates within the limits that are equivalent to no trained one, nor to one another."""
+    """List candidates within the limits that are equivalent to no trained one, nor to one another.
+
+    The space lists its architectures or, if it is too large, offers some that include mutations of the best
+    trained ones. Of equivalent candidates, the smallest stays. `limits` bound the parameters and FLOPs, which
+    are counted for ten classes. `count` only decides whether to warn that too few are left.
+    """
     space = truth.space
     assert space is not None
     leaders = list(truth.accuracies.nlargest(MUTATED_LEADERS).index)
@@ -102,7 +112,10 @@ def _untrained_candidates(truth: Truth, limits: Limits, count: int) -> list[str]
 
 
 def _predict(ranker: Fitted, candidates: list[str], count: int) -> pd.Series:
-    """Return the ranker's scores by architecture, for all candidates or for a shortlist of them."""
+    """Return the ranker's scores by architecture, for all candidates or for a shortlist of them.
+
+    A ranker that reads proxies must build each network, so gp first picks the shortlist from graphs alone.
+    """
     scores = pd.Series(ranker.predict_by_graph(candidates), candidates)
     if ranker.reads_graph_alone:
         return scores

@@ -68,7 +68,11 @@ def compare_results(base: Path, new: Path, tolerance: float, strict: bool) -> li
 def _compare_tables(
     table_name: str, base: SavedTable, new: SavedTable, tolerance: float, strict: bool
 ) -> list[Finding]:
-    """Compare two versions of a table row by row, unless they were measured under different protocols."""
+    """Compare two versions of a table row by row, unless they were measured under different protocols.
+
+    A protocol is the settings in which two tables must agree to be comparable. A platform is the machines and
+    the NumPy version, which decide how numbers are rounded.
+    """
     if differing := _differing_keys(base.protocol, new.protocol, base.comparison_spec.protocol):
         detail = f"the runs differ in {', '.join(differing)}"
         return [Finding(table_name, Verdict.NOT_COMPARABLE, detail=detail)]
@@ -86,7 +90,11 @@ def _compare_tables(
 
 
 def _compare_rows(subject: str, base_row: Record, new_row: Record, criteria: _Criteria) -> list[Finding]:
-    """Compare the metrics, the number of failures and the exact counts in two versions of a row."""
+    """Compare the metrics, the number of failures and the exact counts in two versions of a row.
+
+    Rows that differ in a setting of `row_protocol` are not comparable. The `counts`, such as passes, do not
+    depend on the machine, so any change in one is a regression.
+    """
     spec = criteria.comparison_spec
     if differing := _differing_keys(base_row, new_row, spec.row_protocol):
         return [Finding(subject, Verdict.NOT_COMPARABLE, detail=f"the rows differ in {', '.join(differing)}")]

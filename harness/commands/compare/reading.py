@@ -38,7 +38,10 @@ class SavedTable:
 
 
 def read_report(folder: Path) -> tuple[dict[str, SavedTable], set[str]]:
-    """Return a report's tables by name, and the titles of the tables that were not run for lack of data."""
+    """Return a report's tables by name, and the titles of the tables that were not run for lack of data.
+
+    A table's name is its title, "SUITE: DATA", with a tag that tells kinds of table on the same data apart.
+    """
     tables = {}
     try:
         with locked(folder):
@@ -55,7 +58,11 @@ def read_report(folder: Path) -> tuple[dict[str, SavedTable], set[str]]:
 
 
 def _read_tables_of_kind(folder: Path, kind: type[Table], provenance: Record) -> list[SavedTable]:
-    """Join each entry that provenance.json lists for one kind of table with its rows in the CSV file."""
+    """Join each entry that provenance.json lists for one kind of table with its rows in the CSV file.
+
+    The entry is the table's protocol, the settings under which it was computed. Its platform is the machines
+    and the NumPy version, which decide how numbers were rounded.
+    """
     entries = provenance.get(kind.json_key)
     if not entries:
         return []

@@ -80,7 +80,11 @@ def compare_speed(base: Path, new: Path, tolerance: float) -> list[Finding]:
 def _judge_change(
     name: str, before: Measurement | None, after: Measurement | None, tolerance: float, same_hardware: bool
 ) -> Verdict:
-    """Return the verdict on one benchmark. A measurement is None if its file does not have the benchmark."""
+    """Return the verdict on one benchmark. A measurement is None if its file does not have the benchmark.
+
+    The benchmark is one of the timing tool asv's. Its value is None if it failed, and `code_hash` is that of
+    its source. By asv's convention, `track_` names a result, and any other a time or a peak of memory.
+    """
     if after is None:
         return Verdict.VANISHED
     if after.value is None:
@@ -138,7 +142,11 @@ def _read_asv_file(path: Path) -> tuple[list[Any], dict[str, Measurement]]:
 
 
 def _measurements_of(benchmark: str, record: dict[str, Any]) -> dict[str, Measurement]:
-    """Return a benchmark's measurement for each combination of its parameters, by "BENCHMARK(PARAMETERS)"."""
+    """Return a benchmark's measurement for each combination of its parameters, by "BENCHMARK(PARAMETERS)".
+
+    `record` is its entry in a result file of the timing tool asv, which writes NaN for a combination that was
+    skipped, and None for one that failed.
+    """
     combinations = list(product(*record.get("params") or []))
     absent = [None] * len(combinations)
     values = record.get("result") or absent

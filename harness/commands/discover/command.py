@@ -182,7 +182,11 @@ class Discovery:
     def _test_suite_yaml(
         self, truths: list[Truth], sample_size: int, best_formulas: dict[str, ScoredFormula]
     ) -> bytes:
-        """Return a suite file with one part for each benchmark, which tests the formulas beside `meco`."""
+        """Return a suite file with one part for each benchmark, which tests the formulas beside `meco`.
+
+        Each part is a YAML document. `meco` is a built-in proxy that serves as the reference. A benchmark in
+        the space of the first excludes the architectures that the formulas were fitted to.
+        """
         parts = []
         for position, (benchmark, truth) in enumerate(zip(self.benchmarks, truths, strict=True)):
             formula_methods = [
@@ -230,6 +234,7 @@ def _recognise_discovery(folder: Path) -> list[str]:
 
 
 def _share_space(first: Truth, second: Truth) -> bool:
+    """Return whether both benchmarks are in the same known space, and so may have architectures in common."""
     return first.space is not None and second.space is not None and first.space.name == second.space.name
 
 
@@ -255,6 +260,8 @@ def _collect_node_values(results_by_arch: list[list[Result]]) -> dict[str, list[
     """Return, for each statistic, the array of node values of each architecture, or None where it failed.
 
     A transient fault raises an error, because a second run could then give another formula.
+
+    A statistic is a proxy whose values for the nodes are a variable of the formulas.
     """
     node_values = {}
     for position, statistic in enumerate(STATISTICS):

@@ -35,6 +35,7 @@ class Endpoint(LanguageModel):
     address: str = field(repr=False)
 
     def __post_init__(self) -> None:
+        """Check the server's address, and read the API key, which may be absent, from the environment."""
         if not self.address.lower().startswith(("http://", "https://")):
             raise HarnessError(
                 "--endpoint must begin with http:// or https://, as in http://localhost:8000/v1."
@@ -49,7 +50,10 @@ class Endpoint(LanguageModel):
         return digest(super().key, self.address)
 
     def answer(self, prompt: str, count: int, seed: int) -> list[str]:
-        """Send one request for each answer, since many servers refuse or ignore `n`."""
+        """Send one request for each answer, since many servers refuse or ignore `n`.
+
+        `n` is the API's parameter for several answers at once. The seed is not sent.
+        """
         with self._open_client() as client:
             return [self._redact_key(self._ask(client, prompt)) for _ in range(count)]
 

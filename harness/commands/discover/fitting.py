@@ -33,6 +33,7 @@ class FormulaFitter:
     """
 
     def __init__(self, layers: Layers, accuracies: np.ndarray) -> None:
+        """Keep each network's per-layer statistics, and the accuracies' standardised ranks as the target."""
         self._layers = layers
         self._standardised_ranks = zscore(rankdata(accuracies))
 

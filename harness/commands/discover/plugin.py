@@ -15,6 +15,9 @@ def plugin_source(expression: Expression, kendall: float) -> str:
 
     The code is written from the parsed formula, so none of a language model's raw text can end up in it.
     `kendall` is the formula's τ on the architectures that it was fitted to, and goes in the docstring.
+
+    The formula's statistics are proxies with a value for each node, which the plug-in computes by
+    `harness.score_model`. `depth` runs from 0 at the first node to 1 at the last.
     """
     formula = expression.text
     docstring = (

@@ -23,6 +23,12 @@ class OneSearch(SearchExperiment):
     def __init__(
         self, images: str, optimizer: Optimizer, seed: int, keys: dict[str, Any], limits: Limits
     ) -> None:
+        """Set up one search on `images`, and refuse size limits that no network could meet.
+
+        `keys` are settings, as a search suite spells them, and the defaults suit a CPU. Unless they say
+        otherwise, the found cell is retrained for a multiple of the search's epochs. `limits` bound the final
+        network's parameters and FLOPs.
+        """
         keys = CPU_DEFAULTS | keys | {"seeds": [seed]}
         retrain_epochs = RETRAINING_EPOCHS_PER_EPOCH * check_arguments(SearchSettings, keys).epochs
         if keys["recipe"] == "fast":
@@ -32,9 +38,11 @@ class OneSearch(SearchExperiment):
         (self.optimizer,) = self.methods
         self.seed = seed
         self.limits = limits
-        # Limits that no network can meet are refused here, before the search.
+        # `fixed` names the network of a method that does not search. ResNet-18 itself must then fit the
+        # limits. For any other method, it is enough that the smallest cell does.
         is_resnet = self.optimizer.fixed(self.search_job(seed)) == RESNET18
         within_limits(RESNET18 if is_resnet else SMALLEST_CELL, self.training_job(seed), limits)
 
     def training_job(self, seed: int) -> Job:
+        """Return the job that trains a cell. Under the fast recipe, it draws each class equally often."""
         return replace(self.job(seed), balanced=self.settings.recipe == "fast")

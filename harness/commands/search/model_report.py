@@ -123,6 +123,7 @@ def _overall_grid(diagnosis: Diagnosis, dataset: Dataset) -> Grid:
 
 
 def _by_class_grid(diagnosis: Diagnosis, dataset: Dataset) -> Grid:
+    """Return a table of each class's number of test images, its sensitivity and its specificity."""
     columns = {
         "Class": list(dataset.names),
         "Images": [f"{sum(predictions):,}" for predictions in diagnosis.confusion],

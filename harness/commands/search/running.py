@@ -89,6 +89,9 @@ def search_images(
     """Search for a cell, train it, and write the model with its report. `harness.search` has the arguments.
 
     `suite_keys` are keys of a search suite, and any that is None takes its default.
+
+    The folder is checked for the user's own files before any work. A search or training that fails still
+    writes its record, and the result's status says what went wrong.
     """
     optimizer = make_optimizer(method, options, check_arguments, Path())
     keys = {key: value for key, value in suite_keys.items() if value is not None}
@@ -143,7 +146,12 @@ def search_images(
 def _with_model(
     result: SearchResult, experiment: OneSearch, tested: TestedRun, model: Classifier
 ) -> tuple[SearchResult, dict[str, Any], dict[str, bytes]]:
-    """Return the completed result, and what the trained model adds to search.json and to the files."""
+    """Return the completed result, and what the trained model adds to search.json and to the files.
+
+    It adds the test metrics, the size, the latency and the report page. The model may have been shrunk to
+    meet the user's size limits, and so may differ from the cell that was found. `majority` is the test
+    accuracy of always naming the commonest class.
+    """
     found, trained, dataset = tested.run.found, tested.run.trained, experiment.dataset
     assert found and trained and tested.test and tested.test.values is not None
     _, job = within_limits(found.architecture, experiment.training_job(experiment.seed), experiment.limits)
