@@ -33,8 +33,8 @@ FoldersByImage = dict[Path, tuple[str, ...]]
 """This maps each image to the names of the folders that lead to it, from some level down."""
 
 
-class Place(NamedTuple):
-    """A Place holds what is known of an image before its pixels are read."""
+class ImageLocation(NamedTuple):
+    """An ImageLocation holds what is known of an image before its pixels are read."""
 
     class_name: str
     split: str
@@ -75,8 +75,8 @@ def splits_from_names(names_by_image: FoldersByImage) -> dict[Path, str]:
     return {path: split_by_names[names] for path, names in names_by_image.items()}
 
 
-def read_class_folders(inventory: Inventory) -> dict[Path, Place]:
-    """Place the images by their folders, in one of the layouts CLASS/, SPLIT/CLASS/ and CLASS/SPLIT/.
+def read_class_folders(inventory: Inventory) -> dict[Path, ImageLocation]:
+    """ImageLocation the images by their folders, in one of the layouts CLASS/, SPLIT/CLASS/ and CLASS/SPLIT/.
 
     Images of a split that has no class folders, such as a competition's test set, are omitted. A layout that
     is none of the three, or could be several, raises a HarnessError.
@@ -104,7 +104,7 @@ def read_class_folders(inventory: Inventory) -> dict[Path, Place]:
         subfolders = {path: names[1:] for path, names in subfolders.items()}
 
     places = {
-        path: Place(names[0], splits[path], subfolders[path])
+        path: ImageLocation(names[0], splits[path], subfolders[path])
         for path, names in folders.items()
         if splits[path]
     }
@@ -197,7 +197,7 @@ def _refuse_splits_among_classes(folders: FoldersByImage, root: Path) -> None:
     )
 
 
-def _refuse_two_levels_of_classes(places: dict[Path, Place], root: Path) -> None:
+def _refuse_two_levels_of_classes(places: dict[Path, ImageLocation], root: Path) -> None:
     """Raise for a layout such as SITE/CLASS/, in which the same subfolders recur under the top folders.
 
     Recurring subfolders are accepted if they are plainly patients, or parts of a download.

@@ -15,7 +15,7 @@ from harness.data.images.image_tables import is_labels_file
 from harness.data.images.inventory import COPY_REASON, Inventory, list_examples
 from harness.data.images.layout import (
     PATIENT_IN_NAME,
-    Place,
+    ImageLocation,
     is_storage_folder,
     read_class_folders,
     split_named_by,
@@ -45,7 +45,7 @@ class Listing:
     """
 
     inventory: Inventory
-    places: dict[Path, Place]
+    places: dict[Path, ImageLocation]
     class_names: list[str]
     groups: dict[Path, str]
     has_patients: bool
@@ -61,7 +61,7 @@ def list_folder(folder: Path) -> Listing:
     """
     inventory = Inventory(folder)
     tables = [table_roles.assign_roles(table) for table in read_image_tables(inventory)]
-    folder_places: dict[Path, Place] = {}
+    folder_places: dict[Path, ImageLocation] = {}
     folder_error = None
     try:
         folder_places = read_class_folders(inventory)
@@ -109,7 +109,7 @@ def list_folder(folder: Path) -> Listing:
 
 
 def _folders_overrule_tables(
-    folder_places: dict[Path, Place],
+    folder_places: dict[Path, ImageLocation],
     table_classes: dict[Path, str],
     roles: TableRoles,
     groups: dict[Path, str],
@@ -167,8 +167,8 @@ def _are_not_class_folders(folder_names: pd.Series, groups: pd.Series) -> bool:
 
 def _places_from_tables(
     inventory: Inventory, table_classes: dict[Path, str], class_tables: list[TableRoles]
-) -> dict[Path, Place]:
-    """Place each image that the tables give a class.
+) -> dict[Path, ImageLocation]:
+    """ImageLocation each image that the tables give a class.
 
     Its split comes from the names of its folders, or else from its table's, as with train.csv and test.csv.
     To place an image is to record its class, its split, and those of its folders that may name a patient. An
@@ -182,7 +182,7 @@ def _places_from_tables(
     splits = splits_from_names(folders_by_image) or splits_from_names(table_name_by_image)
     subfolders = _possible_patient_folders(set(folders_by_image.values()))
     return {
-        path: Place(class_name, splits.get(path, "train"), subfolders[folders_by_image[path]])
+        path: ImageLocation(class_name, splits.get(path, "train"), subfolders[folders_by_image[path]])
         for path, class_name in table_classes.items()
     }
 
@@ -217,8 +217,8 @@ def _sort_class_names(class_names: set[str], table_name: str) -> list[str]:
 
 
 def _apply_table_splits(
-    inventory: Inventory, places: dict[Path, Place], table_splits: dict[Path, str]
-) -> dict[Path, Place]:
+    inventory: Inventory, places: dict[Path, ImageLocation], table_splits: dict[Path, str]
+) -> dict[Path, ImageLocation]:
     """Move the images into the splits that the tables give, and leave out training images that they omit.
 
     A table may take a validation or test split out of train/, but may not move an image of val/ or test/.
@@ -241,7 +241,7 @@ def _apply_table_splits(
     return new_places
 
 
-def _check_for_patient_column(tables: list[TableRoles], places: dict[Path, Place]) -> str:
+def _check_for_patient_column(tables: list[TableRoles], places: dict[Path, ImageLocation]) -> str:
     """Return an error message about the first unused column that may hold patients, or "" if none may.
 
     A column is unused if it was not recognised as giving classes, splits or groups. Ignoring a column of

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.core.console import displayable_path
 from harness.data.images.groups import merge_groups
 from harness.data.images.inventory import list_examples
-from harness.data.images.layout import PATIENT_IN_NAME, Place
+from harness.data.images.layout import PATIENT_IN_NAME, ImageLocation
 from harness.data.images.splits import SPLITS
 from harness.data.images.table_columns import MIN_PATIENTS
 
@@ -23,7 +23,7 @@ MAX_CLASS_SHARE = 0.25
 """A prefix that a larger share of a class's names have, such as OAS1 or class_2, is no patient's id."""
 
 
-def groups_from_names(places: dict[Path, Place]) -> tuple[list[str], list[str]]:
+def groups_from_names(places: dict[Path, ImageLocation]) -> tuple[list[str], list[str]]:
     """Group images by their subfolder, by a patient or a source in their names, and by a leading id.
 
     The first three kinds of evidence are merged. Leading ids are the least certain, and are only sought among
@@ -93,7 +93,7 @@ def _has_enough_groups(groups: list[str], class_names: list[str]) -> bool:
     return max_groups >= MIN_GROUPS and min(units_per_class.values()) >= MIN_GROUPS
 
 
-def _subfolders_to_group_by(places: list[Place]) -> list[str]:
+def _subfolders_to_group_by(places: list[ImageLocation]) -> list[str]:
     """Return each image's subfolder at the first level that has enough folders, or [] if no level has.
 
     Such subfolders are taken for patients. A place lists those folders on one image's path that are neither
@@ -107,7 +107,7 @@ def _subfolders_to_group_by(places: list[Place]) -> list[str]:
     return []
 
 
-def _patient_in_name(path: Path, place: Place) -> str:
+def _patient_in_name(path: Path, place: ImageLocation) -> str:
     """Return the patient that an image's subfolders or name spell out, such as "person 12", or else ""."""
     match = PATIENT_IN_NAME.search("/".join([*place.subfolders, path.stem]).lower())
     if match is None:
@@ -126,7 +126,7 @@ def _source_in_name(path: Path) -> str:
     return match["picture"] or match["scan"]
 
 
-def _leading_ids(places: dict[Path, Place], paths: list[Path]) -> dict[Path, str]:
+def _leading_ids(places: dict[Path, ImageLocation], paths: list[Path]) -> dict[Path, str]:
     """Find ids such as im-0115 in IM-0115-0001, whatever the scheme of the names.
 
     An image's id is the shortest prefix of its name that ends in a word with a digit, and that only a small
@@ -193,7 +193,7 @@ def _possible_ids(stem: str) -> list[str]:
     return [before_date[: word.end()] for word in words if re.search(r"\d", word[0])]
 
 
-def _would_lose_most_of_a_class(ids: dict[Path, str], places: dict[Path, Place]) -> bool:
+def _would_lose_most_of_a_class(ids: dict[Path, str], places: dict[Path, ImageLocation]) -> bool:
     """Tell whether over half of some class's training images share their id with a val or test image.
 
     The ids are guesses at patients, from the start of file names. Such training images would be left out, to
