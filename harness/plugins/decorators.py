@@ -134,7 +134,8 @@ def optimizer(function: Function) -> Function:
 
 
 @overload
-def rule(function: Function) -> Function: ...
+def rule(function: Function) -> Function:
+    """Mark a function that returns the gradient which α descends, when used as a bare `@harness.rule`."""
 
 
 @overload

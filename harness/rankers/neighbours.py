@@ -88,7 +88,8 @@ class Jdr(Smoothed):
         """Denoise the (n, inputs) ranks jointly with `graph`, and return column 0, that of `proxy`.
 
         `graph` joins similar architectures, and each column of `ranks` is one proxy's centred ranks. Joint
-        Denoising and Rewiring moves the leading `vectors` of the two towards each other for several `rounds`.
+        Denoising and Rewiring moves the graph's leading eigenvectors and the ranks' leading singular vectors
+        towards each other. The options `vectors` and `rounds` say how many, and how often.
         """
         from harness.stats.denoising import denoise_jointly
 

@@ -76,7 +76,7 @@ def splits_from_names(names_by_image: FoldersByImage) -> dict[Path, str]:
 
 
 def read_class_folders(inventory: Inventory) -> dict[Path, ImageLocation]:
-    """ImageLocation the images by their folders, in one of the layouts CLASS/, SPLIT/CLASS/ and CLASS/SPLIT/.
+    """Locate the images by their folders, in one of the layouts CLASS/, SPLIT/CLASS/ and CLASS/SPLIT/.
 
     Images of a split that has no class folders, such as a competition's test set, are omitted. A layout that
     is none of the three, or could be several, raises a HarnessError.

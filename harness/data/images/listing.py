@@ -168,7 +168,7 @@ def _are_not_class_folders(folder_names: pd.Series, groups: pd.Series) -> bool:
 def _places_from_tables(
     inventory: Inventory, table_classes: dict[Path, str], class_tables: list[TableRoles]
 ) -> dict[Path, ImageLocation]:
-    """ImageLocation each image that the tables give a class.
+    """Locate each image that the tables give a class.
 
     Its split comes from the names of its folders, or else from its table's, as with train.csv and test.csv.
     To place an image is to record its class, its split, and those of its folders that may name a patient. An

@@ -15,7 +15,10 @@ from harness.stats.interval import Interval, mean_with_interval
 
 
 def measure_node_spreads(measurements: Measurements) -> Iterator[NodeSpread]:
-    """Yield the spread of each raw proxy of the suite that has node values, apart from the baselines."""
+    """Yield the spread of each raw proxy of the suite that has node values, apart from the baselines.
+
+    A node's spread is the standard deviation of its value between draws, over its mean absolute value.
+    """
     experiment = measurements.experiment
     draws = experiment.suite.settings.draws
     layouts = [experiment.space.layout(arch) for arch in experiment.architectures]

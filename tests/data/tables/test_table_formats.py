@@ -35,8 +35,7 @@ UNTIDY_FILES = {
     "net by index.json": CLEAN.rename(columns={"arch": "net"}).to_json(orient="index"),
     "pandas.xlsx": bytes_written_by(CLEAN.to_excel),
     "typed.xlsx": workbook(
-        about=[["Name", "runs"], ["ImageLocation", "lab"]],
-        runs=[["März"], [], *([None, *row] for row in ROWS)],
+        about=[["Name", "runs"], ["Place", "lab"]], runs=[["März"], [], *([None, *row] for row in ROWS)]
     ),
     "lines.json": CLEAN.to_json(orient="records", lines=True),
     "lists.json": json.dumps(CLEAN.to_dict("list")),
