@@ -1,4 +1,4 @@
-"""These context managers make torch repeatable, by seeding its generators and fixing its kernels."""
+"""These context managers make torch repeatable, by fixing its seeds, its kernels and its settings."""
 
 import random
 from collections.abc import Iterator
@@ -76,3 +76,21 @@ def seeded_everywhere(seed: int, device: torch.device = CPU) -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+@contextmanager
+def default_torch_settings() -> Iterator[None]:
+    """Work in float32, with gradients and without autocast, and then restore the caller's settings.
+
+    A plug-in may change these process-wide settings, and that must not change any other method's numbers.
+    """
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), ExitStack() as contexts:
+            for device in ("cpu", "cuda"):
+                if torch.is_autocast_enabled(device):
+                    contexts.enter_context(torch.autocast(device, enabled=False))
+            yield
+    finally:
+        torch.set_default_dtype(dtype)

@@ -1,6 +1,7 @@
 """The contract of an evaluator, and the record of one trial."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
@@ -19,6 +20,11 @@ class Trial(BaseModel):
     """The training took this long, here or on the benchmark's machine. It is None if nobody recorded it."""
     cost_trainings: float = 0
     """The cost is the training's multiply-accumulates, over those of a full training of the mean network."""
+
+
+def budget_spent(trials: Iterable[Trial]) -> float:
+    """Return how much of a budget these trials use, in full trainings."""
+    return sum(SHORT_EPOCHS if trial.short else FULL_EPOCHS for trial in trials) / FULL_EPOCHS
 
 
 class Evaluator(ABC):

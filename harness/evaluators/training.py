@@ -54,13 +54,15 @@ class TrainingEvaluator(Evaluator):
         A network over the user's size limits is shrunk first. A cell whose input cannot reach its output gets
         an accuracy of 0 without training. The cost is in full trainings of the space's mean network.
         """
+        from harness.core.randomness import default_torch_settings
+
         if not has_path(arch):
             return Trial(architecture=arch, short=short, val_accuracy=0, seconds=0)
         epochs = self._job.epochs
         if short:
             epochs = max(1, round(epochs * SHORT_EPOCHS / FULL_EPOCHS))
-        # A plug-in may be the caller, and the files of a training are no inputs of the plug-in.
-        with noting_files(None):
+        # A plug-in may be the caller, and neither its noted files nor its torch settings concern a training.
+        with noting_files(None), default_torch_settings():
             network, job = within_limits(arch, replace(self._job, epochs=epochs), self._limits)
             result = self._load_or_train(network, job)
         if result.hardware not in self.timed_on:

@@ -127,10 +127,10 @@ def _run_task(task: Task, device: Device) -> list[Result]:
     """Run the task in the worker's process. Record where it ran, and which files its plug-ins read."""
     import torch
 
-    from harness.core.randomness import repeatable_kernels
+    from harness.core.randomness import default_torch_settings, repeatable_kernels
 
     threads = torch.get_num_threads()
-    with repeatable_kernels(device.kind), collecting_reads() as reads:
+    with default_torch_settings(), repeatable_kernels(device.kind), collecting_reads() as reads:
         results = task.on_device(device).run(device.kind)
     return [
         replace(

@@ -34,8 +34,8 @@ class _PluginOptimizer(SequentialOptimizer):
 
     def explore(self, search: Search) -> None:
         """Call the user's function, with this method's options, to spend the budget through `search`."""
-        from harness.core.randomness import seeded_everywhere
+        from harness.core.randomness import default_torch_settings, seeded_everywhere
 
         # A function that draws from a global generator must repeat under a seed too.
-        with seeded_everywhere(derive_seed("plug-in optimizer", search.seed)):
+        with default_torch_settings(), seeded_everywhere(derive_seed("plug-in optimizer", search.seed)):
             self.function.configured_by(self)(search, seed=search.seed)

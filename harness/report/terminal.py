@@ -18,7 +18,7 @@ def render_section(section: Section) -> str:
     The protocol is a few short facts, by topic, on how the results were measured.
     """
     heading_lines = [blank_unprintable(section.title), "=" * len(section.title)]
-    heading_lines += [_wrap(text, prefix=f"{topic:<13}") for topic, text in section.protocol.items()]
+    heading_lines += [_wrap(text, prefix=f"{topic:<12} ") for topic, text in section.protocol.items()]
     grids = [f"{grid.caption}\n{render_grid(grid)}" for grid in section.grids]
     notes = "\n".join(_wrap(note, prefix="* ") for note in section.notes)
     return _join_paragraphs(["\n".join(heading_lines), *grids, notes])

@@ -81,8 +81,11 @@ class Resumable(Task):
         `update` receives the progress. `conditions` describes what the speed depends on, such as the device.
         A remote worker's task deletes its checkpoint here, and any other keeps it.
         """
+        from harness.core.randomness import default_torch_settings
+
         try:
-            result = self.work(Context(device, self.checkpoint, self.conditions, update))
+            with default_torch_settings():
+                result = self.work(Context(device, self.checkpoint, self.conditions, update))
         except Diverged as error:
             result = Result(Status.ERROR, reason=str(error))
         if self.deletes_checkpoint:

@@ -176,6 +176,16 @@ def test_the_cost_counts_each_network_against_the_mean_one(select):
     assert np.isnan(select().cost_trainings["mine", 3])  # Nobody knows what its scores cost.
 
 
+def test_one_given_cell_is_never_marked_best_and_an_early_stop_is_noted(select):
+    Path("lucky.txt").write_text(cells.ALL[-8])
+    Path("lazy.py").write_text(
+        "import harness\n@harness.optimizer\ndef lazy(search):\n    search.train(search.architectures[-1])"
+    )
+    select("report", methods=["given:lucky.txt", "lazy"], plugins=["lazy.py"], budgets=[3])
+    report = Path("report/report.md").read_text(encoding="utf-8")
+    assert ("**98.00" in report, "lazy stopped early in 2 of 2 runs" in report) == (False, True)
+
+
 def test_given_cells_are_looked_up_and_placed(select):
     Path("found.txt").write_text("\n".join([cells.ALL[-8], cells.ALL[-6], cells.ALL[-6]]))
     row = select(methods=[{"name": "given", "file": "found.txt"}]).loc["given:found.txt", 3]

@@ -1,11 +1,13 @@
 """Sequential optimizers, plug-ins and given cells in searches that really train."""
 
 import json
+import shutil
 from pathlib import Path
 
 import cells
 import pandas as pd
 import pytest
+import torch
 from small_images import write_npz, write_search
 
 import harness
@@ -84,6 +86,16 @@ def test_a_rehearsal_leaves_nothing_in_a_plugins_global_variables(listed):
     )
     result = harness.search(write_npz(), "caching", plugins=["caching.py"], retrain_epochs=1)
     assert len(json.loads((result.folder / "search.json").read_bytes())["found"]["trials"]) == 3
+
+
+def test_a_plugins_torch_settings_change_no_training(listed):
+    Path("cells.txt").write_text(cells.MIXED)
+    plain = listed()["search_runs"].drop(columns="search_seconds")
+    settings = "torch.set_default_dtype(torch.float64); torch.set_grad_enabled(False)"
+    Path("listed.py").write_text(LISTED.replace("(search):", f"(search):\n    import torch; {settings}"))
+    shutil.rmtree(".nas-harness")
+    pd.testing.assert_frame_equal(listed()["search_runs"].drop(columns="search_seconds"), plain)
+    assert (torch.get_default_dtype(), torch.is_grad_enabled()) == (torch.float32, True)
 
 
 def test_a_plugin_that_crashes_is_a_failed_run_with_its_line(listed):

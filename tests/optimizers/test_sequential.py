@@ -1,5 +1,8 @@
 """These tests check what each sequential optimizer chooses, and the `search` object that it uses."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import cells
 import numpy as np
 import pandas as pd
@@ -7,6 +10,7 @@ import pytest
 from table_search import table_task, table_trials
 
 from harness import HarnessError
+from harness.evaluators.table import TableEvaluator
 from harness.optimizers import OPTIMIZERS
 from harness.optimizers.sequential.base import SequentialOptimizer
 from harness.optimizers.sequential.favourites import Favourites, FixedRanking
@@ -140,6 +144,17 @@ def test_a_handler_of_exceptions_does_not_outlast_the_budget():
                 continue
 
     assert len(on_the_grid(exploring(stubborn), budget=5)) == 5
+
+
+def test_threads_cannot_pass_the_budget(monkeypatch):
+    evaluate = TableEvaluator.evaluate
+    monkeypatch.setattr(TableEvaluator, "evaluate", lambda *query: time.sleep(0.01) or evaluate(*query))
+
+    def in_threads(search):
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(search.train, NAMES[:8]))
+
+    assert len(on_the_grid(exploring(in_threads), budget=2)) == 2
 
 
 def test_a_search_needs_a_full_training_and_must_keep_to_its_table():

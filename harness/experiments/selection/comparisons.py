@@ -28,9 +28,12 @@ def _p_value(first: Pick, second: Pick, table_seeds: int) -> float:
     The two Student margins add in quadrature, and the smaller number of runs sets the degrees of freedom.
     A method with one run in a table of several seeds ignores the seed, so its accuracy is a constant.
     In a table of one seed, a single run may be that of a random method, whose variance is unknown.
+    The same holds for a single architecture that was found elsewhere.
     """
     assert first.accuracy and second.accuracy
-    run_counts = [pick.seeds for pick in (first, second) if pick.seeds > 1 or table_seeds == 1]
+    run_counts = [
+        pick.seeds for pick in (first, second) if pick.seeds > 1 or table_seeds == 1 or pick.found_elsewhere
+    ]
     difference = first.accuracy.value - second.accuracy.value
     if math.isclose(first.accuracy.value, second.accuracy.value):
         difference = 0  # Beside margins of zero, a rounding error would count as a certain difference.

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from harness.evaluators.base import Trial
+from harness.execution.task import plugin_code_among
 from harness.experiments.sample.experiment import NamedResult
 from harness.experiments.sample.measuring import Measurements, Rankings
 from harness.experiments.sample.methods import Method
@@ -111,12 +112,14 @@ def _search(
     """
     largest = experiment.budgets[-1]
     budgets_run = [largest] if optimizer.is_incremental else experiment.budgets
+    # A plug-in may loop without ever asking for a training, so only its runs have a time limit.
+    timeout = experiment.suite.settings.timeout_seconds if plugin_code_among(optimizer) else None
     tasks = {}
     for draw, evidence in enumerate(measurements.evidence(method)):
         candidates = Candidates(experiment.space, experiment.index, optimizer.encode(evidence))
         problem = TableProblem(optimizer, candidates, experiment.evaluator)
         for budget, seed in product(budgets_run, experiment.suite.settings.seeds):
-            tasks[budget, draw, seed] = TableSearchTask(problem, budget, seed)
+            tasks[budget, draw, seed] = TableSearchTask(problem, budget, seed, timeout)
     completed = measurements.executor.complete(
         list(tasks.values()), measurements.progress_title(method.label)
     )

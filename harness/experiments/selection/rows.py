@@ -19,6 +19,8 @@ class Pick(BaseModel):
     accuracy: Interval | None
     """The test accuracy is in percent, with a Student interval whose upper end stops at the table's best."""
     shipped: bool = False
+    found_elsewhere: bool = False
+    """It is true for `given`, whose runs are those of another program."""
     train_seconds: float | None = None
     """The benchmark's authors spent this long on the networks that a run trains."""
     quantities: dict[str, float] = {}

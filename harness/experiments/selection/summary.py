@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from harness.evaluators.base import budget_spent
 from harness.execution.executor import Executor
 from harness.experiments.sample.experiment import sample_fields
 from harness.experiments.sample.measuring import Measurements
@@ -40,6 +41,7 @@ def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> S
         rows.append(_pick(experiment, group, scoring_cost, measurements.is_shipped(group.method, ())))
         if not group.is_cut_short:
             traces += [_trace(experiment, group, run, scoring_cost) for run in group.runs if run.trials]
+    sample["notes"] += _early_stop_notes(groups)
     limits = experiment.suite.settings.limits
     return SelectionTable(
         **sample,
@@ -54,6 +56,20 @@ def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> S
         rows=rows,
         traces=traces,
     )
+
+
+def _early_stop_notes(groups: list[Runs]) -> list[str]:
+    """Return a note for each method and budget at which runs left a whole training unspent."""
+    notes = []
+    for group in groups:
+        spent = [budget_spent(run.trials) for run in group.runs if run.trials]
+        early = [amount for amount in spent if amount <= group.budget - 1]
+        if early:
+            notes.append(
+                f"With a budget of {group.budget}, {group.method.label} stopped early in {len(early)} of "
+                f"{len(group.runs)} runs, after spending {np.mean(early):.1f} on average."
+            )
+    return notes
 
 
 def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shipped: bool) -> Pick:
@@ -72,6 +88,7 @@ def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shi
         failed=len(group.runs) - len(chances),
         accuracy=None,
         shipped=shipped,
+        found_elsewhere=group.method.label in experiment.given,
     )
     if not chances:
         return row
@@ -86,7 +103,7 @@ def _pick(experiment: SelectionExperiment, group: Runs, scoring_cost: float, shi
         mean_pick[position] * wins([test_accuracies[position]], test_accuracies).mean()
         for position in np.flatnonzero(mean_pick)
     )
-    if group.method.label in experiment.given:
+    if row.found_elsewhere:
         return row  # Nobody knows what its searches cost.
 
     mean_trained = np.mean(chances, 0)

@@ -53,7 +53,7 @@ class TableSearchTask(Task):
     problem: TableProblem
     budget: int
     seed: int
-    timeout_seconds: None = None
+    timeout_seconds: float | None = None
     uses_gpu = False
     is_cheap_to_repeat = True
 

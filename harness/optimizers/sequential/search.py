@@ -1,5 +1,6 @@
 """This module holds the state of a sequential search, through which its optimizer asks for trainings."""
 
+import threading
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -55,6 +56,7 @@ class Search:
         self._evaluator = evaluator
         self._short_accuracies: dict[str, float] = {}
         self._neighbors: dict[str, list[str]] = {}
+        self._lock = threading.Lock()  # A plug-in's threads take turns, or they could pass the budget.
         self._repeats = 0
         self._epochs_left = budget * FULL_EPOCHS  # Whole numbers keep rounding out of the count.
 
@@ -111,17 +113,18 @@ class Search:
         text = self._canonical(arch)
         known = self._short_accuracies if short else self.accuracies
         epochs = SHORT_EPOCHS if short else FULL_EPOCHS
-        # Repeated requests are free, so an optimizer that makes only those must be stopped too.
-        if self._epochs_left < epochs or self._repeats >= MAX_REPEATS:
-            raise BudgetSpent
-        if text in known:
-            self._repeats += 1
-            return known[text]
-        trial = self._evaluator.evaluate(text, bool(short))
-        self.trials.append(trial)
-        known[text] = trial.val_accuracy
-        self._epochs_left -= epochs
-        self._repeats = 0
+        with self._lock:
+            # Repeated requests are free, so an optimizer that makes only those must be stopped too.
+            if self._epochs_left < epochs or self._repeats >= MAX_REPEATS:
+                raise BudgetSpent
+            if text in known:
+                self._repeats += 1
+                return known[text]
+            trial = self._evaluator.evaluate(text, bool(short))
+            self.trials.append(trial)
+            known[text] = trial.val_accuracy
+            self._epochs_left -= epochs
+            self._repeats = 0
         return trial.val_accuracy
 
     def train_at_random(self, count: int) -> Sequence[str]:
