@@ -41,7 +41,7 @@ def blocks(language):
 def test_the_python_examples_run(capsys):
     for block in blocks("python"):
         exec(block, {})
-    assert capsys.readouterr().out.startswith("ok ")
+    assert re.search(r"^ok [\d.]+ \(38,\)$", capsys.readouterr().out, re.MULTILINE)
 
 
 def test_the_example_suites_are_valid():

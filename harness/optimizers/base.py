@@ -132,10 +132,11 @@ class Optimizer(Configurable):
     Example:
         >>> from harness.evaluators.table import Recorded, TableEvaluator
         >>> from harness.optimizers import OPTIMIZERS
-        >>> from harness.spaces.names import Names
+        >>> from harness.spaces.names import NamesOnlySpace
         >>> names = pd.Index(["narrow", "wide", "deep"])
         >>> evaluator = TableEvaluator(names, Recorded(np.array([88.0, 93.0, 91.0])))
-        >>> setup = SearchSetup(0, evaluator, budget=3, candidates=Candidates(Names({}), names, None))
+        >>> candidates = Candidates(NamesOnlySpace({}), names, features=None)
+        >>> setup = SearchSetup(0, evaluator, budget=3, candidates=candidates)
         >>> OPTIMIZERS["random-search"]().run(setup).architecture
         'wide'
     """

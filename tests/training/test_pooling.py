@@ -30,7 +30,9 @@ def test_a_users_padded_pooling_gets_its_gradient_from_the_contiguous_kernel(poo
                 contiguous.append(args[1].is_contiguous())
             return func(*args, **kwargs or {})
 
-    space = SimpleNamespace(name="mine", ordinary=False, for_images=lambda *_: nn.Sequential(pooling))
+    space = SimpleNamespace(
+        name="mine", is_builtin=False, network_for_images=lambda *_: nn.Sequential(pooling)
+    )
     model = Classifier("any", (8, 8, 3), 2, space)
     for device in ("cpu", "meta"):
         images = torch.zeros(2, 3, 8, 8, device=device).to(memory_format=torch.channels_last)

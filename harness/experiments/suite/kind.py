@@ -48,7 +48,7 @@ class Suite(ABC, Generic[AnySettings]):
         settings: The values of the keys in this tier.
 
     Example:
-        >>> class DiceSettings(Strict):
+        >>> class DiceSettings(StrictModel):
         ...     dice: list[str] = []
         >>> class DiceTable(Table):
         ...     die: str

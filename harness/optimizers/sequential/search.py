@@ -35,10 +35,10 @@ class Search:
     Example:
         >>> import pandas as pd
         >>> from harness.evaluators.table import Recorded, TableEvaluator
-        >>> from harness.spaces.names import Names
+        >>> from harness.spaces.names import NamesOnlySpace
         >>> names = pd.Index(["narrow", "wide"])
         >>> evaluator = TableEvaluator(names, Recorded(np.array([88.0, 93.0])))
-        >>> search = Search(Candidates(Names({}), names, None), evaluator, budget=2, seed=0)
+        >>> search = Search(Candidates(NamesOnlySpace({}), names, None), evaluator, budget=2, seed=0)
         >>> search.train("wide"), search.remaining
         (93.0, 1.0)
     """
