@@ -176,6 +176,16 @@ def test_the_cost_counts_each_network_against_the_mean_one(select):
     assert np.isnan(select().cost_trainings["mine", 3])  # Nobody knows what its scores cost.
 
 
+def test_smaller_images_leave_the_relative_costs_as_they_are(write_suite, data_folder):
+    benchmarks = ["nb201/cifar100", "nb201/imagenet16"]
+    suite = write_suite(
+        kind="selection", benchmarks=benchmarks, methods=["params"], budgets=[1], query="test"
+    )
+    costs = harness.run(suite, out=None)["selection"].query("method == 'params'").cost_trainings.tolist()
+    assert costs[1] == pytest.approx(costs[0], rel=1e-3)
+    assert costs[1] > 1.2
+
+
 def test_one_given_cell_is_never_marked_best_and_an_early_stop_is_noted(select):
     Path("lucky.txt").write_text(cells.ALL[-8])
     Path("lazy.py").write_text(

@@ -124,13 +124,14 @@ class SelectionExperiment(SampleExperiment):
 
 
 def _cost_model(truth: Truth, classes: int) -> CostModel | None:
-    """Return the cost model, if a formula of the space gives the FLOPs of the networks that were trained.
+    """Return the cost model, if the networks that were trained are the space's own, as their parameters show.
 
     The model counts a training's cost relative to that of the benchmark's mean network. In a large benchmark,
-    that mean is estimated from about MAX_COUNTED evenly spaced architectures.
+    that mean is estimated from about MAX_COUNTED evenly spaced architectures. The images may be smaller than
+    the space's, as ImageNet16-120's are, because that scales every network's cost alike.
     """
     space = truth.space
-    if space is None or not space.is_builtin or "flops" not in truth.countable_sizes:
+    if space is None or not space.is_builtin or "params" not in truth.countable_sizes:
         return None
     population = truth.accuracies.index
     counted = population[:: math.ceil(len(population) / MAX_COUNTED)]
