@@ -165,6 +165,7 @@ class Optimizer(Configurable):
         """Return the proxies that describe the candidates of a sequential optimizer."""
         return []
 
+    @abstractmethod
     def cost_trainings(self, found: Found, job: SearchJob, training: Job) -> float | None:
         """Return the cost of a search on images, or None if it is not known.
 
@@ -173,7 +174,6 @@ class Optimizer(Configurable):
             job: The job that it ran on.
             training: A full training, which with the space's mean network is the unit of cost.
         """
-        return None
 
     def rehearsals(self) -> list[Rehearsal]:
         """Return short calls of the plug-ins that it runs, which show whether stored searches are stale."""

@@ -80,10 +80,6 @@ class _ConfiguredRaw(Raw):
         """Return the proxy with the user's options set. The registry has it only at its defaults."""
         return [self.configured]
 
-    def parameters(self) -> dict[str, Any]:
-        """Key the results by the proxy's display name alone, which already shows its options."""
-        return {"proxy": self.proxy}
-
 
 @dataclass(frozen=True)
 class _PluginCompute:

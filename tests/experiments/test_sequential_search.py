@@ -11,7 +11,9 @@ import torch
 from small_images import write_npz, write_search
 
 import harness
+from harness.optimizers.scoring import draw_cells
 from harness.optimizers.sequential import base, rehearsal
+from harness.spaces import SPACES
 from harness.spaces.nb201.cell import to_text
 
 QUICK = {"recipe": "fast", "skeleton": "compact", "retrain_epochs": 2, "random_cells": 0}
@@ -138,3 +140,14 @@ def test_the_command_trains_its_trials_within_the_limits(command, monkeypatch):
     assert max(accuracies) == pytest.approx(100 * record["trained"]["val_accuracy"])
     code, _, errors = command("search", "own.npz", "--method", "darts1", "--budget", 2)
     assert (code, "takes no budget" in errors) == (2, True)
+
+
+def test_a_plugin_rankers_favourites_are_trained_and_its_scoring_is_charged():
+    Path("mine.py").write_text(
+        "import harness\n@harness.ranker(proxies=['params'])\ndef largest(scores):\n    return scores.params"
+    )
+    suite = write_search(methods=["largest"], plugins=["mine.py"], budget=1, scored_cells=4, **QUICK)
+    tables = harness.run(suite, out=None)
+    (trial,), run = tables["search_trials"].itertuples(), tables["search_runs"].iloc[0]
+    assert trial.arch == max(draw_cells(4, seed=1), key=lambda cell: SPACES["nb201"].sizes(cell, 2).params)
+    assert run.cost_trainings > trial.cost_trainings > 0

@@ -10,6 +10,8 @@ from torch import nn
 from torch.nn import functional
 
 import harness
+from harness.proxies import PROXIES
+from harness.proxies.engine import score_network
 
 PROXY_NAMES = ["snip", "grasp", "fisher", "synflow", "jacov", "nwot", "flops"]
 INPUTS = torch.randn(8, 5, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
@@ -134,3 +136,15 @@ def test_shared_and_frozen_convolutions_under_a_custom_loss(convolution, dimensi
         np.testing.assert_allclose(scores["grasp"].nodes[node], grasp, rtol=1e-9)
     assert len(scores["snip"].nodes) == len(weights)
     assert scores["epe_nas"].status == "not applicable"
+
+
+def test_a_built_in_networks_flops_include_both_products_of_its_attention():
+    tokens, width, classes = 6, 4, 3
+
+    class Attending(nn.Linear):
+        def forward(self, x):
+            return super().forward(functional.scaled_dot_product_attention(x, x, x).mean(1))
+
+    batch = torch.randn(2, tokens, width), torch.arange(2)
+    scores = score_network(Attending(width, classes), *batch, [PROXIES["flops"]], seed=0, is_builtin=True)
+    assert scores["flops"].value == 2 * tokens**2 * width + width * classes

@@ -111,3 +111,7 @@ def test_noise_on_a_smooth_truth_is_reduced_and_failures_stay_failures(ranker):
     denoised = ranker.rank(Evidence(NB201, sample, scores), 0)
     assert np.flatnonzero(np.isnan(denoised)).tolist() == [0]
     assert kendalltau(denoised[1:], truth[1:]).statistic > kendalltau(raw[1:], truth[1:]).statistic + 0.05
+
+
+def test_jdr_can_do_without_any_proxy_but_the_one_that_it_denoises():
+    assert Jdr(proxy="nwot", proxies=["nwot", "snip"]).optional() == {"snip"}
