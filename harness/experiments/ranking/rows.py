@@ -38,7 +38,7 @@ class Row(BaseModel):
     epochs: int = 0
     """The method saw this many epochs of each scored architecture's training."""
     train_seconds: float | None = None
-    """Those epochs took this long for one architecture, according to the benchmark."""
+    """The epochs that the method reads took this long for one architecture, according to the benchmark."""
     batch_size: int | None = None
     precision: str = "float32"
     skeleton: str = "paper"
