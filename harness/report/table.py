@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -32,10 +32,14 @@ class ComparisonSpec(NamedTuple):
         protocol: The fields in which two tables must agree to be comparable.
         row_names: The columns that together identify a row.
         row_protocol: The columns in which two rows must agree to be comparable.
-        counts: The columns that must be exactly equal, because they do not depend on the machine.
+        counts: The columns that count a cost. They do not depend on the machine, so any change in one counts.
         platform: The field that lists the machines on which the table was computed.
         sensitive_to_rounding: True if different rounding can give one seed a wholly different outcome.
         tag: A suffix for the table's name, which separates it from another kind's table on the same data.
+        better: The direction in which the metrics improve. It is "neither" if the table judges no method, as
+            a ground truth does. Then no change in it is an improvement, not even a lower count.
+        failures_out_of: The column with the size of the sample, if `failed` counts architectures whose score
+            failed. Other rounding can make a few more of those fail, which does not hold for whole runs.
     """
 
     data_field: str
@@ -47,6 +51,8 @@ class ComparisonSpec(NamedTuple):
     platform: str = ""
     sensitive_to_rounding: bool = False
     tag: str = ""
+    better: Literal["higher", "lower", "neither"] = "higher"
+    failures_out_of: str = ""
 
 
 class Table(BaseModel, ABC):
@@ -70,7 +76,7 @@ class Table(BaseModel, ABC):
         >>> class ErrorTable(Table):
         ...     json_key = "errors"
         ...     columns = {"errors": {"suite": object, "dataset": object, "method": object, "error": float}}
-        ...     comparison_spec = ComparisonSpec("dataset", metrics=("error",))
+        ...     comparison_spec = ComparisonSpec("dataset", metrics=("error",), better="lower")
         ...     dataset: str
         ...     error: float
         ...

@@ -87,7 +87,13 @@ class RankingTable(RankingData):
         "scores": SCORE_COLUMNS,
     }
     comparison_spec = ComparisonSpec(
-        "benchmark", METRICS, SAMPLE_PROTOCOL, ("method", "labels"), ("batch_size", "n"), platform="scored_on"
+        "benchmark",
+        METRICS,
+        SAMPLE_PROTOCOL,
+        row_names=("method", "labels"),
+        row_protocol=("batch_size", "n"),
+        platform="scored_on",
+        failures_out_of="n",
     )
 
     def section(self) -> Section:
