@@ -127,7 +127,7 @@ class Retraining:
         rng = np.random.default_rng(derive_seed("retraining batches", job.seed, epoch))
         status = f"epoch {epoch + 1}/{job.epochs}"
         if self._curve:
-            _, best_auc = self._curve[self._best_epoch()]
+            best_auc = max(val_auc for _, val_auc in self._curve)
             status += f": best validation AUC {best_auc:.3f}"
 
         for step, batch in enumerate(self._loader.epoch(job.batch_size, rng), start=epoch * steps_per_epoch):
@@ -168,12 +168,17 @@ class Retraining:
             self._best_model.load_state_dict(self._model.state_dict())
 
     def _best_epoch(self) -> int:
-        """Return the index of the epoch with the highest validation AUC.
+        """Return the index of the epoch to keep, by the job's `keep_epoch`.
 
         The later of equals wins, because on an easy set the AUC reaches 1 before training is done. A balanced
-        job adds the accuracy, because an epoch may order the images well and still name one class for all.
+        job adds the accuracy to the AUC, because an epoch may order the images well and still name one class
+        for all.
         """
-        if self._job.balanced:
+        if self._job.keep_epoch == "last":
+            return len(self._curve) - 1
+        if self._job.keep_epoch == "accuracy":
+            merits = [accuracy for accuracy, _ in self._curve]
+        elif self._job.balanced:
             merits = [val_auc + accuracy for accuracy, val_auc in self._curve]
         else:
             merits = [val_auc for _, val_auc in self._curve]

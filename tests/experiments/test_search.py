@@ -73,6 +73,18 @@ def test_a_suite_reports_what_was_measured_and_is_not_computed_twice(command, mo
     }
 
 
+def test_a_search_has_its_own_epoch_size_and_is_not_repeated_for_another_kept_epoch():
+    methods = [{"name": "darts1", "epochs": 2}]
+    keys = {"methods": methods, "seeds": [1], "search_epoch_images": 2, "batch_size": 2, "retrain_epochs": 2}
+    for keep_epoch in ("accuracy", "last"):
+        tables = harness.run(write_search(**keys, keep_epoch=keep_epoch))
+    row = tables["search"].set_index("method").loc["darts1[epochs=2]"]
+    assert (row.epochs, row.passes) == (2, 4)  # Each epoch is one step of two passes.
+    assert set(tables["search_runs"].best_epoch) == {2}
+    assert len(stored("search")) == len(tables["search"])
+    assert not stored("retrain").parameters.str.contains("epoch_images").any()
+
+
 def test_methods_take_turns_so_that_drift_slows_them_alike():
     suite = write_search(methods=["darts1", "milenas"], seeds=[1, 2], epochs=1, retrain_epochs=1)
     harness.run(suite, workers=1, out=None)

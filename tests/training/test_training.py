@@ -87,21 +87,26 @@ def test_a_retraining_that_diverges_names_the_rate_to_lower():
         Retraining(cells.MIXED, shallow_job(learning_rate=1e30), context()).run()
 
 
-def test_retraining_keeps_the_last_epoch_with_the_best_validation_auc(monkeypatch):
-    job = shallow_job(epochs=4)
-    planted_aucs = iter([0.6, 0.9, 0.9, 0.7])
+@pytest.mark.parametrize(("keep_epoch", "expected"), [("auc", 3), ("accuracy", 2), ("last", 4)])
+def test_retraining_keeps_the_epoch_that_the_job_asks_for_and_the_later_of_equals(
+    monkeypatch, keep_epoch, expected
+):
+    job = replace(shallow_job(epochs=4), keep_epoch=keep_epoch)
+    aucs, accuracies = [0.6, 0.9, 0.9, 0.7], [0.8, 0.8, 0.5, 0.6]
     epoch_predictions = []
 
-    def planted_auc(probabilities, targets):
+    def planted_hits(probabilities, targets):
         epoch_predictions.append(probabilities)
-        return next(planted_aucs)
+        return np.array([accuracies[len(epoch_predictions) - 1]])
 
-    monkeypatch.setattr("harness.training.retraining.auc", planted_auc)
+    monkeypatch.setattr("harness.training.retraining.correctly_classified", planted_hits)
+    monkeypatch.setattr("harness.training.retraining.auc", lambda *_: aucs[len(epoch_predictions) - 1])
     model, trained = Retraining(cells.MIXED, job, context()).run()
-    assert (trained.best_epoch, trained.val_auc) == (3, 0.9)
+    assert trained.best_epoch == expected
+    assert (trained.val_accuracy, trained.val_auc) == (accuracies[expected - 1], aucs[expected - 1])
     final_predictions = model.predict(job.val.images)
     matches = [np.array_equal(final_predictions, predictions) for predictions in epoch_predictions]
-    assert matches == [False, False, True, False]
+    assert matches == [epoch == expected for epoch in (1, 2, 3, 4)]
 
 
 def test_the_papers_rate_warms_up_and_then_follows_a_cosine():

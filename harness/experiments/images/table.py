@@ -3,13 +3,25 @@
 from harness.report.layout import comma_list
 from harness.report.table import Table
 from harness.stats.interval import significant_direction, wilson_interval
+from harness.training.jobs import KeptEpoch
 
 MAJORITY_ROW = "majority baseline"
 TRAINING_PROTOCOL = (
     *("digests", "flip", "seeds", "recipe", "skeleton", "epoch_images"),
-    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate"),
+    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate", "keep_epoch"),
 )
 """Two tables must agree in these fields before `compare` compares their results."""
+KEPT_EPOCHS = {
+    "auc": "the one with the best validation AUC",
+    "accuracy": "the one with the best validation accuracy",
+    "last": "the last",
+}
+
+
+def describe_schedule(epochs: int, epoch_images: int | None, batch_size: int, learning_rate: float) -> str:
+    """Describe the schedule of a search or a training, with any cap on the images of an epoch."""
+    epoch_size = f" of up to {epoch_images:,} images" if epoch_images else ""
+    return f"{epochs} epochs{epoch_size}, batch {batch_size}, learning rate {learning_rate:g}"
 
 
 class TrainedTable(Table):
@@ -38,6 +50,7 @@ class TrainedTable(Table):
     retrain_epochs: int
     retrain_batch_size: int
     retrain_learning_rate: float
+    keep_epoch: KeptEpoch = "auc"
     trained_on: list[str]
     """Each entry names a device and a torch version that trained some network."""
     notes: list[str]
@@ -49,11 +62,14 @@ class TrainedTable(Table):
 
     def protocol(self) -> dict[str, str]:
         """Return the report's lines on the images and the training, by heading."""
-        schedule = self.schedule(self.retrain_epochs, self.retrain_batch_size, self.retrain_learning_rate)
+        schedule = describe_schedule(
+            self.retrain_epochs, self.epoch_images, self.retrain_batch_size, self.retrain_learning_rate
+        )
         return {
             "Images": self._describe_images(),
             "Tier": self.tier,
             "Training": f"recipe {self.recipe}, skeleton {self.skeleton}; {schedule}",
+            "Epoch kept": KEPT_EPOCHS[self.keep_epoch],
             "Seeds": comma_list(self.seeds),
             "Trained on": "; ".join(self.trained_on),
         }
@@ -82,11 +98,6 @@ class TrainedTable(Table):
             f"{augmentation} in training",
         ]
         return "; ".join(parts)
-
-    def schedule(self, epochs: int, batch_size: int, learning_rate: float) -> str:
-        """Describe the schedule of a search or a training, with the table's cap on the images of an epoch."""
-        epoch_size = f" of up to {self.epoch_images:,} images" if self.epoch_images else ""
-        return f"{epochs} epochs{epoch_size}, batch {batch_size}, learning rate {learning_rate:g}"
 
     @property
     def baseline(self) -> float:

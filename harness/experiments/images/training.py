@@ -16,7 +16,7 @@ from harness.experiments.suite.document import Place
 from harness.experiments.suite.kind import Suite
 from harness.spaces import SPACES
 from harness.spaces.base import Skeleton
-from harness.training.jobs import Job, RecipeName
+from harness.training.jobs import Job, KeptEpoch, RecipeName
 from harness.training.resumable import Complete, complete_on_workers
 
 KILOBYTES_PER_PIXEL = 12
@@ -40,6 +40,7 @@ class TrainingSettings(StrictModel):
     retrain_epochs: Epochs = 300
     retrain_batch_size: BatchSize | None = None
     retrain_learning_rate: Rate | None = None
+    keep_epoch: KeptEpoch = "auc"
     epoch_images: BatchSize | None = None
     image_size: ImageSide | None = None
     train_images: Count | None = None
@@ -101,6 +102,7 @@ class Training:
             skeleton=settings.skeleton,
             epoch_images=settings.epoch_images,
             max_shift=defaults.max_shift,
+            keep_epoch=settings.keep_epoch,
         )
 
     def job(self, seed: int) -> Job:
@@ -143,4 +145,5 @@ class Training:
             "retrain_epochs": job.epochs,
             "retrain_batch_size": job.batch_size,
             "retrain_learning_rate": job.learning_rate,
+            "keep_epoch": job.keep_epoch,
         }

@@ -3,7 +3,7 @@
 from itertools import zip_longest
 from statistics import fmean
 
-from harness.experiments.images.table import MAJORITY_ROW
+from harness.experiments.images.table import MAJORITY_ROW, describe_schedule
 from harness.experiments.sample.table import starred
 from harness.experiments.search import comparisons, percentiles
 from harness.experiments.search.data import SearchData
@@ -20,7 +20,7 @@ MAX_SEEDS_SHOWN = 3
 CHANCE_AUC = "0.500"
 READING_GUIDE = (
     "In a search table, accuracy and AUC follow MedMNIST's protocol: they are measured on the test split, at "
-    "the epoch with the best validation AUC. The figure after ± is the standard deviation over seeds, and "
+    "the one epoch that the training kept. The figure after ± is the standard deviation over seeds, and "
     "brackets hold 95% Student intervals over test images and seeds. A failed run is counted, and left out "
     "of the means. A pass is one forward and backward run of the supernet, and a trial is one training that "
     "a sequential method asks for. A cost in full trainings is the search's multiply-accumulates, divided by "
@@ -60,7 +60,9 @@ def _protocol(table: SearchData) -> dict[str, str]:
     The random cells are trained so that each found cell can be given a percentile among them.
     """
     protocol = table.protocol()
-    protocol["Search"] = table.schedule(table.epochs, table.batch_size, table.learning_rate)
+    protocol["Search"] = describe_schedule(
+        table.epochs, table.search_epoch_cap, table.batch_size, table.learning_rate
+    )
     if table.budget is not None:
         trainings = "1 training" if table.budget == 1 else f"{table.budget} trainings"
         protocol["Budget"] = f"{trainings} for each run of a sequential method"

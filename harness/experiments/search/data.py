@@ -15,6 +15,8 @@ class SearchData(TrainedTable):
     """A supernet is searched for this many epochs, with `batch_size` and `learning_rate`."""
     batch_size: int
     learning_rate: float
+    search_epoch_images: int | None = None
+    """If given, this replaces `epoch_images` in a supernet's search."""
     budget: int | None = None
     """A sequential method may spend this many trainings. It is None if the table has no such method."""
     reference: str
@@ -28,6 +30,11 @@ class SearchData(TrainedTable):
     """The training of this many random cells broke down."""
     random_search: list[tuple[float, Interval]] = []
     """Entry k holds the seconds and the percentile of a random search that trains k + 1 cells."""
+
+    @property
+    def search_epoch_cap(self) -> int | None:
+        """Return the most images that an epoch of a supernet's search draws, or None if it has no cap."""
+        return self.search_epoch_images or self.epoch_images
 
     @property
     def breakdowns(self) -> int:

@@ -29,6 +29,7 @@ class SearchSettings(TrainingSettings):
     epochs: Epochs = 50
     batch_size: BatchSize | None = None
     learning_rate: Rate = 0.1
+    search_epoch_images: BatchSize | None = None
     random_cells: Annotated[int, Field(ge=0, le=10_000)] | None = None
     budget: Budget = 20
     scored_cells: ScoredCells = 200
@@ -80,8 +81,15 @@ class SearchExperiment(Training):
         return self.megabytes(self.batch_size)
 
     def search_job(self, seed: int) -> SearchJob:
-        """Return the job of a one-shot search: the training job, with the search's epochs, batch and rate."""
-        return SearchJob(**vars(self.job(seed)) | self.schedule)
+        """Return the job of a one-shot search: the training job, with the search's own schedule.
+
+        A search keeps no epoch, so `keep_epoch` is left out, and changing it does not repeat stored searches.
+        """
+        fields = vars(self.job(seed)) | self.schedule
+        del fields["keep_epoch"]
+        if self.settings.search_epoch_images:
+            fields["epoch_images"] = self.settings.search_epoch_images
+        return SearchJob(**fields)
 
     def training_job(self, seed: int) -> Job:
         """Return the job that trains a found cell, and also each trial of a sequential search."""

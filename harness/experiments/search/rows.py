@@ -69,6 +69,8 @@ class SearchRow(BaseModel):
     val_auc: Spread | None
     seconds: Spread | None
     passes: int | None
+    own_epochs: int | None = None
+    """If given, the method's options replaced the table's number of search epochs."""
     time_ratio: float | None = None
     """This ratio and `pass_ratio` divide by the cost of the table's reference method."""
     pass_ratio: float | None = None

@@ -21,6 +21,7 @@ from harness.experiments.search.rows import SearchRow, SearchRun, Spread
 from harness.experiments.search.table import SearchTable
 from harness.optimizers import Optimizer, ZoDartsPlus
 from harness.optimizers.base import Found
+from harness.optimizers.one_shot.methods import OneShot
 from harness.stats.interval import Interval, mean_with_interval
 from harness.stats.paired import accuracy_interval
 from harness.stats.percentiles import percentile, wins
@@ -66,6 +67,7 @@ def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchT
         **experiment.table_fields(),
         **experiment.schedule,
         **random_cell_fields,
+        search_epoch_images=experiment.settings.search_epoch_images,
         budget=experiment.settings.budget if any(optimizer.is_sequential for optimizer in runs) else None,
         reference=REFERENCE.label,
         trained_on=trained_on(tests),
@@ -99,6 +101,7 @@ def _row(optimizer: Optimizer, all_runs: dict[Optimizer, list[TestedRun]]) -> Se
         val_auc=Spread.of([run.trained.val_auc for run in runs if run.trained]),
         seconds=Spread.of([found.seconds for found in searches]),
         passes=searches[0].passes if searches else None,
+        own_epochs=optimizer.epochs if isinstance(optimizer, OneShot) else None,
         zeros=mean_with_interval(np.array(zero_shares)),
         over=differences,
         control=control.label if control else None,

@@ -25,7 +25,7 @@ class SearchTable(SearchData):
     comparison_spec = ComparisonSpec(
         "dataset",
         ("accuracy", "auc"),
-        (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate"),
+        (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate", "search_epoch_images"),
         # `compare` reads the budget from the rows, where an empty one agrees with any other.
         # So a suite that gains its first sequential method can still be compared with its earlier report.
         row_protocol=("budget",),
@@ -84,6 +84,7 @@ class SearchTable(SearchData):
         record: Record = dict(self) | image_counts | dict(row)
         record |= {
             "seeds": len(row.runs),
+            "epochs": row.own_epochs or self.epochs,
             "failed": row.failed,
             "busy_cores": row.busy_cores,
             "cost_trainings": row.cost_trainings,
