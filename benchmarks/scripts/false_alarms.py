@@ -18,7 +18,10 @@ from harness.commands.compare.speed import compare_speed
 from harness.core.defaults import TOLERANCE
 
 RUNS = 10
-FUNCTIONS_TO_SLOW = {"harness/api.py": ["build", "score_model"], "harness/stats/bootstrap.py": ["correlate"]}
+FUNCTIONS_TO_SLOW = {
+    "harness/api/scoring.py": ["build", "score_model"],
+    "harness/stats/bootstrap.py": ["correlate"],
+}
 AFFECTED_BENCHMARKS = ("proxies.Engine.time", "overheads.Bootstrap.time")
 SLOWDOWN_SOURCE = """
 def _slowed(function):

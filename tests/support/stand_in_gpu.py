@@ -21,7 +21,7 @@ class Usage:
     """A Usage counts what some code asked of the stand-in GPU."""
 
     waits: Counter = field(default_factory=Counter)
-    """This counts the host's waits by cause and source line, such as "read at harness/api.py:12"."""
+    """This counts the host's waits by cause and source line, such as "read at harness/api/scoring.py:12"."""
     operations: Counter = field(default_factory=Counter)
     """This counts the operations by name. It leaves out views and allocations, which launch no kernel."""
 

@@ -1,0 +1,92 @@
+"""These public functions build untrained networks, and compute their zero-cost proxies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from harness.core.console import warn
+from harness.core.errors import HarnessError
+from harness.plugins.function import PluginFunction
+from harness.plugins.loading import plugged_in
+from harness.plugins.proxies import as_proxy
+from harness.proxies import PROXIES, Score
+from harness.spaces import SPACES
+from harness.spaces.base import check_init
+from harness.spaces.printed import architecture_text
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+MAX_CLASSES = 1_000_000
+
+
+def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: str = "default") -> nn.Module:
+    """Build the untrained network of an architecture.
+
+    Args:
+        space: The name of a search space, such as "nb201".
+        arch: The architecture, in any spelling that the space accepts.
+        classes: The number of outputs.
+        seed: The seed of the weights. They are the weights that a suite scores under the same seed.
+        init: "default" draws the weights in the space's way. Others are torch's, such as "kaiming_normal".
+
+    Returns:
+        A plain torch module that maps (B, 3, H, W) images to (B, classes) logits.
+
+    Example:
+        >>> import torch
+        >>> model = build("nb201", "|none~0|+|none~0|none~1|+|nor_conv_1x1~0|none~1|none~2|")
+        >>> model(torch.zeros(2, 3, 32, 32)).shape
+        torch.Size([2, 10])
+    """
+    if not 1 <= classes <= MAX_CLASSES:
+        raise HarnessError(f"classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
+    with plugged_in():
+        search_space = SPACES[space]
+    text = architecture_text(arch)
+    for assumption in search_space.assumptions([text]):
+        warn(assumption)
+    return search_space.build(search_space.canonical(text), classes, seed, check_init(init))
+
+
+def score_model(
+    model: nn.Module,
+    inputs: Tensor,
+    targets: Tensor,
+    proxies: str | Callable[..., Any] | Sequence[str | Callable[..., Any]],
+    *,
+    seed: int = 0,
+    loss: Callable[[Any, Tensor], Tensor] | None = None,
+    output: int | str | Callable[[Any], Any] | None = None,
+) -> dict[str, Score]:
+    """Compute zero-cost proxies of any torch module on one batch. The module is left as it was.
+
+    Args:
+        model: The network to score.
+        inputs: A batch of shape (B, ...).
+        targets: The (B,) class numbers, or whatever `loss` takes.
+        proxies: One proxy or a list of them. A proxy is a name or a function.
+        seed: The seed of dropout, and of the random draws of a proxy such as zen.
+        loss: A function of the output and the targets. The default is cross-entropy.
+        output: The index, key or function that picks the logits, if the module returns several things.
+
+    Returns:
+        A score for each proxy, by name. A proxy that fails gets a status and a reason, and raises nothing.
+
+    Example:
+        >>> import torch
+        >>> model = torch.nn.Linear(4, 3)
+        >>> scores = score_model(model, torch.randn(8, 4), torch.randint(3, (8,)), ["params", "snip"])
+        >>> int(scores["params"].value), scores["snip"].status == "ok"
+        (15, True)
+    """
+    from harness.proxies.engine.arguments import check_and_score
+
+    entries = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
+    with plugged_in():
+        resolved = [
+            as_proxy(PluginFunction(entry)) if callable(entry) else PROXIES[entry] for entry in entries
+        ]
+    return check_and_score(model, inputs, targets, resolved, seed, loss, output)
