@@ -44,6 +44,8 @@ tiers:
       - {name: zo-darts-steady, round_steps: 10}
       - {name: beta-darts, alpha_rate: 0.003, strength: 0.5}
       - {name: darts-pt, alpha: uniform, criterion: loss}
+      # The number of restarts was chosen apart from the others' options (docs/search.md).
+      - {name: beta-darts, alpha_rate: 0.003, strength: 0.5, restarts: 5}
       # This row has the reference protocol's depth and rate for α, at which DARTS is known to collapse.
       - {name: darts1, cells_per_stage: 5}
       - zero-cost

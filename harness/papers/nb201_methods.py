@@ -33,7 +33,7 @@ class PaperMethod:
     Attributes:
         title: The method's name in baselines/published-nb201-search.csv.
         name: Our name for the method.
-        variant: The options without which a row is another method.
+        variant: The options without which a row is another method. A saved row may predate an option.
         settings: The further options, and the protocol, under which a row can be compared with the paper.
         obstacle: A reason why no row of ours can be compared with the paper.
         is_in_suite: False if the suite `nb201-search` lacks it, so that it has a claim only once it is run.
@@ -54,7 +54,7 @@ OTHER_SCORES = "We draw only connected cells, and score them with our own networ
 DARTS1 = PaperMethod("DARTS-V1", "darts1", settings=REFERENCE_PROTOCOL | {"epochs": 50})
 DARTS2 = PaperMethod("DARTS-V2", "darts2", settings=REFERENCE_PROTOCOL | {"epochs": 50})
 BETA_DARTS = PaperMethod(
-    "β-DARTS", "beta-darts", settings=REFERENCE_PROTOCOL | {"epochs": 100, "strength": 50}
+    "β-DARTS", "beta-darts", {"restarts": 1}, REFERENCE_PROTOCOL | {"epochs": 100, "strength": 50}
 )
 DARTS_PT = PaperMethod("DARTS-PT", "darts-pt", {"alpha": "trained"}, DARTS_PT_SETTINGS)
 PAPER_METHODS = (
@@ -142,6 +142,6 @@ def find_evidence(method: PaperMethod, tables: list[BenchmarkSearchData]) -> lis
         if table.dataset == BENCHMARK
         and row.name == method.name
         and row.cells
-        and all(row.options.get(option) == value for option, value in method.variant.items())
+        and all(row.options.get(option, value) == value for option, value in method.variant.items())
     ]
     return sorted(matches, key=nearness, reverse=True)

@@ -119,6 +119,11 @@ def test_darts_collapses_if_skip_connections_clearly_take_most_edges(skips, prot
     assert f"in {skips.count(6)} of {len(skips)} runs" in verdict.measured
 
 
+def test_an_average_of_restarts_is_not_taken_for_the_papers_beta_darts():
+    table = benchmark_search([benchmark_row("beta-darts", [94.36] * 3, epochs=100, restarts=5)])
+    assert verdict_on(BETA_ACCURACY, table).outcome == "not run"
+
+
 def test_the_collapse_is_sought_in_the_deepest_supernet_and_beta_darts_meets_one_of_its_own_depth():
     rows = [
         benchmark_row("darts1", [94] * 6),

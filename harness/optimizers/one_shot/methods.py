@@ -158,11 +158,26 @@ class BetaDarts(OneShot):
 
     strength: float = Field(default=50, ge=0, le=1e6)
     """The decay's weight λ rises from 0 to this value. The default is the authors', for 100 long epochs."""
+    restarts: int = Field(default=1, ge=1, le=100)
+    """This many searches start from different weights, and their operation probabilities are averaged."""
 
     def rule(self) -> Rule:
         from harness.optimizers.one_shot.darts import BetaDecay
 
         return BetaDecay(strength=self.strength)
+
+    def find(self, job: SearchJob, context: Context) -> Found:
+        """Run one search, or average several."""
+        from harness.optimizers.one_shot.restarts import search_with_restarts
+
+        if self.restarts == 1:
+            return super().find(job, context)
+        job = self.adjusted_job(job)
+        return search_with_restarts(self.plan(job.epochs), job, context, self.restarts)
+
+    def relative_cost(self) -> float:
+        """Return the passes of one step of every search together."""
+        return self.cost * self.restarts
 
 
 class DartsPt(OneShot):
