@@ -10,9 +10,12 @@ import pandas as pd
 
 from harness.core.outputs import Output
 from harness.core.transaction import locked
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.data.images.image_sets import IMAGE_SETS
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.registry import table_kinds
 from harness.papers import section as verdicts
+from harness.papers.documents import PAPERS, paper_documents
 from harness.report.documents import Page
 from harness.report.folder import (
     PROVENANCE_FILE,
@@ -24,9 +27,13 @@ from harness.report.folder import (
 )
 from harness.report.frames import frame_of, table_frames
 from harness.report.layout import Section
+from harness.report.paper import PaperDocument, paper_file_names
 from harness.report.results import NotRun, Results
 from harness.report.table import Table
-from harness.report.terminal import render_terminal
+from harness.report.terminal import render_section, render_terminal
+
+MAX_NOT_RUN_LISTED = 2
+"""Each entry of missing data takes up to four lines of a terminal, so more than this many are summarised."""
 
 
 def frames(results: Results) -> dict[str, pd.DataFrame]:
@@ -40,8 +47,51 @@ def frames(results: Results) -> dict[str, pd.DataFrame]:
 
 
 def render(results: Results, skipped_titles: Container[str] = ()) -> str:
-    """Return the report as terminal text, without the sections whose titles are in `skipped_titles`."""
-    return render_terminal(Page.of(results, _claims_section(results)), skipped_titles)
+    """Return the report as terminal text, without the sections whose titles are in `skipped_titles`.
+
+    If the results are from a paper's own suite, such as `parzc`, that paper's tables come last.
+    """
+    page = Page.of(results, _claims_section(results))
+    missing_data = _summarise_missing_data(results)
+    if missing_data:
+        page = replace(page, not_run=())
+    paragraphs = [render_terminal(page, skipped_titles), missing_data]
+    for document in paper_documents(results):
+        if any(table.suite.startswith(document.stem) for table in results.tables):
+            paragraphs += _paper_paragraphs(document)
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+
+
+def _summarise_missing_data(results: Results) -> str:
+    """Say in a few lines what data is missing and how to get it, or return "" to have each entry listed.
+
+    They are listed if they are few, if `data fetch` does not know one, or if no report is written, since the
+    summary leaves the details to the report.
+    """
+    names = list(dict.fromkeys(entry.benchmark for entry in results.not_run))
+    can_fetch = all(name in BENCHMARKS or name in IMAGE_SETS for name in names)
+    if len(results.not_run) <= MAX_NOT_RUN_LISTED or not can_fetch or not results.tables:
+        return ""
+    lines = [
+        "Not run",
+        "=======",
+        f"{len(results.not_run)} tables were not run, because their data is missing. This command fetches it:",
+        f"    nas-harness data fetch {' '.join(names)}",
+        "It needs the internet, and NAS_HARNESS_OFFLINE unset. Then run the same suites again.",
+        "For a download by hand, the report's tables/not_run.csv has each file's address.",
+    ]
+    return "\n".join(lines)
+
+
+def _paper_paragraphs(document: PaperDocument) -> list[str]:
+    """Return a paper's tables as terminal text, and a summary of the verdicts that points to the file."""
+    markdown_file, _ = paper_file_names(document.stem)
+    pointer = f"The report's {markdown_file} has these tables with every interval, verdict and condition."
+    closing = replace(document.claims, grids=[], notes=[document.claims.finding, pointer])
+    return [
+        render_section(replace(section, title=f"{document.paper}: {section.title}"))
+        for section in (*document.tables, closing)
+    ]
 
 
 def render_rest(results: Results) -> str:
@@ -58,7 +108,8 @@ def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Seq
     """Describe the files of a report, so that conflicts with the user's files can be found before any work.
 
     The columns of an empty report's tables are worked out too, because an earlier report's files are
-    recognised by them. Several ranking tables get an overview figure.
+    recognised by them. Several ranking tables get an overview figure, and a paper's document is planned for
+    whenever a table of its kind is.
 
     Args:
         folder: The folder that the report will be written to.
@@ -73,6 +124,10 @@ def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Seq
     # The other figures are named after their suite and data, and are checked once they are drawn.
     if planned.count(RankingTable) > 1:
         names += ["figures/overview.svg", "figures/overview.pdf"]
+    for paper in PAPERS:
+        pages += paper_file_names(paper.name)
+        if paper.kind in planned:
+            names += paper_file_names(paper.name)
     return Output(folder, "report", names, partial(recognise_report, pages=pages, columns=columns), inputs)
 
 
@@ -82,7 +137,7 @@ def write_report(results: Results, out: Path | Output) -> None:
     Files that the `Output` lists as `untouched` stay as they are.
     """
     output = out if isinstance(out, Output) else report_output(out)
-    files = render_files(results, frames(results), _claims_section(results))
+    files = render_files(results, frames(results), _claims_section(results), paper_documents(results))
     output.replace({name: content for name, content in files.items() if name not in output.untouched})
 
 

@@ -1,1 +1,1 @@
-"""This package judges the claims of published papers against a report's results."""
+"""This package lays out published papers' tables, and judges their claims, from a report's results."""

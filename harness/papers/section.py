@@ -1,11 +1,12 @@
 """This module presents the verdicts as a section of the report, and as the rows of verdicts.csv."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from harness.papers.nb201_searches import judge_benchmark_searches
-from harness.papers.parzc import SUITE_ZERO_TOPIC, judge_rankings
+from harness.papers.parzc.claims import SUITE_ZERO_TOPIC, judge_rankings
 from harness.papers.verdicts import DEFAULT_MARGINS, TIME_TOLERANCE, Verdict, VerdictKind
-from harness.papers.zo_darts_plus import judge_searches
+from harness.papers.zo_darts_plus.claims import judge_searches
 from harness.report.layout import MAX_NAMED, Citations, Grid, Section, comma_list
 from harness.report.results import Results
 
@@ -71,6 +72,16 @@ def section(verdicts: list[Verdict]) -> Section | None:
     notes = [RULES, *_not_run_notes(verdicts), *citations.numbered()]
     filled_grids = [grid for grid in grids if grid.rows]
     return Section("The papers' claims", {}, filled_grids, notes, "", " ".join(summaries))
+
+
+def topic_section(topic: str, verdicts: list[Verdict]) -> Section:
+    """Return the verdicts on one paper's claims, as a section of that paper's own document."""
+    topic_verdicts = [verdict for verdict in verdicts if verdict.claim.topic == topic]
+    citations = Citations()
+    grid = replace(_verdicts_grid(topic, topic_verdicts, citations), caption="Each claim that has data")
+    notes = [RULES, *_not_run_notes(topic_verdicts), *citations.numbered()]
+    grids = [grid] if grid.rows else []
+    return Section("The paper's claims", {}, grids, notes, "", _summarise_topic(topic, topic_verdicts))
 
 
 def _summarise_topic(topic: str, verdicts: list[Verdict]) -> str:

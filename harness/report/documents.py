@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import jinja2
 
@@ -150,11 +151,17 @@ def render_html(page: Page) -> str:
 
 
 def _render(template_name: str, page: Page, escape: Callable[[object], str] | None) -> str:
-    """Fill a template from a page, passing each value through `escape`. None means HTML escaping.
+    """Fill a template from a page.
 
     The template sees the page's fields and three of its properties: the sections in the order of reading,
     their link targets, and the paragraphs on how to read them.
     """
+    properties = {"shown": page.shown, "anchors": page.anchors, "guides": page.guides}
+    return fill_template(template_name, vars(page) | properties, escape)
+
+
+def fill_template(name: str, values: dict[str, Any], escape: Callable[[object], str] | None) -> str:
+    """Fill a template, passing each value that it prints through `escape`. None means HTML escaping."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.report"),
         undefined=jinja2.StrictUndefined,
@@ -164,5 +171,4 @@ def _render(template_name: str, page: Page, escape: Callable[[object], str] | No
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    properties = {"shown": page.shown, "anchors": page.anchors, "guides": page.guides}
-    return environment.get_template(template_name).render(vars(page) | properties)
+    return environment.get_template(name).render(values)

@@ -17,6 +17,7 @@ from harness.core.outputs import read_first_bytes, read_json_object
 from harness.core.transaction import locked
 from harness.report.documents import REPORT_TITLE, Page, render_html, render_latex, render_markdown
 from harness.report.layout import Section
+from harness.report.paper import PaperDocument, render_paper
 from harness.report.results import Results
 from harness.report.signatures import is_figure, is_page
 from harness.report.table import Table
@@ -41,7 +42,7 @@ def page_names(kinds: Sequence[type[Table]]) -> list[str]:
 
 
 def render_files(
-    results: Results, frames: dict[str, pd.DataFrame], claims: Section | None
+    results: Results, frames: dict[str, pd.DataFrame], claims: Section | None, papers: Sequence[PaperDocument]
 ) -> dict[str, bytes]:
     """Render every file of a report, without writing anything.
 
@@ -49,6 +50,7 @@ def render_files(
         results: The run's tables.
         frames: The content of each CSV file, by its name without a suffix.
         claims: The section that checks the papers' claims, if there is one.
+        papers: The tables of each published paper for which the results have figures.
 
     Returns:
         Each file's content by its path inside the folder, in the order of writing. results.json is last.
@@ -63,6 +65,11 @@ def render_files(
     texts |= {f"tables/{stem}.csv": to_csv(frame) for stem, frame in frames.items()}
     for kind in results.kinds:
         texts |= _render_files_for_papers(results, kind)
+    for paper in papers:
+        paper_texts, pictures = render_paper(paper)
+        texts |= paper_texts
+        for picture in pictures:
+            figures |= picture.by_file_name
     provenance = results.dump(lambda table: table.provenance()) | {"figures": list(figures)}
     texts[PROVENANCE_FILE] = json.dumps(provenance, indent=1)
     texts[RESULTS_FILE] = to_json(results.dump(), inf_nan_mode="null").decode()

@@ -6,9 +6,9 @@ from tables import picks, ranking, results_of, row, search, search_row
 
 from harness.commands.report import frames, render, write_report
 from harness.experiments.ranking.rows import Importance, NodeSpread
-from harness.papers.parzc import DAGGER_PROXIES
+from harness.papers.parzc.claims import DAGGER_PROXIES
 from harness.papers.section import judge, section
-from harness.papers.zo_darts_plus import DATASETS
+from harness.papers.zo_darts_plus.protocol import DATASETS
 from harness.rankers.parzc import Parzc
 from harness.stats.interval import Interval
 

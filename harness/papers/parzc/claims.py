@@ -50,7 +50,7 @@ def judge_rankings(results: Results) -> Iterator[Verdict]:
     from someone else's account of the paper. ParZC† is the training-free variant, which reweights a proxy's
     nodes.
     """
-    tables = [table for table in results.of(RankingTable) if _is_admissible(table)]
+    tables = [table for table in results.of(RankingTable) if is_admissible(table)]
     for figure in figures_from("suite-zero"):
         yield _judge_correlation(SUITE_ZERO_TOPIC, figure, tables, second_hand=False)
     for figure in figures_from("parzc"):
@@ -66,7 +66,7 @@ def judge_rankings(results: Results) -> Iterator[Verdict]:
         yield _judge_picked_accuracy(figure, results.of(SelectionTable))
 
 
-def _is_admissible(table: RankingTable) -> bool:
+def is_admissible(table: RankingTable) -> bool:
     """Say whether the table may decide a claim: it needs our scores, a benchmark and a reported sample.
 
     A table of a user's scores has no batch size, and development architectures are not a reported sample.

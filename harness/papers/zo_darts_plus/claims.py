@@ -1,6 +1,6 @@
 """This module judges the claims of ZO-DARTS+."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -22,17 +22,25 @@ from harness.papers.verdicts import (
     decide_gain,
     decide_precision,
 )
+from harness.papers.zo_darts_plus.protocol import (
+    DATASETS,
+    METHOD,
+    PAPER_RETRAIN_EPOCHS,
+    RIVALS,
+    SUITE,
+    SUITE_DATASETS,
+    has_papers_budget,
+    has_papers_epochs,
+    has_papers_search,
+    largest_budget_tables,
+    rows_by_method,
+)
 from harness.report.layout import comma_list, format_difference, format_interval
 from harness.report.published import Published, citation_of, figures_from, published
 from harness.report.results import Results
 from harness.stats.interval import interval_ends, mean_with_interval
 
 TOPIC = "ZO-DARTS+"
-METHOD = "zo-darts+"
-DATASETS = ("breastmnist", "pneumoniamnist", "organamnist", "organsmnist", "octmnist")
-RIVALS = ("darts2", "milenas", "zo-darts")
-PAPER_SEARCH_EPOCHS = 50
-PAPER_RETRAIN_EPOCHS = 300
 RESNET_IMAGE_SIDES = (28, 224)
 """MedMNIST publishes ResNet-18's accuracy at both sizes, and we do not know which the paper means."""
 AUTOML_WINS = 3
@@ -40,7 +48,8 @@ AUTOML_WINS = 3
 MIN_SPARSE_SHARE = 0.5
 """We call the operation probabilities sparse if more than this share of them ends at zero."""
 AUTHORS_TWIN_VARIANT = "zo-darts+[twin=authors]"
-SMALLER_SEARCH = "Our search was shorter or smaller than the paper's."
+SHORTER_SEARCH = "Our search had fewer epochs than the paper's."
+SMALLER_SEARCH = "Our search was on a smaller scale than the paper's."
 
 
 def judge_searches(results: Results) -> Iterator[Verdict]:
@@ -52,7 +61,7 @@ def judge_searches(results: Results) -> Iterator[Verdict]:
     tables = [
         table
         for table in results.of(SearchTable)
-        if table.dataset in DATASETS and METHOD in _rows_by_method(table)
+        if table.dataset in DATASETS and METHOD in rows_by_method(table)
     ]
     yield _judge_time_ratio(
         "Second-order DARTS takes up to 3 times as long as ZO-DARTS+",
@@ -84,15 +93,15 @@ def _judge_time_ratio(
 
     If the figure `is_maximum`, ours is that of the data set with the highest ratio. Otherwise it is the mean
     over all data sets. An `obstacle` turns the verdict into "not comparable". It is set if our searches were
-    smaller than the paper's, or ran under unequal load.
+    shorter than the paper's, or ran under unequal load.
     """
-    claim = Claim(TOPIC, text, figure.source, f"{figure.value:.2f}", "breastmnist --tier cpu", second_hand)
+    claim = Claim(TOPIC, text, figure.source, f"{figure.value:.2f}", f"{SUITE} --tier cpu", second_hand)
     rival = figure.method
-    timed_tables = _largest_budget_tables(tables, lambda table: len(_time_ratios(table, rival)) > 0)
-    chosen, obstacle = _prefer_papers_search(timed_tables)
+    timed_tables = largest_budget_tables(tables, lambda table: len(time_ratios(table, rival)) > 0)
+    chosen, obstacle = _prefer_papers_epochs(timed_tables)
     if not chosen:
         return claim.not_run()
-    ratios_by_table = [_time_ratios(table, rival) for table in chosen]
+    ratios_by_table = [time_ratios(table, rival) for table in chosen]
     ratios = max(ratios_by_table, key=np.mean) if is_maximum else np.concatenate(ratios_by_table)
     ours = mean_with_interval(ratios)
     if not ours:
@@ -113,27 +122,27 @@ def _judge_time_ratio(
         f"{_describe_protocol(chosen)} ZO-DARTS+ stops after 80% of the epochs, which alone gives a ratio "
         "of 1.25."
     )
-    return claim.judge(measured, decision, protocol, obstacle)
+    return claim.judge(measured, _with_scale(decision, chosen), protocol, obstacle)
 
 
 def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
     """Test whether enough of the operation probabilities end at zero on every data set.
 
     A row's `zeros` is that share. Any table with the variant that handles the twin network as the authors do
-    is described too, but decides nothing. A search smaller than the paper's is an `obstacle`, which
-    turns the verdict into "not comparable".
+    is described too, but decides nothing. A search smaller than the paper's moves α less often, so it
+    can confirm the claim but not refute it. It is used only if there is no other.
     """
-    claim = _qualitative_claim("The operation probabilities of ZO-DARTS+ become sparse", suite="breastmnist")
-    chosen, obstacle = _prefer_papers_search(_largest_budget_tables(tables, lambda table: _row(table).zeros))
+    claim = _qualitative_claim("The operation probabilities of ZO-DARTS+ become sparse", DATASETS[0])
+    with_zeros = [table for table in tables if _row(table).zeros]
+    by_dataset = largest_budget_tables(with_zeros, has_papers_search)
+    chosen, obstacle = _prefer_papers_epochs(by_dataset or largest_budget_tables(with_zeros, lambda _: True))
     zero_shares = {table.dataset: share for table in chosen if (share := _row(table).zeros)}
     if not zero_shares:
         return claim.not_run()
     measured = "share that ends at zero: " + "; ".join(
         f"{format_interval(share, decimals=2)} on {dataset}" for dataset, share in zero_shares.items()
     )
-    with_variants = _largest_budget_tables(
-        tables, lambda table: AUTHORS_TWIN_VARIANT in _rows_by_method(table)
-    )
+    with_variants = largest_budget_tables(tables, lambda table: AUTHORS_TWIN_VARIANT in rows_by_method(table))
     for table in with_variants.values():
         measured += f". {_describe_variants_sparsity(table)}"
     decision = decide_all(decide_gain(share - MIN_SPARSE_SHARE) for share in zero_shares.values())
@@ -143,7 +152,9 @@ def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
     )
     if decision != ONE_SEED:
         decision = Decision(decision.outcome, reason)
-    return claim.judge(measured, decision, _describe_protocol(chosen), obstacle)
+    if not (by_dataset or obstacle) and decision.outcome is VerdictKind.DIFFERS:
+        obstacle = f"Few probabilities end at zero, but α moved less often. {SMALLER_SEARCH}"
+    return claim.judge(measured, _with_scale(decision, chosen), _describe_protocol(chosen), obstacle)
 
 
 def _describe_variants_sparsity(table: SearchTable) -> str:
@@ -165,15 +176,15 @@ def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
     """Test whether the accuracy of ZO-DARTS+ is within the margin of each rival's on one data set.
 
     `row.over` holds the paired difference in accuracy from each rival. The verdict is "not comparable" if a
-    method fails to beat the majority baseline, or searched less than in the paper.
+    method fails to beat the majority baseline, or searched for fewer epochs than in the paper.
     """
     text = f"ZO-DARTS+ matches DARTS, MiLeNAS and ZO-DARTS in accuracy on {dataset}"
-    claim = _qualitative_claim(text, suite=dataset)
+    claim = _qualitative_claim(text, dataset)
 
     def has_all_accuracies(table: SearchTable) -> bool:
         return {row.method for row in table.rows if row.accuracy} >= {METHOD, *RIVALS}
 
-    table = _largest_budget_tables(tables, has_all_accuracies).get(dataset)
+    table = largest_budget_tables(tables, has_all_accuracies).get(dataset)
     if not table:
         return claim.not_run()
     row = _row(table)
@@ -192,9 +203,9 @@ def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
         measured += f"; percentile {format_interval(row.percentile, decimals=0)} among random cells"
     if not _has_enough_seeds(table, METHOD, *RIVALS):
         decision = ONE_SEED
-    if not _has_papers_search(table):
-        obstacle = f"{SMALLER_SEARCH} The following holds only for our budget. {decision.reason}"
-    return claim.judge(measured, decision, protocol, obstacle)
+    if not has_papers_epochs(table):
+        obstacle = f"{SHORTER_SEARCH} The following holds only for our budget. {decision.reason}"
+    return claim.judge(measured, _with_scale(decision, [table]), protocol, obstacle)
 
 
 def _judge_beating_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:
@@ -205,10 +216,10 @@ def _judge_beating_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:
         f"ZO-DARTS+ beats ResNet-18's accuracy on {dataset}",
         source=f"{citation_of('zo-darts-claims')} {citation_of('medmnist')}",
         published="; ".join(f"{figure.value:g} at {side} px" for side, figure in figures.items()),
-        command=f"{dataset} --tier cpu",
+        command=_command(dataset),
         second_hand=True,
     )
-    table = _largest_budget_tables(tables, lambda table: _row(table).accuracy).get(dataset)
+    table = largest_budget_tables(tables, lambda table: _row(table).accuracy).get(dataset)
     if not table:
         return claim.not_run()
     row = _row(table)
@@ -233,7 +244,7 @@ def _judge_beating_automl(tool: str, tables: list[SearchTable]) -> Verdict:
         command=f"{' '.join(DATASETS)} --tier full",
         second_hand=True,
     )
-    chosen = list(_largest_budget_tables(tables, lambda table: _row(table).accuracy).values())
+    chosen = list(largest_budget_tables(tables, lambda table: _row(table).accuracy).values())
     if not chosen:
         return claim.not_run()
     outcomes = [_decide_win(table, figures[table.dataset]).outcome for table in chosen]
@@ -243,7 +254,9 @@ def _judge_beating_automl(tool: str, tables: list[SearchTable]) -> Verdict:
         f"Of the {len(DATASETS)} data sets, ZO-DARTS+ wins on {wins}, and loses at the paper's budget "
         f"on {losses}."
     )
-    if wins >= AUTOML_WINS:
+    if wins > AUTOML_WINS:
+        decision = Decision(VerdictKind.EXCEEDED, reason)
+    elif wins == AUTOML_WINS:
         decision = Decision(VerdictKind.REPRODUCED, reason)
     elif losses > len(DATASETS) - AUTOML_WINS:
         decision = Decision(VerdictKind.DIFFERS, reason)
@@ -280,46 +293,29 @@ def _decide_win(table: SearchTable, figure: Published) -> Decision:
     low, high = interval_ends(ours)
     if low > figure.value:
         return Decision(VerdictKind.REPRODUCED, "Our whole 95% interval is above the published accuracy.")
-    if not _has_papers_search(table) or table.retrain_epochs < PAPER_RETRAIN_EPOCHS:
+    if not has_papers_budget(table):
         return Decision(VerdictKind.NOT_COMPARABLE, "We show no win, but our budget is below the paper's.")
     if high < figure.value:
         return Decision(VerdictKind.DIFFERS, "Our whole 95% interval is below the published accuracy.")
     return Decision(VerdictKind.INCONCLUSIVE, "The published accuracy lies in our 95% interval.")
 
 
-def _largest_budget_tables(
-    tables: list[SearchTable], has_evidence: Callable[[SearchTable], object]
-) -> dict[str, SearchTable]:
-    """Map each data set to its table with the largest budget, among the tables that have the evidence.
+def _prefer_papers_epochs(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
+    """Return the tables with the paper's number of search epochs and "", or else all and the obstacle.
 
-    The budget here is the effort behind a table. A search like the paper's counts most, then enough seeds for
-    a verdict, and then the retraining epochs, the number of seeds and the search epochs.
+    The obstacle is a sentence that says why shorter searches cannot decide a claim.
     """
-
-    def budget(table: SearchTable) -> tuple[int, ...]:
-        has_seeds = _has_enough_seeds(table, METHOD)
-        return _has_papers_search(table), has_seeds, table.retrain_epochs, len(table.seeds), table.epochs
-
-    # A larger budget comes later, and so replaces a smaller one.
-    return {table.dataset: table for table in sorted(filter(has_evidence, tables), key=budget)}
+    long_enough = [table for table in tables.values() if has_papers_epochs(table)]
+    if long_enough:
+        return long_enough, ""
+    return list(tables.values()), SHORTER_SEARCH
 
 
-def _prefer_papers_search(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
-    """Return the tables with the paper's search budget and "", or else all tables and the obstacle.
-
-    The obstacle is a sentence that says why smaller searches cannot decide a claim.
-    """
-    at_papers_budget = [table for table in tables.values() if _has_papers_search(table)]
-    if at_papers_budget:
-        return at_papers_budget, ""
-    return list(tables.values()), SMALLER_SEARCH
-
-
-def _has_papers_search(table: SearchTable) -> bool:
-    """Say whether the table's searches had the paper's images, epochs, recipe and skeleton."""
-    has_whole_splits = all(table.images[split] == table.whole_splits[split] for split in ("train", "val"))
-    has_papers_setup = table.recipe == "paper" and table.skeleton == "paper"
-    return has_whole_splits and has_papers_setup and table.epochs >= PAPER_SEARCH_EPOCHS
+def _with_scale(decision: Decision, tables: list[SearchTable]) -> Decision:
+    """Add to the reason that the searches were smaller than the paper's, if any was."""
+    if all(map(has_papers_search, tables)):
+        return decision
+    return Decision(decision.outcome, f"{decision.reason} {SMALLER_SEARCH}")
 
 
 def _has_enough_seeds(table: SearchTable, *methods: str) -> bool:
@@ -338,12 +334,12 @@ def _majority_baseline_obstacle(table: SearchTable, *methods: str) -> str:
     )
 
 
-def _time_ratios(table: SearchTable, rival: str) -> np.ndarray:
+def time_ratios(table: SearchTable, rival: str) -> np.ndarray:
     """Return the rival's search seconds over those of ZO-DARTS+, for each seed under which both ended.
 
     There are none if the rival was not run, or was not timed under the same conditions.
     """
-    rival_row = _rows_by_method(table).get(rival)
+    rival_row = rows_by_method(table).get(rival)
     if rival_row is None or not rival_row.time_ratio:
         return np.empty(0)
     ratios = []
@@ -353,23 +349,22 @@ def _time_ratios(table: SearchTable, rival: str) -> np.ndarray:
     return np.array(ratios)
 
 
-def _qualitative_claim(text: str, suite: str) -> Claim:
-    """Return a claim of ZO-DARTS+ for which we know no published figure.
+def _qualitative_claim(text: str, dataset: str) -> Claim:
+    """Return a claim of ZO-DARTS+ for which we know no published figure, and which `dataset` can test.
 
-    The cpu tier of `suite` tests it. It is second-hand, as we know it only from an account of the paper.
+    It is second-hand, as we know it only from an account of the paper.
     """
-    return Claim(
-        TOPIC, text, citation_of("zo-darts-claims"), NO_FIGURE, f"{suite} --tier cpu", second_hand=True
-    )
+    return Claim(TOPIC, text, citation_of("zo-darts-claims"), NO_FIGURE, _command(dataset), second_hand=True)
 
 
-def _rows_by_method(table: SearchTable) -> dict[str, SearchRow]:
-    return {row.method: row for row in table.rows}
+def _command(dataset: str) -> str:
+    """Return the arguments of `nas-harness run` that search on this data set."""
+    return f"{SUITE if dataset in SUITE_DATASETS else dataset} --tier cpu"
 
 
 def _row(table: SearchTable, method: str = METHOD) -> SearchRow:
     """Return the table's row of `method`, which is ZO-DARTS+ by default."""
-    return _rows_by_method(table)[method]
+    return rows_by_method(table)[method]
 
 
 def _published_accuracy(method: str, dataset: str) -> Published:
@@ -381,9 +376,9 @@ def _published_accuracy(method: str, dataset: str) -> Published:
 def _describe_protocol(tables: list[SearchTable]) -> str:
     """Describe each table's budget, and how it differs from the authors'."""
     sentences = [
-        f"On {table.dataset}, we search for {table.epochs} epochs and retrain for {table.retrain_epochs}, on "
-        f"{table.images['train']:,} training images (recipe {table.recipe}, skeleton {table.skeleton}); "
-        f"{_row(table).failed} of {len(table.seeds)} runs failed."
+        f"On {table.dataset}, the suite {table.suite} searches for {table.epochs} epochs and retrains for "
+        f"{table.retrain_epochs}, on {table.images['train']:,} training images (recipe {table.recipe}, "
+        f"skeleton {table.skeleton}); {_row(table).failed} of {len(table.seeds)} runs failed."
         for table in tables
     ]
     sentences.append(
