@@ -75,7 +75,7 @@ def _summarise_missing_data(results: Results) -> str:
     lines = [
         "Not run",
         "=======",
-        f"{len(results.not_run)} tables were not run, because their data is missing. This command fetches it:",
+        f"{len(results.not_run)} tables were not run, as their data is missing. This command fetches it:",
         f"    nas-harness data fetch {' '.join(names)}",
         "It needs the internet, and NAS_HARNESS_OFFLINE unset. Then run the same suites again.",
         "For a download by hand, the report's tables/not_run.csv has each file's address.",

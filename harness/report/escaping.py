@@ -29,6 +29,7 @@ LATEX_ESCAPES = str.maketrans(
     }
 )
 MINUS_BEFORE_NUMBER = re.compile(r"(?<![\w$])-(?=\d)")
+HYPHEN_BEFORE_HYPHEN = re.compile(r"-(?=-)")
 MARKDOWN_MARKUP = re.compile(
     r"""
     [\\`*<>\[\]|~&\#$]
@@ -47,6 +48,7 @@ def escape_markdown(text: object) -> str:
 def escape_latex(text: object) -> str:
     """Return the text on one line as LaTeX source, with a proper minus sign in negative numbers."""
     escaped = _on_one_line(text).translate(LATEX_ESCAPES)
+    escaped = HYPHEN_BEFORE_HYPHEN.sub("-{}", escaped)  # LaTeX would join the two of --tier into a dash.
     return MINUS_BEFORE_NUMBER.sub("$-$", escaped)
 
 

@@ -300,3 +300,32 @@ def test_a_report_that_decides_no_claim_has_verdicts_only_in_its_csv_file():
     results = results_of(ranking([row("snip", 0.58)], architectures=60))
     assert set(frames(results)["verdicts"].verdict) == {"not comparable", "not run"}
     assert "claims" not in render(results)
+
+
+def test_more_wins_than_claimed_exceed_the_automl_claim():
+    tables = [search([search_row("zo-darts+", 0.97)], dataset=dataset) for dataset in DATASETS[:4]]
+    assert verdict_on("AutoKeras", *tables).outcome == "exceeded"
+
+
+def test_the_papers_suite_decides_at_a_smaller_scale_unless_a_table_has_the_whole_budget():
+    def timed(ratio, **fields):
+        return search([search_row("zo-darts+", 0.8), search_row("darts2", 0.8, 100 * ratio)], **fields)
+
+    ours = timed(3.5, suite="zo-darts-plus", skeleton="compact", retrain_epochs=100)
+    verdict = verdict_on(TIME_CLAIM, ours, timed(3, retrain_epochs=30))
+    assert (verdict.outcome, "smaller scale" in verdict.reason) == ("exceeded", True)
+    assert "compact skeleton" in verdict.protocol
+    assert verdict_on(TIME_CLAIM, ours, timed(3)).outcome == "reproduced"
+
+
+@pytest.mark.parametrize(("alpha_steps", "outcome"), [(80, "differs"), (79, "not comparable")])
+def test_a_smaller_search_refutes_sparsity_only_with_as_many_steps_as_one_of_the_papers(alpha_steps, outcome):
+    searched = search_row("zo-darts+", 0.8, zeros=around(0.1))
+    searched.runs[0].found.alpha_steps = alpha_steps
+    assert verdict_on("sparse", search([searched], search_epoch_images=64)).outcome == outcome
+
+
+@pytest.mark.parametrize("cap", ["search_epoch_images", "epoch_images"])
+def test_a_loss_under_shortened_epochs_does_not_count(cap):
+    table = search([search_row("zo-darts+", 0.8)], **{cap: 64})
+    assert verdict_on("ResNet-18's accuracy on breastmnist", table).outcome == "not comparable"

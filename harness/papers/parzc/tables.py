@@ -26,7 +26,7 @@ INTRODUCTION = [
 ]
 DASH_NOTE = (
     f"A dash ({DASH}) marks an entry without data: this report did not run it, or no published figure is "
-    f"known. The command nas-harness run {SUITE} --tier cpu runs the most, and names any data that it lacks."
+    f"known. The command nas-harness run {SUITE} --tier cpu fills the tables, and names any missing data."
 )
 BENCHMARKS_NOTE = (
     "NB is NAS-Bench. C10, C100 and IN16 are CIFAR-10, CIFAR-100 and ImageNet16-120. AutoFormer and PiT are "
@@ -78,7 +78,7 @@ LEARNED = (
     Method("gp", "Gaussian process (our addition)", learns=True),
     MIXER,
     Method(HYBRID, ABLATIONS[HYBRID], learns=True),
-    Method(HYBRID, "the same, on the papers' split", learns=True, has_papers_split=True),
+    Method(HYBRID, "ParZC with graph, papers' split", learns=True, has_papers_split=True),
 )
 METHODS = (
     *(Method(name, name) for name in ("random", "params", "flops", *LAYER_PROXIES, *OTHER_PROXIES)),

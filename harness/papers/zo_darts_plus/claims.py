@@ -29,6 +29,8 @@ from harness.papers.zo_darts_plus.protocol import (
     RIVALS,
     SUITE,
     SUITE_DATASETS,
+    describe_departures,
+    has_enough_alpha_steps,
     has_papers_budget,
     has_papers_epochs,
     has_papers_search,
@@ -129,13 +131,16 @@ def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
     """Test whether enough of the operation probabilities end at zero on every data set.
 
     A row's `zeros` is that share. Any table with the variant that handles the twin network as the authors do
-    is described too, but decides nothing. A search smaller than the paper's moves α less often, so it
-    can confirm the claim but not refute it. It is used only if there is no other.
+    is described too, but decides nothing. A search that moves α less often than any of the
+    paper's is used only if there is no other. It is an `obstacle`, which makes the claim "not comparable".
     """
     claim = _qualitative_claim("The operation probabilities of ZO-DARTS+ become sparse", DATASETS[0])
     with_zeros = [table for table in tables if _row(table).zeros]
-    by_dataset = largest_budget_tables(with_zeros, has_papers_search)
-    chosen, obstacle = _prefer_papers_epochs(by_dataset or largest_budget_tables(with_zeros, lambda _: True))
+    chosen = list(largest_budget_tables(with_zeros, has_enough_alpha_steps).values())
+    obstacle = ""
+    if not chosen:
+        chosen = list(largest_budget_tables(with_zeros, lambda table: True).values())
+        obstacle = "Our search moved α less often than any of the paper's, and sparsity takes many steps."
     zero_shares = {table.dataset: share for table in chosen if (share := _row(table).zeros)}
     if not zero_shares:
         return claim.not_run()
@@ -152,8 +157,6 @@ def _judge_sparsity(tables: list[SearchTable]) -> Verdict:
     )
     if decision != ONE_SEED:
         decision = Decision(decision.outcome, reason)
-    if not (by_dataset or obstacle) and decision.outcome is VerdictKind.DIFFERS:
-        obstacle = f"Few probabilities end at zero, but α moved less often. {SMALLER_SEARCH}"
     return claim.judge(measured, _with_scale(decision, chosen), _describe_protocol(chosen), obstacle)
 
 
@@ -377,8 +380,8 @@ def _describe_protocol(tables: list[SearchTable]) -> str:
     """Describe each table's budget, and how it differs from the authors'."""
     sentences = [
         f"On {table.dataset}, the suite {table.suite} searches for {table.epochs} epochs and retrains for "
-        f"{table.retrain_epochs}, on {table.images['train']:,} training images (recipe {table.recipe}, "
-        f"skeleton {table.skeleton}); {_row(table).failed} of {len(table.seeds)} runs failed."
+        f"{table.retrain_epochs}, on {table.images['train']:,} training images; {_row(table).failed} of "
+        f"{len(table.seeds)} runs failed. {describe_departures(table)}".strip()
         for table in tables
     ]
     sentences.append(

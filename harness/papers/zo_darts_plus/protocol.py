@@ -16,6 +16,8 @@ SUITE_DATASETS = DATASETS[:3]
 """SUITE runs these. Each of the others has a suite under its own name."""
 PAPER_SEARCH_EPOCHS = 50
 PAPER_RETRAIN_EPOCHS = 300
+PAPER_MIN_ALPHA_STEPS = 80
+"""On BreastMNIST, the paper's smallest set, ZO-DARTS+ moves α twice in each of its 40 epochs."""
 
 
 def rows_by_method(table: SearchTable) -> dict[str, SearchRow]:
@@ -39,14 +41,19 @@ def has_papers_search(table: SearchTable) -> bool:
 
 def has_papers_budget(table: SearchTable) -> bool:
     """Say whether both the searches and the retrainings were as large as the paper's."""
-    return has_papers_search(table) and table.retrain_epochs >= PAPER_RETRAIN_EPOCHS
+    return has_papers_search(table) and not _retraining_departures(table)
+
+
+def has_enough_alpha_steps(table: SearchTable) -> bool:
+    """Say whether ZO-DARTS+ moved α as often as it does in the paper on at least one data set."""
+    searches = rows_by_method(table)[METHOD].searches
+    moved_enough = any(found.alpha_steps >= PAPER_MIN_ALPHA_STEPS for found in searches)
+    return has_papers_search(table) or (has_papers_epochs(table) and moved_enough)
 
 
 def describe_departures(table: SearchTable) -> str:
     """Say in one sentence in which ways the table's budget is below the paper's, or return ""."""
-    departures = _search_departures(table)
-    if table.retrain_epochs < PAPER_RETRAIN_EPOCHS:
-        departures.append(f"{table.retrain_epochs} retraining epochs in place of {PAPER_RETRAIN_EPOCHS}")
+    departures = _search_departures(table) + _retraining_departures(table)
     if table.images["test"] < table.whole_splits["test"]:
         departures.append("a part of the test split")
     return f"Unlike the paper, we use {joined_with_and(departures)}." if departures else ""
@@ -61,11 +68,21 @@ def _search_departures(table: SearchTable) -> list[str]:
         departures.append(f"the {table.recipe} recipe")
     if not has_papers_epochs(table):
         departures.append(f"{table.epochs} search epochs in place of {PAPER_SEARCH_EPOCHS}")
-    if table.epoch_images:
-        departures.append("epochs over a part of the images")
+    if table.search_epoch_cap:
+        departures.append(f"at most {table.search_epoch_cap:,} images in a search epoch")
     for split, title in (("train", "training"), ("val", "validation")):
         if table.images[split] < table.whole_splits[split]:
             departures.append(f"a part of the {title} split")
+    return departures
+
+
+def _retraining_departures(table: SearchTable) -> list[str]:
+    """Name each way in which the table's retrainings are shorter than the paper's."""
+    departures = []
+    if table.retrain_epochs < PAPER_RETRAIN_EPOCHS:
+        departures.append(f"{table.retrain_epochs} retraining epochs in place of {PAPER_RETRAIN_EPOCHS}")
+    if table.epoch_images:
+        departures.append(f"{table.epoch_images:,} images in a retraining epoch")
     return departures
 
 

@@ -43,8 +43,8 @@ DASH_NOTE = (
     "every image set, and names any data that it lacks."
 )
 AT_BASELINE_NOTE = (
-    "A dagger (†) marks networks that are not shown to beat the majority class. Their training failed, so "
-    "they are compared with no others."
+    "A dagger (†) marks networks that are not shown to beat the majority class. Their accuracy says "
+    "nothing about the search, so they are compared with no others."
 )
 TITLES = dict(
     zip(DATASETS, ("BreastMNIST", "PneumoniaMNIST", "OrganAMNIST", "OrganSMNIST", "OCTMNIST"), strict=True)
