@@ -1,6 +1,6 @@
 """This module lays out the tables of ParZC's paper, with our figures beside the published ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness.experiments.ranking.rows import Row
@@ -183,7 +183,7 @@ def _ablation_section(samples: list[Sample]) -> Section:
     """Return ParZC with each of its parts replaced or removed, at each number of labels that was ablated."""
     (sample,) = (sample for sample in samples if sample.benchmark.name == ABLATION_BENCHMARK)
     mixer_variants = [name for name in ABLATIONS if name.startswith("parzc[")]
-    counts = sorted({row.labels for row in sample.rows if row.method in mixer_variants})
+    counts: Sequence[int | None] = sorted({row.labels for row in sample.rows if row.method in mixer_variants})
     lines = []
     for labels in counts or [sample.labels]:
         for name, title in ABLATIONS.items():
