@@ -30,9 +30,10 @@ def compare(
     ] = defaults.TOLERANCE,
     strict: Annotated[
         bool,
-        typer.Option(
-            "--strict", help="Count a change as a regression even if it stays inside the base's 95% interval."
-        ),
+        typer.Option("--strict", help="Count a change even if it stays inside the base's 95% interval."),
+    ] = False,
+    either_way: Annotated[
+        bool, typer.Option("--either-way", help="Count a result that improves as a regression too.")
     ] = False,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Write the comparison to this folder.")
@@ -41,12 +42,13 @@ def compare(
     """Show what changed between two reports.
 
     The exit code is 0 if there is no regression, 1 if there is one, and 2 if the reports cannot be compared.
+    A better result is reported as improved, and is no regression.
     """
     from harness.commands.compare import drift, speed
     from harness.commands.compare.findings import write_comparison
 
-    result_findings = drift.compare_results(base, new, tolerance, strict)
-    parts = {"Results": (result_findings, drift.rule(tolerance, strict))}
+    rule = drift.Rule(tolerance, strict, either_way)
+    parts = {"Results": (drift.compare_results(base, new, rule), rule.describe())}
     if asv:
         speed_findings = speed.compare_speed(*asv, tolerance)
         parts["Speed"] = (speed_findings, speed.rule(tolerance))

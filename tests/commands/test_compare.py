@@ -49,8 +49,10 @@ def change_provenance(edit):
         ("ranking", "snip", {"kendall": -0.005, "seconds_per_arch": 9}, [], 0, "no regression"),
         ("ranking", "snip", {"kendall": -0.02}, [], 0, "snip, kendall | moved"),
         ("ranking", "snip", {"kendall": -0.02}, ["--strict"], 1, "snip, kendall | regression"),
-        ("ranking", "snip", {"spearman": 0.2}, [], 1, "snip, spearman | regression"),
-        ("ranking", "snip", {"spearman": 0.2}, ["--tolerance", 0.3], 0, "more than 0.3"),
+        ("ranking", "snip", {"spearman": -0.2}, [], 1, "snip, spearman | regression"),
+        ("ranking", "snip", {"spearman": 0.2}, [], 0, "comparison: improved, with no regression"),
+        ("ranking", "snip", {"spearman": 0.2}, ["--either-way"], 1, "snip, spearman | regression"),
+        ("ranking", "snip", {"spearman": -0.2}, ["--tolerance", 0.3], 0, "more than 0.3"),
         ("ranking", "snip", {"kendall": float("nan")}, [], 1, "undefined"),
         ("ranking", "snip", {"failed": 1}, [], 1, "snip, failed | regression"),
         ("ranking", "snip", {"kendall": -0.5, "batch_size": 48}, [], 2, "differ in batch_size"),
@@ -67,6 +69,17 @@ def test_drift_is_judged_by_the_tolerance_and_the_interval(
     assert text in printed
 
 
+def test_an_improvement_hides_neither_another_rows_regression_nor_another_tables_protocol(compare):
+    shift_columns("ranking", "snip", kendall=0.3)
+    change_provenance(lambda provenance: provenance["searches"][0].update(epochs=500))
+    code, printed = compare()
+    assert (code, printed.splitlines()[0]) == (2, "# nas-harness comparison: could not compare")
+    shift_columns("ranking", "meco", kendall=-0.2)
+    code, printed = compare()
+    assert (code, printed.splitlines()[0]) == (1, "# nas-harness comparison: regression")
+    assert printed.index("meco, kendall | regression") < printed.index("snip, kendall | improved")
+
+
 def test_a_new_row_is_escaped_and_only_a_vanished_one_is_a_regression(compare):
     table = pd.read_csv("new/tables/ranking.csv")
     pd.concat([table, table[:1].assign(method="<script>")]).to_csv("new/tables/ranking.csv")
@@ -80,7 +93,7 @@ def test_a_new_row_is_escaped_and_only_a_vanished_one_is_a_regression(compare):
 
 @pytest.mark.parametrize("key", ["images_digest", "truth_checksum", "sample_digest", "seeds"])
 def test_other_data_or_protocol_is_not_comparable(compare, key):
-    shift_columns("ranking", "snip", kendall=-0.5)
+    shift_columns("ranking", "snip", kendall=0.5)
     change_provenance(lambda provenance: provenance["tables"][0].update({key: "other"}))
     code, printed = compare()
     assert code == 2

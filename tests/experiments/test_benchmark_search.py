@@ -284,7 +284,9 @@ def test_the_official_table_gives_the_published_accuracies_of_the_all_skip_cell(
 @pytest.mark.slow
 def test_a_method_that_reads_proxies_scores_images_and_asks_the_table():
     suite = write(methods=["snip"], scored_cells=4, budget=4, seeds=[1001], skeleton="compact")
-    run = harness.run(suite, out=None)["search_runs"].iloc[0]
+    results = run_suites([suite], None, None, Path("store"), workers=1, device="cpu")
+    assert results.tables[0].provenance()["scored_cells"] == 4
+    run = frames(results)["search_runs"].iloc[0]
     assert run.cell == BENCHMARKS[ANALOG].accuracies()[draw_cells(4, 1001)].idxmax()
 
 

@@ -11,6 +11,8 @@ import torch
 from small_images import write_npz, write_search
 
 import harness
+from harness.commands.report import frames
+from harness.commands.run import run_suites
 from harness.optimizers.scoring import draw_cells
 from harness.optimizers.sequential import base, rehearsal
 from harness.spaces import SPACES
@@ -147,7 +149,9 @@ def test_a_plugin_rankers_favourites_are_trained_and_its_scoring_is_charged():
         "import harness\n@harness.ranker(proxies=['params'])\ndef largest(scores):\n    return scores.params"
     )
     suite = write_search(methods=["largest"], plugins=["mine.py"], budget=1, scored_cells=4, **QUICK)
-    tables = harness.run(suite, out=None)
+    results = run_suites([suite], None, None, Path("store"), workers=1, device="cpu")
+    assert results.tables[0].provenance()["scored_cells"] == 4
+    tables = frames(results)
     (trial,), run = tables["search_trials"].itertuples(), tables["search_runs"].iloc[0]
     assert trial.arch == max(draw_cells(4, seed=1), key=lambda cell: SPACES["nb201"].sizes(cell, 2).params)
     assert run.cost_trainings > trial.cost_trainings > 0

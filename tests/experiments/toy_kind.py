@@ -41,7 +41,7 @@ class DiceTable(Table):
         "dice": dict.fromkeys(("suite", "die", "method"), object)
         | dict.fromkeys(interval_column_names("mean"), float)
     }
-    comparison_spec = ComparisonSpec("die", ("mean",), protocol=("throws",))
+    comparison_spec = ComparisonSpec("die", ("mean",), protocol=("throws",), better="neither")
 
     die: str
     throws: int

@@ -10,40 +10,69 @@ from harness.report.table import ComparisonSpec, Record
 
 
 @dataclass(frozen=True)
+class Rule:
+    """A Rule holds the user's settings for judging a change in a result.
+
+    Attributes:
+        tolerance: The largest change in a correlation or an accuracy that counts as no change.
+        strict: True if a larger change counts even inside the base's 95% interval.
+        either_way: True if a change for the better is a regression too.
+    """
+
+    tolerance: float
+    strict: bool = False
+    either_way: bool = False
+
+    def describe(self) -> str:
+        """Return the sentences that tell a reader how a change is judged."""
+        threshold = f"by more than {self.tolerance:g}"
+        if not self.strict:
+            threshold += " and leaves the base's 95% interval"
+        if self.either_way:
+            sentences = (
+                f"A result is a regression if it moves, in either direction, {threshold}. A rise in "
+                "failures, or a change in the number of passes, is also a regression."
+            )
+        else:
+            sentences = (
+                f"A result has changed if it moves {threshold}. A change for the worse is a regression, as "
+                "is a rise in failures or passes, or any change in a truth table. An improvement never "
+                "makes up for a regression."
+            )
+        return f"{sentences} The timings in the tables are too noisy to compare."
+
+
+@dataclass(frozen=True)
 class _Criteria:
-    """A _Criteria object holds the settings that decide if a change within one table is a regression.
+    """A _Criteria object holds all that decides the verdict on a change within one table.
 
     Attributes:
         comparison_spec: The columns to compare in this kind of table.
-        tolerance: The largest change in a metric that counts as no change.
-        strict: True if a larger change is a regression even inside the base's 95% interval.
+        rule: The user's settings.
         same_platform: True if both tables were computed with the same rounding.
     """
 
     comparison_spec: ComparisonSpec
-    tolerance: float
-    strict: bool
+    rule: Rule
     same_platform: bool
 
+    @property
+    def can_improve(self) -> bool:
+        """Say whether a change in this table may be reported as an improvement."""
+        return not self.rule.either_way and self.comparison_spec.better != "neither"
 
-def rule(tolerance: float, strict: bool) -> str:
-    """Return the sentences that tell a reader how `compare_results` judges a change."""
-    interval_condition = "" if strict else " and leaves the base's 95% interval"
-    return (
-        f"A result is a regression if it moves, in either direction, by more than {tolerance:g}"
-        f"{interval_condition}. A rise in failures, or a change in the number of passes, is also a "
-        "regression. The timings in the tables are too noisy to compare."
-    )
+    def judge(self, is_better: bool) -> Verdict:
+        """Return the verdict on a change that is large enough to count."""
+        return Verdict.IMPROVED if is_better and self.can_improve else Verdict.REGRESSION
 
 
-def compare_results(base: Path, new: Path, tolerance: float, strict: bool) -> list[Finding]:
+def compare_results(base: Path, new: Path, rule: Rule) -> list[Finding]:
     """Compare every table of two reports.
 
     Args:
         base: The folder of the report that serves as the reference.
         new: The folder of the report to check.
-        tolerance: The largest change in a correlation or an accuracy that counts as no change.
-        strict: True if a larger change is a regression even inside the base's 95% interval.
+        rule: The settings by which a change is judged.
 
     Returns:
         A finding for each number that was compared, and for each table or row that could not be.
@@ -53,7 +82,7 @@ def compare_results(base: Path, new: Path, tolerance: float, strict: bool) -> li
     findings: list[Finding] = []
     for name in base_tables | new_tables:
         if name in base_tables and name in new_tables:
-            findings += _compare_tables(name, base_tables[name], new_tables[name], tolerance, strict)
+            findings += _compare_tables(name, base_tables[name], new_tables[name], rule)
         elif name in new_tables:
             findings.append(Finding(name, Verdict.APPEARED))
         elif base_tables[name].title in not_run_in_new:
@@ -65,9 +94,7 @@ def compare_results(base: Path, new: Path, tolerance: float, strict: bool) -> li
     return findings
 
 
-def _compare_tables(
-    table_name: str, base: SavedTable, new: SavedTable, tolerance: float, strict: bool
-) -> list[Finding]:
+def _compare_tables(table_name: str, base: SavedTable, new: SavedTable, rule: Rule) -> list[Finding]:
     """Compare two versions of a table row by row, unless they were measured under different protocols.
 
     A protocol is the settings in which two tables must agree to be comparable. A platform is the machines and
@@ -76,7 +103,7 @@ def _compare_tables(
     if differing := _differing_keys(base.protocol, new.protocol, base.comparison_spec.protocol):
         detail = f"the runs differ in {', '.join(differing)}"
         return [Finding(table_name, Verdict.NOT_COMPARABLE, detail=detail)]
-    criteria = _Criteria(base.comparison_spec, tolerance, strict, same_platform=base.platform == new.platform)
+    criteria = _Criteria(base.comparison_spec, rule, same_platform=base.platform == new.platform)
     findings = []
     for row_name in base.rows | new.rows:
         subject = f"{table_name}: {row_name}"
@@ -92,8 +119,8 @@ def _compare_tables(
 def _compare_rows(subject: str, base_row: Record, new_row: Record, criteria: _Criteria) -> list[Finding]:
     """Compare the metrics, the number of failures and the exact counts in two versions of a row.
 
-    Rows that differ in a setting of `row_protocol` are not comparable. The `counts`, such as passes, do not
-    depend on the machine, so any change in one is a regression.
+    Rows that differ in a setting of `row_protocol` are not comparable. The `counts`, such as passes, are
+    costs that do not depend on the machine, so no tolerance applies to them.
     """
     spec = criteria.comparison_spec
     if differing := _differing_keys(base_row, new_row, spec.row_protocol):
@@ -108,12 +135,36 @@ def _compare_rows(subject: str, base_row: Record, new_row: Record, criteria: _Cr
             for finding in findings
         ]
     for column in _differing_keys(base_row, new_row, spec.counts):
+        verdict = criteria.judge(is_better=new_row[column] < base_row[column])
         findings.append(
-            Finding(
-                f"{subject}, {column}", Verdict.REGRESSION, f"{base_row[column]:g}", f"{new_row[column]:g}"
-            )
+            Finding(f"{subject}, {column}", verdict, f"{base_row[column]:g}", f"{new_row[column]:g}")
         )
+
+    if doubt := _doubt_about_gains(base_row, new_row, findings, criteria):
+        findings = [
+            replace(finding, verdict=Verdict.NOT_COMPARABLE, detail=f"it is better, but {doubt}")
+            if finding.verdict is Verdict.IMPROVED
+            else finding
+            for finding in findings
+        ]
     return findings
+
+
+def _doubt_about_gains(
+    base_row: Record, new_row: Record, findings: list[Finding], criteria: _Criteria
+) -> str:
+    """Return the reason why a better number in this row is no proof of a better method, or else empty text.
+
+    A mean rises when its worst runs fail or are left out. Fewer passes may have cost accuracy, which one
+    search on other hardware cannot rule out.
+    """
+    if _has_too_many_failures(base_row, new_row, criteria):
+        return "more failed"
+    if _differing_keys(base_row, new_row, ("seeds",)):
+        return "the number of runs differs"
+    if any(finding.verdict is Verdict.OTHER_HARDWARE for finding in findings):
+        return "the row's results changed on other hardware"
+    return ""
 
 
 def _compare_metric(
@@ -126,12 +177,14 @@ def _compare_metric(
     low, high = _interval_ends(base_row, metric, fallback_metric=criteria.comparison_spec.metrics[0])
     if math.isnan(base_value):
         verdict = Verdict.SAME if math.isnan(new_value) else Verdict.APPEARED
-    elif abs(change) <= criteria.tolerance:
+    elif abs(change) <= criteria.rule.tolerance:
         verdict = Verdict.SAME
-    elif low <= new_value <= high and not criteria.strict:
+    elif low <= new_value <= high and not criteria.rule.strict:
         verdict = Verdict.MOVED
     else:
-        verdict = Verdict.REGRESSION  # This includes a value that has become NaN.
+        # A correlation keeps its sign. A value that has become NaN is better in neither direction.
+        is_better = change < 0 if criteria.comparison_spec.better == "lower" else change > 0
+        verdict = criteria.judge(is_better)
 
     base_text = _format_value(base_value)
     if not math.isnan(low):
@@ -153,18 +206,32 @@ def _interval_ends(row: Record, metric: str, fallback_metric: str) -> tuple[floa
 
 
 def _compare_failures(subject: str, base_row: Record, new_row: Record, criteria: _Criteria) -> list[Finding]:
-    """Return a finding if the number of failed scores or runs changed, and otherwise an empty list.
-
-    Any rise is a regression on the same platform. On another, where rounding differs, the number may rise
-    by the tolerance's share of the row's `n` architectures.
-    """
+    """Return a finding if the number of failed scores or runs changed, and otherwise an empty list."""
     base_failures = base_row.get("failed", 0)
     new_failures = new_row.get("failed", 0)
     if base_failures == new_failures:
         return []
-    allowed_rise = 0 if criteria.same_platform else criteria.tolerance * base_row.get("n", 0)
-    verdict = Verdict.REGRESSION if new_failures - base_failures > allowed_rise else Verdict.MOVED
+    if _has_too_many_failures(base_row, new_row, criteria):
+        verdict = Verdict.REGRESSION
+    elif base_failures - new_failures > _failure_margin(base_row, criteria) and criteria.can_improve:
+        verdict = Verdict.IMPROVED
+    else:
+        verdict = Verdict.MOVED
     return [Finding(f"{subject}, failed", verdict, f"{base_failures:g}", f"{new_failures:g}")]
+
+
+def _has_too_many_failures(base_row: Record, new_row: Record, criteria: _Criteria) -> bool:
+    return new_row.get("failed", 0) - base_row.get("failed", 0) > _failure_margin(base_row, criteria)
+
+
+def _failure_margin(base_row: Record, criteria: _Criteria) -> float:
+    """Return the change in the number of failures that rounding may explain.
+
+    That is the tolerance's share of the scored architectures on another platform, and 0 on the same one.
+    """
+    if criteria.same_platform:
+        return 0
+    return criteria.rule.tolerance * base_row.get(criteria.comparison_spec.failures_out_of, 0)
 
 
 def _differing_keys(base: Record, new: Record, keys: tuple[str, ...]) -> list[str]:

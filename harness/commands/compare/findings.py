@@ -75,9 +75,13 @@ def write_comparison(parts: dict[str, tuple[list[Finding], str]], folder: Path) 
         >>> code, markdown.splitlines()[0]
         (1, '# nas-harness comparison: regression')
     """
-    code = exit_code([finding for findings, _ in parts.values() for finding in findings])
+    all_findings = [finding for findings, _ in parts.values() for finding in findings]
+    code = exit_code(all_findings)
+    headline = HEADLINE_BY_EXIT_CODE[code]
+    if code == 0 and any(finding.verdict is Verdict.IMPROVED for finding in all_findings):
+        headline = f"improved, with {headline}"
     sections = [_build_section(title, findings, rule) for title, (findings, rule) in parts.items()]
-    page = Page(f"{TITLE}: {HEADLINE_BY_EXIT_CODE[code]}", [(section, []) for section in sections])
+    page = Page(f"{TITLE}: {headline}", [(section, []) for section in sections])
     markdown = render_markdown(page)
     output = Output(folder, "comparison", FILES, _recognise_comparison)
     output.replace({"comparison.md": markdown.encode(), "comparison.html": render_html(page).encode()})

@@ -41,7 +41,7 @@ def rule(tolerance: float) -> str:
     return (
         f"A time or a peak of memory is a regression if it grows by a factor of more than {FACTOR:g}. For a "
         "time, the two interquartile ranges must also not overlap. Any other tracked value is a regression "
-        f"if it moves by more than {tolerance:g}."
+        f"if it moves, in either direction, by more than {tolerance:g}."
     )
 
 
@@ -93,7 +93,8 @@ def _judge_change(
         return Verdict.APPEARED
     if before.code_hash != after.code_hash:
         return Verdict.NOT_COMPARABLE
-    if ".track_" in name:  # Such a value is a result, which does not depend on the hardware.
+    if ".track_" in name:
+        # Such a value does not depend on the hardware, and the file does not say which direction is better.
         return Verdict.REGRESSION if abs(after.value - before.value) > tolerance else Verdict.SAME
     if not same_hardware:
         return Verdict.OTHER_HARDWARE

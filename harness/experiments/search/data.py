@@ -19,6 +19,8 @@ class SearchData(TrainedTable):
     """If given, this replaces `epoch_images` in a supernet's search."""
     budget: int | None = None
     """A sequential method may spend this many trainings. It is None if the table has no such method."""
+    scored_cells: int | None = None
+    """A sequential method that reads proxies chooses among this many cells. It is None if none does."""
     reference: str
     """Time ratios and pass ratios divide by the cost of this method."""
     timed_on: list[str]

@@ -69,6 +69,7 @@ def tabulate_search(experiment: SearchExperiment, executor: Executor) -> SearchT
         **random_cell_fields,
         search_epoch_images=experiment.settings.search_epoch_images,
         budget=experiment.settings.budget if any(optimizer.is_sequential for optimizer in runs) else None,
+        scored_cells=experiment.settings.scored_cells if any(method.inputs() for method in runs) else None,
         reference=REFERENCE.label,
         trained_on=trained_on(tests),
         timed_on=sorted(_timing_conditions(*rows.values())),

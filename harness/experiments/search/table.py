@@ -25,7 +25,7 @@ class SearchTable(SearchData):
     comparison_spec = ComparisonSpec(
         "dataset",
         ("accuracy", "auc"),
-        (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate", "search_epoch_images"),
+        (*TRAINING_PROTOCOL, "epochs", "batch_size", "learning_rate", "search_epoch_images", "scored_cells"),
         # `compare` reads the budget from the rows, where an empty one agrees with any other.
         # So a suite that gains its first sequential method can still be compared with its earlier report.
         row_protocol=("budget",),
@@ -61,8 +61,12 @@ class SearchTable(SearchData):
         return [SummaryLine("Which searches beat random?", findings.answer(chosen), content.title(chosen))]
 
     def provenance(self) -> dict[str, Any]:
-        """Return the table's entry in provenance.json, which leaves out the bulky results."""
-        return self.model_dump(exclude={"rows", "random_cells", "random_search"})
+        """Return the table's entry in provenance.json, which leaves out the bulky results.
+
+        A table without `scored_cells` omits that field, so that it can be compared with one that has it.
+        """
+        unused = {"scored_cells"} if self.scored_cells is None else set()
+        return self.model_dump(exclude={"rows", "random_cells", "random_search", *unused})
 
     def records(self) -> dict[str, list[Record]]:
         """Return the rows of three CSV files, by the file's stem: one for each method, run and trial.

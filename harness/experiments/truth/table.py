@@ -38,6 +38,7 @@ class TruthTable(TruthResults):
         platform="trained_on",
         sensitive_to_rounding=True,
         tag=" (truth)",
+        better="neither",
     )
 
     def section(self) -> Section:

@@ -44,6 +44,8 @@ class BenchmarkSearchData(Table):
     """It is None if no method needs images."""
     budget: int | None
     """A sequential method may spend this many trainings. It is None if the table has no such method."""
+    scored_cells: int | None = None
+    """A sequential method that reads proxies chooses among this many cells. It is None if none does."""
     has_validation: bool
     """If this is false, the benchmark has only one accuracy, so that searches also choose by it."""
     best_accuracy: float

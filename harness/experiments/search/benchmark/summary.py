@@ -35,6 +35,7 @@ def tabulate(experiment: BenchmarkSearchExperiment, executor: Executor) -> Bench
         seeds=settings.seeds,
         search=experiment.protocol,
         budget=settings.budget if has_sequential else None,
+        scored_cells=settings.scored_cells if any(method.inputs() for method in experiment.methods) else None,
         has_validation=judge.has_validation,
         best_accuracy=judge.accuracies.max(),
         median_accuracy=float(np.median(judge.accuracies)),

@@ -24,7 +24,7 @@ class BenchmarkSearchTable(BenchmarkSearchData):
     comparison_spec = ComparisonSpec(
         "dataset",
         ("accuracy",),
-        ("truth_checksum", "seeds", "search"),
+        ("truth_checksum", "seeds", "search", "scored_cells"),
         row_protocol=("budget",),
         counts=("passes",),
         platform="timed_on",
