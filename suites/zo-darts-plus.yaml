@@ -9,7 +9,7 @@ random_cells: 0
 tiers:
   cpu:
     skeleton: compact
-    batch_size: 32
+    batch_size: 16
     search_epoch_images: 640
     # benchmarks/scripts/tune_retraining.py compares retrainings on validation images.
     retrain_epochs: 100
