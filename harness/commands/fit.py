@@ -17,7 +17,7 @@ from harness.data.truth import Truth
 from harness.experiments.sample.experiment import draw_architectures
 from harness.experiments.sample.settings import MIN_SCORED, SampleSettings
 from harness.experiments.sample.tasks import ScoringConditions
-from harness.proxies import Score
+from harness.proxies import PROXIES, Score
 from harness.rankers import RANKERS, Evidence, Gp, Learned
 from harness.rankers.features import FLOW_WEIGHT, flow_features, graph_features, standardiser
 from harness.spaces import Space
@@ -83,6 +83,7 @@ class Fitted:
         self._images = images
         self._space, self._labels = usable_labels(truth, ranker.label)
         ranker.check(Evidence(self._space, list(self._labels.index), {}, truth.name))
+        self._proxies = ranker.inputs()
         self._proxy_scores: dict[str, list[Score]] = {}
         # Proxies add little to a graph's features, and would take an hour over NAS-Bench-201.
         self.reads_graph_alone = False
@@ -105,7 +106,8 @@ class Fitted:
         queries = (self._find(architecture_text(arch)) for arch in ([archs] if is_one else archs))
         if self.reads_graph_alone:
             return self.predict_by_graph(queries)
-        return self._predict_by_proxies(list(queries))
+        with PROXIES.including(self._proxies):  # A plug-in's proxy is registered only while `fit` runs.
+            return self._predict_by_proxies(list(queries))
 
     def predict_by_graph(self, queries: Iterable[str]) -> np.ndarray:
         """Score canonical architectures with gp on their graphs alone, which builds no network."""
@@ -151,7 +153,7 @@ class Fitted:
         if not queries:
             return np.empty(0)
         architectures = [*self._labels.index, *queries]
-        proxies = self._ranker.inputs()
+        proxies = self._proxies
         unscored = [arch for arch in dict.fromkeys(architectures) if arch not in self._proxy_scores]
         if proxies and unscored:
             pool = load_pool(self._images or self._truth.images)

@@ -118,3 +118,13 @@ def test_a_mistake_is_named(accuracies, command, arguments, message):
     accuracies[:5].rename("accuracy").to_csv("trained.csv")
     code, _, errors = command("suggest", "trained.csv", *arguments)
     assert (code, message in errors) == (2, True)
+
+
+def test_a_fitted_ranker_still_has_a_plugins_proxy_when_it_predicts():
+    Path("mine.py").write_text(
+        "import harness\n\n@harness.proxy\ndef size(model, inputs, targets):\n"
+        "    return sum(weight.numel() for weight in model.parameters())\n"
+    )
+    table = harness.benchmark("nb201/organamnist").table()
+    ranker = harness.fit(table[:4], {"name": "gp", "proxies": ["size"]}, images="digits", plugins=["mine.py"])
+    assert np.isfinite(ranker.predict(table.index[4:5])).tolist() == [True]
