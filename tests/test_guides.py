@@ -95,10 +95,11 @@ def test_the_comparison_guide(follow):
 
 
 def test_the_images_guide(follow):
-    _, search_output, predict_output, export_output, predicted_class = follow("images")
+    _, search_output, predict_output, evaluate_output, export_output, predicted_class = follow("images")
     assert "Majority baseline" in search_output
     assert "stratified draw of groups" in search_output
     assert f"scans/7.png {predicted_class} " in predict_output
+    assert "Logistic regression" in evaluate_output
     assert "Wrote model.onnx" in export_output
     assert torch.export.load("model.pt2").module()(torch.rand(5, 1, 12, 12)).shape == (5, 2)
 

@@ -59,22 +59,30 @@ def evaluate(
     space: str | None = None,
     column: str | None = None,
     pairs: bool = False,
+    classes: Mapping[str, str] | None = None,
     out: str | Path | None = None,
     plugins: Sequence[str | Path] = (),
 ) -> pd.DataFrame:
     """Measure how well scores that you already have rank architectures, as `nas-harness evaluate` does.
 
+    Given a model that `search` saved, it gives that model's verdict on other labelled images.
+
     Args:
         scores: A table or its path, with a column `arch` and one column for each method. Higher is better.
-        truth: A benchmark's name or a table of accuracies, or a list of these.
+            Or the path of a saved model's file or folder.
+        truth: A benchmark's name or a table of accuracies, or a list of these. For a model, each is a folder
+            of labelled images, an .npz file or a built-in set's name.
         space: The space of your table of accuracies. By default it is recognised from the architectures.
         column: The column of accuracies in that table. By default it is recognised from its name.
         pairs: If true, return the test of every pair of methods in place of the ranking table.
+        classes: For a model, its class for each class of the images that has another name. An empty name
+            leaves the class out.
         out: The folder for a full report. By default none is written.
         plugins: Python files to load first, if one of them defines the space.
 
     Returns:
-        The ranking table, with a row for each method and truth, or the table of pairs.
+        The ranking table, with a row for each method and truth, or the table of pairs. For a model, a table
+        with a row for each figure of its verdict.
 
     Example:
         >>> import pandas as pd
@@ -85,9 +93,17 @@ def evaluate(
     """
     from harness.commands.evaluate import evaluate_scores
     from harness.commands.report import frames
+    from harness.commands.sources import evaluates_model
 
     truths = truth if isinstance(truth, list | tuple) else [truth]
     folder = None if out is None else user_path(out)
+    if evaluates_model(scores, any([space, column, pairs, plugins]), bool(classes)):
+        from harness.commands.verdict.command import as_frame, evaluate_model
+
+        if not all(isinstance(images, str | Path) for images in truths):
+            raise HarnessError("a model's truth must be the path or the name of a set of labelled images.")
+        renamed = {str(theirs): str(own) for theirs, own in (classes or {}).items()}
+        return as_frame(evaluate_model(user_path(scores), list(map(str, truths)), renamed, folder))
     with plugged_in(plugins):
         results = evaluate_scores(scores, truths, space, column, folder)
     return frames(results)["pairs" if pairs else "ranking"]

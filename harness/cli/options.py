@@ -76,6 +76,19 @@ def check_seed(option: typer.CallbackParam, seed: int | None) -> int | None:
     return seed
 
 
+def parse_assignments(flag: str, assignments: list[str], form: str) -> dict[str, str]:
+    """Turn a repeated option's texts KEY=VALUE into a dictionary. An error message shows `form`."""
+    values = {}
+    for assignment in assignments:
+        key, equals_sign, value = assignment.partition("=")
+        if not equals_sign:
+            raise HarnessError(f"{flag} takes {form}, not {assignment!r}.")
+        if key in values:
+            raise HarnessError(f"{flag} gives two values for the key {key!r}. Keep one.")
+        values[key] = value
+    return values
+
+
 class StrictCommand(TyperCommand):
     """A StrictCommand refuses a repeated single-valued option. Typer would silently keep the last."""
 

@@ -14,8 +14,8 @@ from harness.cli.options import (
     MaxParamsOption,
     PluginOption,
     check_seed,
+    parse_assignments,
 )
-from harness.core.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.commands.search.running import SearchResult
@@ -155,12 +155,9 @@ def search(
 def _parse_options(assignments: list[str]) -> dict[str, Any]:
     """Turn texts of the form KEY=VALUE into a dictionary. A value that is not valid JSON stays text."""
     options = {}
-    for assignment in assignments:
-        key, equals_sign, value = assignment.partition("=")
-        if not equals_sign:
-            raise HarnessError(f"--option takes KEY=VALUE, such as skip_zeros=true, not {assignment!r}.")
-        if key in options:
-            raise HarnessError(f"--option gives two values for the key {key!r}. Keep one.")
+    for key, value in parse_assignments(
+        "--option", assignments, "KEY=VALUE, such as skip_zeros=true"
+    ).items():
         try:
             options[key] = json.loads(value)
         except ValueError:

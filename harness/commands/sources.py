@@ -1,12 +1,13 @@
 """This module loads the scores and ground truths that a command line or a Python caller names."""
 
 from collections.abc import Sequence
-from os.path import isdir
+from os.path import isdir, isfile
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
+from harness.core import defaults
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.data.benchmarks.benchmark import Benchmark
@@ -17,6 +18,26 @@ from harness.data.tables.truth import TableFile, is_table_file, read_truth
 from harness.data.truth import Truth
 
 Source: TypeAlias = str | Path | pd.DataFrame | pd.Series
+
+
+def evaluates_model(source: Source, has_score_options: bool, has_class_matches: bool) -> bool:
+    """Tell whether `evaluate` was given a saved model, and not scores. Refuse the other use's options.
+
+    A model is named by its file, or by a folder that has one.
+    """
+    is_model = False
+    if isinstance(source, str | Path):
+        path = user_path(source)
+        is_model = path.suffix.lower() == Path(defaults.MODEL_FILE).suffix or isfile(
+            path / defaults.MODEL_FILE
+        )
+    if is_model and has_score_options:
+        raise HarnessError(
+            "--space, --column, --pairs and --plugin are for scores. Leave them out for a model."
+        )
+    if has_class_matches and not is_model:
+        raise HarnessError("--class is for a model. Give the file or the folder that `search` saved.")
+    return is_model
 
 
 def load_sheet(source: Source, role: str) -> Sheet:

@@ -20,13 +20,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import harness
 from harness.commands import export
-from harness.commands.search import model_report
+from harness.commands.search import running
 from harness.commands.search.folder import replace_files, search_output
+from harness.commands.verdict.judging import judge
 from harness.data.images.datasets import load_dataset
-from harness.data.images.splits import Dataset, DatasetDefaults, Split
+from harness.data.images.splits import Split
 from harness.spaces.nb201.cell import to_text
 from harness.spaces.sizes import Limits, Sizes
-from harness.stats.diagnosis import diagnose
 from harness.training.batches import BatchLoader
 from harness.training.classifier import Classifier
 from harness.training.jobs import Job
@@ -143,6 +143,7 @@ def test_the_page_has_the_verdict_and_escapes_the_names(trained):
     page = (result.folder / "report.html").read_text(encoding="utf-8")
     for part in (
         "Majority baseline",
+        "Logistic regression",
         "Balanced accuracy",
         "Specificity",
         "Confusion matrix",
@@ -157,9 +158,9 @@ def test_the_page_has_the_verdict_and_escapes_the_names(trained):
 def cautions_for(predicted):
     """Return the warnings about predictions for 42 malignant and 114 benign cases, as BreastMNIST has."""
     targets = np.repeat([0, 1], [42, 114])
-    train, test = (Split(make_split(156, seed=seed).images, targets) for seed in (0, 1))
-    dataset = Dataset("own", "own", train, test, test, DatasetDefaults(), ("malignant", "benign"))
-    return " ".join(model_report.cautions(diagnose(np.eye(2)[predicted], targets), dataset))
+    test = Split(make_split(156).images, targets)
+    findings = judge(np.eye(2)[predicted], test, ("malignant", "benign"), 1, None).findings()
+    return " ".join(finding.text for finding in findings if finding.is_caution)
 
 
 def test_a_model_that_does_not_beat_the_baseline_is_called_so():
@@ -194,6 +195,18 @@ def test_another_search_keeps_the_earlier_model_unless_told_otherwise(capsys):
     # A search that fails writes only its record.
     replace_files(search_output(Path("out")), {"search.json": b"{}"}, overwrite=True)
     assert Path("out/earlier-2/model.safetensors").read_bytes() == first
+
+
+def test_a_stored_latency_is_kept_only_if_it_is_processor_time(trained):
+    _, result = trained
+    saved, model = result.weights.read_bytes(), harness.load_model(result.weights)
+    record = json.loads((result.folder / "search.json").read_bytes()) | {"latency_ms": -1}
+    Path("model.safetensors").write_bytes(saved)
+    Path("search.json").write_text(json.dumps(record))
+    assert running._timing(model, saved, Path())["latency_ms"] == -1
+    del record["latency_clock"]  # Release 0.1.0 timed by the wall clock, and did not say so.
+    Path("search.json").write_text(json.dumps(record))
+    assert running._timing(model, saved, Path())["latency_ms"] > 0
 
 
 def preprocess_by_metadata(path, steps):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from scipy.stats import binomtest, norm
+from scipy.stats import t as student
 from sklearn import metrics
 
 from harness.stats.classification import balanced_accuracy
-from harness.stats.diagnosis import diagnose
+from harness.stats.diagnosis import diagnose, paired_differences
 from harness.stats.interval import interval_ends, wilson_interval
 
 
@@ -61,3 +62,60 @@ def test_copies_of_a_patients_image_do_not_narrow_the_intervals():
     without_copies = diagnose(probabilities, targets)
     assert with_copies.auc == without_copies.auc
     assert with_copies.balanced_accuracy == without_copies.balanced_accuracy
+
+
+def test_a_class_without_images_is_left_out_of_the_means():
+    rng = np.random.default_rng(0)
+    probabilities, targets = rng.dirichlet(np.ones(3), 50), rng.choice([0, 2], 50)
+    diagnosis = diagnose(probabilities, targets)
+    recall = metrics.recall_score(targets, probabilities.argmax(1), labels=[0, 2], average="macro")
+    areas = [metrics.roc_auc_score(targets == index, probabilities[:, index]) for index in (0, 2)]
+    assert diagnosis.balanced_accuracy.value == pytest.approx(recall)
+    assert diagnosis.auc.value == pytest.approx(np.mean(areas))
+    assert diagnosis.sensitivities[1] is None
+    assert diagnosis.specificities[1].value == np.mean(probabilities.argmax(1) != 1)
+
+
+def differences_of(first_is_right, second_is_right, targets, groups=None):
+    first, second = (
+        np.eye(2)[np.where(right, targets, 1 - targets)] for right in (first_is_right, second_is_right)
+    )
+    return paired_differences(first, second, targets, groups)
+
+
+def test_the_paired_interval_is_bonett_and_prices_and_counts_a_patient_once():
+    wins, losses, count = 16, 6, 161
+    first_is_right, second_is_right = np.arange(count) >= losses, np.arange(count) < count - wins
+    targets = np.arange(count) % 2
+    win_share, loss_share = (wins + 1) / (count + 2), (losses + 1) / (count + 2)
+    centre = win_share - loss_share
+    margin = student.ppf(0.975, count - 1) * np.sqrt((win_share + loss_share - centre**2) / (count + 2))
+    for patients in (np.arange(count), np.arange(count).repeat(3)):
+        outcomes = first_is_right[patients], second_is_right[patients], targets[patients]
+        difference = differences_of(*outcomes, patients).accuracy
+        assert difference.value == pytest.approx((wins - losses) / count)
+        assert interval_ends(difference) == pytest.approx((centre - margin, centre + margin))
+
+
+@pytest.mark.parametrize("count", [7, 120])
+@pytest.mark.parametrize("wins", range(1, 8))
+def test_a_few_wins_are_significant_only_when_mcnemars_exact_test_says_so(wins, count):
+    difference = differences_of(np.ones(count, bool), np.arange(count) >= wins, np.arange(count) % 2).accuracy
+    assert (difference.low > 0) == (binomtest(wins, wins).pvalue < 0.05)
+
+
+@pytest.mark.parametrize(("patients_by_class", "max_coverage"), [((6, 60), 1), ((30, 90), 0.99)])
+def test_the_paired_interval_covers_the_true_difference_in_balanced_accuracy(patients_by_class, max_coverage):
+    """A patient has one to four images, which each model gets all right or all wrong."""
+    rng = np.random.default_rng(0)
+    classes = np.repeat([0, 1], patients_by_class)
+    first_sensitivities, second_sensitivities = np.array([0.9, 0.8]), np.array([0.6, 0.9])
+    covered = []
+    for _ in range(400):
+        patients = np.arange(len(classes)).repeat(rng.integers(1, 5, len(classes)))
+        first_is_right = rng.random(len(classes)) < first_sensitivities[classes]
+        second_is_right = rng.random(len(classes)) < second_sensitivities[classes]
+        outcomes = first_is_right[patients], second_is_right[patients], classes[patients]
+        difference = differences_of(*outcomes, patients).balanced_accuracy
+        covered.append(difference.low <= 0.1 <= difference.high)
+    assert 0.93 <= np.mean(covered) <= max_coverage

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from harness.commands.verdict.training_record import TRAINING_RECORD, is_training_record
 from harness.core import defaults
 from harness.core.console import warn
 from harness.core.outputs import Output, read_first_bytes, read_json_object, remove_partial_files, unused_name
@@ -14,7 +15,7 @@ PAGE = "report.html"
 CHECKPOINTS = "checkpoints"
 PAGE_TITLE = "nas-harness model"
 FIGURES = [f"{name}.{extension}" for name in ("cell", "probabilities") for extension in ("svg", "pdf")]
-FILES = [defaults.MODEL_FILE, RECORD, PAGE, *FIGURES]
+FILES = [defaults.MODEL_FILE, TRAINING_RECORD, RECORD, PAGE, *FIGURES]
 RECORD_KEYS = {"cell", "search_seconds", "search", "retraining", "found"}
 """The search.json of every release has these keys."""
 SAFETENSORS_HEADER_BYTES = 2**20
@@ -69,6 +70,8 @@ def _recognise_search(folder: Path) -> list[str]:
         names.append(PAGE)
     if _is_our_model(folder / defaults.MODEL_FILE):
         names.append(defaults.MODEL_FILE)
+    if is_training_record(folder / TRAINING_RECORD):
+        names.append(TRAINING_RECORD)
     return names
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from harness.commands.search import model_report
@@ -22,6 +23,10 @@ from harness.commands.search.folder import (
     replace_files,
     search_output,
 )
+from harness.commands.verdict.judging import judge
+from harness.commands.verdict.logistic import fit_logistic
+from harness.commands.verdict.tables import render_findings
+from harness.commands.verdict.training_record import TRAINING_RECORD, TrainingRecord
 from harness.core import defaults
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError
@@ -40,7 +45,6 @@ from harness.report.layout import SummaryLine, comma_list
 from harness.report.terminal import render_terminal
 from harness.spaces.nb201.cell import CANDIDATES, EDGES
 from harness.spaces.sizes import Limits
-from harness.stats.diagnosis import diagnose
 from harness.training.classifier import Classifier, load_classifier, serialise
 from harness.training.cost import count_sizes, latency_ms
 from harness.training.resumable import complete_in_process
@@ -70,9 +74,11 @@ class SearchResult:
     latency_ms: float = math.nan
     balanced_accuracy: float = math.nan
     majority: float = math.nan
+    logistic_accuracy: float = math.nan
+    logistic_balanced_accuracy: float = math.nan
     warnings: tuple[str, ...] = ()
     summary: str = ""
-    """The summary holds the model's tables, as a terminal shows them."""
+    """The summary holds the model's tables and its verdict, as a terminal shows them."""
 
 
 def search_images(
@@ -148,9 +154,8 @@ def _with_model(
 ) -> tuple[SearchResult, dict[str, Any], dict[str, bytes]]:
     """Return the completed result, and what the trained model adds to search.json and to the files.
 
-    It adds the test metrics, the size, the latency and the report page. The model may have been shrunk to
-    meet the user's size limits, and so may differ from the cell that was found. `majority` is the test
-    accuracy of always naming the commonest class.
+    It adds the verdict, the size, the latency, the record of the training and the report page. The model may
+    have been shrunk to meet the user's size limits, and so may differ from the cell that was found.
     """
     found, trained, dataset = tested.run.found, tested.run.trained, experiment.dataset
     assert found and trained and tested.test and tested.test.values is not None
@@ -158,26 +163,29 @@ def _with_model(
     test = dataset.test
     model.class_names = dataset.names
     saved, sizes = serialise(model), count_sizes(model)
-    diagnosis = diagnose(tested.test.values.reshape(len(test), -1), test.labels, test.groups)
-    # The same model on the same processor keeps its time, so that a finished search prints the same again.
-    processor, earlier = choose_device("cpu").hardware, read_json_object(result.folder / RECORD)
-    is_timed = has_model(result.folder, saved) and earlier.get("latency_on") == processor
-    latency = earlier["latency_ms"] if is_timed else latency_ms(model)
+    baseline = fit_logistic(dataset.train, dataset.val, job.balanced)
+    majority_class = int(np.bincount(dataset.train.labels).argmax())
+    verdict = judge(tested.test.values.reshape(len(test), -1), test, dataset.names, majority_class, baseline)
+    diagnosis, logistic, findings = verdict.network, verdict.logistic, verdict.findings()
+    assert logistic and diagnosis.auc
+    timing = _timing(model, saved, result.folder)
+    latency, processor = timing["latency_ms"], timing["latency_on"]
 
     facts = {
         "Cell": model.architecture,
         "Size": f"{trained.parameters:,} parameters; {sizes.flops:,.0f} FLOPs, counted as multiply-adds",
         "Shrunk": "to width {} and depth {}, for the limits".format(*job.size) if job.size else "",
         "Found as": found.architecture if found.architecture != model.architecture else "",
-        "Latency": f"{latency:.2f} ms for one image, on one thread of {processor}",
+        "Latency": f"{latency:.2f} ms of processor time for one image, on one thread of {processor}",
         "Images": f"{' × '.join(map(str, dataset.shape))}; "
         + comma_list(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
         "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
         + ("; each class drawn equally often" if job.balanced else ""),
+        "Baseline": baseline.describe(),
     }
     curve = model_report.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))
     section = model_report.section(
-        diagnosis, dataset, curve, {name: text for name, text in facts.items() if text}
+        verdict, dataset, curve, {name: text for name, text in facts.items() if text}
     )
     page = Page(PAGE_TITLE, [(section, [curve.picture()])], summary=[SummaryLine.of(section)])
     result = replace(
@@ -190,12 +198,40 @@ def _with_model(
         flops=int(sizes.flops),
         latency_ms=latency,
         balanced_accuracy=diagnosis.balanced_accuracy.value,
-        majority=model_report.baseline(dataset)[1],
-        warnings=tuple(model_report.cautions(diagnosis, dataset)),
-        summary=render_terminal(page),
+        majority=verdict.majority_accuracy,
+        logistic_accuracy=logistic.diagnosis.accuracy.value,
+        logistic_balanced_accuracy=logistic.diagnosis.balanced_accuracy.value,
+        warnings=tuple(finding.text for finding in findings if finding.is_caution),
+        summary=f"{render_terminal(page)}\n\n{render_findings(findings)}",
     )
-    record = {"retraining": job.parameters(), "latency_on": processor, "test": diagnosis.model_dump()}
-    return result, record, {defaults.MODEL_FILE: saved, PAGE: render_html(page).encode()}
+    record = timing | {
+        "retraining": job.parameters(),
+        "test": diagnosis.model_dump(),
+        "logistic": {
+            "inverse_penalty": baseline.inverse_penalty,
+            "train_images": baseline.train_images,
+            "test": logistic.diagnosis.model_dump(),
+            "differences": logistic.differences.model_dump(),
+        },
+    }
+    files = {
+        defaults.MODEL_FILE: saved,
+        TRAINING_RECORD: TrainingRecord.of(dataset, baseline).serialise(saved),
+        PAGE: render_html(page).encode(),
+    }
+    return result, record, files
+
+
+def _timing(model: Classifier, saved: bytes, folder: Path) -> dict[str, Any]:
+    """Return the model's latency, with its processor and its clock, as search.json has them.
+
+    If the folder has this model, timed in the same way, that time is kept, so that a finished search prints
+    the same again. `saved` is the content of the model's file.
+    """
+    conditions = {"latency_on": choose_device("cpu").hardware, "latency_clock": "processor"}
+    earlier = read_json_object(folder / RECORD)
+    is_timed = has_model(folder, saved) and conditions.items() <= earlier.items()
+    return conditions | {"latency_ms": earlier["latency_ms"] if is_timed else latency_ms(model)}
 
 
 def _probabilities(found: Found) -> pd.DataFrame:

@@ -1,5 +1,6 @@
-"""This module loads the pixels of a user's image folder, for a search or for the proxies."""
+"""This module loads the pixels of a user's image folder, for a search, for a test or for the proxies."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,13 @@ import numpy as np
 from harness.core.console import displayable_path
 from harness.core.errors import HarnessError
 from harness.core.hashing import derive_seed
-from harness.data.images.groups import LEAK_REASON, merge_groups, separate_splits, thumbnail_side
+from harness.data.images.groups import (
+    LEAK_REASON,
+    merge_groups,
+    separate_splits,
+    thumbnail_side,
+    with_copies_grouped,
+)
 from harness.data.images.image_files import Size, open_image, to_pixels
 from harness.data.images.listing import Listing, list_folder
 from harness.data.images.name_groups import groups_from_names
@@ -35,6 +42,17 @@ class PixelFormat(NamedTuple):
         width, height = self.size
         return height, width, 1 if self.is_grey else 3
 
+    def conversion_notes(self, sizes: set[Size], is_grey: bool) -> list[str]:
+        """Say how images of these sizes, which may all be grey, change when converted to this format."""
+        notes = []
+        if sizes != {self.size}:
+            notes.append("The images are resized to {} × {} pixels.".format(*self.size))
+        if self.is_grey and not is_grey:
+            notes.append("The model takes grey images, so those in colour are made grey.")
+        if is_grey and not self.is_grey:
+            notes.append("The model was trained on colour images, but these are grey.")
+        return notes
+
 
 def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[str], list[str]]:
     """Load a folder's images for a search.
@@ -55,16 +73,14 @@ def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[
     else:
         size = side, side
     image_format = PixelFormat(size, is_grey)
-    height, width, channels = image_format.shape
-    if len(groups) * height * width * channels > MAX_GIGABYTES * 2**30:
+    if len(groups) * math.prod(image_format.shape) > MAX_GIGABYTES * 2**30:
         raise HarnessError(f"{folder} would take over the limit of {MAX_GIGABYTES} GB. Lower the image size.")
-    if sizes != {size}:
-        notes.append(f"The images are resized to {width} × {height} pixels.")
+    notes += image_format.conversion_notes(sizes, is_grey)
 
     paths_by_split = {
         name: [path for path in groups if listing.places[path].split == name] for name in SPLITS
     }
-    thumbnail_format = PixelFormat((thumbnail_side(sizes), thumbnail_side(sizes)), is_grey=True)
+    thumbnail_format = _thumbnail_format(sizes)
     splits = {}
     thumbnails = []
     for name, paths in paths_by_split.items():
@@ -78,6 +94,31 @@ def read_folder(folder: Path, side: int | None) -> tuple[dict[str, Split], list[
         listing.inventory.leave_out([paths_by_split[name][position] for position in positions], LEAK_REASON)
     notes = [*listing.notes, *listing.inventory.notes(), *separated.notes, *notes]
     return separated.splits, [displayable_path(name) for name in listing.class_names], notes
+
+
+def read_folder_for_test(folder: Path, image_format: PixelFormat) -> tuple[Split, list[str], list[str]]:
+    """Load a folder's test split or, if it has none, all its images, in the format that a model takes.
+
+    Returns:
+        The images, grouped by patient and by picture; the names of the classes; and notes for the user.
+    """
+    listing = list_folder(folder, for_training=False)
+    groups, notes = _find_groups(listing)
+    paths = [path for path in groups if listing.places[path].split == "test"] or list(groups)
+    listing.inventory.leave_out(groups.keys() - paths, "outside the test split")
+    if len(paths) * math.prod(image_format.shape) > MAX_GIGABYTES * 2**30:
+        raise HarnessError(f"{folder} would take over the limit of {MAX_GIGABYTES} GB. Take a sample.")
+    sizes, is_grey = _read_headers(paths)
+    images, thumbnails = _load_pixels(paths, image_format, _thumbnail_format(sizes))
+    split = Split(images, _targets(listing, paths), np.array([groups[path] for path in paths]))
+    notes = [
+        *listing.notes,
+        *listing.inventory.notes(),
+        *notes,
+        *image_format.conversion_notes(sizes, is_grey),
+    ]
+    class_names = [displayable_path(name) for name in listing.class_names]
+    return with_copies_grouped(split, thumbnails[..., 0], str(folder)), class_names, notes
 
 
 def read_folder_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
@@ -100,6 +141,12 @@ def read_folder_for_pool(folder: Path) -> tuple[Split, int, list[str]]:
     (images,) = _load_pixels(sample, PixelFormat(size, is_grey))
     notes = listing.notes + inventory.notes()
     return Split(images, _targets(listing, sample)), len(listing.class_names), notes
+
+
+def _thumbnail_format(sizes: set[Size]) -> PixelFormat:
+    """Return the format in which images of these sizes are searched for copies."""
+    side = thumbnail_side(sizes)
+    return PixelFormat((side, side), is_grey=True)
 
 
 def _common_size(sizes: set[Size], max_side: int) -> Size | None:

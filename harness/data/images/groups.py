@@ -104,6 +104,11 @@ def separate_splits(splits: dict[str, Split], thumbnails: np.ndarray, origin: st
     return SeparatedSplits(separated, leaked_positions, notes)
 
 
+def with_copies_grouped(split: Split, thumbnails: np.ndarray, origin: str) -> Split:
+    """Add copies and near-copies to one split's groups. The arguments are as for `separate_splits`."""
+    return separate_splits({"test": split}, thumbnails, origin).splits["test"]
+
+
 def _group_copies(splits: dict[str, Split], thumbnails: np.ndarray, origin: str) -> list[str]:
     """Name a group for the copies and near-copies of each picture. An image without a copy gets "".
 
@@ -111,10 +116,10 @@ def _group_copies(splits: dict[str, Split], thumbnails: np.ndarray, origin: str)
     splits' images in small and grey. `origin` names the set in an error.
     """
     images = [image for split in splits.values() for image in split.images]
-    if _is_flat(images[0]) and all(np.array_equal(image, images[0]) for image in images):
+    if is_flat(images[0]) and all(np.array_equal(image, images[0]) for image in images):
         raise HarnessError(f"every image of {origin} is blank, in one colour. Check how they were saved.")
     # An image of one flat colour holds no picture that it could be a copy of.
-    digests = ["" if _is_flat(image) else hashlib.sha256(image.tobytes()).hexdigest() for image in images]
+    digests = ["" if is_flat(image) else hashlib.sha256(image.tobytes()).hexdigest() for image in images]
     targets = np.concatenate([split.labels for split in splits.values()])
     picture_ids = find_copies(thumbnails, targets).tolist()
     return merge_groups([""] * len(images), digests, picture_ids)
@@ -179,6 +184,6 @@ def _generated_name(position: int) -> str:
     return f"{GENERATED_NAME_PREFIX}{position:07}"
 
 
-def _is_flat(image: np.ndarray) -> bool:
+def is_flat(image: np.ndarray) -> bool:
     """Tell whether all pixels of an image (H, W, C) have one colour."""
     return bool((image == image[0, 0]).all())

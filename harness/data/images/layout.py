@@ -75,11 +75,11 @@ def splits_from_names(names_by_image: FoldersByImage) -> dict[Path, str]:
     return {path: split_by_names[names] for path, names in names_by_image.items()}
 
 
-def read_class_folders(inventory: Inventory) -> dict[Path, ImageLocation]:
+def read_class_folders(inventory: Inventory, min_classes: int) -> dict[Path, ImageLocation]:
     """Locate the images by their folders, in one of the layouts CLASS/, SPLIT/CLASS/ and CLASS/SPLIT/.
 
     Images of a split that has no class folders, such as a competition's test set, are omitted. A layout that
-    is none of the three, or could be several, raises a HarnessError.
+    is none of the three, could be several, or has fewer than `min_classes` classes, raises a HarnessError.
     """
     root = inventory.folder
     folders = _strip_common_top_folders(
@@ -92,7 +92,7 @@ def read_class_folders(inventory: Inventory) -> dict[Path, ImageLocation]:
         splits = dict.fromkeys(folders, "train")
         _refuse_splits_among_classes(folders, root)
     # From here on, the first folder of each image is its class.
-    _check_class_folders(folders, splits, inventory)
+    _check_class_folders(folders, splits, inventory, min_classes)
 
     subfolders = {
         path: tuple(name for name in names[1:] if not IMAGES_FOLDER.fullmatch(name))
@@ -153,16 +153,19 @@ def _folders_within_splits(folders: FoldersByImage, splits: dict[Path, str]) -> 
     return {path: names for path, names in within_split.items() if splits[path] in kept_splits}
 
 
-def _check_class_folders(folders: FoldersByImage, splits: dict[Path, str], inventory: Inventory) -> None:
-    """Require two or more classes, each image in a class that the training split has, and no empty class.
+def _check_class_folders(
+    folders: FoldersByImage, splits: dict[Path, str], inventory: Inventory, min_classes: int
+) -> None:
+    """Require enough classes, each image in a class that the training split has, and no empty class.
 
     The first of each image's `folders` is its class.
     """
     classes = {names[0] for path, names in folders.items() if names and splits[path] == "train"}
-    if len(classes) < 2 or all(map(IMAGES_FOLDER.fullmatch, classes)):
+    if len(classes) < min_classes or all(map(IMAGES_FOLDER.fullmatch, classes)):
         found = f"only {list_examples(sorted(classes))}" if classes else "none"
+        needed = "two or more classes" if min_classes > 1 else "classes"
         raise HarnessError(
-            f"{inventory.folder} needs two or more classes, and its folders name {found}. {LAYOUT_ADVICE}"
+            f"{inventory.folder} needs {needed}, and its folders name {found}. {LAYOUT_ADVICE}"
         )
     parents_of_classes = set()
     for path, names in folders.items():

@@ -53,18 +53,18 @@ class Listing:
     notes: list[str]
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path, for_training: bool = True) -> Listing:
     """Settle each image's class and split, and the group that a table gives it.
 
     The classes come from class folders or from tables. A folder that can be read in two ways, or in none, is
-    refused with a HarnessError.
+    refused with a HarnessError. A folder `for_training` also needs a training split and two or more classes.
     """
     inventory = Inventory(folder)
     tables = [table_roles.assign_roles(table) for table in read_image_tables(inventory)]
     folder_places: dict[Path, ImageLocation] = {}
     folder_error = None
     try:
-        folder_places = read_class_folders(inventory)
+        folder_places = read_class_folders(inventory, min_classes=2)
     except HarnessError as error:
         folder_error = error  # It is raised below, unless a table gives the classes.
 
@@ -79,8 +79,12 @@ def list_folder(folder: Path) -> Listing:
     if class_tables and not _folders_overrule_tables(folder_places, table_classes, class_tables[0], groups):
         places = _places_from_tables(inventory, table_classes, class_tables)
         class_names = _sort_class_names(set(table_classes.values()), class_tables[0].table.name)
-    elif folder_error is None:
-        places = folder_places
+        if for_training and len(class_names) < 2:
+            table_name = class_tables[0].table.name
+            raise HarnessError(f"{table_name} gives all the images one class, and two or more are needed.")
+    elif folder_error is None or not for_training:
+        # A lone folder is taken for a class only here, where no table gives the classes.
+        places = folder_places or read_class_folders(inventory, min_classes=1)
         class_names = sorted({place.class_name for place in places.values()}, key=Path)
         if not table_splits and all(place.split == "train" for place in places.values()):
             table_splits = table_roles.collect_splits_from_table_names(tables)
@@ -94,6 +98,8 @@ def list_folder(folder: Path) -> Listing:
     inventory.leave_out(set(inventory.images) - places.keys(), "with no label")
     if table_splits:
         places = _apply_table_splits(inventory, places, table_splits)
+        if for_training and all(place.split != "train" for place in places.values()):
+            raise HarnessError(f"the tables of {inventory.folder} give no image the split train.")
 
     class_numbers = {name: number for number, name in enumerate(class_names)}
     sorted_paths = sorted(places, key=lambda path: (class_numbers[places[path].class_name], path))
@@ -201,7 +207,7 @@ def _possible_patient_folders(folder_paths: set[tuple[str, ...]]) -> dict[tuple[
 
 
 def _sort_class_names(class_names: set[str], table_name: str) -> list[str]:
-    """Sort a table's classes, with numbers by value. Refuse a lone class, and two spellings of one class."""
+    """Sort a table's classes, with numbers by value. Refuse two spellings of one class."""
     ordered = sorted(class_names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
     first_spellings: dict[str, str] = {}
     for name in ordered:
@@ -211,8 +217,6 @@ def _sort_class_names(class_names: set[str], table_name: str) -> list[str]:
                 f"{table_name} has the labels {first_spelling!r} and {name!r}. If they are one class, spell "
                 "them alike."
             )
-    if len(ordered) < 2:
-        raise HarnessError(f"{table_name} gives all the images one class, and two or more are needed.")
     return ordered
 
 
@@ -236,8 +240,6 @@ def _apply_table_splits(
                 f"{split}. Change one."
             )
         new_places[path] = place._replace(split=split)
-    if all(place.split != "train" for place in new_places.values()):
-        raise HarnessError(f"the tables of {inventory.folder} give no image the split train.")
     return new_places
 
 

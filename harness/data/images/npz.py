@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from harness.core.errors import HarnessError
-from harness.data.images.groups import LEAK_REASON, separate_splits, thumbnail_side
+from harness.data.images.groups import LEAK_REASON, separate_splits, thumbnail_side, with_copies_grouped
 from harness.data.images.image_files import MAX_IMAGES, to_pil_image, to_pixels
 from harness.data.images.inventory import list_examples
 from harness.data.images.layout import split_named_by
@@ -57,7 +57,41 @@ def read_splits(path: Path, remedy: str) -> tuple[dict[str, Split], list[str]]:
     """
     with _open_npz(path, remedy) as arrays:
         array_names = list(arrays.files)
-    prefixes = _prefixes_by_split(array_names)
+    # If the file lacks a training split, reading it gives the error.
+    prefixes = {"train": "train"} | _prefixes_by_split(array_names)
+    splits, notes = _read_with_groups(path, array_names, prefixes, remedy)
+
+    separated = separate_splits(splits, _thumbnails(splits), path.name)
+    for split, positions in separated.leaked_positions.items():
+        if len(positions):
+            examples = list_examples(f"{prefixes[split]}_images[{position}]" for position in positions)
+            notes.append(f"Images {LEAK_REASON} are left out: {len(positions):,}, such as {examples}.")
+    return separated.splits, notes + separated.notes
+
+
+def read_npz_for_test(path: Path, remedy: str) -> tuple[Split, list[str]]:
+    """Read a file's test split or, if it has none, all its images. `remedy` ends the message of an error.
+
+    Returns:
+        The images, grouped by patient and by picture, and notes for the user.
+    """
+    with _open_npz(path, remedy) as arrays:
+        array_names = list(arrays.files)
+    prefixes = _prefixes_by_split(array_names) or {"test": "test"}
+    splits, notes = _read_with_groups(path, array_names, prefixes, remedy)
+    if "test" in splits and len(splits) > 1:
+        splits = {"test": splits["test"]}
+        notes.append("Only the file's test split is used.")
+    first, *others = splits.values()
+    if any(split.images.shape[1:] != first.images.shape[1:] for split in others):
+        raise HarnessError(f"the splits of {path} have images of different shapes. {remedy}")
+    return with_copies_grouped(sum(others, first), _thumbnails(splits), path.name), notes
+
+
+def _read_with_groups(
+    path: Path, array_names: list[str], prefixes: dict[str, str], remedy: str
+) -> tuple[dict[str, Split], list[str]]:
+    """Read the splits in `prefixes` with their patients. Return them, and a note on any unused arrays."""
     splits = {split: read_split(path, prefix, remedy) for split, prefix in prefixes.items()}
     used_names = {f"{prefix}_{part}" for prefix in prefixes.values() for part in ("images", "labels")}
     unused_names = [name for name in array_names if name not in used_names]
@@ -73,20 +107,14 @@ def read_splits(path: Path, remedy: str) -> tuple[dict[str, Split], list[str]]:
     if unused_names:
         notes.append(
             f"Arrays that are not used: {', '.join(unused_names):.300}. Patients are read from "
-            "train_patients."
+            f"{next(iter(prefixes.values()))}_patients."
         )
-
-    separated = separate_splits(splits, _thumbnails(splits), path.name)
-    for split, positions in separated.leaked_positions.items():
-        if len(positions):
-            examples = list_examples(f"{prefixes[split]}_images[{position}]" for position in positions)
-            notes.append(f"Images {LEAK_REASON} are left out: {len(positions):,}, such as {examples}.")
-    return separated.splits, notes + separated.notes
+    return splits, notes
 
 
 def _prefixes_by_split(array_names: list[str]) -> dict[str, str]:
     """Map each split of the file to the spelling with which its arrays' names begin, such as val to Valid."""
-    prefixes = {"train": "train"}  # If the file lacks this split, reading it gives the error.
+    prefixes = {}
     for name in array_names:
         prefix, underscore, _ = name.partition("_")
         if underscore and prefix.lower() in SPLIT_SPELLINGS:
