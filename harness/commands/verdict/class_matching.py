@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from harness.core.csv_escaping import blank_unprintable
 from harness.core.errors import HarnessError
 from harness.data.images.inventory import list_examples
 from harness.data.images.labelled import LabelledImages
@@ -46,11 +47,12 @@ def match_classes(
         else:
             numbers.append(number)
     if unknown:
-        raise HarnessError(
-            f"the model has no class {list_examples(unknown)}, as {images.origin} would need. Its classes "
-            f"are {'; '.join(model_classes):.1000}. Match each with --class 'THEIRS=MODEL_CLASS', or leave "
-            "it out with --class 'THEIRS='."
+        message = (
+            f"the model has no class {list_examples(unknown)}, so it cannot be judged on {images.origin}. "
+            f"Its classes are {'; '.join(model_classes):.1000}. Match each with --class 'THEIRS=MODEL_CLASS', "
+            "or leave it out with --class 'THEIRS='."
         )
+        raise HarnessError(blank_unprintable(message))
     return numbers, []
 
 

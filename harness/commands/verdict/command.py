@@ -82,8 +82,9 @@ def evaluate_model(
     all_classes = [name for images in image_sets for name in images.class_names]
     for name in renamed:
         if all(find_class(other, [name]) is None for other in all_classes):
+            listed = blank_unprintable("; ".join(all_classes))
             raise HarnessError(
-                f"--class names {name!r}, but the images' classes are {'; '.join(all_classes):.1000}. "
+                f"--class names {name!r}, but the images' classes are {listed:.1000}. "
                 "Write the images' class first, and the model's after the = sign."
             )
     evaluations = [_evaluate(model, record, images, renamed) for images in image_sets]
