@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from harness.cli import main
 from harness.execution.worker import Worker
+from harness.plugins.decorators import apart_from_session
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("repeatable")
@@ -46,6 +47,12 @@ def _offline_with_a_private_cache(tmp_path_factory):
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)  # This ensures that no test depends on those before it.
+
+
+@pytest.fixture(autouse=True)
+def _in_a_session_of_its_own():
+    with apart_from_session():  # No later test finds the functions that this one decorates.
+        yield
 
 
 class InProcessPool:

@@ -7,10 +7,22 @@ from harness.core.version import __version__
 from harness.plugins.decorators import optimizer, proxy, ranker, rule, space
 
 if TYPE_CHECKING:
-    from harness.api import benchmark, build, evaluate, fit, load_model, run, sample, score_model, search
+    from harness.api import (
+        benchmark,
+        build,
+        evaluate,
+        fit,
+        load_model,
+        run,
+        sample,
+        score,
+        score_model,
+        search,
+    )
 
 __all__ = ["HarnessError", "optimizer", "proxy", "ranker", "rule", "space"]
-__all__ += ["benchmark", "build", "evaluate", "fit", "load_model", "run", "sample", "score_model", "search"]
+__all__ += ["benchmark", "build", "evaluate", "fit", "load_model", "run", "sample"]
+__all__ += ["score", "score_model", "search"]
 
 
 def __getattr__(name: str) -> Any:

@@ -128,3 +128,7 @@ def test_the_optimizer_guide(follow):
     assert list(steps) == []
     for plugin in ("annealing.py", "tpe.py", "penalty.py"):
         assert len(Path(plugin).read_text(encoding="utf-8").splitlines()) < 25
+
+
+def test_the_notebook_guide(follow):
+    assert list(follow("notebook")) == ["(3, 3) ['flops', 'params', 'random', 'weight_size']"]

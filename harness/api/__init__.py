@@ -5,5 +5,5 @@ Each function imports its implementation when it is called, so that a caller wai
 
 from harness.api.models import load_model, search
 from harness.api.ranking import benchmark, evaluate, fit, sample
-from harness.api.scoring import build, score_model
+from harness.api.scoring import build, score, score_model
 from harness.api.suites import run

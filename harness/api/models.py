@@ -88,7 +88,7 @@ def search(
     }
     folder = None if out is None else user_path(out)
     limits = check_arguments(Limits, {"max_params": max_params, "max_flops": max_flops})
-    with plugged_in(plugins):
+    with plugged_in(plugins, [method, options]):
         return search_images(
             str(images), method, options or {}, seed, folder, device, limits, overwrite, **suite_keys
         )

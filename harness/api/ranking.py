@@ -47,7 +47,7 @@ def benchmark(
     from harness.commands.benchmark import BenchmarkLookup
     from harness.commands.sources import load_truths
 
-    with plugged_in(plugins):
+    with plugged_in(plugins, space):
         (truth,) = load_truths([name], space, column)
     return BenchmarkLookup(truth, [measures] if isinstance(measures, str) else measures)
 
@@ -104,7 +104,7 @@ def evaluate(
             raise HarnessError("a model's truth must be the path or the name of a set of labelled images.")
         renamed = {str(theirs): str(own) for theirs, own in (classes or {}).items()}
         return as_frame(evaluate_model(user_path(scores), list(map(str, truths)), renamed, folder))
-    with plugged_in(plugins):
+    with plugged_in(plugins, space):
         results = evaluate_scores(scores, truths, space, column, folder)
     return frames(results)["pairs" if pairs else "ranking"]
 
@@ -169,6 +169,6 @@ def fit(
     from harness.commands.fit import Fitted
     from harness.commands.sources import load_truths
 
-    with plugged_in(plugins):
+    with plugged_in(plugins, [method, space]):
         (labels,) = load_truths([truth], space, column)
         return Fitted(labels, method, None if images is None else str(images))

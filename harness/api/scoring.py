@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.core.console import warn
 from harness.core.errors import HarnessError
+from harness.core.options import check_arguments
 from harness.plugins.function import PluginFunction
 from harness.plugins.loading import plugged_in
 from harness.plugins.proxies import as_proxy
@@ -16,6 +18,7 @@ from harness.spaces.base import check_init
 from harness.spaces.printed import architecture_text
 
 if TYPE_CHECKING:
+    import pandas as pd
     from torch import Tensor, nn
 
 
@@ -43,12 +46,79 @@ def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: s
     """
     if not 1 <= classes <= MAX_CLASSES:
         raise HarnessError(f"classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
-    with plugged_in():
+    with plugged_in(mentioned=space):
         search_space = SPACES[space]
     text = architecture_text(arch)
     for assumption in search_space.assumptions([text]):
         warn(assumption)
     return search_space.build(search_space.canonical(text), classes, seed, check_init(init))
+
+
+def score(
+    space: str,
+    archs: str | Path | Iterable[object],
+    proxies: str | Callable[..., Any] | Sequence[str | Callable[..., Any]],
+    *,
+    images: str | Path = "digits",
+    batch_size: int = 16,
+    seed: int = 0,
+    batch_seed: int | None = None,
+    init: str = "default",
+    precision: str = "float32",
+    skeleton: str = "paper",
+    workers: int | None = None,
+    device: str = "auto",
+    plugins: Sequence[str | Path] = (),
+) -> pd.DataFrame:
+    """Compute zero-cost proxies of architectures on worker processes, as `nas-harness score` does.
+
+    Nothing is kept in the store, so every call computes its scores.
+
+    Args:
+        space: The name of a search space, such as "nb201".
+        archs: One architecture or several, in any spelling that the space accepts. A `Path` stands for the
+            architectures that its file lists, which follow the others.
+        proxies: One proxy or a list of them. A proxy is a name or a function.
+        images: The image set, .npz file or folder from which the batch is drawn.
+        batch_size: The number of images in the batch.
+        seed: The seed of the weights and of the batch.
+        batch_seed: Another seed for the batch.
+        init: "default" draws the weights in the space's way. Others are torch's, such as "kaiming_normal".
+        precision: "float32", or "bf16", which can be faster but is not exact.
+        skeleton: "paper", or "compact", which is faster but is not exact.
+        workers: The number of worker processes. By default it follows the machine's cores and memory.
+        device: "auto", "cpu", or a GPU such as "cuda".
+        plugins: Python files to load first, if they define a proxy or the space.
+
+    Returns:
+        A row for each architecture, in the order given, with its canonical text in the column `arch` and a
+        column for each proxy. A failed score is NaN, and a warning gives its reason.
+
+    Example:
+        >>> scores = score("nb201", [0, 6111], ["params", "snip"], workers=1)
+        >>> list(scores.columns), len(scores)
+        (['arch', 'params', 'snip'], 2)
+    """
+    from harness.commands.score import ScoreRequest, find_proxies, list_architectures, score_architectures
+    from harness.data.images.image_sets import load_pool
+    from harness.experiments.sample.settings import Shortcuts
+    from harness.experiments.sample.tasks import ScoringConditions
+
+    numbers = {"batch_size": batch_size, "seed": seed, "batch_seed": batch_seed}
+    request = check_arguments(ScoreRequest, numbers | {"precision": precision, "skeleton": skeleton})
+    shortcuts = Shortcuts(request.precision, request.skeleton)
+    entries = list(proxies) if isinstance(proxies, Iterable) and not isinstance(proxies, str) else [proxies]
+    with plugged_in(plugins, [space, entries]):
+        search_space = SPACES[space]
+        resolved = find_proxies(entries)
+        architectures = list_architectures(search_space, archs)
+        if not resolved:
+            raise HarnessError(f"there is no proxy to compute. Choose from {', '.join(PROXIES)}.")
+        pool = load_pool(str(images))
+        conditions = ScoringConditions.draw(
+            search_space, pool, batch_size, seed, batch_seed, check_init(init), shortcuts
+        )
+        return score_architectures(conditions, pool.origin, architectures, resolved, workers, device)
 
 
 def score_model(
@@ -84,8 +154,8 @@ def score_model(
     """
     from harness.proxies.engine.arguments import check_and_score
 
-    entries = [proxies] if isinstance(proxies, str) or callable(proxies) else proxies
-    with plugged_in():
+    entries = [proxies] if isinstance(proxies, str) or callable(proxies) else list(proxies)
+    with plugged_in(mentioned=entries):
         resolved = [
             as_proxy(PluginFunction(entry)) if callable(entry) else PROXIES[entry] for entry in entries
         ]

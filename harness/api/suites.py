@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from harness.core import defaults
+from harness.core.errors import HarnessError
 from harness.core.files import user_path
 
 if TYPE_CHECKING:
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    suite: str | Path | Sequence[str | Path],
+    suite: str | Path | Mapping[str, Any] | Sequence[str | Path | Mapping[str, Any]],
     *,
     tier: str | None = None,
     out: str | Path | None = defaults.OUT,
@@ -27,8 +29,12 @@ def run(
 ) -> dict[str, pd.DataFrame]:
     """Run suites and write their report, as `nas-harness run` does.
 
+    A suite may name any function that was decorated in this Python session. Its stored results are used again
+    until the function changes, or a helper or a global value that it reads does.
+
     Args:
-        suite: A shipped suite's name or a YAML file, or a list of these.
+        suite: A shipped suite's name, a YAML file, a dictionary with the keys of such a file, or a list of
+            these. In a dictionary, a decorated function may stand in place of its name.
         tier: The size at which to run, such as "quick", "cpu" or "full". By default the suite chooses.
         out: The folder for the report. With None, no report is written.
         store: The folder that keeps every result, so that a later run computes only what is missing.
@@ -39,17 +45,27 @@ def run(
         reuse: If true, results that ship with the package are used in place of computing them.
 
     Returns:
-        The tables of the report's CSV files, by name, such as "ranking" and "scores".
+        The tables of the report's CSV files, by name, such as "ranking" and "scores". In a notebook, the
+        dictionary displays as the report's tables.
 
     Example:
-        >>> suite = Path("sizes.yaml")
-        >>> _ = suite.write_text("{benchmarks: [nb201/cifar10-analog], architectures: 5, methods: [params]}")
+        >>> import harness
+        >>> @harness.proxy
+        ... def depth(model, inputs, targets):
+        ...     return len(list(model.modules()))
+        >>> suite = {"benchmarks": ["nb201/cifar10-analog"], "architectures": 5, "methods": [depth]}
         >>> sorted(run(suite, out=None, workers=1)["ranking"]["method"])
-        ['flops', 'params', 'random']
+        ['depth', 'flops', 'params', 'random']
     """
     from harness.commands.report import frames
     from harness.commands.run import run_suites
+    from harness.report.notebook import RunTables
 
-    suites = [suite] if isinstance(suite, str | Path) else suite
+    is_one = isinstance(suite, str | PathLike | Mapping) or not isinstance(suite, Iterable)
+    suites: list[Any] = [suite] if is_one else list(cast(Iterable[Any], suite))
+    for entry in suites:
+        if not isinstance(entry, str | PathLike | Mapping):
+            raise HarnessError(f"a suite is a name, a path or a dictionary, not a {type(entry).__name__}.")
     folder = None if out is None else user_path(out)
-    return frames(run_suites(suites, tier, folder, user_path(store), workers, device, scheduler, keep, reuse))
+    results = run_suites(suites, tier, folder, user_path(store), workers, device, scheduler, keep, reuse)
+    return RunTables(frames(results), results)

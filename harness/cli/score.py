@@ -7,11 +7,9 @@ import typer
 
 from harness.cli.options import DeviceOption, FormatOption, PluginOption, WorkersOption, check_seed
 from harness.cli.printing import Format, print_frame
-from harness.core.errors import HarnessError
 
 
 def score(
-    context: typer.Context,
     space_name: Annotated[
         str,
         typer.Argument(
@@ -87,31 +85,21 @@ def score(
 
     The command prints a table with a column `arch`, and one column for each proxy.
     """
-    from harness.commands.score import find_proxies, read_architectures, score_architectures
-    from harness.core.options import check_arguments
-    from harness.data.images.image_sets import load_pool
-    from harness.experiments.sample.settings import SampleSettings, Shortcuts
-    from harness.experiments.sample.tasks import ScoringConditions
-    from harness.plugins.loading import plugged_in
-    from harness.proxies import PROXIES
-    from harness.spaces import SPACES
-    from harness.spaces.base import check_init
+    from harness import api
 
-    context.with_resource(plugged_in(plugins or ()))  # They stay loaded until the command ends.
-    space = SPACES[space_name]
-    proxies = find_proxies(" ".join(proxy_lists).replace(",", " ").split())
-    architectures = read_architectures(space, arch_texts or [], arch_files or [])
-    if not architectures:
-        raise HarnessError(
-            "there is no architecture to score. Give some as arguments, or list one per line in --from FILE."
-        )
-    if not proxies:
-        raise HarnessError(f"--proxies is empty. Choose from {', '.join(PROXIES)}.")
-    settings = check_arguments(SampleSettings, {"precision": precision, "skeleton": skeleton})
-    shortcuts = Shortcuts(settings.precision, settings.skeleton)
-    pool = load_pool(images)
-    conditions = ScoringConditions.draw(
-        space, pool, batch_size, seed, batch_seed, check_init(init), shortcuts
+    scores = api.score(
+        space_name,
+        [*(arch_texts or []), *(arch_files or [])],
+        " ".join(proxy_lists).replace(",", " ").split(),
+        images=images,
+        batch_size=batch_size,
+        seed=seed,
+        batch_seed=batch_seed,
+        init=init,
+        precision=precision,
+        skeleton=skeleton,
+        workers=workers,
+        device=device,
+        plugins=plugins or (),
     )
-    scores = score_architectures(conditions, pool.origin, architectures, proxies, workers, device)
     print_frame(scores, output_format)

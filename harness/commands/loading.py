@@ -1,6 +1,6 @@
-"""This module loads a suite file: it applies includes and tiers, and checks every tier."""
+"""This module loads a suite: it applies includes and tiers, and checks every tier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +8,26 @@ from harness.core.console import displayable_path
 from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.options import StrictModel
 from harness.experiments.registry import DEFAULT_KIND, KINDS
+from harness.experiments.suite.dictionary import read_dictionary
 from harness.experiments.suite.document import Place
 from harness.experiments.suite.includes import Header, SuitePart, find_suite_file, include_chain, read_parts
 from harness.experiments.suite.kind import Suite
-from harness.plugins.loading import load_file
+from harness.plugins.loading import load_file, load_session_functions
 
 FULL_TIER = "full"
 """The keys at the top level of a suite file make up this tier."""
 DEFAULT_TIER = "quick"
+DICTIONARY_NAME = "suite"
+"""A suite that is a dictionary has this name, unless it sets one."""
+SuiteSource = str | Path | Mapping[str, Any]
+"""A suite is given by a shipped name, by the path of a YAML file, or as a dictionary of the same keys."""
 
 
-def load_suite(suite: str | Path, tier: str | None = None) -> list[Suite[Any]]:
-    """Load one tier of a suite file, after checking all of its tiers.
+def load_suite(suite: SuiteSource, tier: str | None = None) -> list[Suite[Any]]:
+    """Load one tier of a suite, after checking all of its tiers.
 
     Args:
-        suite: The name of a shipped suite, or the path of a YAML file.
+        suite: The name of a shipped suite, the path of a YAML file, or a dictionary.
         tier: The tier to return. The default is `quick` if the file has it, and otherwise `full`.
 
     Returns:
@@ -37,15 +42,21 @@ def load_suite(suite: str | Path, tier: str | None = None) -> list[Suite[Any]]:
     if not tier:
         tier = DEFAULT_TIER if DEFAULT_TIER in tiers else FULL_TIER
     if tier not in tiers:
-        raise HarnessError(f"{suite}: {unknown_name_error('tier', tier, tiers)}")
+        source = "the suite" if isinstance(suite, Mapping) else suite
+        raise HarnessError(f"{source}: {unknown_name_error('tier', tier, tiers)}")
     return tiers[tier]
 
 
-def load_tiers(suite: str | Path) -> dict[str, list[Suite[Any]]]:
+def load_tiers(suite: SuiteSource) -> dict[str, list[Suite[Any]]]:
     """Load and check a suite file, and return, by tier, one `Suite` for each part of the file.
 
-    A part without a name takes the first part's, and the first part takes the file's.
+    A part without a name takes the first part's, and the first part takes the file's. A dictionary is a
+    single part.
     """
+    if isinstance(suite, Mapping):
+        part, functions = read_dictionary(suite)
+        part_by_tier = _load_part(part, part.header.name or DICTIONARY_NAME, functions)
+        return {tier: [loaded] for tier, loaded in part_by_tier.items()}
     path = find_suite_file(suite)
     first_part, *other_parts = read_parts(path)
     first_name = first_part.header.name or displayable_path(path.stem)
@@ -59,11 +70,14 @@ def load_tiers(suite: str | Path) -> dict[str, list[Suite[Any]]]:
     return tiers
 
 
-def _load_part(part: SuitePart, name: str) -> dict[str, Suite[Any]]:
+def _load_part(
+    part: SuitePart, name: str, functions: Sequence[Callable[..., Any]] = ()
+) -> dict[str, Suite[Any]]:
     """Load the plug-ins of one part and of those it includes, and return its `Suite` for each tier.
 
     A part is one YAML document of a suite file. `resolve` checks a tier's settings and looks up the names in
-    them, and `place_of` tells it where a faulty key was written.
+    them, and `place_of` tells it where a faulty key was written. `functions` are those that a dictionary
+    held in place of their names.
     """
     chain = include_chain(part)
     suite_class = _choose_suite_class(chain)
@@ -77,6 +91,7 @@ def _load_part(part: SuitePart, name: str) -> dict[str, Suite[Any]]:
                 f"the top level of the file is the {FULL_TIER} tier. Put these keys there."
             )
         tier_names += [tier for tier in header.tiers if tier not in tier_names]
+    load_session_functions([(keys, header.tiers) for header, keys, _ in chain], functions)
 
     suites: dict[str, Suite[Any]] = {}
     for tier in tier_names:

@@ -3,12 +3,12 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.commands.loading import load_suite
+from harness.commands.loading import SuiteSource, load_suite
 from harness.commands.report import read_results, report_output, write_report
 from harness.core.console import warn
 from harness.core.errors import HarnessError, MissingDataError
@@ -34,9 +34,9 @@ SHIPPED_RESULTS = shipped_folder("baselines") / "results"
 
 
 class _LoadedSuite(NamedTuple):
-    """A _LoadedSuite is one part of a suite file, with the name or path by which the user asked for it."""
+    """A _LoadedSuite is one part of a suite, with the name, path or dictionary that the user gave."""
 
-    requested_as: str | Path
+    requested_as: SuiteSource
     suite: Suite[Any]
 
 
@@ -49,7 +49,7 @@ class _PlannedTable(NamedTuple):
 
 @plugged_in()
 def run_suites(
-    names: Sequence[str | Path],
+    names: Sequence[SuiteSource],
     tier: str | None,
     out: Path | None,
     store: Path,
@@ -67,7 +67,7 @@ def run_suites(
     missing, no report is written.
 
     Args:
-        names: The suites, as shipped names or as paths of YAML files.
+        names: The suites, as shipped names, as paths of YAML files, or as dictionaries.
         tier: The tier to run, or None for each suite's default.
         out: The folder for the report, or None to write no report.
         store: The folder that keeps results between runs.
@@ -122,9 +122,10 @@ def run_suites(
     return results
 
 
-def _load_suites(names: Sequence[str | Path], tier: str | None) -> list[_LoadedSuite]:
+def _load_suites(names: Sequence[SuiteSource], tier: str | None) -> list[_LoadedSuite]:
     """Load every part of each suite file, and refuse two parts whose tables would have the same name."""
-    loaded = [_LoadedSuite(name, part) for name in dict.fromkeys(names) for part in load_suite(name, tier)]
+    distinct = {id(source) if isinstance(source, Mapping) else source: source for source in names}
+    loaded = [_LoadedSuite(source, part) for source in distinct.values() for part in load_suite(source, tier)]
     for (name, _), count in Counter((suite.name, type(suite)) for _, suite in loaded).items():
         if count > 1:
             raise HarnessError(f"two suites of the same kind are called {name!r}. Give one another `name`.")
@@ -140,10 +141,16 @@ def _prepare_experiments(loaded: list[_LoadedSuite]) -> tuple[list[_PlannedTable
             try:
                 planned.append(_PlannedTable(suite.table_model, suite.prepare(data_name)))
             except MissingDataError as error:
-                command = shlex.join(["nas-harness", "run", str(requested_as), "--tier", suite.tier])
-                reason = f"{str(error).removesuffix('.')}. Then run `{command}`."
+                reason = f"{str(error).removesuffix('.')}. Then run {_how_to_run(requested_as, suite.tier)}."
                 not_run.append(NotRun(suite=suite.name, benchmark=data_name, reason=reason))
     return planned, not_run
+
+
+def _how_to_run(source: SuiteSource, tier: str) -> str:
+    """Return the command that runs a suite, or words for it if the suite is a dictionary."""
+    if isinstance(source, Mapping):
+        return "the suite again"
+    return f"`{shlex.join(['nas-harness', 'run', str(source), '--tier', tier])}`"
 
 
 def _claim_report(

@@ -1,12 +1,15 @@
 """This module computes proxy scores for a list of architectures, outside any suite."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import pandas as pd
+from pydantic import Field
 
 from harness.core.console import console, warn
 from harness.core.errors import HarnessError
+from harness.core.options import Seed, StrictModel
 from harness.core.status import Status
 from harness.data.tables.listing import read_listing
 from harness.execution.executor import Executor
@@ -16,22 +19,75 @@ from harness.execution.task import Result
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.sample.settings import SampleSettings
 from harness.experiments.sample.tasks import ScoreTask, ScoringConditions
+from harness.plugins.proxies import as_proxy
+from harness.plugins.session import prepare_for_workers
 from harness.proxies import PROXIES, Proxy
+from harness.proxies.base import Precision
 from harness.rankers import RANKERS
 from harness.spaces import Space
+from harness.spaces.base import Skeleton
+from harness.spaces.printed import architecture_text
 
 
-def find_proxies(names: Iterable[str]) -> list[Proxy]:
-    """Look up proxies by name, dropping repeats. A ranker's name gets an error that says what to do."""
-    distinct_names = list(dict.fromkeys(names))
-    for name in distinct_names:
-        name_without_argument = name.partition(":")[0]  # A ranker may be written as parzc-dagger:snip.
-        if name_without_argument in RANKERS:
-            raise HarnessError(
-                f"{name} is a ranker, not a proxy. List it in a suite and use `run`, "
-                "or score the proxies that it reads (see `nas-harness list methods`)."
-            )
-    return [PROXIES[name] for name in distinct_names]
+class ScoreRequest(StrictModel):
+    """`harness.score` takes these arguments, which say how each network is scored."""
+
+    batch_size: Annotated[int, Field(ge=2)]
+    seed: Seed
+    batch_seed: Seed | None
+    precision: Precision
+    skeleton: Skeleton
+
+
+def find_proxies(entries: Iterable[object]) -> list[Proxy]:
+    """Return the proxy of each name or function, dropping repeats. Different ones need different names."""
+    proxies: dict[str, Proxy] = {}
+    earlier_entries = []
+    for entry in entries:
+        if not (isinstance(entry, str) or callable(entry)):
+            raise HarnessError(f"a proxy is a name or a function, not {entry!r:.80}.")
+        if entry in earlier_entries:
+            continue
+        earlier_entries.append(entry)
+        proxy = (
+            _proxy_named(entry) if isinstance(entry, str) else as_proxy(prepare_for_workers(entry).function)
+        )
+        if proxy.name in proxies or proxy.name == "arch":
+            raise HarnessError(f"two columns would be called {proxy.name}. Give each function its own name.")
+        proxies[proxy.name] = proxy
+    return list(proxies.values())
+
+
+def _proxy_named(name: str) -> Proxy:
+    """Look up a proxy. A ranker's name gets an error that says what to do."""
+    name_without_argument = name.partition(":")[0]  # A ranker may be written as parzc-dagger:snip.
+    if name_without_argument in RANKERS:
+        raise HarnessError(
+            f"{name} is a ranker, not a proxy. List it in a suite and use `run`, "
+            "or score the proxies that it reads (see `nas-harness list methods`)."
+        )
+    return PROXIES[name]
+
+
+def list_architectures(space: Space, archs: object) -> list[str]:
+    """Return the canonical form of one architecture or of several. Each `Path` among them is a file of more.
+
+    A tuple of codes, or a named tuple such as a Genotype, is one architecture if the space recognises it.
+    """
+    if isinstance(archs, pd.DataFrame):
+        raise HarnessError("give the table's column or index of architectures, and not the whole table.")
+    entries = [archs]
+    if isinstance(archs, Iterable) and not isinstance(archs, str | Mapping):
+        items = list(archs)
+        are_texts = all(isinstance(item, str | Path) for item in items)
+        if are_texts or not space.recognises(architecture_text(archs)):
+            entries = items
+    texts = [architecture_text(entry) for entry in entries if not isinstance(entry, Path)]
+    files = [entry for entry in entries if isinstance(entry, Path)]
+    architectures = read_architectures(space, texts, files)
+    if not architectures:
+        raise HarnessError("there is no architecture to score. Give some, or a file that lists them.")
+    return architectures
 
 
 def read_architectures(space: Space, texts: Sequence[str], files: Sequence[Path]) -> list[str]:

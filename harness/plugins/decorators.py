@@ -1,13 +1,15 @@
 """The public decorators, which turn a user's function into a plug-in.
 
-A decorator returns the function as it was, with a `Mark` attached. `loading` finds the marks and registers
-the functions. The function's name becomes the name of the method or space.
+A decorator returns the function as it was, with a `Mark` attached. `loading` finds the marks in a file and
+registers the functions, and `session` finds those that were decorated elsewhere, as in a notebook. The
+function's name becomes the name of the method or space.
 
 A keyword argument with a default is an option of a proxy, ranker, rule or optimizer. A suite sets it like an
 option of a built-in method: `{name: mine, strength: 0.5}`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from inspect import isfunction
 from typing import Any, TypeVar, overload
@@ -17,6 +19,8 @@ from harness.core.errors import HarnessError
 ATTRIBUTE = "nas_harness_mark"
 """A decorated function holds its `Mark` in the attribute of this name."""
 Function = TypeVar("Function", bound=Callable[..., Any])
+DECORATED: list[Callable[..., Any]] = []
+"""These functions were decorated in this Python session. The latest comes last."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,18 @@ class Mark:
                 f"@harness.{self.kind} goes above a function, not a {type(function).__name__}."
             )
         setattr(function, ATTRIBUTE, self)
+        DECORATED.append(function)
         return function
+
+
+@contextmanager
+def apart_from_session() -> Iterator[None]:
+    """Keep the functions that the block decorates, such as a plug-in file's, from joining the session's."""
+    before = list(DECORATED)
+    try:
+        yield
+    finally:
+        DECORATED[:] = before
 
 
 def proxy(function: Function) -> Function:

@@ -16,6 +16,9 @@ from harness.core.options import Configurable
 from harness.execution.reads import Files, running_plugin
 from harness.plugins.options import Method, Option, WithOptions, display_name, is_plain_value, option_class
 
+NO_FILE = "your code"
+"""Messages have these words in place of a file's name, for a function from a notebook or the REPL."""
+
 
 @contextmanager
 def blamed(file: str) -> Iterator[None]:
@@ -24,11 +27,12 @@ def blamed(file: str) -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         # Frames are matched by their module's `__file__`, because code sent to a worker may lose its own.
-        frames = traceback.walk_tb(error.__traceback__)
-        lines = [line for frame, line in frames if frame.f_globals.get("__file__") == file]
         place = Path(file).name
-        if lines:
-            place += f", line {lines[-1]}"
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if frame.f_globals.get("__file__", NO_FILE) == file:
+                # A notebook counts lines from the top of each cell, so the function's name says which one.
+                source = frame.f_code.co_name if file == NO_FILE else Path(file).name
+                place = f"{source}, line {line}"
         raise HarnessError(f"{place}: {type(error).__name__}: {error}") from error
 
 
@@ -50,7 +54,7 @@ class PluginFunction:
 
     function: Callable[..., Any]
     version: str = ""
-    """The version is a digest of the plug-in's source files."""
+    """The version is a digest of the plug-in's source files, or the fingerprint of a session's function."""
     read_on_loading: Files = field(default_factory=dict, compare=False)
     """These are the files that the plug-in read or imported while it was loaded."""
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -67,7 +71,7 @@ class PluginFunction:
     @property
     def file(self) -> str:
         """Return the path of the file that defines the function, or words for messages if there is none."""
-        return self._globals.get("__file__", "your code")
+        return self._globals.get("__file__", NO_FILE)
 
     @property
     def description(self) -> str:

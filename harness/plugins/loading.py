@@ -1,4 +1,4 @@
-"""Finds the plug-ins in users' files and installed packages, and registers them for one command."""
+"""Finds the plug-ins in files, installed packages and the session, and registers them for one command."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -19,13 +19,15 @@ from harness.core.hashing import digest
 from harness.core.registry import Registry
 from harness.execution.reads import Files, note_file, noting_files
 from harness.optimizers import OPTIMIZERS
-from harness.plugins.decorators import ATTRIBUTE
+from harness.plugins.decorators import ATTRIBUTE, apart_from_session
 from harness.plugins.function import PluginFunction, blamed
 from harness.plugins.import_scan import imported_from_search_path
 from harness.plugins.optimizers import as_optimizer
 from harness.plugins.proxies import as_proxy
 from harness.plugins.rankers import as_ranker
 from harness.plugins.rules import as_one_shot_method
+from harness.plugins.session import find_decorated, forget, names_in, prepare_for_workers
+from harness.plugins.snapshot import SnapshotFunction
 from harness.plugins.sources import importing_beside, may_be_stale, source_texts
 from harness.plugins.spaces import PluginSpace
 from harness.proxies import PROXIES
@@ -75,13 +77,15 @@ PLUGIN_KINDS = {
 }
 
 _loaded_files: set[Path] = set()
+_registered: dict[tuple[str, str], PluginFunction] = {}
+"""This holds each plug-in that is registered, by its kind and its name."""
 _stale_modules: dict[str, ModuleType] = {}
 """These modules were taken out of `sys.modules` so that a plug-in imports them afresh. They go back later."""
 _nesting_depth = 0
 
 
 @contextmanager
-def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
+def plugged_in(files: Iterable[str | Path] = (), mentioned: Any = ()) -> Iterator[None]:
     """Register the installed plug-ins and those in `files`, for the length of a `with` block.
 
     At the end, every registry is as it was before, so plug-ins that `load_file` added meanwhile go too.
@@ -89,6 +93,7 @@ def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
 
     Args:
         files: The paths of Python files that hold decorated functions.
+        mentioned: The caller's arguments that may name this session's functions, which are registered too.
 
     Example:
         >>> _ = Path("mine.py").write_text("import harness\\n@harness.proxy\\ndef one(model, x, y): return 1")
@@ -101,6 +106,7 @@ def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
     global _nesting_depth
     is_outermost = _nesting_depth == 0
     loaded_before = set() if is_outermost else set(_loaded_files)
+    registered_before = {} if is_outermost else dict(_registered)
     entries_before = [(kind.registry, dict(kind.registry)) for kind in PLUGIN_KINDS.values()]
     if isinstance(files, str | Path):
         files = [files]
@@ -110,10 +116,13 @@ def plugged_in(files: Iterable[str | Path] = ()) -> Iterator[None]:
             _register_installed_plugins()
         for file in files:
             load_file(user_path(file))
+        load_session_functions(mentioned)
         yield
     finally:
         _nesting_depth -= 1
         _loaded_files.intersection_update(loaded_before)
+        _registered.clear()
+        _registered.update(registered_before)
         if is_outermost:
             sys.modules.update(_stale_modules)
             _stale_modules.clear()
@@ -135,7 +144,7 @@ def load_file(path: Path) -> None:
     module.__file__ = str(path)
     files_read: Files = {}
     with importing_beside(module, source, _stale_modules) as helper_modules:
-        with blamed(str(path)), noting_files(files_read):
+        with blamed(str(path)), noting_files(files_read), apart_from_session():
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         # A module that was imported before, or that a function imports later, was not opened just now.
         for file in imported_from_search_path(source):
@@ -156,6 +165,56 @@ def load_file(path: Path) -> None:
     _loaded_files.add(path)
 
 
+def load_session_functions(mentioned: Any, given: Iterable[Callable[..., Any]] = ()) -> None:
+    """Register those functions of this Python session that a suite or a call asks for.
+
+    Args:
+        mentioned: Texts, in lists and dictionaries of any depth. Each that names a decorated function brings
+            it in, unless a file or a package has a plug-in of that name.
+        given: Decorated functions that were passed as objects. Their names stand for exactly these.
+    """
+    given = list(given)
+    functions = list(given)
+    names = list(names_in([mentioned, [_mark_arguments(function) for function in given]]))
+    known_names = {function.__name__ for function in given}
+    for name in names:  # The loop reaches the added names too, which are the proxies that a ranker reads.
+        if name not in known_names and (function := find_decorated(name)):
+            functions.append(function)
+            names += names_in(_mark_arguments(function))
+        known_names.add(name)
+    for kind_name in PLUGIN_KINDS:
+        for function in functions:
+            if getattr(function, ATTRIBUTE).kind == kind_name:
+                _register_from_session(function, kind_name, is_given=function in given)
+
+
+def _mark_arguments(function: Callable[..., Any]) -> dict[str, Any]:
+    return getattr(function, ATTRIBUTE).arguments
+
+
+def _register_from_session(function: Callable[..., Any], kind_name: str, is_given: bool) -> None:
+    """Register a session's function, unless it is registered already, or a file's plug-in has its name.
+
+    `is_given` says that the user passed the function itself, so that no other may stand in for it.
+    """
+    name = function.__name__
+    namesake = _registered.get((kind_name, name))
+    if namesake is None:
+        if PLUGIN_KINDS[kind_name].is_taken(name):
+            forget(name)  # Otherwise it would block the method that owns the name until Python ends.
+            raise PluginFunction(function).error(
+                f"has a name that is taken. Rename the function, and run `del {name}`."
+            )
+        _add_to_registry(kind_name, *prepare_for_workers(function))
+    elif isinstance(namesake.function, SnapshotFunction):
+        if namesake.function.original is not function:
+            raise HarnessError(f"two different functions are called {name}. Rename one.")
+    elif is_given:
+        raise namesake.error("has the name of a function that you passed. Rename one, or drop the file.")
+    elif Path(namesake.file).resolve() != Path(PluginFunction(function).file).resolve():
+        warn(str(namesake.error("is used, and not the function of that name in this Python session.")))
+
+
 def _register_installed_plugins() -> None:
     """Register each installed plug-in. A faulty one gives only a warning, so that it blocks no command."""
     for name, plugin in _installed_plugins().items():
@@ -173,7 +232,7 @@ def _installed_plugins() -> dict[str, InstalledPlugin]:
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         files_read: Files = {}
         try:
-            with noting_files(files_read):
+            with noting_files(files_read), apart_from_session():
                 target = entry_point.load()
             modules = _package_modules(target)
         except Exception as error:
@@ -226,4 +285,11 @@ def _register(functions: list[Callable[..., Any]], version: str, files_read: Fil
             plugin = PluginFunction(function, version, files_read)
             if kind.is_taken(plugin.name):
                 raise plugin.error("has a name that is taken. Rename the function.")
-            kind.registry[plugin.name] = kind.adapt(plugin, **mark.arguments)
+            _add_to_registry(kind_name, plugin, mark.arguments)
+
+
+def _add_to_registry(kind_name: str, plugin: PluginFunction, arguments: dict[str, Any]) -> None:
+    """Adapt a function to its kind's contract under its decorator's `arguments`, and register it."""
+    kind = PLUGIN_KINDS[kind_name]
+    kind.registry[plugin.name] = kind.adapt(plugin, **arguments)
+    _registered[kind_name, plugin.name] = plugin

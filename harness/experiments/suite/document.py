@@ -13,6 +13,9 @@ from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.core.options import NOT_A_MAPPING, Model, explain_validation_error
 
+NO_FILE = Path("<dictionary>")
+"""A suite that is a dictionary has this for its file. So its relative paths start at the working folder."""
+
 
 class _LocatedError(HarnessError):
     """A _LocatedError is an error whose message already names a file and a line."""
@@ -23,7 +26,7 @@ class Place:
     """A Place is the position of one value in a YAML file.
 
     Attributes:
-        file: The YAML file.
+        file: The YAML file, or NO_FILE.
         node: The parser's node for the value, or None if the file does not set the value.
         line: The line number, counted from 1.
         path: The keys and list positions that lead to the value, such as "tiers.quick.methods[0]".
@@ -64,7 +67,8 @@ class Place:
     def error(self, cause: object) -> HarnessError:
         """Return an error, for the caller to raise, whose message names this place and then the cause."""
         keys = f" ({self.path})" if self.path else ""
-        return _LocatedError(f"{self.file}, line {self.line}{keys}: {cause}")
+        source = "the suite" if self.file == NO_FILE else f"{self.file}, line {self.line}"
+        return _LocatedError(f"{source}{keys}: {cause}")
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from harness.core.errors import HarnessError, unknown_name_error
 from harness.core.files import shipped_folder, user_path
 from harness.core.options import StrictModel
-from harness.experiments.suite.document import Place
+from harness.experiments.suite.document import NO_FILE, Place
 from harness.experiments.suite.yaml_reader import read_yaml
 
 
@@ -81,7 +81,8 @@ def include_chain(part: SuitePart) -> list[SuitePart]:
         place = part.root.at("include")
         with place.locating_errors():
             included_file = find_suite_file(part.header.include, place.file.parent)
-        if any(included_file.samefile(visited.root.file) for visited in chain):
+        visited_files = [visited.root.file for visited in chain if visited.root.file != NO_FILE]
+        if any(map(included_file.samefile, visited_files)):
             raise place.error(f"{included_file.name} would include itself. Remove one `include`.")
         part = _choose_included_part(read_parts(included_file), part.header)
         chain.insert(0, part)
