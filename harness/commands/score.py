@@ -42,7 +42,7 @@ class ScoreRequest(StrictModel):
 def find_proxies(entries: Iterable[object]) -> list[Proxy]:
     """Return the proxy of each name or function, dropping repeats. Different ones need different names."""
     proxies: dict[str, Proxy] = {}
-    earlier_entries = []
+    earlier_entries: list[object] = []
     for entry in entries:
         if not (isinstance(entry, str) or callable(entry)):
             raise HarnessError(f"a proxy is a name or a function, not {entry!r:.80}.")
