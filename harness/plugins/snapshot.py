@@ -15,6 +15,7 @@ from typing import Any, Self
 import cloudpickle
 
 from harness.plugins.fingerprint import CachedFunction, is_users_module, module_contents
+from harness.plugins.module_copy import reduce_module
 
 
 class Snapshot:
@@ -74,7 +75,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         """Say how to rebuild a value, in the form that `__reduce__` returns."""
         if isinstance(value, ModuleType) and is_users_module(value):
-            return ModuleType, (value.__name__,), module_contents(value)
+            return reduce_module(value, module_contents(value))
         if type(value) is CachedFunction:
             cached: Any = value
             module = sys.modules.get(cached.__module__)

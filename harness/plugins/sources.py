@@ -17,6 +17,7 @@ import psutil
 
 from harness.execution.reads import is_user_file
 from harness.plugins.import_scan import imported_from_folder, imported_from_search_path, user_search_path
+from harness.plugins.module_copy import SelfPicklingModule
 
 CLOCK_SLACK_SECONDS = 2
 """The times of files and of a process's start may disagree by this much."""
@@ -76,14 +77,21 @@ def importing_beside(
         for name, helper in _loaded_modules_in(folder).items():
             helpers.append(helper)
             if name not in modules_before:
-                del sys.modules[name]
+                _detach(name)
         # Workers do not search the folders that the plug-in added, so modules from there must go by value.
         for name in _loaded_modules_found_through(added_folders).keys() - modules_before:
-            del sys.modules[name]
+            _detach(name)
 
     # A helper that is imported inside a function has not been loaded yet, but belongs in the key too.
     unloaded_files = imported_from_folder(source, folder) - {*_source_files(helpers), plugin_file}
     helpers += [_placeholder_module(file) for file in sorted(unloaded_files)]
+
+
+def _detach(name: str) -> None:
+    """Take a helper out of `sys.modules`, so that it goes to workers by value."""
+    module = sys.modules.pop(name)
+    if type(module) is ModuleType:
+        module.__class__ = SelfPicklingModule
 
 
 def _remove_if_stale(modules: dict[str, ModuleType], removed: dict[str, ModuleType]) -> None:

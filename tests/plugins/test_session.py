@@ -6,6 +6,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import cloudpickle
 import pandas as pd
 import pytest
 
@@ -164,6 +165,39 @@ def test_a_users_module_reaches_workers_as_the_session_has_it(cell, helper_modul
     pickled = pickle.dumps(prepare_for_workers(variables["mine"]).function)
     cell("own_helper.OFFSET = 'set after the run began'")
     assert pickle.loads(pickled)(None, None, None) == 8
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_on_a_worker_a_module_and_its_functions_share_their_variables(cell, helper_module, in_file):
+    helper_module("""
+        SCALE, OFFSET = 1, 0
+        def scaled(x): return SCALE * x
+        def set_up():
+            global OFFSET
+            OFFSET = 7
+        def __getattr__(name):
+            if name == "LAZY": return 100
+            raise AttributeError(name)
+    """)
+    source = """
+        import harness, inspect, own_helper
+        from own_helper import scaled
+        @harness.proxy
+        def shared(model, inputs, targets):
+            assert inspect.ismodule(own_helper)
+            own_helper.SCALE = 5
+            own_helper.set_up()
+            return scaled(2) + own_helper.OFFSET + own_helper.LAZY
+    """
+    if in_file:
+        Path("shared.py").write_text(textwrap.dedent(source))
+    else:
+        cell(source)
+    with plugged_in(["shared.py"] if in_file else [], "shared"):
+        function = PROXIES["shared"].compute.function
+    for _ in range(2):  # A worker may copy what it was sent.
+        function = cloudpickle.loads(cloudpickle.dumps(function))
+        assert function(None, None, None) == 117
 
 
 def test_a_module_that_is_imported_inside_a_function_is_watched_as_a_file(cell, helper_module):
