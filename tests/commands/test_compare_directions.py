@@ -142,6 +142,18 @@ def test_fewer_passes_do_not_pass_while_other_hardware_leaves_the_accuracy_unjud
     assert judge() == (2, {"accuracy": "not comparable: other hardware", "passes": "not comparable"})
 
 
+def test_fewer_passes_are_no_improvement_beside_a_loss_inside_the_interval():
+    write_report("base", SearchTable, {})
+    write_report("new", SearchTable, {"accuracy": 0.76, "passes": 1})
+    assert judge() == (2, {"accuracy": "moved", "passes": "not comparable"})
+
+
+def test_other_hardware_does_not_excuse_a_single_search_that_now_fails():
+    write_report("base", SearchTable, {"seeds": 1, "failed": 0}, trained_on=["one"])
+    write_report("new", SearchTable, {"seeds": 1, "failed": 1, "accuracy": NAN}, trained_on=["another"])
+    assert judge() == (1, {"accuracy": "regression", "failed": "regression"})
+
+
 @pytest.mark.parametrize("table", [search([]), benchmark_search([benchmark_row("darts1", [90, 91])])])
 @pytest.mark.parametrize(("base_cells", "code"), [(200, 2), (2000, 0), (None, 0)])
 def test_a_search_among_more_cells_is_not_comparable(table, base_cells, code):

@@ -61,6 +61,10 @@ class _Criteria:
         """Say whether a change in this table may be reported as an improvement."""
         return not self.rule.either_way and self.comparison_spec.better != "neither"
 
+    def gain(self, base_value: float, new_value: float) -> float:
+        """Return the change in a metric, with the sign that makes a change for the better positive."""
+        return base_value - new_value if self.comparison_spec.better == "lower" else new_value - base_value
+
     def judge(self, is_better: bool) -> Verdict:
         """Return the verdict on a change that is large enough to count."""
         return Verdict.IMPROVED if is_better and self.can_improve else Verdict.REGRESSION
@@ -129,7 +133,9 @@ def _compare_rows(subject: str, base_row: Record, new_row: Record, criteria: _Cr
     findings += _compare_failures(subject, base_row, new_row, criteria)
 
     # Different rounding can send a search to another cell, which one seed's interval does not allow for.
-    if spec.sensitive_to_rounding and base_row.get("seeds", 1) == 1 and not criteria.same_platform:
+    # It is no excuse for a search that now fails.
+    is_chance = spec.sensitive_to_rounding and base_row.get("seeds", 1) == 1 and not criteria.same_platform
+    if is_chance and not _has_too_many_failures(base_row, new_row, criteria):
         findings = [
             finding if finding.verdict is Verdict.SAME else replace(finding, verdict=Verdict.OTHER_HARDWARE)
             for finding in findings
@@ -155,8 +161,8 @@ def _doubt_about_gains(
 ) -> str:
     """Return the reason why a better number in this row is no proof of a better method, or else empty text.
 
-    A mean rises when its worst runs fail or are left out. Fewer passes may have cost accuracy, which one
-    search on other hardware cannot rule out.
+    A mean rises when its worst runs fail or are left out. Fewer passes may have cost accuracy. Neither one
+    search on other hardware nor a loss inside a wide interval rules that out.
     """
     if _has_too_many_failures(base_row, new_row, criteria):
         return "more failed"
@@ -164,6 +170,11 @@ def _doubt_about_gains(
         return "the number of runs differs"
     if any(finding.verdict is Verdict.OTHER_HARDWARE for finding in findings):
         return "the row's results changed on other hardware"
+    counts = _differing_keys(base_row, new_row, criteria.comparison_spec.counts)
+    if any(new_row[column] < base_row[column] for column in counts):
+        for metric in criteria.comparison_spec.metrics:
+            if criteria.gain(base_row[metric], new_row[metric]) < -criteria.rule.tolerance:
+                return f"{metric} is worse"
     return ""
 
 
@@ -183,8 +194,7 @@ def _compare_metric(
         verdict = Verdict.MOVED
     else:
         # A correlation keeps its sign. A value that has become NaN is better in neither direction.
-        is_better = change < 0 if criteria.comparison_spec.better == "lower" else change > 0
-        verdict = criteria.judge(is_better)
+        verdict = criteria.judge(is_better=criteria.gain(base_value, new_value) > 0)
 
     base_text = _format_value(base_value)
     if not math.isnan(low):
