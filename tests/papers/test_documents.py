@@ -104,6 +104,12 @@ def test_the_dagger_and_the_ablations_show_their_paired_changes():
     assert lines["without the Bayesian layers"]["τ"] == DASH
 
 
+def test_the_conditions_name_other_weights_and_batches():
+    texts, _ = render_paper(document_of(ranking([dagger()], init="orthogonal", batch_seeds=[3, 4])))
+    assert "drawn by orthogonal" in texts["tables/parzc.md"]
+    assert "Seeds of the batch: 3, 4." in texts["tables/parzc.md"]
+
+
 def test_the_search_tables_prefer_the_papers_suite_and_state_its_departures():
     rows = [
         search_row("zo-darts+", 0.85, over={"darts2": around(0.05)}),

@@ -31,13 +31,17 @@ def _describe(sample: Sample, methods: Container[str]) -> str:
     for batch_size, names in methods_by_batch_size.items():
         sentences.append(f"The batch is {batch_size} for {joined_with_and(dict.fromkeys(names))}.")
     sentences.append(f"Seeds of the weights: {comma_list(table.proxy_seeds)}.")
+    if table.init != "default":
+        sentences.append(f"The weights are drawn by {table.init}, and not in the space's own way.")
+    if table.batch_seeds:
+        sentences.append(f"Seeds of the batch: {comma_list(table.batch_seeds)}.")
     if sample.labels:
         held_out = min(row.n for row in sample.rows if row.labels == sample.labels)
         sentences.append(f"Seeds of the labels: {comma_list(table.seeds)}.")
         sentences.append(f"With {sample.labels} labels, at least {held_out:,} architectures are scored.")
     failures = {row.method: row.failed for row in rows if row.failed and not row.not_applicable}
     if failures:
-        counts = comma_list(f"{count} of {method}" for method, count in failures.items())
+        counts = comma_list(f"{count} for {method}" for method, count in failures.items())
         sentences.append(f"Failed scores rank last: {counts}.")
     machines = dict.fromkeys(machine for table in sample.tables for machine in table.machines)
     sentences.append(f"Computed on {'; '.join(machines)}.")

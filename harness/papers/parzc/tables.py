@@ -26,7 +26,8 @@ INTRODUCTION = [
 ]
 DASH_NOTE = (
     f"A dash ({DASH}) marks an entry without data: this report did not run it, or no published figure is "
-    f"known. The command nas-harness run {SUITE} --tier cpu fills the tables, and names any missing data."
+    f"known. The command nas-harness run {SUITE} --tier cpu computes the main entries, and names any "
+    "missing data."
 )
 BENCHMARKS_NOTE = (
     "NB is NAS-Bench. C10, C100 and IN16 are CIFAR-10, CIFAR-100 and ImageNet16-120. AutoFormer and PiT are "
