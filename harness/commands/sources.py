@@ -28,9 +28,12 @@ def evaluates_model(source: Source, has_score_options: bool, has_class_matches: 
     is_model = False
     if isinstance(source, str | Path):
         path = user_path(source)
-        is_model = path.suffix.lower() == Path(defaults.MODEL_FILE).suffix or isfile(
-            path / defaults.MODEL_FILE
-        )
+        if isdir(path) and not isfile(path / defaults.MODEL_FILE):
+            raise HarnessError(
+                f"the folder {path} has no {defaults.MODEL_FILE}. Give the folder that `search` saved, or a "
+                "file of scores. Labelled images go after --truth."
+            )
+        is_model = isdir(path) or path.suffix.lower() == Path(defaults.MODEL_FILE).suffix
     if is_model and has_score_options:
         raise HarnessError(
             "--space, --column, --pairs and --plugin are for scores. Leave them out for a model."

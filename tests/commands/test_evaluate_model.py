@@ -113,7 +113,9 @@ def test_classes_in_another_order_spelling_size_and_colour_give_scikit_learns_fi
 
     assert list(pd.read_csv("out/verdict.csv").value) == pytest.approx(list(rows.value))
     page = Path("out/verdict.html").read_text(encoding="utf-8")
-    assert all(words in page for words in ("light &lt;b&gt;", "resized to 8 × 8", "made grey"))
+    assert all(
+        words in page for words in ("light &lt;b&gt;", "resized to 8 × 8", "made grey", "exact pixels")
+    )
     assert "<b>" not in page
 
 
@@ -152,6 +154,8 @@ def test_an_unknown_class_is_refused_until_it_is_matched_or_left_out(evaluate, c
         (["sick", "well"], ["0", "1"], True, [0, 1]),
         (["2", "10"], ["10", "2"], False, [1, 0]),
         (["HER2-", "her2+"], ["HER2+", "her2-"], False, [1, 0]),
+        (["Leaf___late-blight", "a - b"], ["a b", "leaf late blight"], False, [1, 0]),
+        (["grade_-1", "grade_0"], ["grade 0", "grade 1"], False, None),
         (["sick", "well"], ["0", "1"], False, None),
         (["0", "1"], ["1", "2"], False, None),
         (["0", "1"], ["-1", "1"], False, None),
@@ -245,3 +249,9 @@ def test_mistakes_are_refused(command, model, arguments, words):
     code, _, errors = command("evaluate", model, "--truth", *arguments)
     assert code == 2
     assert words in errors
+
+
+def test_a_folder_without_a_model_is_named_as_such(command):
+    write_classes("other", {"dark": "dark"})
+    code, _, errors = command("evaluate", "other", "--truth", "digits")
+    assert (code, "has no model.safetensors" in errors) == (2, True)

@@ -49,8 +49,8 @@ def match_classes(
     if unknown:
         message = (
             f"the model has no class {list_examples(unknown)}, so it cannot be judged on {images.origin}. "
-            f"Its classes are {'; '.join(model_classes):.1000}. Match each with --class 'THEIRS=MODEL_CLASS', "
-            "or leave it out with --class 'THEIRS='."
+            f"Its classes are {'; '.join(model_classes):.1000}. Match each with "
+            "--class 'THEIRS=MODEL_CLASS', or leave it out with --class 'THEIRS='."
         )
         raise HarnessError(blank_unprintable(message))
     return numbers, []
@@ -72,9 +72,10 @@ def find_class(name: str, class_names: Sequence[str]) -> int | None:
 def _spelling(name: str) -> str:
     """Return a name without what tells its spellings apart: case, zeros, and the marks between words.
 
-    A leading or trailing hyphen stays, since it may be a minus, as in -1 or HER2-.
+    A hyphen that begins or ends a word stays, since it may be a minus, as in "grade -1" or "HER2- tumour".
     """
-    return re.sub(r"(?<=\w)[-_ ]+(?=\w)", " ", normalize_name(name))
+    spaced = re.sub(r"[_ ]+", " ", normalize_name(name))
+    return re.sub(r"(?<=\w)(-| - )(?=\w)", " ", spaced)
 
 
 def _only_numbers_can_match(images: LabelledImages, model_classes: Sequence[str]) -> bool:

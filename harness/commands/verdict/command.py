@@ -34,6 +34,10 @@ NO_RECORD = (
     "which would make the figures too high, and there is no comparison with logistic regression. Running the "
     "same `search` again writes that file."
 )
+COPIES_NOTE = (
+    "The model's training images are recognised only by their exact pixels. A copy that was compressed "
+    "again, cropped or resized counts as a new image, and would make the figures too high."
+)
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,7 @@ def _evaluate(
     notes = list(images.notes)
     if baseline:
         facts["Baseline"] = baseline.describe()
+        notes.append(COPIES_NOTE)
     if test.groups is not None:
         facts["Images"] += f", in {len(set(test.groups)):,} groups of one patient or one picture"
         notes.append(tables.GROUPS_NOTE)
