@@ -6,6 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+MIN_SAFE_CHANNELS = 16
+"""With fewer input channels than a vector holds, torch 2.13 corrupts memory in the channels-last weight
+gradient of a strided 1 × 1 convolution."""
+
 
 @dataclass(frozen=True)
 class ConvolutionSettings:
@@ -32,6 +36,12 @@ class ConvolutionSettings:
         self, grad_output: Tensor, input: Tensor, weight: Tensor, for_input: bool, for_weight: bool
     ) -> Any:
         """Return the gradients of the convolution's input and weight, with None for one not wanted."""
+        is_strided_1x1 = weight.shape[2:] == (1, 1) and self.stride != (1, 1)
+        if for_weight and is_strided_1x1 and weight.shape[1] < MIN_SAFE_CHANNELS:
+            # `contiguous` would leave a 1 × 1 weight the strides from which torch infers channels-last.
+            grad_output, input, weight = (
+                tensor.clone(memory_format=torch.contiguous_format) for tensor in (grad_output, input, weight)
+            )
         transposed, output_padding = False, (0, 0)
         settings = (self.stride, self.padding, self.dilation, transposed, output_padding, self.groups)
         grad_input, grad_weight, _ = torch.ops.aten.convolution_backward(

@@ -118,3 +118,14 @@ def test_features_whose_source_was_overwritten_are_refused():
     images.neg_()
     with pytest.raises(RuntimeError, match="writes to the input"):
         features.evaluate()
+
+
+@pytest.mark.parametrize("channels", [2, 4, 7])
+def test_a_narrow_strided_projection_has_its_gradients_and_does_not_crash(channels):
+    settings = ConvolutionSettings((2, 2), (0, 0), (1, 1), groups=1)
+    input, weight = random_images(4, channels, 16, 16), random_images(2 * channels, channels, 1, 1)
+    grad_output = random_images(4, 2 * channels, 8, 8)
+    grad_input, grad_weight = settings.backward(grad_output, input, weight, True, True)
+    expected_weight = torch.einsum("bohw,bihw->oi", grad_output, input[..., ::2, ::2])
+    assert_close(grad_weight[..., 0, 0], expected_weight)
+    assert_close(grad_input[..., ::2, ::2], torch.einsum("bohw,oi->bihw", grad_output, weight[..., 0, 0]))
