@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from architectures import EXAMPLES
-from plain_proxies import assert_equals_plain, layers
+from architectures import EXAMPLES, SPACES_WITH_SLOW_MARKS, TRANSNAS
+from plain_proxies import ALL_BUT_VKDNW, assert_equals_plain, layers
 from sklearn.metrics import roc_auc_score
 from small_images import TRANSFORMERS, batch, context, digits, make_split, retraining_job
 from table_search import table_trials
@@ -35,7 +35,13 @@ SLOW_REFERENCE_CASES = {"nb201-1", "nb101-1", "macro-1", "pit-1"}
 """The plain reference proxies are slow, and the other examples already have these ones' kinds of layer."""
 REFERENCE_CASES = [
     pytest.param(*case.values, id=case.id, marks=pytest.mark.slow)
-    if case.id in SLOW_REFERENCE_CASES
+    if case.id in SLOW_REFERENCE_CASES or case.values[0] in TRANSNAS
+    else case
+    for case in CASES
+]
+FALLBACK_CASES = [
+    pytest.param(*case.values, id=case.id, marks=pytest.mark.slow)
+    if case.id in ("transnas-micro-1", "transnas-macro-1")
     else case
     for case in CASES
 ]
@@ -106,7 +112,8 @@ def test_nonsense_gets_a_short_error(space, text):
 @pytest.mark.parametrize(("space", "arch"), REFERENCE_CASES)
 def test_every_proxy_equals_its_plain_reference(space, arch):
     model = harness.build(space, arch).double()
-    assert_equals_plain(model, *batch(space, torch.float64), tolerance=1e-6)
+    names = [name for name in ALL_BUT_VKDNW if name not in SPACES[space].undefined_proxies]
+    assert_equals_plain(model, *batch(space, torch.float64), tolerance=1e-6, names=names)
     assert_equals_plain(model, *batch(space, torch.float64, size=20), tolerance=0, names=["swap"])
 
 
@@ -147,6 +154,8 @@ def test_every_score_has_a_value_or_a_reason(space):
         if name in not_applicable:
             assert score.status == "not applicable", name
             assert score.reason, name
+        elif name in SPACES[space].undefined_proxies:  # The checks of a user's model must agree.
+            assert score.status == "degenerate", name
         elif name.startswith("swap"):  # Four images allow only 16 patterns.
             assert "batch size" in score.reason, name
         else:
@@ -154,10 +163,12 @@ def test_every_score_has_a_value_or_a_reason(space):
             assert (score.nodes is None) == (proxy.nodes is Nodes.NONE), name
 
 
-@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("space", SPACES_WITH_SLOW_MARKS)
 @pytest.mark.parametrize("name", [name for name in RANKERS if name not in RANKERS_WITHOUT_NETWORKS])
 def test_every_ranker_takes_networks_of_different_shapes(space, name):
     options = {"proxy": "snip", "steps": 12, "text": "log(snip) * depth"}
+    if space in TRANSNAS:  # The default of parzc has synflow_bn.
+        options["proxies"] = ["l2_norm", "synflow"]
     ranker_class = RANKERS[name]
     ranker = ranker_class(
         **{key: value for key, value in options.items() if key in ranker_class.model_fields}
@@ -240,7 +251,7 @@ def test_evolution_finds_a_planted_best_among_its_descendants(name):
     assert np.mean(found_best) > 0.4
 
 
-@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("space", SPACES_WITH_SLOW_MARKS)
 def test_the_trainer_takes_its_network_and_keeps_the_curve(space):
     job = replace(retraining_job(epochs=2, learning_rate=0.01), train=make_split(4), space=space)
     model, trained = Retraining(SPACES[space].canonical(EXAMPLES[space][0]), job, context()).run()
@@ -254,7 +265,7 @@ def test_the_trainer_takes_its_network_and_keeps_the_curve(space):
     assert trained.curve[trained.best_epoch - 1] == pytest.approx(accuracy_and_auc)
 
 
-@pytest.mark.parametrize(("space", "arch"), CASES)
+@pytest.mark.parametrize(("space", "arch"), FALLBACK_CASES)
 def test_no_shipped_space_falls_back_from_the_fast_kernels(space, arch):
     scores, fallbacks = scores_and_fallbacks(space, arch)
     assert not fallbacks

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast, get_args
 
@@ -77,6 +77,11 @@ class Space(ABC):
     """This is False if the architectures are only names, from which nothing can be built."""
     is_builtin = True
     """This is False for a plug-in, whose networks may hold any code and so are checked before scoring."""
+    undefined_proxies: Mapping[str, str] = {}
+    """This maps the name of each proxy that would give only rounding noise on these networks to the reason.
+
+    A built-in space must declare them, because its networks skip the checks that would find them.
+    """
 
     # Reading architectures
 

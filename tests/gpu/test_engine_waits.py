@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from architectures import EXAMPLES, MAX, SKIP, nb101, nds, pairs
+from architectures import EXAMPLES, MAX, SKIP, SPACES_WITH_SLOW_MARKS, nb101, nds, pairs
 from small_images import batch, digits
 from stand_in_gpu import GPU, counting, run_with_gpu
 from torch import nn
@@ -54,7 +54,7 @@ def score_space(space, device):
         torch.set_default_dtype(torch.float32)
 
 
-@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("space", SPACES_WITH_SLOW_MARKS)
 def test_a_built_in_network_is_built_and_scored_with_few_waits(space):
     on_gpu, usage = run_with_gpu(score_space, space, GPU)
     on_cpu, _ = score_space(space, "cpu")

@@ -3,8 +3,10 @@
 import json
 
 import cells
+import pytest
 
 import harness
+from harness.spaces import SPACES
 from harness.spaces.nds.genotype import OPERATIONS
 
 CONV3, CONV1, POOL = "conv3x3-bn-relu", "conv1x1-bn-relu", "maxpool3x3"
@@ -58,7 +60,14 @@ EXAMPLES = {
     "macro": ["10000000", "01000000"],
     "autoformer": [autoformer(), autoformer(8, [2], [4])],
     "pit": [pit(), pit((1, 2, 1), (1, 1, 2))],
+    "transnas-micro": ["16-41414-1_00_120", "16-41414-0_20_301"],
+    "transnas-macro": ["16-3112-basic", "16-31114-basic"],
 }
+TRANSNAS = {"transnas-micro", "transnas-macro"}
+SPACES_WITH_SLOW_MARKS = [
+    pytest.param(name, marks=pytest.mark.slow) if name in TRANSNAS else name for name in SPACES
+]
+"""TransNAS's networks have no kind of layer that the others lack, so their costly tests run on request."""
 
 
 SEP3, SEP5, SEP7, SKIP = "sep_conv_3x3", "sep_conv_5x5", "sep_conv_7x7", "skip_connect"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import yaml
+from architectures import TRANSNAS
 from PIL import Image
 
 from harness.data.images.image_sets import load_pool
@@ -67,6 +68,8 @@ def batch(space, dtype=torch.float32, size=4):
         side = 224
     elif space == "macro":  # Its networks halve the side three times.
         side = 16
+    elif space in TRANSNAS:  # Their stem alone halves it twice.
+        side = 64
     else:
         side = 12
     return digits(size, dtype, side)

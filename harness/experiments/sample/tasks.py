@@ -107,9 +107,14 @@ class ScoringConditions:
             model = model.to(device, non_blocking=device != "cpu")
         inputs = upload(self.batch.inputs.copy(), device)
         targets = upload(self.batch.targets.copy(), device)
-        return score_network(
-            model, inputs, targets, proxies, self.seed, is_builtin=self.space.is_builtin, precision=precision
+        undefined = self.space.undefined_proxies
+        defined = [proxy for proxy in proxies if proxy.name not in undefined]
+        scores = score_network(
+            model, inputs, targets, defined, self.seed, is_builtin=self.space.is_builtin, precision=precision
         )
+        for name, reason in undefined.items():
+            scores[name] = Score(np.nan, None, Status.NOT_APPLICABLE, reason)
+        return {proxy.name: scores[proxy.name] for proxy in proxies}
 
     def _look_up_sizes(self, arch: str, proxies: tuple[Proxy, ...]) -> dict[str, Score]:
         """Score an architecture that is only a name. No proxy applies, except a size that its table gives."""
