@@ -39,6 +39,8 @@ class BenchmarkLookup:
         """
         self.name = truth.name
         self.description = truth.description
+        self.metric = truth.metric.label
+        """This names what the column `accuracy` holds, with its unit."""
         self._truth = truth
         self._given_warnings: set[str] = set()
         self._measure_by_column = _choose_measures(truth, measures)
@@ -55,9 +57,9 @@ class BenchmarkLookup:
         """Return the figures of every architecture.
 
         Returns:
-            A new DataFrame, indexed by each architecture's canonical text. It has the column `accuracy`, in
-            percent. Where they are known, it also has `val_accuracy`, `seconds`, `val_accuracy_12`,
-            `seconds_12`, `params` and `flops` (multiply-accumulates for one image).
+            A new DataFrame, indexed by each architecture's canonical text. It has the column `accuracy`,
+            which holds the benchmark's `metric`. Where they are known, it also has `val_accuracy`, `seconds`,
+            `val_accuracy_12`, `seconds_12`, `params` and `flops` (multiply-accumulates for one image).
 
         Example:
             >>> import harness
@@ -181,6 +183,6 @@ def _choose_measures(truth: Truth, requested: Sequence[str]) -> dict[str, str]:
     for measure in requested:
         if measure not in truth.measures:
             raise unknown_name_error(f"measure of {truth.name}", measure, truth.measures)
-        if measure != "accuracy":  # That name is kept for the truth's column, in percent.
+        if measure != "accuracy":  # That name is kept for the truth's column.
             chosen.setdefault(measure, measure)
     return chosen

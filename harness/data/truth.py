@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from harness.data.metric import ACCURACY, Metric
 from harness.spaces import Space
 from harness.spaces.sizes import Sizes
 
@@ -24,7 +25,7 @@ class Truth:
     space: Space | None
     """The space is None if the architectures are only names."""
     accuracies: pd.Series
-    """The accuracies are in percent, and are indexed by architecture."""
+    """These are indexed by architecture. They are accuracies in percent, unless `metric` says otherwise."""
     images: str = "digits"
     """Proxy batches come from the image set of this name, unless a suite says otherwise."""
     second_accuracies: pd.Series | None = None
@@ -53,6 +54,14 @@ class Truth:
 
     It describes the training that a query pays for, which is the one that gives the validation accuracy.
     """
+    metric: Metric = ACCURACY
+    missing_loss: str = ""
+    """This clause says why the task's loss cannot be computed on a proxy batch. It is empty if it can be.
+
+    If it is set, a proxy that reads labels is not applicable.
+    """
+    proxy_caveat: str = ""
+    """This note tells a report's reader how the scored networks and images differ from the trained ones."""
 
     def second_accuracies_of(self, architectures: Sequence[str]) -> np.ndarray | None:
         """Return the second training's accuracy of each architecture, or None without a second training."""

@@ -27,6 +27,7 @@ class Proxy:
         nodes: The kind of value that each node gets.
         source: The paper that defines the proxy.
         version: Raise this when the values change, so that stored scores are not reused.
+        reads_labels: True if the formula reads the batch's classes, directly or through the loss.
 
     Example:
         >>> import torch
@@ -45,3 +46,4 @@ class Proxy:
     nodes: Nodes
     source: str
     version: int | str = 1
+    reads_labels: bool = False

@@ -120,15 +120,15 @@ def test_a_selection_writes_its_regret_after_every_query(selection):
     regret = frames(results_of(selection))["regret"]
     assert regret.to_csv(index=False).splitlines() == [
         "suite,benchmark,method,budget,seed,draw,query,arch,short,"
-        "val_accuracy,regret,cost_trainings,train_seconds",
-        "mine,nb201/cifar10,halving,100,7,0,1,a,True,80.0,,0.06,",
-        "mine,nb201/cifar10,halving,100,7,0,2,b,False,90.0,0.5,1.06,",
+        "val_accuracy,regret,cost_trainings,train_seconds,metric",
+        'mine,nb201/cifar10,halving,100,7,0,1,a,True,80.0,,0.06,,"accuracy, in percent"',
+        'mine,nb201/cifar10,halving,100,7,0,2,b,False,90.0,0.5,1.06,,"accuracy, in percent"',
     ]
     assert "halving" not in json.dumps(selection.provenance())
 
 
 def test_a_selection_shows_its_cost_beside_the_hours(selection):
     rows = frames(results_of(selection))["selection"]
-    assert list(rows.columns[-2:]) == ["cost_trainings", "percentile"]
+    assert list(rows.columns[-3:]) == ["cost_trainings", "percentile", "metric"]
     np.testing.assert_allclose(rows[["cost_trainings", "percentile"]], [[101.5, 99.5], [0.00123, np.nan]])
     assert list(grid_entries(selection, "cost")["100 trained"]) == ["101.5 (2.00 h)", "0.00123"]

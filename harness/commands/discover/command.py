@@ -108,6 +108,11 @@ class Discovery:
         """
         with plugged_in(self.plugins):
             truths = load_truths(self.benchmarks, self.space, self.column)
+            if missing_loss := truths[0].missing_loss:
+                raise HarnessError(
+                    f"formulas read gradients, which {truths[0].name} cannot give: {missing_loss}. "
+                    "Fit on a classification task."
+                )
             # Only the first is used here. Building the others finds their faults before any work.
             conditions = [self._scoring_conditions(truth) for truth in truths]
             accuracies = self._draw_development_set(truths)

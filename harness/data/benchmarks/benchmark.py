@@ -13,6 +13,7 @@ from harness.core.errors import MissingDataError
 from harness.data.benchmarks import nb201_validation
 from harness.data.benchmarks.nds import NdsFile
 from harness.data.downloads.sources import Download, PackageFile, ShippedFile, cached_table
+from harness.data.metric import ACCURACY, Metric
 from harness.data.truth import MeasureReader, Truth
 from harness.spaces import SPACES
 from harness.spaces.sizes import Sizes
@@ -74,6 +75,9 @@ class Benchmark:
     classes: int | None = None
     countable_sizes: tuple[str, ...] = Sizes._fields
     training_images: int | None = None
+    metric: Metric = ACCURACY
+    missing_loss: str = ""
+    proxy_caveat: str = ""
 
     @property
     def sources(self) -> list[Source]:
@@ -107,7 +111,7 @@ class Benchmark:
                 warn(f"{self.name} can be ranked, but a selection on it may need another file: {error}")
 
     def accuracies(self) -> pd.Series:
-        """Load the accuracies in percent, indexed by architecture.
+        """Load the accuracies, or the figures of another `metric`, indexed by architecture.
 
         If `subset` is set, only the architectures that its file lists are kept, such as those with learning
         curves.
@@ -142,6 +146,9 @@ class Benchmark:
             countable_sizes=self.countable_sizes,
             measures=measures,
             training_images=self.training_images,
+            metric=self.metric,
+            missing_loss=self.missing_loss,
+            proxy_caveat=self.proxy_caveat,
         )
 
     def _measure_readers(self, test_accuracies: pd.Series) -> dict[str, MeasureReader]:

@@ -14,6 +14,7 @@ from harness.core.errors import HarnessError
 from harness.core.hashing import digest
 from harness.core.options import StrictModel
 from harness.data.benchmarks.nats import read_nats_folder
+from harness.data.metric import ACCURACY, column_metric
 from harness.data.tables.columns import (
     PARAMS_KEY,
     SECOND_ACCURACY_KEY,
@@ -122,6 +123,10 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
     description = f"the column {truth_column.header} of {sheet.name}"
     if truth_column.sign == "-":
         description += ", negated as lower is better"
+    metric = ACCURACY
+    if truth_column.sign:
+        spread = table["accuracy"].max() - table["accuracy"].min()
+        metric = column_metric(truth_column.header, truth_column.sign == "-", spread)
     return Truth(
         name=_truth_name(sheet.name, column),
         description=description,
@@ -135,6 +140,7 @@ def read_truth(sheet: Sheet, space: str | None = None, column: str | None = None
         notes=tuple(notes),
         countable_sizes=Sizes._fields if search_space else (),
         measures=_measure_readers(sheet, truth_column.header, canonical),
+        metric=metric,
     )
 
 

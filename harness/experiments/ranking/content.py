@@ -24,8 +24,8 @@ READING_GUIDE = (
     "seeds. Brackets hold 95% bootstrap intervals over architectures and seeds. A failed score ranks last. "
     "A learned ranker is scored only on architectures that it was not trained on. Each p-value tests a "
     "method's τ against the table's highest, with Holm's correction for all pairs of methods; above "
-    f"{SIGNIFICANCE_LEVEL}, the two are statistically tied. Regret is the sample's best accuracy minus the "
-    "best accuracy among a method's top 1 or top 10 architectures, in percentage points."
+    f"{SIGNIFICANCE_LEVEL}, the two are statistically tied. Regret is the sample's best trained result minus "
+    "the best among a method's top 1 or top 10 architectures."
 )
 
 
@@ -89,7 +89,7 @@ def _finding(table: RankingData) -> str:
     rows = table.best_first()
     highest = rows[0]
     if not highest.kendall:
-        return "No method has a defined correlation with accuracy."
+        return f"No method has a defined correlation with {table.metric.name}."
     if highest.kendall.low is None:
         return f"{highest.n:,} architectures are too few for intervals, so no method is shown to be ahead."
     opening = f"On {table.architectures:,} architectures,"
@@ -174,7 +174,7 @@ def _correlations_grid(table: RankingData, citations: Citations) -> Grid:
     leaders = table.leaders()
     best_lines = [line for line, row in enumerate(rows) if row.key in leaders.best]
     tied_lines = [line for line, row in enumerate(rows) if row.key in leaders.tied]
-    grid = Grid.of("Rank correlation with trained accuracy", columns)
+    grid = Grid.of(f"Rank correlation with trained {table.metric.name}", columns)
     return grid.marked("Kendall τ", best_lines, tied_lines)
 
 
@@ -213,11 +213,11 @@ def _further_metrics_grid(table: RankingData) -> Grid:
             format_interval(row.partial_spearman) if row.partial_spearman else "" for row in rows
         ],
         "τ in best tenth": [format_interval(row.top_kendall) if row.top_kendall else "" for row in rows],
-        "Regret, top 1": [format_number(row.regret_top1, 2) for row in rows],
-        "Regret, top 10": [format_number(row.regret_top10, 2) for row in rows],
+        "Regret, top 1": [format_number(row.regret_top1, table.metric.decimals) for row in rows],
+        "Regret, top 10": [format_number(row.regret_top10, table.metric.decimals) for row in rows],
         "95% coverage": [format_number(row.coverage, 2) for row in rows],
     }
-    return Grid.of("Beyond the overall correlation", columns)
+    return Grid.of(f"Beyond the overall correlation, with regret in {table.metric.difference_unit}", columns)
 
 
 def _control_grid(table: RankingData) -> Grid:

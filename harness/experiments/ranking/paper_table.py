@@ -14,7 +14,6 @@ from harness.stats.ties import SIGNIFICANCE_LEVEL
 FILE_STEM = "paper"
 MAX_COLUMNS = 6
 """One page has room for this many benchmarks."""
-CAPTION = "Kendall τ with trained accuracy, with 95% bootstrap intervals"
 GUIDE = (
     "A method is statistically tied with the best if the Holm-corrected p-value of their paired test is "
     f"above {SIGNIFICANCE_LEVEL}. A failed score ranks last. A method with labels is scored only on "
@@ -56,14 +55,17 @@ def method_sort_key(rows: Sequence[Row]) -> tuple[int, float]:
 def _page_section(tables: Sequence[RankingData], latex_label: str) -> Section:
     """Return one page of the table for a paper: its grid of τ, and a note on each column's protocol."""
     headers = column_headers(tables)
-    notes = [f"{header}: {_describe_protocol(table)}." for header, table in zip(headers, tables, strict=True)]
+    notes = [
+        f"{header} ({table.metric.label}): {describe_protocol(table)}."
+        for header, table in zip(headers, tables, strict=True)
+    ]
     if any(table.shipped for table in tables):
         notes.append(SHIPPED_NOTE)
     suites = comma_list(dict.fromkeys(table.suite for table in tables))
-    return Section(f"Comparison ({suites})", {}, [_page_grid(tables, latex_label)], notes, GUIDE)
+    return Section(f"Comparison ({suites})", {}, [kendall_grid(tables, latex_label)], notes, GUIDE)
 
 
-def _page_grid(tables: Sequence[RankingData], latex_label: str) -> Grid:
+def kendall_grid(tables: Sequence[RankingData], latex_label: str = "") -> Grid:
     """Return a grid of τ with a line for each method and a column for each table, its leaders marked."""
     rows_by_name: dict[str, dict[int, Row]] = defaultdict(dict)
     marks_by_column = {}
@@ -82,10 +84,12 @@ def _page_grid(tables: Sequence[RankingData], latex_label: str) -> Grid:
             if mark := marks_by_column[column].get(row.key):
                 marks[line, column] = mark
         lines.append(entries)
-    return Grid(CAPTION, ["Method", *column_headers(tables)], lines, marks, label=latex_label)
+    metrics = " or ".join(dict.fromkeys(table.metric.name for table in tables))
+    caption = f"Kendall τ with trained {metrics}, with 95% bootstrap intervals"
+    return Grid(caption, ["Method", *column_headers(tables)], lines, marks, label=latex_label)
 
 
-def _describe_protocol(table: RankingData) -> str:
+def describe_protocol(table: RankingData) -> str:
     """Describe a table's sample, images and numbers of seeds in one phrase, for a note below the grid."""
     noun = "development architectures" if table.development else "architectures"
     sample = f"{table.architectures:,} {noun}"

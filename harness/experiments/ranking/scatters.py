@@ -40,19 +40,23 @@ def draw(table: RankingData, stem: str) -> list[Picture]:
     accuracies = np.array(list(table.accuracies.values()))
     shown = np.random.default_rng(0).permutation(len(accuracies))[:MAX_POINTS]
     # A user puts a sign before the name of a ground-truth column that is no accuracy, such as -loss.
-    y_quantity = table.truth_column if table.truth_column.startswith(("-", "+")) else "Accuracy in percent"
+    y_quantity = table.truth_column if table.truth_column.startswith(("-", "+")) else table.metric.title
     scatter_caption = (
         f"{y_quantity} (vertical) against each method's score (horizontal), for {len(shown):,} architectures "
         "under the first seeds. Failed scores and labelled architectures are left out."
     )
     agreement_caption = "Kendall τ between the scores of each two methods, under the first seeds."
     return [
-        Picture.of(_plot_panels(rows, accuracies, shown), f"{stem}-scores", scatter_caption + limit_note),
+        Picture.of(
+            _plot_panels(rows, accuracies, shown, table.metric.decimals - 1),
+            f"{stem}-scores",
+            scatter_caption + limit_note,
+        ),
         Picture.of(agreement_map(table, rows), f"{stem}-agreement", agreement_caption + limit_note),
     ]
 
 
-def _plot_panels(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray) -> Figure:
+def _plot_panels(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray, decimals: int) -> Figure:
     """Draw a scatter panel for each row, of the architectures at the positions `shown`.
 
     All panels are unit squares on one set of axes, which is much quicker to draw than a set for each.
@@ -73,8 +77,8 @@ def _plot_panels(rows: list[Row], accuracies: np.ndarray, shown: np.ndarray) -> 
         axes.text(left, bottom + 1.04, short_label(starred_name(row), 24), va="bottom", weight="bold", size=7)
         _plot_points(axes, left, bottom, np.array(row.scores, float)[shown], heights)
         if column == 0:
-            axes.text(-0.04, bottom, f"{accuracies.min():.1f}", TICK_FONT, ha="right", va="bottom")
-            axes.text(-0.04, bottom + 1, f"{accuracies.max():.1f}", TICK_FONT, ha="right", va="top")
+            axes.text(-0.04, bottom, f"{accuracies.min():.{decimals}f}", TICK_FONT, ha="right", va="bottom")
+            axes.text(-0.04, bottom + 1, f"{accuracies.max():.{decimals}f}", TICK_FONT, ha="right", va="top")
     return axes.figure  # type: ignore[return-value]
 
 

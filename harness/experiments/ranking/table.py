@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
-from harness.experiments.ranking import content, figures, overview, paper_table
+from harness.experiments.ranking import content, figures, overview, paper_table, tasks_table
 from harness.experiments.ranking.conclusions import answers
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Pair, Row
@@ -52,6 +52,7 @@ RANKING_COLUMNS = {
     "epochs": int,
     "train_seconds": float,
     "split": object,
+    "metric": object,
 }
 PAIR_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -104,11 +105,12 @@ class RankingTable(RankingData):
 
     @classmethod
     def parts(cls, tables: Sequence[Self], stems: Sequence[str]) -> list[Part]:
-        """Return each table's section and figures, after an overview if there are several tables."""
+        """Return each table's section and figures, after the overviews if there are several tables."""
         table_parts = super().parts(tables, stems)
         if len(tables) < 2:
             return table_parts
-        return [(overview.section(tables), partial(overview.draw, tables)), *table_parts]
+        by_tasks: list[Part] = [(section, list) for section in tasks_table.sections(tables)]
+        return [(overview.section(tables), partial(overview.draw, tables)), *by_tasks, *table_parts]
 
     @classmethod
     def summary_lines(cls, tables: Sequence[Self]) -> list[SummaryLine]:
@@ -127,8 +129,9 @@ class RankingTable(RankingData):
     def records(self) -> dict[str, list[Record]]:
         """Return the rows of ranking.csv, pairs.csv, seeds.csv and scores.csv, by the file's stem."""
         truth = {"truth_column": self.truth_column or None}
+        metric = {"metric": self.metric.label}
         return {
-            "ranking": [self._row_record(row) | truth for row in self.rows],
+            "ranking": [self._row_record(row) | truth | metric for row in self.rows],
             "pairs": [self._pair_record(pair) | truth for pair in self.pairs],
             "seeds": [dict(row) | run._asdict() for row in self.rows for run in row.runs],
             "scores": self._score_records(),

@@ -41,7 +41,7 @@ def _timing_task(measurements: Measurements, method: Method) -> TimingTask | Non
     first draw, under the method's `setup` of batch size and shortcuts, show which those are. `platform` is
     part of the store key, so a timing is not reused on other hardware or software.
     """
-    proxies = tuple(method.ranker.inputs())
+    proxies = tuple(filter(measurements.experiment.can_score, method.ranker.inputs()))
     if not proxies or measurements.not_applicable(method):
         return None
     experiment = measurements.experiment

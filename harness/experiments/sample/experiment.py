@@ -20,6 +20,7 @@ from harness.experiments.sample.settings import Draw
 from harness.experiments.sample.table import SAMPLE_PROTOCOL, Failure
 from harness.experiments.sample.tasks import ScoringConditions
 from harness.experiments.suite.kind import Suite
+from harness.proxies import Proxy
 from harness.rankers import Evidence, Ranker
 from harness.spaces.names import NAMES_ONLY_REASON, NamesOnlySpace
 
@@ -120,6 +121,10 @@ class SampleExperiment:
                 )
         return conditions
 
+    def can_score(self, proxy: Proxy) -> bool:
+        """Say whether the benchmark allows a proxy. One that reads labels needs the task's own loss."""
+        return not (proxy.reads_labels and self.truth.missing_loss)
+
     @cached_property
     def seconds(self) -> np.ndarray | None:
         """Return the seconds that each architecture's full training took, or None if they are not available.
@@ -191,6 +196,9 @@ def sample_fields(experiment: SampleExperiment, named_results: list[NamedResult]
     suite = experiment.suite
     pool = experiment.pool
     results = [result for _, _, result in named_results]
+    notes = list(experiment.truth.notes)
+    if experiment.truth.proxy_caveat and any(method.ranker.inputs() for method in experiment.methods):
+        notes.append(experiment.truth.proxy_caveat)
     return {
         **suite.settings.model_dump(include=set(SAMPLE_PROTOCOL)),
         **truth_fields(experiment.truth, experiment.architectures),
@@ -201,7 +209,7 @@ def sample_fields(experiment: SampleExperiment, named_results: list[NamedResult]
         "images_digest": pool.digest,
         "classes": pool.classes,
         "scored_on": sorted({result.machine for result in results if result.torch}),
-        "notes": list(experiment.truth.notes),
+        "notes": notes,
         "shipped": any(result.shipped for result in results),
         "failures": _group_failures(named_results),
     }
@@ -217,6 +225,7 @@ def truth_fields(truth: Truth, architectures: list[str]) -> dict[str, Any]:
         "truth_checksum": truth.checksum,
         "population": len(truth.accuracies),
         "truth_column": truth.column,
+        "metric": truth.metric,
     }
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import cycle, product
+from itertools import cycle, filterfalse, product
 
 import numpy as np
 
@@ -127,10 +127,18 @@ class Measurements:
         """Score every architecture under each setup and draw, with one task for all the proxies of each.
 
         A setup is a batch size with the shortcuts. The result maps a setup and a draw, and then a proxy's
-        name, to one result for each architecture.
+        name, to one result for each architecture. A proxy that the benchmark does not allow gets no task, so
+        its result is not stored, and another benchmark can still use the proxy on the same networks.
         """
         experiment = self.experiment
         proxies = {(setup, draw): self._proxies_for(setup) for setup, draw in experiment.conditions}
+        scores: dict[tuple[Setup, Draw], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        not_applicable = Result(Status.NOT_APPLICABLE, reason=experiment.truth.missing_loss)
+        for key, requested in proxies.items():
+            for proxy in filterfalse(experiment.can_score, requested):
+                scores[key][proxy.name] = [not_applicable] * len(experiment.architectures)
+            proxies[key] = tuple(filter(experiment.can_score, requested))
+
         keys = [key for key in proxies if proxies[key]]
         # An architecture's tasks are adjacent, so that the time left is estimated from a fair mix of tasks.
         archs_and_keys = list(product(experiment.architectures, keys))
@@ -139,8 +147,6 @@ class Measurements:
             ScoreTask(experiment.conditions[key], arch, proxies[key], timeout) for arch, key in archs_and_keys
         ]
         results_by_task = self.executor.complete(tasks, self.progress_title("scores"))
-
-        scores: dict[tuple[Setup, Draw], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
         for (_, key), results in zip(archs_and_keys, results_by_task, strict=True):
             for proxy, result in zip(proxies[key], results, strict=True):
                 scores[key][proxy.name].append(result)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from pydantic import BaseModel
 
 from harness.core.status import Status
+from harness.data.metric import ACCURACY, Metric
 from harness.experiments.sample.settings import Draw, list_draws
 from harness.report.layout import comma_list
 from harness.report.table import Table
@@ -63,6 +64,8 @@ class SampleTable(Table):
     """This text describes the ground truth."""
     truth_checksum: str
     truth_column: str = ""
+    metric: Metric = ACCURACY
+    """Every field that is named for an accuracy holds this metric."""
     images: str = ""
     images_digest: str = ""
     classes: int

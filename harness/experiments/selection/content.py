@@ -1,5 +1,6 @@
 """This module writes a selection table's section of the report: its finding, its grids and its notes."""
 
+from harness.data.metric import Metric
 from harness.experiments.sample.table import describe_sample, failure_notes, starred
 from harness.experiments.selection.comparisons import leaders
 from harness.experiments.selection.data import SelectionData
@@ -7,21 +8,17 @@ from harness.experiments.selection.rows import Pick
 from harness.report.layout import UNKNOWN_ENDS, Grid, Section, comma_list, format_interval, tie_sentence
 
 READING_GUIDE = (
-    "In a selection table, each method has a budget of trainings, and picks the most accurate architecture "
+    "In a selection table, each method has a budget of trainings, and picks the best architecture "
     "that it trained in full. A short training, of 12 epochs in place of 200, counts as 12/200 of a "
     "training. A training-free method trains the architectures that it ranks highest. A learned ranker "
-    "spends half of the budget on random architectures, is fitted to their accuracies, and spends the rest "
+    "spends half of the budget on random architectures, is fitted to their results, and spends the rest "
     "on those that it ranks highest. With `refit_every`, it starts from at most 10 random architectures, and "
     "is fitted again after every so many trainings. A sequential optimizer, such as evolution, chooses each "
-    "training from the accuracies that it has seen so far. A cost in full trainings is a run's "
+    "training from the results that it has seen so far. A cost in full trainings is a run's "
     "multiply-accumulates, divided by those of training the space's mean network on the benchmark's "
     "schedule. Brackets hold 95% Student intervals over the runs. A method that ignores the seed has one run "
     "and no interval. It is compared as a constant, so that comparison holds only for the weights and batch "
     "that its proxies were given."
-)
-TEST_ACCURACY_NOTE = (
-    "Methods choose by test accuracy, which is the very accuracy that judges a pick. A real search would "
-    "choose by a validation accuracy, and would do somewhat worse."
 )
 
 
@@ -46,7 +43,7 @@ def _protocol(table: SelectionData) -> dict[str, str]:
     if table.limits:
         protocol["Limits"] = f"{table.describe_limits()}, which leaves {table.architectures:,} architectures"
     protocol["Seeds"] = comma_list(table.seeds)
-    protocol["Best possible"] = f"{table.best:.2f}%"
+    protocol["Best possible"] = table.metric.format(table.best)
     return protocol
 
 
@@ -59,18 +56,17 @@ def _finding(table: SelectionData) -> str:
     picks = {pick.method: pick for pick in finished if pick.budget == budget}
     trainings = "1 training" if budget == 1 else f"{budget} trainings"
     opening = f"With a budget of {trainings} among {table.architectures:,} architectures,"
-    best_possible = f"The best possible is {table.best:.2f}%."
+    best_possible = f"The best possible is {table.metric.format(table.best)}."
 
+    metric = table.metric
     best, tied = leaders(table, budget)
     if best:
         winners = f"{best[0]} picks" if len(best) == 1 else f"{comma_list(best[:-1])} and {best[-1]} pick"
-        accuracy = _accuracy_entry(picks[best[0]], unit="%")
-        return (
-            f"{opening} {winners} best, with an accuracy of {accuracy}.{tie_sentence(tied)} {best_possible}"
-        )
+        mean = f"a mean {metric.name} of {_accuracy_entry(picks[best[0]], metric, metric.symbol)}"
+        return f"{opening} {winners} best, with {mean}.{tie_sentence(tied)} {best_possible}"
 
     highest = max(picks.values(), key=lambda pick: pick.accuracy.value if pick.accuracy else 0)
-    highest_accuracy = f"The highest accuracy is {_accuracy_entry(highest, unit='%')}"
+    highest_accuracy = f"The highest {metric.name} is {_accuracy_entry(highest, metric, metric.symbol)}"
     if highest.seeds == 1:
         highest_accuracy += f", from one run of {highest.method} with no interval"
     return f"{opening} no method is shown to pick better than another. {highest_accuracy}. {best_possible}"
@@ -84,11 +80,11 @@ def _accuracy_grid(table: SelectionData) -> Grid:
     """Return the accuracies by method and budget, with each budget's best and tied methods marked."""
     picks_by_method = table.picks_by_method()
     rows = [
-        [method, *(_accuracy_entry(picks.get(budget)) for budget in table.budgets)]
+        [method, *(_accuracy_entry(picks.get(budget), table.metric) for budget in table.budgets)]
         for method, picks in picks_by_method.items()
     ]
     headers = ["Method", *map(_budget_header, table.budgets)]
-    grid = Grid("Accuracy of the picked architecture, in percent", headers, rows)
+    grid = Grid(f"The picked architecture's {table.metric.label}", headers, rows)
     row_of = {method: position for position, method in enumerate(picks_by_method)}
     for budget in table.budgets:
         best, tied = leaders(table, budget)
@@ -98,14 +94,14 @@ def _accuracy_grid(table: SelectionData) -> Grid:
     return grid
 
 
-def _accuracy_entry(pick: Pick | None, unit: str = "") -> str:
+def _accuracy_entry(pick: Pick | None, metric: Metric, unit: str = "") -> str:
     """Write a pick's accuracy with its interval, a star if it is shipped, and a count of any failed runs."""
     if pick is None:
         return ""
     if pick.accuracy is None:
-        return "failed"
+        return "not applicable" if pick.not_applicable else "failed"
     value, space, interval = (
-        format_interval(pick.accuracy, decimals=2).removesuffix(UNKNOWN_ENDS).partition(" ")
+        format_interval(pick.accuracy, decimals=metric.decimals).removesuffix(UNKNOWN_ENDS).partition(" ")
     )
     text = starred(f"{value}{unit}{space}{interval}", pick.shipped)
     if pick.failed:
@@ -145,7 +141,10 @@ def _query_notes(table: SelectionData) -> list[str]:
     A suite may limit a quantity such as latency. An architecture that lacks that measure is `unmeasured`.
     """
     if table.query == "test":
-        notes = [TEST_ACCURACY_NOTE]
+        notes = [
+            f"Methods choose by the very {table.metric.name} that judges a pick. A real search is judged on "
+            "other images than it chooses by, and would do somewhat worse."
+        ]
     else:
         notes = [
             "Methods choose by validation accuracy, and the table gives the test accuracy of their picks. "

@@ -1,5 +1,6 @@
 """The fields of a selection table, which its text, its figures and its CSV files all read."""
 
+import math
 from collections import defaultdict
 
 from harness.experiments.sample.table import SampleTable
@@ -21,7 +22,7 @@ class SelectionData(SampleTable):
     fronts: dict[str, list[tuple[float, float]]] = {}
     """Each limited quantity maps to the sample's Pareto front, as (quantity, accuracy) in rising order."""
     best: float
-    """No architecture within the limits has a higher test accuracy than this, in percent."""
+    """No architecture within the limits has a higher test accuracy than this."""
     best_by_query: float | None = None
     """A method that trained every architecture would pick one with this test accuracy."""
     rows: list[Pick]
@@ -38,7 +39,7 @@ class SelectionData(SampleTable):
             picks[pick.method][pick.budget] = pick
             if pick.accuracy:
                 final_accuracies[pick.method] = pick.accuracy.value
-        best_first = sorted(picks, key=lambda method: -final_accuracies.get(method, 0))
+        best_first = sorted(picks, key=lambda method: -final_accuracies.get(method, -math.inf))
         return {method: picks[method] for method in best_first}
 
     def picks_at(self, budget: int) -> list[Pick]:

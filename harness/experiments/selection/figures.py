@@ -5,6 +5,7 @@ from itertools import cycle, product
 import numpy as np
 from matplotlib.figure import Figure
 
+from harness.data.metric import ACCURACY
 from harness.experiments.selection.data import SelectionData
 from harness.report.pictures import MARKERS, PALETTE, Picture, figure_with_axes
 from harness.stats.interval import interval_ends
@@ -17,17 +18,22 @@ REGRET_TICKS = (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 def draw(table: SelectionData, stem: str) -> list[Picture]:
     """Return the table's figures, with file names that begin with `stem`."""
     caption = (
-        "Regret is the best possible accuracy minus that of a method's pick, so lower is better. "
+        f"Regret is the best possible {table.metric.name} minus that of a method's pick, so lower is better. "
         "The bands are 95% intervals over the runs."
     )
     pictures = [Picture.of(_regret_against_budget(table), f"{stem}-regret", caption)]
     for number, quantity in enumerate(table.limits, start=1):
         caption = (
-            f"The line is the best accuracy that is possible within each value of {quantity}. "
+            f"The line is the best {table.metric.name} that is possible within each value of {quantity}. "
             "The points are the methods' mean picks at the largest budget."
         )
         pictures.append(Picture.of(_pareto_front(table, quantity), f"{stem}-limit-{number}", caption))
     return pictures
+
+
+def _point(table: SelectionData) -> float:
+    """Return the step that is to the table's metric what a percentage point is to an accuracy."""
+    return 10.0 ** (ACCURACY.decimals - table.metric.decimals)
 
 
 def _regret_against_budget(table: SelectionData) -> Figure:
@@ -47,10 +53,11 @@ def _regret_against_budget(table: SelectionData) -> Figure:
         regret, regret_high, regret_low = (table.best - means_and_ends.T).clip(min=0)
         axes.plot(budgets, regret, dashes + marker, color=colour, markersize=4, label=method, clip_on=False)
         axes.fill_between(budgets, regret_low, regret_high, color=colour, alpha=0.15, linewidth=0)
-    axes.set_yscale("symlog", linthresh=LINEAR_BELOW, linscale=0.4)
+    point = _point(table)
+    axes.set_yscale("symlog", linthresh=LINEAR_BELOW * point, linscale=0.4)
     axes.set(xscale="log", xlabel="Budget, in trainings")
-    axes.set(ylabel="Regret, in points of accuracy", ylim=(0, None))
-    ticks = [tick for tick in REGRET_TICKS if tick <= axes.get_ylim()[1]]
+    axes.set(ylabel=f"Regret, in {table.metric.difference_unit}", ylim=(0, None))
+    ticks = [tick * point for tick in REGRET_TICKS if tick * point <= axes.get_ylim()[1]]
     axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set_xticks(table.budgets, map(str, table.budgets))
     axes.minorticks_off()
@@ -85,8 +92,8 @@ def _pareto_front(table: SelectionData, quantity: str) -> Figure:
             lowest_accuracy = min(lowest_accuracy, pick.accuracy.value)
 
     # The axis covers only the region of the picks. The smallest networks would squeeze them together.
-    span = max(top_accuracy - lowest_accuracy, 0.5)
+    span = max(top_accuracy - lowest_accuracy, 0.5 * _point(table))
     accuracy_range = (lowest_accuracy - 2 * span, top_accuracy + span / 4)
-    axes.set(xlabel=quantity, ylabel="Accuracy, in percent", ylim=accuracy_range)
+    axes.set(xlabel=quantity, ylabel=table.metric.title, ylim=accuracy_range)
     figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -17,7 +17,9 @@ class Pick(BaseModel):
     """This counts the runs, including those that failed."""
     failed: int
     accuracy: Interval | None
-    """The test accuracy is in percent, with a Student interval whose upper end stops at the table's best."""
+    """The pick's test result has a Student interval whose upper end stops at the table's best."""
+    not_applicable: bool = False
+    """It is true if the runs failed because a proxy that the method needs does not apply."""
     shipped: bool = False
     found_elsewhere: bool = False
     """It is true for `given`, whose runs are those of another program."""

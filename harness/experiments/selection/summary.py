@@ -38,7 +38,9 @@ def tabulate_selection(experiment: SelectionExperiment, executor: Executor) -> S
     rows, traces = [], []
     for group in groups:
         scoring_cost = experiment.scoring_cost(group.method)
-        rows.append(_pick(experiment, group, scoring_cost, measurements.is_shipped(group.method, ())))
+        pick = _pick(experiment, group, scoring_cost, measurements.is_shipped(group.method, ()))
+        pick.not_applicable = bool(measurements.not_applicable(group.method))
+        rows.append(pick)
         if not group.is_cut_short:
             traces += [_trace(experiment, group, run, scoring_cost) for run in group.runs if run.trials]
     sample["notes"] += _early_stop_notes(groups)

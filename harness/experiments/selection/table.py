@@ -19,6 +19,7 @@ SELECTION_COLUMNS = {
     **dict.fromkeys(("regret_low", "regret_high", "train_seconds"), float),
     **dict.fromkeys(("query", "limits"), object),
     **dict.fromkeys(("cost_trainings", "percentile"), float),
+    "metric": object,
 }
 REGRET_COLUMNS = {
     **dict.fromkeys(("suite", "benchmark", "method"), object),
@@ -26,6 +27,7 @@ REGRET_COLUMNS = {
     "arch": object,
     "short": bool,
     **dict.fromkeys(("val_accuracy", "regret", "cost_trainings", "train_seconds"), float),
+    "metric": object,
 }
 
 
@@ -52,9 +54,10 @@ class SelectionTable(SelectionData):
 
     def records(self) -> dict[str, list[Record]]:
         """Return a row of selection.csv for each method and budget, and one of regret.csv for each query."""
+        metric = {"metric": self.metric.label}
         return {
-            "selection": [self._pick_record(pick) for pick in self.rows],
-            "regret": [record for trace in self.traces for record in _query_records(trace)],
+            "selection": [self._pick_record(pick) | metric for pick in self.rows],
+            "regret": [record | metric for trace in self.traces for record in _query_records(trace)],
         }
 
     def _pick_record(self, pick: Pick) -> Record:

@@ -73,6 +73,8 @@ def test_a_name_that_means_accuracy_is_taken(headers, column):
 def test_a_minus_negates_a_column_and_a_plus_does_not():
     falling = truth_with_columns("latency,accuracy,accuracy_2", "-latency")
     rising = truth_with_columns("latency,accuracy,accuracy_2", "+latency")
+    assert (falling.metric.name, rising.metric.name) == ("negative latency", "latency")
+    assert "percent" not in falling.metric.label
     assert (list(falling.accuracies), falling.notes) == ([-1, -2], ())
     assert (list(rising.accuracies), rising.notes) == ([1, 2], ())
     assert falling.second_accuracies is rising.second_accuracies is None
