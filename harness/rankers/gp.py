@@ -41,8 +41,9 @@ class Gp(FeatureReader, Learned):
     name = "gp"
     description = "A Matérn Gaussian process and extra trees, on graph features and proxies"
     caveat = (
-        "The features and settings of gp were chosen on development architectures of NAS-Bench-201 and 101. "
-        "The shipped samples contain none of those, but a run on a whole space does."
+        "The features and settings of gp were chosen on development architectures of NAS-Bench-201, "
+        "NAS-Bench-101 and TransNAS-Bench-101. The shipped samples contain none of those, but a run on a "
+        "whole space does."
     )
     version = 2
 

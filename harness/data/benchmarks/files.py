@@ -98,5 +98,17 @@ VIT_BENCH_PIT = _on_github(
     "gt_results/gt_pit.pth",
     "bdda89841d4105f99ab759e3243e7a2402929ba7a8430dac12a50256aa533bb2",
 )
+TRANSNAS_MICRO = _on_github(
+    "automl/NASLib",
+    "7a5496e2211d8ab65da40e0e2d5333aba87df614",
+    "naslib/data/zc_benchmarks/all_benchmarks_zen.zip",
+    "d70d3ddcda2264806a467d3fb3840e8ce04c5b0129776110a62018ea68e6d7f2",
+)
+TRANSNAS_MACRO = _on_github(
+    "automl/NASLib",
+    "eba9f98038440ba2f246f6054ebd7ba55ad38b3a",
+    "run/results/benchmarks/tnb101_macro_zen.zip",
+    "c34526c4f37f06205e61efeeb80bce5340dbce555ad558a10d6a897258d0de7b",
+)
 ORGANAMNIST_TRUTH = ShippedFile("organamnist/truth.csv")
 ORGANAMNIST_RUNS = ShippedFile("organamnist/truth_runs.csv")

@@ -10,6 +10,7 @@ from harness.data.benchmarks import files, nb201_validation, readers
 from harness.data.benchmarks.benchmark import Benchmark, Measures, SecondTraining
 from harness.data.benchmarks.nb201_tasks import CELL_COUNT, FULL_EPOCHS, NB201_TASKS
 from harness.data.benchmarks.nds import NdsFile
+from harness.data.benchmarks.transnas import transnas_benchmarks
 from harness.data.space_scores import NB201_PROXIES, NB201_SCORES, SHIPPED_PREFIX, read_score_columns
 from harness.spaces.nds.genotype import ASSUMED_SIZE
 
@@ -297,6 +298,7 @@ BENCHMARKS: Registry[Benchmark] = Registry(
     *map(_nds, NDS_FAMILIES),
     _swap_darts(),
     *_vit_bench(),
+    *transnas_benchmarks(),
     _nb201_with_curves(),
     _metaqnn(),
 )
