@@ -59,9 +59,11 @@ def strip_outside_accuracies(table: Table) -> None:
 
 
 def read_new_results(report: Path) -> Results:
-    """Read a report whose tables are to join the reference, and refuse one of another tier."""
+    """Read a report whose tables are to join the reference, and refuse a copy or another tier."""
     results = read_results(report)
     for table in results.tables:
+        if table.from_reference:
+            raise HarnessError(f"{report} has shipped copies of the reference's tables. Give a new run.")
         tier = getattr(table, "tier", "")
         if tier != TIER:
             raise HarnessError(f"{report} has {table.suite} at tier {tier!r}. Run it with --tier {TIER}.")

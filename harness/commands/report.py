@@ -29,6 +29,7 @@ from harness.report.frames import frame_of, table_frames
 from harness.report.layout import Section
 from harness.report.paper import PaperDocument, paper_file_names
 from harness.report.results import NotRun, Results
+from harness.report.shipped import marked
 from harness.report.table import Table
 from harness.report.terminal import render_section, render_terminal
 
@@ -40,8 +41,11 @@ def frames(results: Results) -> dict[str, pd.DataFrame]:
     """Return the content of each of a report's CSV files, by its name without a suffix."""
     verdict_records = [verdicts.record(verdict) for verdict in verdicts.judge(results)]
     not_run_records = [entry.model_dump() for entry in results.not_run]
+    verdict_frame = frame_of(verdict_records, verdicts.VERDICT_COLUMNS)
+    if any(table.from_reference for table in results.tables):
+        verdict_frame["shipped"] = True  # A verdict does not record which tables it read.
     return table_frames(results) | {
-        "verdicts": frame_of(verdict_records, verdicts.VERDICT_COLUMNS),
+        "verdicts": verdict_frame,
         "not_run": frame_of(not_run_records, dict.fromkeys(NotRun.model_fields, object)),
     }
 
@@ -101,7 +105,8 @@ def render_rest(results: Results) -> str:
 
 def _claims_section(results: Results) -> Section | None:
     """Check the papers' claims against the results. Return None if the results bear on none of them."""
-    return verdicts.section(verdicts.judge(results))
+    section = verdicts.section(verdicts.judge(results))
+    return marked(section, results.tables) if section else None
 
 
 def report_output(folder: Path, planned: Sequence[type[Table]] = (), inputs: Sequence[Path] = ()) -> Output:

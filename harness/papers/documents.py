@@ -1,6 +1,7 @@
 """This module lists the papers that get a document of their own in a report."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from harness.experiments.ranking.table import RankingTable
@@ -14,6 +15,7 @@ from harness.papers.zo_darts_plus.protocol import SUITE as ZO_DARTS_PLUS_SUITE
 from harness.report.layout import Section
 from harness.report.paper import PaperDocument
 from harness.report.results import Results
+from harness.report.shipped import marked
 from harness.report.table import Table
 
 
@@ -54,5 +56,11 @@ def paper_documents(results: Results) -> list[PaperDocument]:
         []
     """
     verdicts = judge(results)
-    documents = [paper.document(results, topic_section(paper.topic, verdicts)) for paper in PAPERS]
-    return [document for document in documents if document]
+    documents = []
+    for paper in PAPERS:
+        sources = results.of(paper.kind)
+        if document := paper.document(results, marked(topic_section(paper.topic, verdicts), sources)):
+            tables = [marked(section, sources) for section in document.tables]
+            details = [marked(section, sources) for section in document.details]
+            documents.append(replace(document, tables=tables, details=details))
+    return documents

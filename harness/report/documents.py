@@ -13,6 +13,7 @@ from harness.report.escaping import escape_latex, escape_markdown
 from harness.report.layout import Section, SummaryLine
 from harness.report.pictures import Picture, figure_style, file_stems
 from harness.report.results import NotRun, Results
+from harness.report.shipped import SHIPPED_TOPIC, shipped_sentence
 
 REPORT_TITLE = "nas-harness report"
 MAX_UNFOLDED = 6
@@ -65,6 +66,9 @@ class Page:
             summary = [SummaryLine.of(section) for section, _ in parts if section.finding]
         if claims:
             summary.append(SummaryLine.of(claims))
+        if sentence := shipped_sentence(results.tables):
+            first_marked = next(section for section, _ in parts if SHIPPED_TOPIC in section.protocol)
+            summary.insert(0, SummaryLine(f"{SHIPPED_TOPIC}.", f"{sentence}.", first_marked.title))
         return cls(REPORT_TITLE, parts, claims, results.not_run, _provenance(results), summary, is_folded)
 
     @property

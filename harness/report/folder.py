@@ -19,6 +19,7 @@ from harness.report.documents import REPORT_TITLE, Page, render_html, render_lat
 from harness.report.layout import Section
 from harness.report.paper import PaperDocument, render_paper
 from harness.report.results import Results
+from harness.report.shipped import marked
 from harness.report.signatures import is_figure, is_page
 from harness.report.table import Table
 
@@ -87,7 +88,7 @@ def _render_files_for_papers(results: Results, kind: type[Table]) -> dict[str, s
     tables = [table for table in results.tables if table.main_file() == kind.main_file()]
     texts = {f"tables/{kind.main_file()}.tex": render_latex(Page.of(replace(results, tables=tables)))}
     for stem, sections in kind.extracts(results.of(kind)).items():
-        extract = Page(REPORT_TITLE, [(section, []) for section in sections])
+        extract = Page(REPORT_TITLE, [(marked(section, results.of(kind)), []) for section in sections])
         for suffix, render in RENDERERS_BY_SUFFIX.items():
             texts[f"tables/{stem}.{suffix}"] = render(extract)
     return texts

@@ -14,17 +14,24 @@ def table_frames(results: Results) -> dict[str, pd.DataFrame]:
     """Return a DataFrame for each CSV file, by file name. A kind with no tables gets empty ones.
 
     A kind is a class of table, and declares its CSV files and their columns. Every row also gets its table's
-    suite and `data_field`, the field that names the benchmark or image set.
+    suite and `data_field`, the field that names the benchmark or image set. If any table comes from the
+    reference results, every file gets a column `shipped`.
     """
+    has_shipped_tables = any(table.from_reference for table in results.tables)
     records_by_file: dict[str, list[Record]] = defaultdict(list)
     for table in results.tables:
         common_fields = table.model_dump(include={"suite", table.comparison_spec.data_field})
         for file_name, records in table.records().items():
-            records_by_file[file_name] += [common_fields | record for record in records]
+            for record in records:
+                full_record = common_fields | record
+                if has_shipped_tables:
+                    full_record["shipped"] = table.from_reference or record.get("shipped", False)
+                records_by_file[file_name].append(full_record)
+    added_columns = {"shipped": bool} if has_shipped_tables else {}
     frames = {}
     for kind in results.kinds:
         for file_name, column_types in kind.columns.items():
-            frames[file_name] = frame_of(records_by_file[file_name], column_types)
+            frames[file_name] = frame_of(records_by_file[file_name], column_types | added_columns)
     return frames
 
 

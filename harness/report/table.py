@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from harness.report.layout import Section, SummaryLine
 from harness.report.pictures import Picture
+from harness.report.shipped import marked
 
 Record = dict[str, Any]
 """A Record is one row of a CSV file, by column name.
@@ -70,6 +71,7 @@ class Table(BaseModel, ABC):
             is the main one: `compare` reads it, and the LaTeX file is named after it.
         comparison_spec: The columns and fields that `compare` reads.
         suite: The name of the suite that produced the table.
+        from_reference: True if the table was read from the reference results, and not computed here.
 
     Example:
         >>> from harness.report.layout import Grid
@@ -90,7 +92,7 @@ class Table(BaseModel, ABC):
         >>> table.section().title
         'demo: digits'
         >>> table.provenance()
-        {'suite': 'demo', 'dataset': 'digits', 'error': 0.25}
+        {'suite': 'demo', 'from_reference': False, 'dataset': 'digits', 'error': 0.25}
     """
 
     json_key: ClassVar[str]
@@ -98,6 +100,7 @@ class Table(BaseModel, ABC):
     comparison_spec: ClassVar[ComparisonSpec]
 
     suite: str
+    from_reference: bool = False
 
     @abstractmethod
     def section(self) -> Section:
@@ -139,7 +142,8 @@ class Table(BaseModel, ABC):
             Each section in the order of reading, with a function that draws its figures.
         """
         return [
-            (table.section(), partial(table.figures, stem)) for table, stem in zip(tables, stems, strict=True)
+            (marked(table.section(), [table]), partial(table.figures, stem))
+            for table, stem in zip(tables, stems, strict=True)
         ]
 
     @classmethod

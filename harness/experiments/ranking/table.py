@@ -13,6 +13,7 @@ from harness.experiments.sample.table import SAMPLE_PROTOCOL
 from harness.report.layout import Section, SummaryLine
 from harness.report.pictures import Picture
 from harness.report.published import published_columns
+from harness.report.shipped import marked
 from harness.report.table import EXTRA_COLUMNS, ComparisonSpec, Part, Record
 from harness.stats.interval import interval_column_names
 
@@ -109,8 +110,9 @@ class RankingTable(RankingData):
         table_parts = super().parts(tables, stems)
         if len(tables) < 2:
             return table_parts
-        by_tasks: list[Part] = [(section, list) for section in tasks_table.sections(tables)]
-        return [(overview.section(tables), partial(overview.draw, tables)), *by_tasks, *table_parts]
+        by_tasks: list[Part] = [(marked(section, tables), list) for section in tasks_table.sections(tables)]
+        summary = marked(overview.section(tables), tables), partial(overview.draw, tables)
+        return [summary, *by_tasks, *table_parts]
 
     @classmethod
     def summary_lines(cls, tables: Sequence[Self]) -> list[SummaryLine]:

@@ -42,6 +42,8 @@ class SequentialOptimizer(Optimizer):
 
     So one run serves all smaller budgets, and `suggest` can let it go on from a user's own trainings.
     """
+    fits_model: ClassVar[bool] = False
+    """An optimizer that fits a model may break a near tie differently under another processor's rounding."""
     short_trainings: ClassVar[Literal["never", "optional", "required"]] = "never"
     """A benchmark's short trainings are loaded only for an optimizer that may ask for them."""
 

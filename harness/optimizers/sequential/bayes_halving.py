@@ -30,6 +30,7 @@ class BayesHalving(SequentialOptimizer):
     name = "bayes-halving"
     description = "Successive halving in which a Gaussian process chooses the short trainings"
     short_trainings = "required"
+    fits_model = True
 
     short_share: Share = 0.4
     """This share of the budget is spent on short trainings."""

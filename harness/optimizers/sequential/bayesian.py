@@ -17,6 +17,7 @@ class BayesianOptimisation(SequentialOptimizer):
     name = "bayes-opt"
     description = "Bayesian optimisation with gp's Gaussian process and expected improvement"
     is_incremental = True
+    fits_model = True
     options_always_in_key = {"proxies", "start"}
 
     proxies: list[ProxyName] = []

@@ -43,6 +43,7 @@ class Favourites(SequentialOptimizer):
 
     name = "favourites"
     description = "Trains the architectures that a ranker likes best"
+    fits_model = True
 
     ranker: Ranker
     refit_every: int | None = Field(default=None, ge=1)

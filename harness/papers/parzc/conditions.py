@@ -47,6 +47,6 @@ def _describe(sample: Sample, methods: Container[str]) -> str:
     sentences.append(f"Computed on {'; '.join(machines)}.")
     if any(row.shipped for row in sample.rows):
         sentences.append("The starred figures rest on results that came with the package.")
-    else:
+    elif not any(table.from_reference for table in sample.tables):
         sentences.append("No figure rests on results that came with the package.")
     return " ".join(sentences)

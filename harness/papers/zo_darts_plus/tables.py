@@ -274,5 +274,6 @@ def _conditions_section(table: SearchTable) -> Section:
     loads = [f"{row.busy_cores:.1f} for {row.method}" for row in rows if row.busy_cores]
     if loads:
         protocol["Busy cores during the searches"] = ", ".join(loads)
-    protocol["Shipped results"] = "the starred figures" if any(row.shipped for row in rows) else "none"
+    if not table.from_reference:  # Otherwise the section is marked as a whole.
+        protocol["Shipped results"] = "the starred figures" if any(row.shipped for row in rows) else "none"
     return Section(f"Conditions on {TITLES[table.dataset]}", protocol, [], table.notes, "")
