@@ -136,6 +136,22 @@ def test_the_search_tables_prefer_the_papers_suite_and_state_its_departures():
     assert "compact skeleton" in note
 
 
+@pytest.mark.parametrize(("test_digest", "expected"), [("same", "0.880"), ("other", DASH)])
+def test_resnet_comes_from_its_own_part_only_if_that_saw_the_same_images(test_digest, expected):
+    digests = {"train": "same", "test": "same"}
+    searches = search([search_row("zo-darts+", 0.85)], suite="zo-darts-plus", digests=digests)
+    resnet = search(
+        [search_row("resnet18", 0.88)],
+        suite="zo-darts-plus-resnet18",
+        recipe="fast",
+        digests=digests | {"test": test_digest},
+    )
+    document = document_of(searches, resnet)
+    assert entries(document, "Test accuracy")["ResNet-18, our training"]["BreastMNIST"][:5] == expected
+    assert entries(document, "minus")["ResNet-18, our training"]["BreastMNIST"] == DASH
+    assert any("recipe fast" in note for note in document.tables[0].notes) == (expected != DASH)
+
+
 def test_a_suites_name_stays_text_and_the_dash_has_one_footnote():
     texts, _ = render_paper(document_of(ranking([dagger()], suite=r"<b>\input{x}--y")))
     assert r"\<b\>\\input{x}" in texts["tables/parzc.md"]

@@ -19,12 +19,13 @@ from harness.papers.zo_darts_plus.protocol import (
     largest_budget_tables,
     rows_by_method,
 )
-from harness.report.layout import Citations, Grid, Section, format_difference, format_interval
+from harness.report.layout import Citations, Grid, Section, comma_list, format_difference, format_interval
 from harness.report.paper import DASH, PaperDocument
 from harness.report.pictures import Picture
 from harness.report.published import published
 from harness.report.results import Results
 from harness.stats.interval import mean_with_interval
+from harness.training.jobs import RESNET18
 
 INTRODUCTION = [
     "These are the tables of “A Lightweight Neural Architecture Search Model for Medical Image "
@@ -57,7 +58,7 @@ SEARCHES = {
     "zo-darts": "ZO-DARTS",
     METHOD: "ZO-DARTS+",
 }
-CONTROLS = {"resnet18": "ResNet-18, our training", "random": "A random cell"}
+CONTROLS = {RESNET18: "ResNet-18, our training", "random": "A random cell"}
 PAPERS_METHODS = {METHOD, *RIVALS}
 PUBLISHED_RESNET = "ResNet-18 at 28 px"
 PUBLISHED_METHODS = (PUBLISHED_RESNET, "ResNet-18 at 224 px", "AutoKeras", "Google AutoML Vision")
@@ -78,8 +79,10 @@ def document(results: Results, claims: Section) -> PaperDocument | None:
     tables = _choose_tables(results)
     if not tables:
         return None
-    sections = [_accuracy_section(tables), _time_section(tables), _sparsity_section(tables)]
-    details = [_auc_section(tables), *map(_conditions_section, tables.values())]
+    resnet_tables = _choose_resnet_tables(results, tables)
+    joined = tables | {name: _with_resnet(tables[name], other) for name, other in resnet_tables.items()}
+    sections = [_accuracy_section(joined, resnet_tables), _time_section(tables), _sparsity_section(tables)]
+    details = [_auc_section(joined), *map(_conditions_section, tables.values())]
     draw = partial(_draw_probabilities, tables)
     return PaperDocument(SUITE, TOPIC, INTRODUCTION, sections, claims, details, draw)
 
@@ -97,6 +100,41 @@ def _choose_tables(results: Results) -> Tables:
     chosen = largest_budget_tables(candidates, lambda table: True)
     chosen |= largest_budget_tables(candidates, is_from_papers_suite)
     return {dataset: chosen[dataset] for dataset in DATASETS if dataset in chosen}
+
+
+def _choose_resnet_tables(results: Results, tables: Tables) -> Tables:
+    """Find a table with ResNet-18 for each column that lacks it, in another part of the paper's suite.
+
+    ResNet-18 costs about twenty times as much as a cell, so that part has fewer seeds and its own schedule.
+    It must have been trained and tested on the same images as the column.
+    """
+    chosen = {}
+    for other in results.of(SearchTable):
+        table = tables.get(other.dataset)
+        if table is None or RESNET18 in rows_by_method(table):
+            continue
+        if (
+            is_from_papers_suite(other)
+            and RESNET18 in rows_by_method(other)
+            and other.digests == table.digests
+        ):
+            chosen[other.dataset] = other
+    return chosen
+
+
+def _with_resnet(table: SearchTable, resnet_table: SearchTable) -> SearchTable:
+    return table.model_copy(update={"rows": [*table.rows, rows_by_method(resnet_table)[RESNET18]]})
+
+
+def _describe_resnet(resnet_tables: Tables) -> list[str]:
+    """Say how ResNet-18 was trained where that differs from the searches' cells, in one note or none."""
+    sentences = [
+        f"On {TITLES[table.dataset]}: {table.protocol()['Training']}; seeds {comma_list(table.seeds)}."
+        for table in resnet_tables.values()
+    ]
+    if not sentences:
+        return []
+    return [" ".join(["Our ResNet-18 has its own training, so no difference from it is paired.", *sentences])]
 
 
 def _grid(caption: str, lines: list[list[str]]) -> Grid:
@@ -133,7 +171,7 @@ def _published_lines(metric: str, citations: Citations) -> list[list[str]]:
     return lines
 
 
-def _accuracy_section(tables: Tables) -> Section:
+def _accuracy_section(tables: Tables, resnet_tables: Tables) -> Section:
     """Return the test accuracies, and the paired differences of ZO-DARTS+ from each other method."""
     citations = Citations()
     lines = _method_lines(SEARCHES | CONTROLS, tables, _format_accuracy)
@@ -155,6 +193,7 @@ def _accuracy_section(tables: Tables) -> Section:
         notes.append(AT_BASELINE_NOTE)
     if any(row.shipped for row in rows):
         notes.append(SHIPPED_NOTE)
+    notes += _describe_resnet(resnet_tables)
     notes += map(_compare_with_resnet, tables.values())
     return Section("Accuracy", {}, grids, notes + citations.numbered(), "")
 
