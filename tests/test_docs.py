@@ -98,7 +98,8 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
             ],
         ),
         ("statistics", VERDICT_COLUMNS),
-        ("search", [*SearchSettings.model_fields.keys() - TrainingSettings.model_fields, *OPTIMIZERS]),
+        ("search", SearchSettings.model_fields.keys() - TrainingSettings.model_fields),
+        ("search-methods selection", OPTIMIZERS),
         ("search", BenchmarkSearchSettings.model_fields),
         (
             "training",
@@ -107,7 +108,10 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
                 *(name for columns in TruthTable.columns.values() for name in columns),
             ],
         ),
-        ("search", [option for searcher in OPTIMIZERS.values() for option in searcher.model_fields]),
+        (
+            "search-methods selection",
+            [option for searcher in OPTIMIZERS.values() for option in searcher.model_fields],
+        ),
         (
             "statistics search",
             [re.sub("_(std|low|high|source)$", "", name) for name in SEARCH_COLUMNS | RUN_COLUMNS],
