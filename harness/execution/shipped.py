@@ -18,7 +18,7 @@ from harness.execution.store import results_from_table
 from harness.execution.task import Compute, Parameters, Result, Task
 
 CHECKED_SHARE = 0.01
-# Another processor rounds differently, which flips a few ReLUs. docs/running.md has the gaps that follow.
+# Another processor rounds differently, which flips a few ReLUs. These limits allow for that.
 MAX_GAP = 0.1
 MAX_MEDIAN_GAP = 0.01
 MIN_GAPS_FOR_MEDIAN = 5
