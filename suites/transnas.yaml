@@ -19,6 +19,7 @@ benchmarks:
   - transnas-macro/autoencoder
 architectures: all
 labels: [78, 156]
+# jacov and epe_nas are not applicable. They are listed so that the table says why, beside the published figures.
 # Of parzc's default proxies, grad_norm needs the task's loss, and synflow_bn has no value on these networks.
 methods: [l2_norm, plain, grad_norm, snip, grasp, fisher, synflow, zen, meco, jacov, epe_nas, nwot, zico, az-nas,
           {name: parzc, proxies: [l2_norm, synflow]}, gp, {name: gp, proxies: []}]
@@ -34,8 +35,9 @@ tiers:
     architectures: 400
     labels: [78]
     timed_architectures: 2
+    # This leaves out the costliest proxies, and parzc, which would need 70 slow fits.
     methods: [l2_norm, plain, grad_norm, snip, fisher, synflow, zen, meco, jacov, epe_nas, nwot,
-              {name: parzc, proxies: [l2_norm, synflow]}, gp, {name: gp, proxies: []}]
+              gp, {name: gp, proxies: []}]
 ---
 name: transnas-selection
 kind: selection
@@ -61,4 +63,4 @@ budgets: [10, 20, 50, 100]
 methods: [bayes-opt, evolution, local-search, {name: gp, proxies: []}]
 tiers:
   quick: {benchmarks: [transnas-macro/room_layout], architectures: 500, seeds: [0, 1], budgets: [10, 20], methods: [evolution]}
-  cpu: {budgets: [20, 50], methods: [bayes-opt, evolution]}
+  cpu: {budgets: [20, 50], methods: [bayes-opt, evolution, local-search]}
