@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from architectures import EXAMPLES, MAX, SKIP, SPACES_WITH_SLOW_MARKS, nb101, nds, pairs
+from architectures import EXAMPLES, MAX, SKIP, SPACES_WITH_SLOW_MARKS, TRANSNAS, nb101, nds, pairs
 from small_images import batch, digits
 from stand_in_gpu import GPU, counting, run_with_gpu
 from torch import nn
@@ -44,7 +44,9 @@ def assert_same_scores(on_gpu, on_cpu):
 def score_space(space, device):
     """Build and score a network in float64, in which the two devices' kernels agree closely."""
     # swap_cell, which only nds has, finds every possible pattern in a smaller batch.
-    inputs, targets = batch(space, torch.float64, size=16 if space == "nds" else 2)
+    # TransNAS's logits are constant for a single image, so zico needs two in each half of the batch.
+    sizes = {"nds": 16} | dict.fromkeys(TRANSNAS, 4)
+    inputs, targets = batch(space, torch.float64, size=sizes.get(space, 2))
     conditions = ScoringConditions(SPACES[space], Batch(inputs.numpy(), targets.numpy() % 2, 2), "", seed=0)
     torch.set_default_dtype(torch.float64)
     try:
