@@ -97,7 +97,7 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
                 *(re.sub("_(low|high)$", "", name) for name in SELECTION_COLUMNS),
             ],
         ),
-        ("statistics", VERDICT_COLUMNS),
+        ("columns", VERDICT_COLUMNS),
         ("search", SearchSettings.model_fields.keys() - TrainingSettings.model_fields),
         ("search-methods selection", OPTIMIZERS),
         ("search", BenchmarkSearchSettings.model_fields),
@@ -113,11 +113,11 @@ def test_the_interface_page_has_every_command_flag_function_and_variable():
             [option for searcher in OPTIMIZERS.values() for option in searcher.model_fields],
         ),
         (
-            "statistics search",
+            "columns search",
             [re.sub("_(std|low|high|source)$", "", name) for name in SEARCH_COLUMNS | RUN_COLUMNS],
         ),
         (
-            "statistics",
+            "columns",
             [
                 re.sub("_(low|high|source)$", "", name)
                 for name in RANKING_COLUMNS | PAIR_COLUMNS | SEED_COLUMNS
@@ -132,10 +132,9 @@ def test_every_key_option_and_column_is_explained(pages, names):
 
 @pytest.mark.parametrize("space", SPACES)
 def test_each_spaces_example_builds(space):
-    example = re.search(
-        rf"\| `{space}` \| `(.*?)` \|", (ROOT / "docs/spaces.md").read_text(encoding="utf-8")
-    )[1]
-    assert list(harness.build(space, example.replace("\\", "")).parameters())
+    page = (ROOT / "docs/spaces.md").read_text(encoding="utf-8")
+    example = re.search(rf"### {space}\n\n```text\n(.*)", page)[1]
+    assert list(harness.build(space, example).parameters())
 
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/guides/*.md"))], ids=lambda page: page.name)
