@@ -25,10 +25,10 @@ OPERATION_COLOURS = dict(
 """The colours come from the Okabe-Ito palette, which holds up under colour blindness."""
 SHADE = "#f3f5f8"
 TEXT_DIAGRAM = """\
-       ┌────────────────{3}────────────────┐
-       ├─────────{1}─────────┐             │
+       ┌──────────────────{3}──────────────────┐
+       ├──────────{1}───────────┐              │
 input (0)──{0}─>(1)──{2}─>(2)──{5}─>(3) output
-                     └─────────{4}─────────┘"""
+                      └──────────{4}───────────┘"""
 ARC_HEIGHTS = {(0, 2): 0.6, (0, 3): 1.15, (1, 3): -0.6}
 """An edge that skips a vertex bends this far above the line of vertices, or below it if negative."""
 QUADRATIC_CURVE = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
