@@ -41,11 +41,11 @@ def search(
 ) -> SearchResult:
     """Search for a cell on an image set, then train and test its network, as `nas-harness search` does.
 
-    An argument that is None takes the command's default.
+    An argument that is None takes the default of the command's option of the same name.
 
     Args:
         images: "digits", a MedMNIST set such as "breastmnist", an .npz file, or a folder of images.
-        method: The name of an optimizer, a proxy or a ranker. `nas-harness list searches` shows the first.
+        method: The name of an optimizer, a proxy or a ranker. See `nas-harness list searches`.
         options: The optimizer's options, by name.
         epochs: The number of epochs for which a one-shot method searches.
         budget: The number of trainings that a sequential method may spend. The default is 20.
@@ -68,8 +68,9 @@ def search(
         The cell, its test accuracy, the costs, and the path of the weights. A search that fails gets a status
         and a reason, and raises nothing.
 
-    Example:
-        >>> result = search("digits", "random", retrain_epochs=1, train_images=64, out="found")
+    Examples:
+        >>> import harness
+        >>> result = harness.search("digits", "random", retrain_epochs=1, train_images=64, out="found")
         >>> result.status == "ok", result.weights.name
         (True, 'model.safetensors')
     """
@@ -102,12 +103,13 @@ def load_model(path: str | Path) -> Classifier:
 
     Returns:
         A torch module in evaluation mode on the CPU. It maps (N, C, H, W) images in [0, 1] to logits, and its
-        `predict(images)` maps paths or images to probabilities.
+        `predict(images)` maps paths or images to probabilities. Its `class_names` are in the order of the
+        logits, and its `shape` is the (H, W, C) of the images that it was trained on.
 
-    Example:
-        >>> import torch
-        >>> _ = search("digits", "random", retrain_epochs=1, train_images=64, out="found")
-        >>> load_model("found")(torch.zeros(1, 1, 8, 8)).shape
+    Examples:
+        >>> import harness, torch
+        >>> _ = harness.search("digits", "random", retrain_epochs=1, train_images=64, out="found")
+        >>> harness.load_model("found")(torch.zeros(1, 1, 8, 8)).shape
         torch.Size([1, 10])
     """
     from harness.training.classifier import load_classifier

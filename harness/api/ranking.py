@@ -38,8 +38,9 @@ def benchmark(
     Returns:
         An object whose `table()` is a DataFrame indexed by architecture, and whose `query(arch)` is one row.
 
-    Example:
-        >>> organamnist = benchmark("nb201/organamnist")
+    Examples:
+        >>> import harness
+        >>> organamnist = harness.benchmark("nb201/organamnist")
         >>> best = organamnist.table()["val_accuracy"].idxmax()
         >>> list(organamnist.query(best).index)
         ['accuracy', 'val_accuracy', 'seconds', 'params']
@@ -75,8 +76,8 @@ def evaluate(
         space: The space of your table of accuracies. By default it is recognised from the architectures.
         column: The column of accuracies in that table. By default it is recognised from its name.
         pairs: If true, return the test of every pair of methods in place of the ranking table.
-        classes: For a model, its class for each class of the images that has another name. An empty name
-            leaves the class out.
+        classes: For a model, this maps a class of the images to the model's name for it. Mapping a class to
+            an empty name leaves it out.
         out: The folder for a full report. By default none is written.
         plugins: Python files to load first, if one of them defines the space.
 
@@ -84,11 +85,11 @@ def evaluate(
         The ranking table, with a row for each method and truth, or the table of pairs. For a model, a table
         with a row for each figure of its verdict.
 
-    Example:
-        >>> import pandas as pd
+    Examples:
+        >>> import harness, pandas as pd
         >>> scores = pd.DataFrame({"arch": ["a", "b", "c"], "mine": [0.1, 0.7, 0.4]})
         >>> truth = pd.DataFrame({"arch": ["a", "b", "c"], "accuracy": [80.0, 93.0, 91.0]})
-        >>> float(evaluate(scores, truth).set_index("method").loc["mine", "kendall"])
+        >>> float(harness.evaluate(scores, truth).set_index("method").loc["mine", "kendall"])
         1.0
     """
     from harness.commands.evaluate import evaluate_scores
@@ -114,14 +115,15 @@ def sample(benchmark: str | Path, architectures: int | str = "all", *, sample_se
 
     Args:
         benchmark: A benchmark's name, or the path of a table of accuracies.
-        architectures: The suite's key of this name, which is a count or "all".
-        sample_seed: The suite's key of this name, which seeds the draw.
+        architectures: The size of the sample, or "all", as in a suite.
+        sample_seed: The seed of the draw, as in a suite.
 
     Returns:
         The canonical text of each architecture.
 
-    Example:
-        >>> len(sample("nb201/organamnist", 5))
+    Examples:
+        >>> import harness
+        >>> len(harness.sample("nb201/organamnist", 5))
         5
     """
     from harness.commands.sources import load_truths
@@ -160,9 +162,10 @@ def fit(
     Returns:
         An object whose `predict(archs)` gives an array of scores. Higher is better.
 
-    Example:
-        >>> table = benchmark("nb201/organamnist").table()
-        >>> ranker = fit(table[:20])
+    Examples:
+        >>> import harness
+        >>> table = harness.benchmark("nb201/organamnist").table()
+        >>> ranker = harness.fit(table[:20])
         >>> ranker.predict(table.index[20:23]).shape
         (3,)
     """

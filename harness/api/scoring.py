@@ -33,14 +33,14 @@ def build(space: str, arch: object, classes: int = 10, *, seed: int = 0, init: s
         arch: The architecture, in any spelling that the space accepts.
         classes: The number of outputs.
         seed: The seed of the weights. They are the weights that a suite scores under the same seed.
-        init: "default" draws the weights in the space's way. Others are torch's, such as "kaiming_normal".
+        init: "default" for the space's own initialisation, or one of torch's, such as "kaiming_normal".
 
     Returns:
         A plain torch module that maps (B, 3, H, W) images to (B, classes) logits.
 
-    Example:
-        >>> import torch
-        >>> model = build("nb201", "|none~0|+|none~0|none~1|+|nor_conv_1x1~0|none~1|none~2|")
+    Examples:
+        >>> import harness, torch
+        >>> model = harness.build("nb201", "|none~0|+|none~0|none~1|+|nor_conv_1x1~0|none~1|none~2|")
         >>> model(torch.zeros(2, 3, 32, 32)).shape
         torch.Size([2, 10])
     """
@@ -76,14 +76,14 @@ def score(
 
     Args:
         space: The name of a search space, such as "nb201".
-        archs: One architecture or several, in any spelling that the space accepts. A `Path` stands for the
-            architectures that its file lists, which follow the others.
+        archs: One architecture or several, in any spelling that the space accepts. A `Path` names a file that
+            lists architectures. These are scored after the ones that you give directly.
         proxies: One proxy or a list of them. A proxy is a name or a function.
         images: The image set, .npz file or folder from which the batch is drawn.
         batch_size: The number of images in the batch.
         seed: The seed of the weights and of the batch.
-        batch_seed: Another seed for the batch.
-        init: "default" draws the weights in the space's way. Others are torch's, such as "kaiming_normal".
+        batch_seed: A separate seed for the batch. The default is `seed`.
+        init: "default" for the space's own initialisation, or one of torch's, such as "kaiming_normal".
         precision: "float32", or "bf16", which can be faster but is not exact.
         skeleton: "paper", or "compact", which is faster but is not exact.
         workers: The number of worker processes. By default it follows the machine's cores and memory.
@@ -94,8 +94,9 @@ def score(
         A row for each architecture, in the order given, with its canonical text in the column `arch` and a
         column for each proxy. A failed score is NaN, and a warning gives its reason.
 
-    Example:
-        >>> scores = score("nb201", [0, 6111], ["params", "snip"], workers=1)
+    Examples:
+        >>> import harness
+        >>> scores = harness.score("nb201", [0, 6111], ["params", "snip"], workers=1)
         >>> list(scores.columns), len(scores)
         (['arch', 'params', 'snip'], 2)
     """
@@ -145,10 +146,10 @@ def score_model(
     Returns:
         A score for each proxy, by name. A proxy that fails gets a status and a reason, and raises nothing.
 
-    Example:
-        >>> import torch
+    Examples:
+        >>> import harness, torch
         >>> model = torch.nn.Linear(4, 3)
-        >>> scores = score_model(model, torch.randn(8, 4), torch.randint(3, (8,)), ["params", "snip"])
+        >>> scores = harness.score_model(model, torch.randn(8, 4), torch.randint(3, (8,)), ["params", "snip"])
         >>> int(scores["params"].value), scores["snip"].status == "ok"
         (15, True)
     """

@@ -45,16 +45,17 @@ def run(
         reuse: If true, results that ship with the package are used in place of computing them.
 
     Returns:
-        The tables of the report's CSV files, by name, such as "ranking" and "scores". In a notebook, the
-        dictionary displays as the report's tables.
+        A dictionary with a DataFrame for each of the report's CSV files: "ranking", "pairs", "seeds",
+        "scores", "selection", "regret", "search", "search_runs", "search_trials", "truth", "truth_runs",
+        "verdicts" and "not_run". In a notebook, it displays as the report's tables.
 
-    Example:
+    Examples:
         >>> import harness
         >>> @harness.proxy
         ... def depth(model, inputs, targets):
         ...     return len(list(model.modules()))
         >>> suite = {"benchmarks": ["nb201/cifar10-analog"], "architectures": 5, "methods": [depth]}
-        >>> sorted(run(suite, out=None, workers=1)["ranking"]["method"])
+        >>> sorted(harness.run(suite, out=None, workers=1)["ranking"]["method"])
         ['depth', 'flops', 'params', 'random']
     """
     from harness.commands.report import frames

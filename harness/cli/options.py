@@ -15,7 +15,9 @@ MAX_COUNT = 100_000
 EXIT_INTERRUPTED = 130
 """A command exits with this code after Ctrl-C, as shells expect."""
 
-FormatOption = Annotated[Format, typer.Option("--format", help="Print the result in this format.")]
+FormatOption = Annotated[
+    Format, typer.Option("--format", metavar="table|csv|json", help="Print the result in this format.")
+]
 WorkersOption = Annotated[
     int | None,
     typer.Option(

@@ -14,7 +14,7 @@ def score(
         str,
         typer.Argument(
             metavar="SPACE",
-            help="Name the search space: nb201, nb101, macro, nds, autoformer, pit, or one from a plug-in.",
+            help="Use this search space, such as nb201. `nas-harness list spaces` shows the names.",
         ),
     ],
     arch_texts: Annotated[
@@ -35,7 +35,8 @@ def score(
         typer.Option(
             "--from",
             metavar="FILE",
-            help="Read architectures from this file, one per line. You can repeat it.",
+            help="Read architectures from this file: one per line, or a table with a column of them. "
+            "You can repeat it.",
         ),
     ] = None,
     images: Annotated[
@@ -83,7 +84,7 @@ def score(
 ) -> None:
     """Compute zero-cost proxy scores of architectures.
 
-    The command prints a table with a column `arch`, and one column for each proxy.
+    The command prints a table with a column `arch`, and one column for each proxy. It stores nothing.
     """
     from harness import api
 

@@ -36,7 +36,7 @@ def search(
         typer.Option(
             metavar="NAME",
             help="Search with any optimizer (see `nas-harness list searches`), or with a proxy or ranker, "
-            "whose favourite cells are then trained.",
+            "whose highest-ranked cells are then trained.",
         ),
     ] = "zo-darts+",
     options: Annotated[

@@ -61,7 +61,7 @@ class BenchmarkLookup:
             which holds the benchmark's `metric`. Where they are known, it also has `val_accuracy`, `seconds`,
             `val_accuracy_12`, `seconds_12`, `params` and `flops` (multiply-accumulates for one image).
 
-        Example:
+        Examples:
             >>> import harness
             >>> list(harness.benchmark("nb201/organamnist").table())
             ['accuracy', 'val_accuracy', 'seconds', 'params']
@@ -83,7 +83,7 @@ class BenchmarkLookup:
         Raises:
             HarnessError: The architecture is invalid, or the benchmark does not have it.
 
-        Example:
+        Examples:
             >>> import harness
             >>> row = harness.benchmark("nb201/cifar10-analog").query((2, 2, 0, 2, 2, 3))
             >>> int(row["params"]), bool(90 < row["accuracy"] < 95)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 class HarnessError(ValueError):
-    """The input is bad. The message names the cause and the remedy, and is all that the command prints."""
+    """This ValueError reports a mistake in the input. Its message names the cause and the remedy."""
 
 
 class MissingDataError(HarnessError):

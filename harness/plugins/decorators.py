@@ -62,7 +62,7 @@ def proxy(function: Function) -> Function:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import harness, torch
         >>> @harness.proxy
         ... def weight_count(model, inputs, targets):
@@ -87,7 +87,7 @@ def ranker(*, proxies: Sequence[str] = ()) -> Mark:
     Returns:
         The decorator.
 
-    Example:
+    Examples:
         >>> import harness, pandas as pd
         >>> @harness.ranker(proxies=["synflow", "nwot"])
         ... def vote(scores):
@@ -112,7 +112,7 @@ def space(*, image_size: int = 32, canonical: Callable[[str], str] = str.strip) 
     Returns:
         The decorator.
 
-    Example:
+    Examples:
         >>> import harness
         >>> from torch import nn
         >>> @harness.space(image_size=2)
@@ -136,8 +136,9 @@ def optimizer(function: Function) -> Function:
     Returns:
         The same function.
 
-    Example:
-        >>> @optimizer
+    Examples:
+        >>> import harness
+        >>> @harness.optimizer
         ... def first_improvement(search):
         ...     best = search.sample()
         ...     accuracy = search.train(best)
@@ -186,7 +187,7 @@ def rule(
     Returns:
         The same function or, if none is given, the decorator.
 
-    Example:
+    Examples:
         >>> import harness, torch
         >>> def cooling(alpha, progress):
         ...     return (alpha * (1 + 9 * progress)).softmax(1)

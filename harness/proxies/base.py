@@ -44,14 +44,14 @@ def read(*tensors: "Tensor") -> Reading[list["Tensor"]]:
 class Score:
     """A Score is the result of one proxy on one network.
 
-    Args:
+    Attributes:
         value: The score. Higher is better. It is NaN unless the status is "ok".
         nodes: One value for each convolution and linear layer, which sum to `value`. It is None if the proxy
             has no values per layer.
-        status: The way in which the computation ended.
+        status: How the computation ended. `status.is_transient` says whether another try might succeed.
         reason: The explanation of any status other than "ok".
 
-    Example:
+    Examples:
         >>> score = Score(3.0, nodes=np.array([1.0, 2.0]))
         >>> score.value, str(score.status)
         (3.0, 'ok')

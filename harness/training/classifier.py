@@ -107,7 +107,8 @@ class Classifier(nn.Module):
         """Classify images, in evaluation mode. The model's mode is left as it was.
 
         Args:
-            images: Images in any form that `harness.data.images.inputs` reads, such as an array of pixels.
+            images: The path of a file or a folder, a PIL image, a uint8 array of one image or of a batch with
+                its channels last, or a list of these. Each is converted to the model's size and channels.
 
         Returns:
             The class probabilities, as a float64 array of shape (N, classes).

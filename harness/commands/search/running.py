@@ -52,7 +52,34 @@ from harness.training.resumable import complete_in_process
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
-    """`harness.search` returns this result. Any field that a failed search did not reach is None or NaN."""
+    """`harness.search` returns this result. Any field that a failed search did not reach is None or NaN.
+
+    Attributes:
+        folder: The folder that holds the model and its report.
+        status: How the search and the training ended. It equals "ok" if they gave a model.
+        reason: The explanation of any other status.
+        cell: The architecture of the saved model.
+        search_seconds: The time that the search took, without the final training.
+        passes: The number of times that the search ran a network on a batch.
+        cost_trainings: The cost of the search, in full trainings.
+        probabilities: The probabilities of a one-shot search's operations, with a row per epoch and edge.
+        parameters: The number of the model's parameters.
+        best_epoch: The epoch of the training whose weights were kept.
+        val_auc: The validation AUC at that epoch.
+        accuracy: The test accuracy, from 0 to 1.
+        auc: The test AUC.
+        weights: The path of the saved model.
+        classes: The names of the classes, in the order of the logits.
+        notes: Sentences on how the images were read, grouped and split, and which files were left out.
+        flops: The model's multiply-accumulates for one image.
+        latency_ms: The processor time that one thread takes for one image.
+        balanced_accuracy: The mean of the classes' test accuracies.
+        majority: The test accuracy of always answering the commonest class.
+        logistic_accuracy: The test accuracy of logistic regression on the pixels.
+        logistic_balanced_accuracy: The balanced accuracy of that regression.
+        warnings: The warnings of the verdict.
+        summary: The model's tables and its verdict, as a terminal shows them.
+    """
 
     folder: Path
     status: Status = Status.OK
@@ -78,7 +105,6 @@ class SearchResult:
     logistic_balanced_accuracy: float = math.nan
     warnings: tuple[str, ...] = ()
     summary: str = ""
-    """The summary holds the model's tables and its verdict, as a terminal shows them."""
 
 
 def search_images(
