@@ -2,8 +2,9 @@
 
 import io
 import re
+import runpy
 import shlex
-from inspect import signature
+from inspect import getdoc, signature
 from pathlib import Path
 
 import pandas as pd
@@ -32,11 +33,12 @@ from harness.spaces import SPACES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+ALL_PAGES = [*PAGES, *sorted(ROOT.glob("docs/*/*.md"))]
 
 
-def blocks(language):
+def blocks(language, pages=PAGES):
     pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
-    return [block for page in PAGES for block in pattern.findall(page.read_text(encoding="utf-8"))]
+    return [block for page in pages for block in pattern.findall(page.read_text(encoding="utf-8"))]
 
 
 def test_the_python_examples_run(capsys):
@@ -56,7 +58,8 @@ def test_the_example_suites_are_valid():
 
 def test_the_example_commands_are_understood(command):
     """Most examples need minutes or a user's files. The guides run the same commands on small ones."""
-    lines = [line for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()]
+    examples = blocks("sh") + blocks("bash", ALL_PAGES)
+    lines = [line for block in examples for line in block.replace("\\\n", "").splitlines()]
     calls = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nas-harness")]
     assert len(calls) > 10
     assert [call for call in calls if command(*call, "--help")[0]] == []
@@ -69,21 +72,42 @@ def test_the_readmes_proxy_joins_a_table(write_suite):
     assert table.set_index("method").failed["mine"] == 0
 
 
-def test_the_interface_page_has_every_command_flag_function_and_variable():
-    page = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
-    usages = [" ".join(text.split()) for text in re.split(r"^nas-harness ", page.split("```")[1], flags=re.M)]
+def subcommands():
     commands = dict(typer.main.get_command(app).commands)
-    commands |= {f"data {name}": command for name, command in commands.pop("data").commands.items()}
-    for name, command in commands.items():
-        (usage,) = (usage for usage in usages if usage.startswith(name))
-        flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
-        assert set(re.findall(r"--[a-z-]+", usage)) == flags, name
-    for name in harness.__all__:
-        (shown,) = re.findall(rf"`{name}(\(.*?\))?`", "".join(re.findall(r"^\| `.*? \|", page, flags=re.M)))
-        if shown:
-            assert re.findall(r"[( ](\w+)", shown) == list(signature(getattr(harness, name)).parameters)
+    return commands | {f"data {name}": command for name, command in commands.pop("data").commands.items()}
+
+
+def test_the_command_reference_has_every_option_with_its_help():
+    hook = runpy.run_path(ROOT / "tools/manual/command_reference.py")["on_page_markdown"]
+    page = hook((ROOT / "docs/reference/commands.md").read_text(encoding="utf-8"))
+    sections = dict(section.split("\n", 1) for section in page.split("\n## ")[1:])
+    for name, command in subcommands().items():
+        flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
+        assert re.findall(r"^`(--[a-z-]+).*`\n: +[A-Z]", sections[name], re.MULTILINE) == flags
+    assert "nas-harness export MODEL --out FILE.onnx [OPTIONS]" in sections["export"]
+    assert "Default: `reports/latest`." in sections["run"]
+
+
+def test_the_python_reference_has_every_public_name_and_argument():
+    page = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^::: harness\.(\w+)$", page, re.MULTILINE)) == set(harness.__all__)
+    for name in set(harness.__all__) - {"HarnessError"}:
+        function = getattr(harness, name)
+        explained = re.findall(r"^ {4}(\w+): ", getdoc(function), re.MULTILINE)
+        assert explained == list(signature(function).parameters), name
+
+
+def test_the_interface_page_has_every_environment_variable():
+    page = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
     code = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("harness/**/*.py"))
     assert set(re.findall(r"NAS_HARNESS_\w+", page)) == set(re.findall(r"NAS_HARNESS_\w+", code))
+
+
+def test_the_sites_navigation_has_every_page():
+    listed = re.findall(
+        r": (?!repository/)(\S+\.md)$", (ROOT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE
+    )
+    assert sorted(ROOT / "docs" / name for name in listed) == sorted(ROOT.glob("docs/**/*.md"))
 
 
 @pytest.mark.parametrize(
@@ -137,14 +161,23 @@ def test_each_spaces_example_builds(space):
     assert list(harness.build(space, example).parameters())
 
 
-@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/guides/*.md"))], ids=lambda page: page.name)
+def anchors(page):
+    """Return the anchors of a page's headings, with those that the site generates for the reference."""
+    text = page.read_text(encoding="utf-8")
+    titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    if page.name == "commands.md":
+        titles += subcommands()
+    slugs = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+    return slugs + re.findall(r"^::: (.*)", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
 def test_links(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / name if name else page
-        assert target.exists(), name
+        assert target.is_file(), name
         if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert anchor in anchors(target)
 
 
 def test_the_readmes_table_and_figure_are_the_reference_reports():

@@ -32,6 +32,19 @@ jobs:
         if: ${{ !cancelled() }}
         run: cat reports/comparison/comparison.md >> "$GITHUB_STEP_SUMMARY"
 
+  docs:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install tox
+      - run: tox -e docs
+
   speed:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
