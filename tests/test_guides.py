@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from blank_figures import save_blank_figures
 
 import harness
 
@@ -25,13 +26,14 @@ def assert_shown(excerpt, printed, is_exact):
 
 
 @pytest.fixture
-def follow(command, capsys):
+def follow(command, capsys, monkeypatch):
     """Return a generator function that follows a page, and yields what each step printed.
 
     A block with a file name above it is saved to that file. Any other Python block is one step, and so is
     each line of an `sh` block. A `text` block is an excerpt of what the last step printed. A `bash` block
     needs downloads and minutes, so it is not run.
     """
+    save_blank_figures(monkeypatch)
 
     def run_shell_line(line):
         line, _, output_file = line.partition(" > ")

@@ -51,6 +51,7 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     if source.is_relative_to(ROOT / "reports"):
         # A report names every method many times, and would crowd the manual out of the search results.
         page.meta["search"] = {"exclude": True}
+        page.meta["hide"] = ["navigation", "toc"]  # Its tables need the whole width.
     # Unlike GitHub, Python-Markdown reads the Markdown inside an HTML element only on request.
     return RELATIVE_LINK.sub(relink, markdown).replace("<details>", '<details markdown="1">')
 
