@@ -36,8 +36,9 @@ def run(
         suite: A shipped suite's name, a YAML file, a dictionary with the keys of such a file, or a list of
             these. In a dictionary, a decorated function may stand in place of its name.
         tier: The size at which to run, such as "quick", "cpu" or "full". By default the suite chooses.
-        out: The folder for the report. With None, no report is written.
-        store: The folder that keeps every result, so that a later run computes only what is missing.
+        out: The folder for the report, by default reports/latest. With None, no report is written.
+        store: The folder that keeps every result, so that a later run computes only what is missing. The
+            default is .nas-harness/store.
         workers: The number of worker processes. By default it follows the machine's cores and memory.
         device: "auto", "cpu", or a GPU such as "cuda".
         scheduler: The address of a Dask scheduler, to run on its cluster.
