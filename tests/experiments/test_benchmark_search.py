@@ -24,7 +24,7 @@ from harness.execution.task import result_keys
 from harness.execution.worker import Worker
 from harness.experiments.search.benchmark import comparisons, judge
 from harness.experiments.search.benchmark.experiment import BenchmarkSearchExperiment
-from harness.experiments.search.benchmark.findings import finding
+from harness.experiments.search.benchmark.findings import finding, headline
 from harness.experiments.search.benchmark.judge import Judge
 from harness.experiments.search.benchmark.measuring import TimedRun, look_up_run
 from harness.experiments.search.benchmark.rows import BenchmarkRun
@@ -223,6 +223,8 @@ def test_the_verdicts_and_their_sentences(analog):
     assert "zo-darts is not shown to beat its random-sign control" in text
     assert "zo-darts[round_steps=2] beats its random-sign control" in text
     assert f"{collapsing.label} (10 of 10)" in text
+    assert "beaten by 2 of 6 methods" in headline(table)
+    assert "zo-darts[round_steps=2] beats its random-sign control" in headline(table)
     best, tied = comparisons.leaders(table.rows)
     assert best == [good.label]
     assert {erratic.label, "zo-darts[round_steps=2]"} <= set(tied)

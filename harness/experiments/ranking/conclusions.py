@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 
 from harness.experiments.ranking import overview
@@ -33,7 +34,11 @@ def answers(tables: Sequence[RankingData]) -> list[SummaryLine]:
         _answer_labels_help(main_tables),
         *(_answer_medical_transfer(table, natural_tables) for table in medical_tables),
     ]
-    return [answer for answer in candidates if answer]
+    lines = [answer for answer in candidates if answer]
+    if any(row.shipped for table in main_tables for row in table.rows) and lines:
+        explained = f"{lines[0].text} A star (*) marks results that came with the package."
+        lines[0] = replace(lines[0], text=explained)
+    return lines
 
 
 def _has_intervals(table: RankingData) -> bool:

@@ -60,9 +60,10 @@ def _protocol(table: SearchData) -> dict[str, str]:
     The random cells are trained so that each found cell can be given a percentile among them.
     """
     protocol = table.protocol()
-    protocol["Search"] = describe_schedule(
-        table.epochs, table.search_epoch_cap, table.batch_size, table.learning_rate
-    )
+    if any(found.passes for row in table.rows for found in row.searches):  # Only a supernet has passes.
+        protocol["Search"] = describe_schedule(
+            table.epochs, table.search_epoch_cap, table.batch_size, table.learning_rate
+        )
     if table.budget is not None:
         trainings = "1 training" if table.budget == 1 else f"{table.budget} trainings"
         protocol["Budget"] = f"{trainings} for each run of a sequential method"

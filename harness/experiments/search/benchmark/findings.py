@@ -1,11 +1,13 @@
 """This module writes the sentences that say what a benchmark's search table shows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from harness.experiments.search.benchmark import comparisons
 from harness.experiments.search.benchmark.data import BenchmarkSearchData
 from harness.experiments.search.benchmark.rows import BenchmarkRow
 from harness.report.layout import joined_with_and, leader_sentence
+
+CONTROL_PHRASES = {"better": "beats", "worse": "loses to", "unclear": "is not shown to beat"}
 
 
 def finding(table: BenchmarkSearchData) -> str:
@@ -15,6 +17,33 @@ def finding(table: BenchmarkSearchData) -> str:
         *_against_controls(table),
         *_collapses(table),
         *_leader(table),
+    ]
+    return " ".join(sentences)
+
+
+def headline(table: BenchmarkSearchData) -> str:
+    """Give a short finding for the top of a long report: who beats random search, and who a control.
+
+    A method is shown with its options only if the table has it with several sets of them.
+    """
+    searches = [row for row in table.rows if row.over_random_search and len(row.runs) > 1]
+    rows_per_name = Counter(row.name for row in searches)
+    names = {row.method: row.name if rows_per_name[row.name] == 1 else row.method for row in searches}
+    winners = [
+        names[row.method]
+        for row in searches
+        if row.over_random_search and row.over_random_search.verdict == "better"
+    ]
+    if not winners:
+        return finding(table)
+    sentences = [
+        f"At equal cost, random search is beaten by {len(winners)} of {len(searches)} methods: "
+        f"{joined_with_and(winners)}."
+    ]
+    sentences += [
+        f"{names[row.method]} {CONTROL_PHRASES[row.over_control.verdict]} its random-sign control."
+        for row in searches
+        if row.over_control
     ]
     return " ".join(sentences)
 
@@ -62,10 +91,9 @@ def _verdicts(rows: list[BenchmarkRow]) -> list[str]:
 
 def _against_controls(table: BenchmarkSearchData) -> list[str]:
     """Give a sentence for each method that has a control, with the mean accuracies of the two."""
-    phrases = {"better": "beats", "worse": "loses to", "unclear": "is not shown to beat"}
     by_method = {row.method: row for row in table.rows}
     return [
-        f"{row.method} {phrases[row.over_control.verdict]} its random-sign control "
+        f"{row.method} {CONTROL_PHRASES[row.over_control.verdict]} its random-sign control "
         f"({_mean_accuracy(row)} against {_mean_accuracy(by_method[row.control])})."
         for row in table.rows
         if row.control and row.over_control

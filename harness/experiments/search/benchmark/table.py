@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from harness.experiments.search.benchmark import content, figures
 from harness.experiments.search.benchmark.data import BenchmarkSearchData
-from harness.experiments.search.benchmark.findings import finding
+from harness.experiments.search.benchmark.findings import headline
 from harness.experiments.search.benchmark.rows import BenchmarkRow, BenchmarkRun
 from harness.experiments.search.columns import SEARCH_FILES
 from harness.report.layout import SummaryLine
@@ -40,7 +40,7 @@ class BenchmarkSearchTable(BenchmarkSearchData):
         """Give the finding of the table that compares the most runs with random search."""
         chosen = max(tables, key=lambda table: sum(len(row.runs) for row in table.rows if row.random_search))
         topic = f"Which searches beat random search on {chosen.dataset}?"
-        return [SummaryLine(topic, finding(chosen), content.title(chosen))]
+        return [SummaryLine(topic, headline(chosen), content.title(chosen))]
 
     def provenance(self) -> dict[str, Any]:
         """Return the table's entry in provenance.json, which leaves out the results.
