@@ -11,7 +11,6 @@ import argparse
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -25,34 +24,36 @@ from harness.execution.store import Store
 from harness.execution.worker_pool import LocalPool
 from harness.experiments.images.training import Training
 from harness.spaces.nb201.cell import to_text
+from harness.training.jobs import RecipeName
 
 CELL_BY_SEED = {
     1001: to_text(["nor_conv_3x3", "nor_conv_3x3", "nor_conv_3x3", "skip_connect", "none", "nor_conv_1x1"]),
     1002: to_text(["nor_conv_1x1", "avg_pool_3x3", "nor_conv_3x3", "nor_conv_3x3", "skip_connect", "none"]),
 }
 MAX_HELD_OUT = 1000
-SETTINGS: dict[str, dict[str, Any]] = {
-    "paper, 100 epochs": {"recipe": "paper", "epochs": 100, "learning_rate": 0.1},
-    "paper, 100 epochs, rate 0.025": {"recipe": "paper", "epochs": 100, "learning_rate": 0.025},
-    "fast, 100 epochs": {"recipe": "fast", "epochs": 100, "learning_rate": 0.005},
-    "fast, 40 epochs": {"recipe": "fast", "epochs": 40, "learning_rate": 0.005},
+Setting = tuple[RecipeName, int, float]
+"""A setting is a recipe, a number of whole epochs and a learning rate."""
+SETTINGS: dict[str, list[Setting]] = {
+    "breastmnist": [("paper", 100, 0.1), ("paper", 200, 0.1), ("paper", 100, 0.025), ("fast", 100, 0.005)],
+    "pneumoniamnist": [("paper", 25, 0.1), ("paper", 25, 0.025), ("fast", 25, 0.005)],
+    "organamnist": [("paper", 8, 0.1), ("fast", 8, 0.005), ("fast", 4, 0.005)],
 }
-"""Each setting replaces these fields of the suite's training job."""
 
 
 def validation_results(datasets: list[str], executor: Executor) -> pd.DataFrame:
     """Train under each setting and seed, and return a row for each, with its validation accuracy and loss."""
-    (suite,) = load_suite("zo-darts-plus", "cpu")
+    suite = load_suite("zo-darts-plus", "cpu")[0]
     rows, tasks = [], []
     for dataset in datasets:
         training = Training(suite, dataset)
         train = training.dataset.train
         held_out, rest = train.cut(min(len(train) // 10, MAX_HELD_OUT))
         judge = load_dataset(dataset, None).val
-        for (setting, fields), (seed, cell) in product(SETTINGS.items(), CELL_BY_SEED.items()):
-            job = replace(training.job(seed), train=rest, val=held_out, **fields)
+        for (recipe, epochs, rate), (seed, cell) in product(SETTINGS[dataset], CELL_BY_SEED.items()):
+            job = replace(training.job(seed), train=rest, val=held_out, epoch_images=len(rest))
+            job = replace(job, recipe=recipe, epochs=epochs, learning_rate=rate)
             tasks.append(AccuracyTask(executor.checkpoints, cell, job, judge))
-            rows.append({"dataset": dataset, "setting": setting})
+            rows.append({"dataset": dataset, "setting": f"{recipe}, {epochs} epochs, rate {rate}"})
     for row, (result,) in zip(rows, executor.complete(tasks, "trainings"), strict=True):
         trained = trained_of(result)
         if trained is None or result.values is None:
@@ -65,7 +66,7 @@ def validation_results(datasets: list[str], executor: Executor) -> pd.DataFrame:
 def main() -> None:
     """Print each setting's means over the seeds, for each image set."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("datasets", nargs="*", default=["breastmnist", "pneumoniamnist", "organamnist"])
+    parser.add_argument("datasets", nargs="*", default=list(SETTINGS))
     parser.add_argument("--workers", type=int, default=count_cores())
     parser.add_argument("--store", type=Path, default=defaults.STORE)
     arguments = parser.parse_args()
