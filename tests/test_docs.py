@@ -44,7 +44,7 @@ def blocks(language, pages=PAGES):
 def test_the_python_examples_run(capsys):
     for block in blocks("python"):
         exec(block, {})
-    assert re.search(r"^ok [\d.]+ \(38,\)$", capsys.readouterr().out, re.MULTILINE)
+    assert re.search(r"accuracy +params +flops", capsys.readouterr().out)  # The lookup in data.md.
 
 
 def test_the_example_suites_are_valid():

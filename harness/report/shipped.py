@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from harness.report.layout import Section, comma_list
-
-if TYPE_CHECKING:
-    from harness.report.table import Table
 
 SHIPPED_TOPIC = "Shipped"
 ORIGIN = "were read from the project's reference results, and were not computed on this machine"
 
 
-def shipped_sentence(tables: Sequence["Table"]) -> str:
+class HasOrigin(Protocol):
+    """These are the fields of a table that say where it came from."""
+
+    suite: str
+    from_reference: bool
+
+
+def shipped_sentence(tables: Sequence[HasOrigin]) -> str:
     """Say which of the tables were shipped, without a full stop. The text is empty if none was."""
     shipped = [table for table in tables if table.from_reference]
     if not shipped:
@@ -24,7 +28,7 @@ def shipped_sentence(tables: Sequence["Table"]) -> str:
     return f"Any figures from these suites {ORIGIN}: {suites}"
 
 
-def marked(section: Section, tables: Sequence["Table"]) -> Section:
+def marked(section: Section, tables: Sequence[HasOrigin]) -> Section:
     """Open a section's protocol with a line on shipped tables, if any of those that it reads is one."""
     sentence = shipped_sentence(tables)
     if not sentence:

@@ -67,7 +67,7 @@ class Suite(ABC, Generic[AnySettings]):
         ...         return Experiment(run=lambda executor: DiceTable(suite=self.name, die=data_name))
         >>> suite = DiceSuite("demo", "Throw a die.", "full", DiceSettings(dice=["d6"]))
         >>> [suite.prepare(name).run(None) for name in suite.data_names()]
-        [DiceTable(suite='demo', die='d6')]
+        [DiceTable(suite='demo', from_reference=False, die='d6')]
     """
 
     kind: ClassVar[str]

@@ -113,10 +113,10 @@ def _command_for_correlation(figure: Published, tables: list[RankingTable]) -> s
     """Return the arguments of `nas-harness run` that measure a published correlation.
 
     The suite `rankers` measures the figures that need labels. Any other is in the suite named after its
-    space.
+    space, without any variant: `transnas` has both `transnas-micro` and `transnas-macro`.
     """
     space, _, _ = figure.benchmark.partition("/")
-    suite = "rankers" if figure.labels else space
+    suite = "rankers" if figure.labels else space.partition("-")[0]
     # If the suite's cpu tier has run and still lacks the figure, only the full tier has it.
     cpu_tier_has_run = any(table.suite == suite and table.tier == "cpu" for table in tables)
     return f"{suite} --tier {'full' if cpu_tier_has_run else 'cpu'}"
