@@ -203,14 +203,27 @@ def test_the_changelog_and_the_citation_have_this_release():
     assert f"\nversion: {harness.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
 
 
+def readme_search_rows(heading):
+    """Return the two figures of each row in the README's table under a heading."""
+    section = (ROOT / "README.md").read_text(encoding="utf-8").partition(heading)[2].partition("\n#")[0]
+    return re.findall(r"^\| .+ \| ([\d.]+) \| (.+) \|$", section, re.MULTILINE)
+
+
 def test_the_readmes_search_figures_are_the_reference_reports():
-    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
-    table = pd.read_csv(ROOT / "reports/cpu/tables/search.csv").query("dataset == 'breastmnist'")
-    rows = table.set_index("method")
-    for method, name in {"darts2": "second-order DARTS", "darts1": "first-order DARTS"}.items():
-        shown = re.search(rf"{name} [a-z ]*\[?([\d.]+) times", readme)[1]
-        assert shown == f"{rows.time_ratio[method]:.1f}"
-    assert re.search(r"makes ([\d.]+) times as many passes", readme)[1] == f"{rows.pass_ratio.darts2:.1f}"
+    table = pd.read_csv(ROOT / "reports/cpu/tables/search.csv").set_index(["suite", "method"])
+    best_one_shot = "beta-darts[alpha_rate=0.003, strength=0.5, restarts=5]"
+    methods = ["bayes-halving", best_one_shot, "zero-cost", "random-search", "darts2"]
+    rows = table.loc["nb201-search"].loc[[*methods, "zo-darts+[alpha_rate=0.003]"]].itertuples()
+    assert readme_search_rows("### Searching on CIFAR-10") == [
+        (f"{row.cost_trainings:.2g}", f"{100 * row.accuracy:.2f} ± {100 * row.accuracy_std:.2f}")
+        for row in rows
+    ]
+    rows = (
+        table.loc["zo-darts-plus"].loc[["darts2", "milenas", "zo-darts", "zo-darts+", "random"]].itertuples()
+    )
+    assert readme_search_rows("### Searching on medical images") == [
+        (f"{row.search_seconds:.0f}", f"{row.accuracy:.3f} ± {row.accuracy_std:.3f}") for row in rows
+    ]
 
 
 def test_the_reference_report_copies_no_other_groups_accuracies():
