@@ -16,6 +16,7 @@ methods:
   - {name: beta-darts, epochs: 100}
   - {name: darts-pt, epochs: 100, tuning: 0.05}
   - zero-cost
+  - {name: zero-cost, cells: all}
   # These options were chosen for a budget of 10, by validation accuracy on other seeds (docs/selection.md).
   - random-search
   - {name: local-search, start: 5}
@@ -49,6 +50,7 @@ tiers:
       # This row has the reference protocol's depth and rate for α, at which DARTS is known to collapse.
       - {name: darts1, cells_per_stage: 5}
       - zero-cost
+      - {name: zero-cost, cells: all}
       - random-search
       - {name: local-search, start: 5}
       - {name: evolution, population: 5, tournament: 10}

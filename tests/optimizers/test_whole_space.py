@@ -30,9 +30,6 @@ from harness.training.jobs import Job
 SPACE = SPACES["nb201"]
 LARGEST_CELL = to_text(["nor_conv_3x3"] * 6)
 FEW_CELLS = (all_cells()[0], *connected_cells()[:2])
-needs_shipped_file = pytest.mark.skipif(
-    not NB201_SCORES.obtain().exists(), reason="needs the file that tools/score_nb201.py writes"
-)
 
 
 @pytest.fixture
@@ -175,7 +172,6 @@ def test_a_benchmark_gives_the_shipped_scores_as_columns(ship):
     assert table.shipped_flops.tolist() == table.flops.tolist()
 
 
-@needs_shipped_file
 def test_the_shipped_file_is_complete_and_current():
     advice = "Run `python tools/score_nb201.py`, and commit its output."
     scores = read_space_scores(NB201_SCORES.obtain())
@@ -186,7 +182,6 @@ def test_the_shipped_file_is_complete_and_current():
     assert NB201_SCORES.obtain().stat().st_size < 10**6
 
 
-@needs_shipped_file
 @pytest.mark.slow
 def test_this_machine_reproduces_every_shipped_proxy(data_file):
     data_file("cifar10-sample.npz")
