@@ -63,7 +63,8 @@ tiers:
     stride: 2
     cells_per_stage: 1
     augment: false
-    batch_size: 32
+    # zo-darts-steady needs 60 steps before it first moves α.
+    batch_size: 16
     learning_rate: 0.1
     epochs: 5
     epoch_images: 192

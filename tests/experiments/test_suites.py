@@ -252,3 +252,15 @@ def test_a_mistake_in_an_included_file_is_named_with_its_place(base, message):
     Path("base.yaml").write_text(base)
     with pytest.raises(HarnessError, match=message):
         load("include: base.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "needed_file"),
+    [("nb201-search", "cifar-10-batches-bin/data_batch_1.bin"), ("zo-darts-plus", "organamnist.npz")],
+)
+def test_the_quick_searches_are_long_enough_for_every_method(name, needed_file, data_folder, data_file):
+    """Preparing an experiment raises an error if a method would never move α."""
+    data_file(needed_file)
+    for suite in load_suite(name, "quick"):
+        for data_name in suite.data_names():
+            assert suite.prepare(data_name).task_megabytes > 0
