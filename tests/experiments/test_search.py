@@ -1,5 +1,6 @@
 """Search suites and single searches, through the Python API and the command."""
 
+import contextlib
 import json
 import re
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 import cells
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import safetensors.torch
 import torch
@@ -160,14 +162,17 @@ def test_a_cell_without_a_path_is_reported_and_one_without_convolutions_is_flagg
 
 @pytest.mark.processes
 def test_a_killed_suite_resumes_from_its_last_epoch():
-    suite = write_search(epochs=4)
+    suite = write_search(epochs=20)  # With few epochs, a fast machine ends the search before the kill.
     arguments = [sys.executable, "-m", "harness", "run", suite, "--workers", "1"]
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while not list(Path(".nas-harness/store/_checkpoints").glob("*.pt")) and process.poll() is None:
             time.sleep(0.02)
+        workers = psutil.Process(process.pid).children(recursive=True)
         process.kill()
+        for worker in workers:  # They would follow their parent, but might search on until they notice.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.kill()
     assert process.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
-    time.sleep(1)  # The worker follows its parent.
     resumed = harness.run(suite, workers=2)["search_runs"]
     # Only a search that went on from the checkpoint has both conditions on record.
     (timed_on,) = (
