@@ -83,7 +83,6 @@ KEYS = {
     "235c6baf60b745ae48f92a6376924c2e": lambda: fit("parzc", loss="mse", steps=9),
     "ead906da916b131c88f60e3714f4da03": lambda: fit("gp"),
     "9cec11682ab186efceab2f0aa580a43f": lambda: fit("gp", proxies=[]),
-    "77ca053b30cf7631234bfba54db7d8d2": lambda: fit_on_features("gp"),
     "5b62f634be14b2ba9bfd7cc5c12b6a69": lambda: select("evolution"),
     "d1ed6e1c839801d9f6cf5f69bdcdd067": lambda: select("bayes-opt"),
     "4fd1f4384b7213ef5a0c2e54b5092242": lambda: select("bayes-opt", start=5),
@@ -111,6 +110,16 @@ KEYS = {
 @pytest.mark.parametrize("key", KEYS)
 def test_a_released_key_never_changes(key):
     assert list(map(digest, KEYS[key]().parameters())) == [key]
+
+
+def test_a_fits_key_is_the_released_one_for_either_order_of_addition():
+    """The route features hold a matrix product, whose last bit depends on the order in which NumPy adds.
+
+    Both orders have been seen on one machine. Under the other order, a stored fit is computed again.
+    """
+    usual_order, left_to_right = "77ca053b30cf7631234bfba54db7d8d2", "65d90c45e5b25cc0aa47b434f750c836"
+    (parameters,) = fit_on_features("gp").parameters()
+    assert digest(parameters) in (usual_order, left_to_right)
 
 
 @pytest.mark.parametrize(
