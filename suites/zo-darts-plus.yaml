@@ -1,5 +1,5 @@
 # Each image set is a part of its own, because each has its own retraining at the tier cpu.
-# benchmarks/scripts/tune_retraining.py chose those on validation images (docs/papers.md).
+# benchmarks/scripts/tune_retraining.py compares retrainings on validation images (docs/papers.md).
 # The keys' defaults are the paper's protocol.
 name: zo-darts-plus
 kind: search
@@ -81,7 +81,7 @@ tiers:
     val_images: 200
     test_images: 1000
 ---
-# ResNet-18 costs about twenty times as much as a cell, so it has fewer seeds and a shorter training at cpu.
+# ResNet-18 costs far more to train than a cell, so it has fewer seeds and a shorter training at cpu.
 name: zo-darts-plus-resnet18
 kind: search
 datasets: [breastmnist, pneumoniamnist, organamnist]

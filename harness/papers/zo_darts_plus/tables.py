@@ -105,7 +105,7 @@ def _choose_tables(results: Results) -> Tables:
 def _choose_resnet_tables(results: Results, tables: Tables) -> Tables:
     """Find a table with ResNet-18 for each column that lacks it, in another part of the paper's suite.
 
-    ResNet-18 costs about twenty times as much as a cell, so that part has fewer seeds and its own schedule.
+    ResNet-18 costs far more to train than a cell, so that part has fewer seeds and its own schedule.
     It must have been trained and tested on the same images as the column.
     """
     chosen = {}
