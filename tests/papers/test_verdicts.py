@@ -5,6 +5,7 @@ import pytest
 from tables import picks, ranking, results_of, row, search, search_row
 
 from harness.commands.report import frames, render, write_report
+from harness.data.benchmarks.registry import BENCHMARKS
 from harness.experiments.ranking.rows import Importance, NodeSpread
 from harness.papers.parzc.claims import DAGGER_PROXIES
 from harness.papers.section import judge, section
@@ -81,6 +82,38 @@ def test_the_largest_sample_decides_and_not_the_nearest():
 def test_users_scores_and_development_architectures_decide_nothing(fields):
     table = ranking([row("snip", 0.58)], architectures=2000, **fields)
     assert verdict_on(SNIP_CLAIM, table).outcome == "not run"
+
+
+def transnas_verdict(task, result):
+    """Return the verdict on one row of a ranking of the whole macro space."""
+    benchmark = BENCHMARKS[f"transnas-macro/{task}"]
+    truth = {"benchmark": benchmark.name, "truth": benchmark.description, "metric": benchmark.metric}
+    table = ranking([result], architectures=benchmark.size, population=benchmark.size, **truth)
+    return verdict_on(f"ρ of {result.method} on {benchmark.name} ", table)
+
+
+@pytest.mark.parametrize(
+    ("task", "method", "rho", "outcome"),
+    [
+        ("class_scene", "nwot", 0.89, "not comparable"),
+        ("class_scene", "nwot", 0.2, "not comparable"),
+        ("class_scene", "flops", 0.85, "reproduced"),
+        ("normal", "flops", 0.76, "not comparable"),  # The published count includes the decoder.
+    ],
+)
+def test_scores_of_other_images_or_heads_decide_nothing(task, method, rho, outcome):
+    verdict = transnas_verdict(task, row(method, rho, margin=0.01))
+    assert verdict.outcome == outcome
+    assert verdict.measured.startswith(f"{rho:.3f} [")
+
+
+def test_a_verdict_names_the_tasks_metric_and_why_a_proxy_is_not_applicable():
+    verdict = transnas_verdict("normal", row("snip", None, not_applicable="the loss needs normals"))
+    assert (verdict.outcome, verdict.measured) == ("not comparable", "not applicable")
+    assert "needs normals" in verdict.reason
+    assert "SSIM" in verdict.protocol
+    assert "validation" in verdict.protocol
+    assert "accuracy" not in verdict.protocol
 
 
 def test_parzcs_figure_is_judged_at_one_label_count_even_if_another_is_nearer():

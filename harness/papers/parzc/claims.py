@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from harness.data.benchmarks.registry import BENCHMARKS
+from harness.data.metric import ACCURACY
 from harness.experiments.ranking.rows import Importance, Row
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.sample.table import SampleTable
@@ -23,6 +25,7 @@ from harness.papers.verdicts import (
 from harness.report.layout import comma_list, format_difference, format_interval
 from harness.report.published import Published, citation_of, figures_from
 from harness.report.results import Results
+from harness.spaces.sizes import Sizes
 from harness.stats.interval import Interval, significant_direction
 
 SUITE_ZERO_TOPIC = "Suite-Zero's correlations"
@@ -99,6 +102,9 @@ def _judge_correlation(
         return claim.not_run()
     row = matching_rows(table)[0]
     protocol = _describe_protocol(table, row)
+    if row.not_applicable:
+        reason = f"{figure.method} is not applicable, as {row.not_applicable}."
+        return claim.not_comparable("not applicable", reason, protocol)
     ours = getattr(row, figure.metric)
     if not ours:
         reason = "Our correlation is undefined, because our scores failed or are all equal."
@@ -106,7 +112,20 @@ def _judge_correlation(
     measured = format_interval(ours)
     if row.failed:
         measured += f"; {row.failed} scores failed, and rank last"
-    return claim.judge(measured, decide_figure(ours, figure.value), protocol, _small_sample_obstacle(table))
+    obstacle = _other_scoring_obstacle(figure) or _small_sample_obstacle(table)
+    return claim.judge(measured, decide_figure(ours, figure.value), protocol, obstacle)
+
+
+def _other_scoring_obstacle(figure: Published) -> str:
+    """Return a sentence saying that we scored other images or networks than the paper, or "" if we did not.
+
+    A size depends on no image, so it can be compared wherever the space builds the network that was trained.
+    """
+    benchmark = BENCHMARKS[figure.benchmark]
+    is_comparable_size = figure.method in Sizes._fields and "params" in benchmark.countable_sizes
+    if is_comparable_size or not benchmark.proxy_caveat:
+        return ""
+    return "The paper scored each task's own network on its own images, and we did not."
 
 
 def _command_for_correlation(figure: Published, tables: list[RankingTable]) -> str:
@@ -307,9 +326,10 @@ def _describe_protocol(table: SampleTable, row: Row | None = None) -> str:
     A learned row `competes` unless it was scored as in the paper, on equivalents of its labels too.
     """
     batch_size = row.batch_size if row else table.batch_size
+    truth = "their test accuracy" if table.metric == ACCURACY else table.truth
     sentences = [
         f"We rank {table.architectures:,} of the {table.population:,} architectures of {table.benchmark} "
-        "against their test accuracy.",
+        f"against {truth}.",
         f"Proxies read batches of {batch_size} ({table.images}).",
     ]
     if row and row.labels:
