@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from harness.report.layout import comma_list
+from harness.report.layout import joined_with_and
 from harness.stats.interval import Interval, interval_ends, significant_direction
 
 TIME_TOLERANCE = 0.1
@@ -174,11 +174,11 @@ def decide_equivalence(method: str, differences: dict[str, Interval]) -> Decisio
     bounds = {rival: interval_ends(difference) for rival, difference in differences.items()}
     better_rivals = [rival for rival, (_, high) in bounds.items() if high < -tolerance]
     if better_rivals:
-        reason = f"{method} is behind {comma_list(better_rivals)} by more than {margin}."
+        reason = f"{method} is behind {joined_with_and(better_rivals)} by more than {margin}."
         return Decision(VerdictKind.DIFFERS, reason)
     worse_rivals = [rival for rival, (low, _) in bounds.items() if low > tolerance]
     if worse_rivals and all(low >= -tolerance for low, _ in bounds.values()):
-        reason = f"{method} is ahead of {comma_list(worse_rivals)} by more than {margin}."
+        reason = f"{method} is ahead of {joined_with_and(worse_rivals)} by more than {margin}."
         return Decision(VerdictKind.EXCEEDED, reason)
     unclear_rivals = [
         rival
@@ -186,7 +186,9 @@ def decide_equivalence(method: str, differences: dict[str, Interval]) -> Decisio
         if rival not in worse_rivals and (low < -tolerance or high > tolerance)
     ]
     if unclear_rivals:
-        reason = f"The interval of the difference from {comma_list(unclear_rivals)} reaches past {margin}."
+        reason = (
+            f"Against {joined_with_and(unclear_rivals)}, the difference's interval reaches past {margin}."
+        )
         return Decision(VerdictKind.INCONCLUSIVE, reason)
     return Decision(VerdictKind.REPRODUCED, f"The interval of every difference lies within {margin}.")
 

@@ -213,6 +213,17 @@ def test_only_all_five_data_sets_refute_a_time_ratio():
     assert verdict_on(TIME_CLAIM, *tables).outcome == "differs"
 
 
+def test_a_time_ratio_over_several_data_sets_says_whether_it_is_the_highest_or_the_mean():
+    def timed(dataset, seconds):
+        rivals = [search_row(rival, 0.8, seconds) for rival in ("darts2", "zo-darts")]
+        return search([search_row("zo-darts+", 0.8), *rivals], dataset=dataset)
+
+    tables = timed("organamnist", 260), timed("breastmnist", 200)
+    assert "2.60] on organamnist, the highest of 2" in verdict_on(TIME_CLAIM, *tables).measured
+    mean = verdict_on("17.2%", *tables).measured
+    assert (mean[:4], "on breastmnist and organamnist together" in mean) == ("2.30", True)
+
+
 def test_a_time_ratio_needs_shared_seeds_and_equal_load_but_not_the_longest_retraining():
     zo_darts = search_row("zo-darts+", 0.8)
     darts = search_row("darts2", 0.8, seconds=300)
@@ -290,7 +301,8 @@ def test_matching_a_rival_needs_an_interval_inside_the_margin(gap, margin, seeds
         (0.8, 300, "differs"),
         (0.845, 300, "inconclusive"),
         (0.87, 300, "inconclusive"),
-        (0.84, 30, "not comparable"),
+        (0.85, 30, "inconclusive"),
+        (0.8, 30, "not comparable"),
     ],
 )
 def test_a_loss_to_a_published_network_counts_only_at_the_papers_budget(accuracy, retrain_epochs, outcome):
@@ -309,6 +321,13 @@ def test_three_of_five_data_sets_decide_the_automl_claim(accuracies, outcome):
         for dataset, accuracy in zip(DATASETS[:3], accuracies, strict=True)
     ]
     assert verdict_on("AutoKeras", *tables).outcome == outcome
+
+
+def test_the_automl_claim_names_a_loss_that_our_budget_keeps_from_counting():
+    table = search([search_row("zo-darts+", 0.85)], dataset="pneumoniamnist", retrain_epochs=25)
+    reason = verdict_on("Google AutoML", table).reason
+    assert "On pneumoniamnist: Our whole 95% interval is below" in reason
+    assert "no result on breastmnist, organamnist, organsmnist and octmnist" in reason
 
 
 def test_a_second_hand_figure_says_so_beside_its_verdict():
@@ -356,6 +375,12 @@ def test_a_smaller_search_refutes_sparsity_only_with_as_many_steps_as_one_of_the
     searched = search_row("zo-darts+", 0.8, zeros=around(0.1))
     searched.runs[0].found.alpha_steps = alpha_steps
     assert verdict_on("sparse", search([searched], search_epoch_images=64)).outcome == outcome
+
+
+@pytest.mark.parametrize(("cap", "outcome"), [(311, "not comparable"), (312, "differs")])
+def test_a_cap_on_a_search_epoch_is_a_departure_only_below_half_of_the_images(cap, outcome):
+    table = search([search_row("zo-darts+", 0.8)], search_epoch_images=cap)
+    assert verdict_on("ResNet-18's accuracy on breastmnist", table).outcome == outcome
 
 
 @pytest.mark.parametrize("cap", ["search_epoch_images", "epoch_images"])

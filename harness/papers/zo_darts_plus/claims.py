@@ -1,5 +1,6 @@
 """This module judges the claims of ZO-DARTS+."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -37,7 +38,7 @@ from harness.papers.zo_darts_plus.protocol import (
     largest_budget_tables,
     rows_by_method,
 )
-from harness.report.layout import comma_list, format_difference, format_interval
+from harness.report.layout import comma_list, format_difference, format_interval, joined_with_and
 from harness.report.published import Published, citation_of, figures_from, published
 from harness.report.results import Results
 from harness.stats.interval import interval_ends, mean_with_interval
@@ -103,9 +104,9 @@ def _judge_time_ratio(
     chosen, obstacle = _prefer_papers_epochs(timed_tables)
     if not chosen:
         return claim.not_run()
-    ratios_by_table = [time_ratios(table, rival) for table in chosen]
-    ratios = max(ratios_by_table, key=np.mean) if is_maximum else np.concatenate(ratios_by_table)
-    ours = mean_with_interval(ratios)
+    highest = max(chosen, key=lambda table: time_ratios(table, rival).mean())
+    counted = [highest] if is_maximum else chosen
+    ours = mean_with_interval(np.concatenate([time_ratios(table, rival) for table in counted]))
     if not ours:
         return claim.not_run()
     if not obstacle and any(unequal_load([_row(table, rival), _row(table)]) for table in chosen):
@@ -116,10 +117,15 @@ def _judge_time_ratio(
         reason = f"{decision.reason} We measured {len(chosen)} of the paper's {len(DATASETS)} data sets."
         # The missing data sets could make up for a shortfall, and could also lower a mean.
         could_change = [VerdictKind.DIFFERS] if is_maximum else [VerdictKind.DIFFERS, VerdictKind.EXCEEDED]
-        outcome = VerdictKind.NOT_COMPARABLE if decision.outcome in could_change else decision.outcome
-        decision = Decision(outcome, reason)
-    pass_ratios = comma_list(dict.fromkeys(f"{_row(table, rival).pass_ratio:.2f}" for table in chosen))
-    measured = f"{format_interval(ours, decimals=2)}; the ratio of network passes is {pass_ratios}"
+        if decision.outcome in could_change:
+            decision = Decision(VerdictKind.NOT_COMPARABLE, f"{reason} The rest could change the verdict.")
+        else:
+            decision = Decision(decision.outcome, reason)
+    measured = f"{format_interval(ours, decimals=2)} on {joined_with_and(table.dataset for table in counted)}"
+    if len(chosen) > 1:
+        measured += f", the highest of {len(chosen)} data sets" if is_maximum else " together"
+    pass_ratios = comma_list(dict.fromkeys(f"{_row(table, rival).pass_ratio:.2f}" for table in counted))
+    measured += f"; the ratio of network passes is {pass_ratios}"
     protocol = (
         f"{_describe_protocol(chosen)} ZO-DARTS+ stops after 80% of the epochs, which alone gives a ratio "
         "of 1.25."
@@ -172,7 +178,10 @@ def _describe_variants_sparsity(table: SearchTable) -> str:
         for row in table.rows
         if row.method in variants and row.zeros
     )
-    return f"On {table.dataset}, after {table.epochs} epochs, its variants have these shares: {shares}"
+    return (
+        f"In the suite {table.suite}, which searches for {table.epochs} epochs on {table.dataset}, its "
+        f"variants have these shares: {shares}"
+    )
 
 
 def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
@@ -250,12 +259,12 @@ def _judge_beating_automl(tool: str, tables: list[SearchTable]) -> Verdict:
     chosen = list(largest_budget_tables(tables, lambda table: _row(table).accuracy).values())
     if not chosen:
         return claim.not_run()
-    outcomes = [_decide_win(table, figures[table.dataset]).outcome for table in chosen]
+    decisions = {table.dataset: _decide_win(table, figures[table.dataset]) for table in chosen}
+    outcomes = [decision.outcome for decision in decisions.values()]
     wins = outcomes.count(VerdictKind.REPRODUCED)
     losses = outcomes.count(VerdictKind.DIFFERS)
     reason = (
-        f"Of the {len(DATASETS)} data sets, ZO-DARTS+ wins on {wins}, and loses at the paper's budget "
-        f"on {losses}."
+        f"ZO-DARTS+ is shown to win on {wins} of the {len(DATASETS)} data sets. {_describe_wins(decisions)}"
     )
     if wins > AUTOML_WINS:
         decision = Decision(VerdictKind.EXCEEDED, reason)
@@ -264,17 +273,24 @@ def _judge_beating_automl(tool: str, tables: list[SearchTable]) -> Verdict:
     elif losses > len(DATASETS) - AUTOML_WINS:
         decision = Decision(VerdictKind.DIFFERS, reason)
     elif wins + losses + outcomes.count(VerdictKind.INCONCLUSIVE) == len(DATASETS):
-        decision = Decision(VerdictKind.INCONCLUSIVE, f"{reason} On the others, our intervals allow both.")
+        decision = Decision(VerdictKind.INCONCLUSIVE, reason)
     else:
-        reason += (
-            " The others are undecided: they were not run, had a smaller budget or test split, did not "
-            "beat the majority baseline, or have intervals that allow both."
-        )
         decision = Decision(VerdictKind.NOT_COMPARABLE, reason)
     measured = "; ".join(
         f"{format_interval(_row(table).accuracy_interval)} on {table.dataset}" for table in chosen
     )
     return claim.judge(measured, decision, _describe_protocol(chosen))
+
+
+def _describe_wins(decisions: dict[str, Decision]) -> str:
+    """Give the reason for each data set's decision, and name the paper's data sets that have none."""
+    datasets_by_reason = defaultdict(list)
+    for dataset, decision in decisions.items():
+        datasets_by_reason[decision.reason].append(dataset)
+    sentences = [f"On {joined_with_and(names)}: {reason}" for reason, names in datasets_by_reason.items()]
+    if missing := [dataset for dataset in DATASETS if dataset not in decisions]:
+        sentences.append(f"We have no result on {joined_with_and(missing)}.")
+    return " ".join(sentences)
 
 
 def _decide_win(table: SearchTable, figure: Published) -> Decision:
@@ -296,11 +312,12 @@ def _decide_win(table: SearchTable, figure: Published) -> Decision:
     low, high = interval_ends(ours)
     if low > figure.value:
         return Decision(VerdictKind.REPRODUCED, "Our whole 95% interval is above the published accuracy.")
+    if high >= figure.value:
+        return Decision(VerdictKind.INCONCLUSIVE, "The published accuracy lies in our 95% interval.")
+    loss = "Our whole 95% interval is below the published accuracy"
     if not has_papers_budget(table):
-        return Decision(VerdictKind.NOT_COMPARABLE, "We show no win, but our budget is below the paper's.")
-    if high < figure.value:
-        return Decision(VerdictKind.DIFFERS, "Our whole 95% interval is below the published accuracy.")
-    return Decision(VerdictKind.INCONCLUSIVE, "The published accuracy lies in our 95% interval.")
+        return Decision(VerdictKind.NOT_COMPARABLE, f"{loss}, but our budget is smaller than the paper's.")
+    return Decision(VerdictKind.DIFFERS, f"{loss}.")
 
 
 def _prefer_papers_epochs(tables: dict[str, SearchTable]) -> tuple[list[SearchTable], str]:
@@ -361,8 +378,11 @@ def _qualitative_claim(text: str, dataset: str) -> Claim:
 
 
 def _command(dataset: str) -> str:
-    """Return the arguments of `nas-harness run` that search on this data set."""
-    return f"{SUITE if dataset in SUITE_DATASETS else dataset} --tier cpu"
+    """Return the arguments of `nas-harness run` that can decide a claim on this data set.
+
+    In the data sets' own suites, the tier cpu searches too briefly and tests on only a part of the images.
+    """
+    return f"{SUITE} --tier cpu" if dataset in SUITE_DATASETS else f"{dataset} --tier full"
 
 
 def _row(table: SearchTable, method: str = METHOD) -> SearchRow:

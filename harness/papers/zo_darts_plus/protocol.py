@@ -68,7 +68,9 @@ def _search_departures(table: SearchTable) -> list[str]:
         departures.append(f"the {table.recipe} recipe")
     if not has_papers_epochs(table):
         departures.append(f"{table.epochs} search epochs in place of {PAPER_SEARCH_EPOCHS}")
-    if table.search_epoch_cap:
+    # The paper's epoch draws half of the training and validation images, so a larger cap changes nothing.
+    papers_epoch_images = (table.images["train"] + table.images["val"]) / 2
+    if table.search_epoch_cap and table.search_epoch_cap < papers_epoch_images:
         departures.append(f"at most {table.search_epoch_cap:,} images in a search epoch")
     for split, title in (("train", "training"), ("val", "validation")):
         if table.images[split] < table.whole_splits[split]:
@@ -93,7 +95,7 @@ def largest_budget_tables(
 
     The budget here is the effort behind a table, and no result enters it. The paper's number of search epochs
     counts most, then enough seeds for a verdict, and then the paper's whole budget. Among tables that are
-    equal in those, that of SUITE is preferred.
+    equal in those, that of SUITE is preferred. The data sets come in the order of DATASETS.
     """
 
     def budget(table: SearchTable) -> tuple[int, ...]:
@@ -104,4 +106,5 @@ def largest_budget_tables(
         return has_papers_epochs(table), has_seeds, *preferences, *sizes
 
     # A larger budget comes later, and so replaces a smaller one.
-    return {table.dataset: table for table in sorted(filter(has_evidence, tables), key=budget)}
+    largest = {table.dataset: table for table in sorted(filter(has_evidence, tables), key=budget)}
+    return {dataset: largest[dataset] for dataset in DATASETS if dataset in largest}
