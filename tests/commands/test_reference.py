@@ -7,11 +7,11 @@ import pytest
 from blank_figures import save_blank_figures
 from tables import picks, ranking, results_of, row, search, search_row
 
-from harness.commands.reference import command
+from harness.commands.reference import command, trainings
 from harness.commands.reference.command import marked_as_shipped, rebuild_and_check, spot_check
 from harness.commands.reference.findings import Outcome
 from harness.commands.reference.ranking import cheapest_rows
-from harness.commands.reference.trainings import RecordedTraining, typical_training
+from harness.commands.reference.trainings import RecordedTraining, accuracy_tolerance, typical_training
 from harness.commands.report import frames, read_results, write_report
 from harness.commands.run import run_suites
 from harness.core.errors import HarnessError
@@ -132,7 +132,8 @@ def test_a_false_search_on_images_is_caught():
     assert "the training of" not in found[Outcome.AGREES]
 
 
-def test_a_training_from_another_processor_is_judged_by_the_spread_over_seeds():
+def test_a_training_from_another_processor_is_judged_by_the_spread_over_seeds(monkeypatch):
+    monkeypatch.setattr(trainings, "MIN_DEGREES_OF_FREEDOM", 1)
     suite = TRAINING | {"kind": "truth", "architectures": 1}
     table = run(suite)
     table.trained_on = ["another processor"]
@@ -152,15 +153,20 @@ def test_a_training_from_another_processor_is_judged_by_the_spread_over_seeds():
     assert_caught(record_with(0.05), suite, ["protocol", "sample", "tolerance 0.060"], falsifications)
 
 
+def test_a_few_seeds_give_no_tolerance_for_another_processor():
+    assert accuracy_tolerance([[0.80, 0.82]] * 9 + [[0.9], []]) is None
+    assert accuracy_tolerance([[0.80, 0.82]] * 10) == pytest.approx(0.06)
+
+
 def test_the_sample_is_bounded_by_the_recorded_seconds():
     rows = [row(name, 0.5) for name in ("dear", "cheap", "middling", "inapplicable")]
     for table_row, seconds in zip(rows, (0.04, 0.005, 0.02, None), strict=True):
         table_row.seconds_per_arch = seconds
     rows[-1].not_applicable = "It has no ReLU."
     assert [chosen.method for chosen in cheapest_rows(ranking(rows), rows)] == ["cheap", "middling"]
-    trainings = [RecordedTraining("a", 1, seconds, 1, 0.5) for seconds in (900, 50, None, 2, 20, 61)]
-    assert typical_training(trainings).seconds == 20
-    assert typical_training([trainings[0], trainings[2]]) is None
+    recorded = [RecordedTraining("a", 1, seconds, 1, 0.5) for seconds in (900, 50, None, 2, 20, 61)]
+    assert typical_training(recorded).seconds == 20
+    assert typical_training([recorded[0], recorded[2]]) is None
 
 
 def test_the_command_passes_nothing_that_lacks_data_and_fails_on_a_disagreement(monkeypatch, capsys):

@@ -25,6 +25,9 @@ MAX_TRAINING_SECONDS = 60
 SEED_DIFFERENCES_ALLOWED = 3
 """Other rounding changes a training as another seed would, so its accuracy may move by this many times the
 root mean square difference between two seeds."""
+MIN_DEGREES_OF_FREEDOM = 10
+"""With fewer degrees of freedom, that difference is so uncertain that true records would often fail."""
+NO_SPREAD = "so few seeds give no spread by which to judge another processor"
 
 
 class RecordedTraining(NamedTuple):
@@ -98,15 +101,15 @@ def typical_training(trainings: list[RecordedTraining]) -> RecordedTraining | No
 
 
 def accuracy_tolerance(accuracies_by_row: list[list[float]]) -> float | None:
-    """Return how far a repeated training's accuracy may move, or None if no row has two seeds.
+    """Return how far a repeated training's accuracy may move, or None if the rows have too few seeds.
 
     Example:
-        >>> round(accuracy_tolerance([[0.80, 0.82], [0.91, 0.89]]), 6)
+        >>> round(accuracy_tolerance([[0.80, 0.82], [0.91, 0.89]] * 5), 6)
         0.06
     """
-    squares = [(first - second) ** 2 for row in accuracies_by_row for first, second in combinations(row, 2)]
-    if not squares:
+    if sum(len(row) - 1 for row in accuracies_by_row if row) < MIN_DEGREES_OF_FREEDOM:
         return None
+    squares = [(first - second) ** 2 for row in accuracies_by_row for first, second in combinations(row, 2)]
     return max(SEED_DIFFERENCES_ALLOWED * math.sqrt(fmean(squares)), TOLERANCE)
 
 
@@ -126,6 +129,11 @@ def _train_one_again(
         reason = f"none has a recorded time of at most {MAX_TRAINING_SECONDS} seconds"
         yield Finding(Outcome.NOT_CHECKED, "the trainings", reason)
         return
+    seed_tolerance = accuracy_tolerance(accuracies_by_row)
+    is_same_processor = any(executor.device.hardware in machine for machine in record.trained_on)
+    if seed_tolerance is None and not is_same_processor:
+        yield Finding(Outcome.NOT_CHECKED, "the trainings", NO_SPREAD)
+        return
     job = training.job(recorded.seed)
     task = AccuracyTask(executor.checkpoints, recorded.architecture, job, training.dataset.test)
     (result,) = stopping_at_faults(training.on_workers(executor))([task], "training")
@@ -136,11 +144,10 @@ def _train_one_again(
         return
 
     is_same_platform = trained_on([result]) == record.trained_on
-    tolerance = TOLERANCE if is_same_platform else accuracy_tolerance(accuracies_by_row)
+    tolerance = TOLERANCE if is_same_platform else seed_tolerance
     figures = f"accuracy {recorded.accuracy:.4f} on record and {result.value:.4f} here"
     if tolerance is None:
-        reason = f"{figures}, but one seed gives no spread by which to judge another processor"
-        yield Finding(Outcome.NOT_CHECKED, subject, reason)
+        yield Finding(Outcome.NOT_CHECKED, subject, f"{figures}, but {NO_SPREAD} or torch version")
     else:
         yield compare(
             f"{subject} ({figures}, tolerance {tolerance:.3f})",
