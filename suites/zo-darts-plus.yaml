@@ -62,12 +62,11 @@ seeds: [1, 2, 3, 4, 5, 6, 7, 8]
 random_cells: 0
 tiers:
   cpu:
-    recipe: fast
     skeleton: compact
     batch_size: 16
     search_epoch_images: 640
     retrain_epochs: 8
-    epoch_images: 34561
+    retrain_batch_size: 32
     keep_epoch: accuracy
   quick:
     seeds: [1]
