@@ -7,7 +7,7 @@ For example, this compares the command's defaults with another setting on 600 ch
     python benchmarks/scripts/small_image_sets.py pneumoniamnist:600 --search '' --search '--method darts1'
 
 Each draw takes its images at random from a MedMNIST set's official training split, and gives them to `search`
-as a user's own, unsplit. The models are judged on the official validation split, which no search sees. Choose
+as a user's own, unsplit. The models are judged on 2,000 validation images that no search sees. Choose
 settings by those figures. `--test` judges the same models on the official test split, once all is chosen.
 
 `logistic` is the baseline of the command's verdict. `plain_logistic` is scikit-learn's default, fitted to all
@@ -45,6 +45,7 @@ from harness.stats.interval import mean_with_interval
 
 DEFAULT_SETS = ["pneumoniamnist:600", "organamnist:800"]
 RUN_FILE = "run.json"
+VALIDATION_IMAGES = 2000
 FIGURES = ["accuracy", "logistic", "plain_logistic", "balanced", "logistic_balanced", "auc", "parameters"]
 
 
@@ -59,13 +60,31 @@ def source_digest() -> str:
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 
+def shuffled_positions(name: str, draw: int) -> np.ndarray:
+    """Return the order in which a draw takes the official training images, regardless of their classes."""
+    rng = np.random.RandomState(derive_seed("small image sets", name, draw) % 2**32)
+    return rng.permutation(len(official_set(name).train))
+
+
 def draw_images(name: str, count: int, draw: int) -> Split:
-    """Draw images from the official training split, without replacement and regardless of their classes."""
+    """Draw images from the official training split, without replacement."""
     train = official_set(name).train
     if count > len(train):
         sys.exit(f"{name} has only {len(train):,} training images.")
-    rng = np.random.RandomState(derive_seed("small image sets", name, draw) % 2**32)
-    return train.take(rng.permutation(len(train))[:count])
+    return train.take(shuffled_positions(name, draw)[:count])
+
+
+@cache
+def validation_images(name: str, count: int, draw: int) -> Split:
+    """Return up to `VALIDATION_IMAGES` images that the draw lacks, and that are not official test images.
+
+    They are the official validation images. If those are too few, other training images join them.
+    """
+    dataset = official_set(name)
+    if len(dataset.val) > VALIDATION_IMAGES:
+        return dataset.val.cut(VALIDATION_IMAGES)[0]
+    undrawn = shuffled_positions(name, draw)[count:]
+    return dataset.val + dataset.train.take(undrawn[: VALIDATION_IMAGES - len(dataset.val)])
 
 
 def run_search(images: Split, options: list[str], folder: Path) -> dict[str, Any]:
@@ -117,7 +136,9 @@ def measure(sample: str, search: str, draw: int, split_name: str, work: Path) ->
     run = run_search(images, options, folder)
     figures_file = folder / f"{split_name}.json"
     if not figures_file.is_file():
-        figures = judge_models(folder / "model" / MODEL_FILE, images, official_set(name).splits[split_name])
+        is_test = split_name == "test"
+        held_out = official_set(name).test if is_test else validation_images(name, int(count), draw)
+        figures = judge_models(folder / "model" / MODEL_FILE, images, held_out)
         write_files(folder, {figures_file.name: json.dumps(figures).encode()})
     row = {"images": sample, "search": search or "(defaults)", "draw": draw}
     return row | dict.fromkeys(FIGURES, np.nan) | json.loads(figures_file.read_bytes()) | run
@@ -158,7 +179,7 @@ def main() -> None:
         print(progress.format(**row), file=sys.stderr)
         rows.append(row)
     runs = pd.DataFrame(rows)
-    print(f"On the official {split_name} split. Brackets hold 95% intervals over the draws.\n")
+    print(f"On the {split_name} images. Brackets hold 95% intervals over the draws.\n")
     for table in (runs.drop(columns=["options", "source"]), summarise(runs)):
         print(f"{table.round(3).to_string(index=False)}\n")
     if outdated := (runs.source != source_digest()).sum():

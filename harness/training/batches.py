@@ -15,12 +15,8 @@ from torch.nn import functional
 
 from harness.core.transfers import upload
 from harness.data.images.splits import Split
+from harness.training.augmentation import Batch
 from harness.training.jobs import Job
-
-MIXUP_CONCENTRATION = 0.1
-"""MixUp and CutMix draw each image's share from a symmetric beta distribution with this parameter."""
-Batch = tuple[Tensor, Tensor]
-"""A Batch is a network's inputs and their targets."""
 
 
 def to_inputs(pixels: Tensor) -> Tensor:
@@ -117,30 +113,3 @@ class BatchLoader:
         positions = np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]
         crops = padded[tuple(upload(position, pixels.device) for position in positions)]
         return self._to_inputs(crops), targets
-
-
-def mixup_or_cutmix(inputs: Tensor, targets: Tensor, rng: np.random.Generator) -> Batch:
-    """Mix each image with another of the batch, by MixUp or by CutMix at even odds.
-
-    `targets` holds class probabilities, (B, classes). They are mixed in the same shares as the pixels.
-    """
-    kept_share = rng.beta(MIXUP_CONCENTRATION, MIXUP_CONCENTRATION)
-    partners = upload(rng.permutation(len(inputs)), inputs.device)
-    if rng.random() < 0.5:  # MixUp blends the two images.
-        mixed = inputs[partners].lerp(inputs, kept_share)
-    else:  # CutMix pastes a box of the partner into the image.
-        height, width = inputs.shape[2:]
-        side_share = math.sqrt(1 - kept_share)
-        rows = _random_span(height, side_share, rng)
-        columns = _random_span(width, side_share, rng)
-        mixed = inputs.clone()
-        mixed[..., rows, columns] = inputs[partners][..., rows, columns]
-        kept_share = 1 - inputs[..., rows, columns].numel() / inputs.numel()
-    return mixed, targets[partners].lerp(targets, kept_share)
-
-
-def _random_span(side: int, share: float, rng: np.random.Generator) -> slice:
-    """Return a slice of that share of an image's side, about a random centre. Any overhang is cut off."""
-    centre = rng.uniform(0, side)
-    half_length = side * share / 2
-    return slice(max(0, round(centre - half_length)), round(centre + half_length))

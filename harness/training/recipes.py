@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.training.batches import Batch, mixup_or_cutmix
+from harness.training.augmentation import Batch, mixup_or_cutmix
 from harness.training.jobs import Job
 
 PAPER_WARM_UP = 10 / 300

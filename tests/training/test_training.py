@@ -15,7 +15,8 @@ from harness.optimizers import OPTIMIZERS
 from harness.spaces.nb201.cell import is_connected, live_operations, parse
 from harness.spaces.nb201.network import edge_operation
 from harness.stats.classification import auc
-from harness.training.batches import BatchLoader, mixup_or_cutmix
+from harness.training.augmentation import mixup_or_cutmix
+from harness.training.batches import BatchLoader
 from harness.training.classifier import Classifier
 from harness.training.jobs import Diverged
 from harness.training.recipes import warm_up_cosine

@@ -34,7 +34,7 @@ from harness.optimizers.one_shot.mixing import Mixing, progress_at
 from harness.optimizers.one_shot.one_path import OnePath
 from harness.optimizers.one_shot.supernet import Supernet
 from harness.spaces.nb201.cell import CANDIDATES, EDGES, KERNEL_SIZES, abbreviate, parse
-from harness.training.batches import Batch
+from harness.training.augmentation import Batch
 from harness.training.checkpoint import load_checkpoint, save_checkpoint
 from harness.training.jobs import Context, Diverged
 
