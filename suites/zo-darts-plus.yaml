@@ -1,6 +1,7 @@
 # Each image set is a part of its own, because each has its own retraining at the tier cpu.
 # benchmarks/scripts/tune_retraining.py compares retrainings on validation images (docs/papers.md).
-# The keys' defaults are the paper's protocol.
+# The keys' defaults are the paper's protocol. The paper has no random-sign controls, so only the cheapest
+# image set trains them.
 name: zo-darts-plus
 kind: search
 description: The tables of ZO-DARTS+, with four one-shot methods, ResNet-18 and a random cell on three MedMNIST sets
@@ -18,6 +19,7 @@ tiers:
     keep_epoch: accuracy
   quick:
     seeds: [1]
+    controls: false
     recipe: fast
     skeleton: compact
     epochs: 5
@@ -34,6 +36,7 @@ datasets: [pneumoniamnist]
 methods: [darts2, milenas, zo-darts, zo-darts+]
 seeds: [1, 2, 3, 4, 5, 6, 7, 8]
 random_cells: 0
+controls: false
 tiers:
   cpu:
     skeleton: compact
@@ -60,6 +63,7 @@ datasets: [organamnist]
 methods: [darts2, milenas, zo-darts, zo-darts+]
 seeds: [1, 2, 3, 4, 5, 6, 7, 8]
 random_cells: 0
+controls: false
 tiers:
   cpu:
     skeleton: compact

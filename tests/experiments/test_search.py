@@ -289,6 +289,14 @@ def test_the_command_is_fast_and_compact_unless_told_otherwise(method):
     assert protocol(out="old", recipe="fast") == ("fast", "compact")
 
 
+def test_a_suite_without_controls_trains_none_and_names_none():
+    keys = {"recipe": "fast", "skeleton": "compact", "retrain_epochs": 1, "random_cells": 2}
+    rows = harness.run(write_search(methods=["zo-darts"], controls=False, **keys))["search"]
+    assert rows.method.tolist() == ["zo-darts", "random"]
+    assert rows.control.isna().all()
+    assert len(stored("search")) == 2
+
+
 def test_a_report_from_before_recipes_is_not_compared_with_a_fast_one(command):
     keys = {"methods": ["random"], "retrain_batch_size": 4, "retrain_learning_rate": 0.01, "random_cells": 0}
     harness.run(write_search(**keys), out="old")

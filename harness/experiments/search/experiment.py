@@ -26,6 +26,7 @@ class SearchSettings(TrainingSettings):
     """docs/search.md explains each key. The defaults of a one-shot search are the protocol of ZO-DARTS+."""
 
     methods: list[Any] = []
+    controls: bool = True
     epochs: Epochs = 50
     batch_size: BatchSize | None = None
     learning_rate: Rate = 0.1

@@ -8,12 +8,12 @@ from harness.optimizers import Optimizer, RandomCell, ZeroCost
 from harness.optimizers.by_name import make_optimizer
 
 
-def resolve_methods(entries: list[Any], place: Place) -> list[Optimizer]:
+def resolve_methods(entries: list[Any], place: Place, add_controls: bool = True) -> list[Optimizer]:
     """Return the listed optimizers, and then their controls and the random cell, unless those are listed."""
     if not entries:
         raise place.error("list at least one; `nas-harness list searches` shows them.")
     listed = place.resolve_each(entries, _optimizer)
-    controls = [control for optimizer in listed if (control := optimizer.control())]
+    controls = [control for optimizer in listed if add_controls and (control := optimizer.control())]
     return list(dict.fromkeys([*listed, *controls, RandomCell()]))
 
 

@@ -27,11 +27,11 @@ class SearchSuite(Suite[SearchSettings]):
     def resolve(self, place: Callable[[str], Place], whole: SearchSettings) -> None:
         """Find the image sets and the optimizers that the suite names.
 
-        Each optimizer's control is added unless it is listed, and so is a random cell. `place` locates a key
-        for error messages, and `whole`, the settings of the full tier, is not needed here.
+        A random cell is added, and so is each optimizer's control unless the suite turns `controls` off.
+        `place` locates a key for error messages. `whole`, the settings of the full tier, is not needed here.
         """
         self.datasets = locate_datasets(self.settings, place("datasets"))
-        self.methods = resolve_methods(self.settings.methods, place("methods"))
+        self.methods = resolve_methods(self.settings.methods, place("methods"), self.settings.controls)
 
     def input_files(self) -> list[Path]:
         """Return the files of cells that the `given` methods read, so that no report replaces them."""

@@ -105,7 +105,7 @@ def _row(optimizer: Optimizer, all_runs: dict[Optimizer, list[TestedRun]]) -> Se
         own_epochs=optimizer.epochs if isinstance(optimizer, OneShot) else None,
         zeros=mean_with_interval(np.array(zero_shares)),
         over=differences,
-        control=control.label if control else None,
+        control=control.label if control and control in all_runs else None,
         shipped=picks_by_shipped_scores(optimizer),
     )
 
