@@ -136,6 +136,15 @@ def test_the_search_tables_prefer_the_papers_suite_and_state_its_departures():
     assert "compact skeleton" in note
 
 
+def test_a_search_with_one_successful_run_is_not_named_as_the_best():
+    lucky = search_row("milenas", 0.9)
+    for run in lucky.runs[1:]:
+        run.accuracy = None
+    notes = " ".join(document_of(search([search_row("zo-darts+", 0.85), lucky])).tables[0].notes)
+    assert "0.850 (ZO-DARTS+)" in notes
+    assert "left out of the mean" in notes
+
+
 @pytest.mark.parametrize(("test_digest", "expected"), [("same", "0.880"), ("other", DASH)])
 def test_resnet_comes_from_its_own_part_only_if_that_saw_the_same_images(test_digest, expected):
     digests = {"train": "same", "test": "same"}

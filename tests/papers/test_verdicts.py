@@ -293,6 +293,18 @@ def test_matching_a_rival_needs_an_interval_inside_the_margin(gap, margin, seeds
     assert verdict_on("in accuracy on breastmnist", table).outcome == outcome
 
 
+@pytest.mark.parametrize(("gap", "outcome"), [(0, "inconclusive"), (-0.05, "differs")])
+def test_a_rival_with_one_successful_run_leaves_matching_open_unless_another_refutes_it(gap, outcome):
+    differences = {"darts2": around(gap), "milenas": around(0), "zo-darts": around(0)}
+    rivals = [search_row(name, 0.8) for name in differences]
+    for run in rivals[1].runs[1:]:
+        run.accuracy = None
+    table = search([search_row("zo-darts+", 0.8, over=differences), *rivals])
+    verdict = verdict_on("in accuracy on breastmnist", table)
+    assert verdict.outcome == outcome
+    assert ("milenas failed under 2 of 3 seeds" in verdict.reason) == (outcome == "inconclusive")
+
+
 @pytest.mark.parametrize(
     ("accuracy", "retrain_epochs", "outcome"),
     [

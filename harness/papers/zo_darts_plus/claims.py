@@ -203,21 +203,39 @@ def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
     protocol = _describe_protocol([table])
     if obstacle := _majority_baseline_obstacle(table, METHOD, *RIVALS):
         return claim.not_comparable(format_interval(row.accuracy_interval), obstacle, protocol)
-    if any(rival not in row.over for rival in RIVALS):
+    if not any(rival in row.over for rival in RIVALS):
         return claim.not_run()
 
-    differences = {rival: row.over[rival] for rival in RIVALS}
-    decision = decide_equivalence(TOPIC, differences)
     measured = "; ".join(
-        f"{format_difference(difference)} over {rival}" for rival, difference in differences.items()
+        f"{format_difference(row.over[rival])} over {rival}" for rival in RIVALS if rival in row.over
     )
     if row.percentile:
         measured += f"; percentile {format_interval(row.percentile, decimals=0)} among random cells"
-    if not _has_enough_seeds(table, METHOD, *RIVALS):
-        decision = ONE_SEED
+    decision = _decide_matching(table)
     if not has_papers_epochs(table):
         obstacle = f"{SHORTER_SEARCH} The following holds only for our budget. {decision.reason}"
     return claim.judge(measured, _with_scale(decision, [table]), protocol, obstacle)
+
+
+def _decide_matching(table: SearchTable) -> Decision:
+    """Decide whether ZO-DARTS+ matches its rivals. A rival that nearly always fails leaves the claim open."""
+    over = _row(table).over
+    judged = [rival for rival in RIVALS if rival in over and _has_enough_seeds(table, METHOD, rival)]
+    if not judged:
+        return ONE_SEED
+    decision = decide_equivalence(TOPIC, {rival: over[rival] for rival in judged})
+    failures = [
+        f"{rival} failed under {_row(table, rival).failed} of {len(table.seeds)} seeds"
+        for rival in RIVALS
+        if rival not in judged
+    ]
+    if not failures or decision.outcome is VerdictKind.DIFFERS:
+        return decision
+    reason = (
+        f"Too few runs are left for an interval, because {joined_with_and(failures)}. "
+        f"The following covers only {joined_with_and(judged)}. {decision.reason}"
+    )
+    return Decision(VerdictKind.INCONCLUSIVE, reason)
 
 
 def _judge_beating_resnet(dataset: str, tables: list[SearchTable]) -> Verdict:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from harness.experiments.sample.table import SHIPPED_NOTE, starred
+from harness.experiments.search.comparisons import share_enough_seeds
 from harness.experiments.search.content import format_spread
 from harness.experiments.search.drawing import probability_figure
 from harness.experiments.search.rows import SearchRow
@@ -46,6 +47,10 @@ DASH_NOTE = (
 AT_BASELINE_NOTE = (
     "A dagger (†) marks networks that are not shown to beat the majority class. Their accuracy says "
     "nothing about the search, so they are compared with no others."
+)
+FAILED_NOTE = (
+    "A failed run has no accuracy, and is left out of the mean. A search fails if it keeps the operation "
+    "none on so many edges that its cell has no path to the output. tables/search_runs.csv gives the reasons."
 )
 TITLES = dict(
     zip(DATASETS, ("BreastMNIST", "PneumoniaMNIST", "OrganAMNIST", "OrganSMNIST", "OCTMNIST"), strict=True)
@@ -189,6 +194,8 @@ def _accuracy_section(tables: Tables, resnet_tables: Tables) -> Section:
 
     rows = [row for table in tables.values() for row in table.rows if row.method in SEARCHES | CONTROLS]
     notes = [DASH_NOTE, "An interval is over test images and seeds. A difference is paired by both."]
+    if any(row.failed for row in rows):
+        notes.append(FAILED_NOTE)
     if any(row.is_at_baseline for row in rows):
         notes.append(AT_BASELINE_NOTE)
     if any(row.shipped for row in rows):
@@ -217,8 +224,13 @@ def _format_lead(table: SearchTable, row: SearchRow) -> str:
 
 
 def _compare_with_resnet(table: SearchTable) -> str:
-    """Say how far the most accurate search is from the published ResNet-18, and how our budget differs."""
-    means = {row.method: row.accuracy.mean for row in table.rows if row.accuracy and row.method in SEARCHES}
+    """Say how far the most accurate search is from the published ResNet-18, and how our budget differs.
+
+    A search with only one successful run counts only if none has more, since that run may have been lucky.
+    """
+    searches = [row for row in table.rows if row.method in SEARCHES]
+    searches = [row for row in searches if share_enough_seeds(row)] or searches
+    means = {row.method: row.accuracy.mean for row in searches if row.accuracy}
     resnet = published(table.dataset, PUBLISHED_RESNET, "accuracy")
     assert resnet
     if means:
