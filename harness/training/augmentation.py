@@ -15,8 +15,8 @@ Batch = tuple[Tensor, Tensor]
 """A Batch is a network's inputs and their targets."""
 MIXUP_CONCENTRATION = 0.1
 """The paper's recipe draws each image's share from a symmetric beta distribution with this parameter."""
-SMALL_SHIFT = 1 / 14
-"""A small shift moves an image by at most this share of its shorter side, which is 2 of 28 pixels."""
+SIDE_PER_SHIFT = 14
+"""An image may move by one pixel for every so many pixels of its shorter side, which gives 2 of 28."""
 
 
 def shift_slightly(images: Tensor, rng: np.random.Generator) -> Tensor:
@@ -25,7 +25,7 @@ def shift_slightly(images: Tensor, rng: np.random.Generator) -> Tensor:
     Whole pixels need no interpolation, which would blur the texture of a small image.
     """
     count, _, height, width = images.shape
-    reach = round(SMALL_SHIFT * min(height, width))
+    reach = min(height, width) // SIDE_PER_SHIFT
     rows = np.clip(rng.integers(-reach, reach + 1, (count, 1)) + np.arange(height), 0, height - 1)
     columns = np.clip(rng.integers(-reach, reach + 1, (count, 1)) + np.arange(width), 0, width - 1)
     positions = np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]

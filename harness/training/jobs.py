@@ -13,7 +13,7 @@ from harness.spaces.base import Skeleton, Space
 from harness.spaces.nb201.cell import is_cell, is_connected, parse
 
 RecipeName = Literal["paper", "fast"]
-KeptEpoch = Literal["auc", "accuracy", "last"]
+KeptEpoch = Literal["auc", "accuracy", "last", "average"]
 FAST_EPOCH_IMAGES = 2048
 """By default an epoch of the fast recipe draws at most this many images, so large sets cost no more."""
 RESNET18 = "resnet18"
@@ -62,7 +62,12 @@ class Job:
     max_shift: float = MEDMNIST_SHIFT
     """The paper's recipe crops at random, which moves an image by at most this share of its shorter side."""
     keep_epoch: KeptEpoch = "auc"
-    """A training keeps the epoch with the best validation AUC, or the best accuracy, or else the last one."""
+    """A training keeps the epoch with the best validation AUC, or the best accuracy, or else the last one.
+
+    Under "average", the last epoch ends with the mean of the weights over the last quarter of the epochs.
+    """
+    augment: bool = False
+    """If set, the fast recipe shifts each image a little, and applies CutMix to half of the batches."""
 
     def parameters(self) -> dict[str, Any]:
         """Return the job's part of a store key.

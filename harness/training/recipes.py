@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.training.augmentation import Batch, mixup_or_cutmix
+from harness.training.augmentation import Batch, mixup_or_cutmix, shift_slightly, sometimes_cutmix
 from harness.training.jobs import Job
 
 PAPER_WARM_UP = 10 / 300
@@ -139,6 +139,14 @@ class FastRecipe(TrainingRecipe):
     def learning_rate(self, step: int) -> float:
         """Return the step's rate, which rises linearly to the job's rate and then falls linearly to zero."""
         return one_cycle(self.job.learning_rate, step, self.job.epochs * self.job.steps_per_epoch)
+
+    def mix_batch(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """Shift the images and apply CutMix, if the job asks for that. The targets become probabilities."""
+        if not self.job.augment:
+            return batch
+        inputs, targets = batch
+        probabilities = functional.one_hot(targets, self.job.classes).float()
+        return sometimes_cutmix(shift_slightly(inputs, rng), probabilities, rng)
 
 
 RECIPES: dict[str, type[TrainingRecipe]] = {"paper": PaperRecipe, "fast": FastRecipe}

@@ -1,6 +1,7 @@
 """Trains a network from scratch, and keeps the epoch that is best on validation. It sees no test image."""
 
 import copy
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from harness.core.hashing import derive_seed
 from harness.core.randomness import seeded
@@ -23,6 +25,8 @@ from harness.training.recipes import RECIPES
 
 MAX_FUSED_THREADS = 2
 """On more threads than this, torch's own layers train the network, since all of them share their work."""
+AVERAGED_SHARE = 0.25
+"""Weight averaging covers this share of the epochs, at the end of the training."""
 
 
 def initialise_by_layer_name(model: nn.Module, seed: int) -> None:
@@ -61,7 +65,7 @@ class Retraining:
 
         `context` gives the device, the checkpoint's path and the progress callback. On the compact skeleton,
         weights are seeded by their layer's name, so that different cells start alike wherever they can.
-        `_best_model` will hold the weights of the epoch that is best on validation.
+        `_best_model` will hold the weights to keep: those of the best epoch, or the mean of the last ones.
         """
         self._job = job
         self._context = context
@@ -98,6 +102,8 @@ class Retraining:
             started = time.perf_counter()
             with seeded(derive_seed("dropout", self._job.seed, epoch), torch.device(self._context.device)):
                 self._train_epoch(epoch)
+                if self._job.keep_epoch == "average":
+                    self._average_weights(epoch)
             self._validate(epoch)
             if self._seconds is not None:
                 self._seconds += time.perf_counter() - started
@@ -138,6 +144,25 @@ class Retraining:
                 self._weight_optimizer.step()
             self._context.update(step + 1, job.epochs * steps_per_epoch, status)
 
+    @torch.no_grad()
+    def _average_weights(self, epoch: int) -> None:
+        """Add one of the last epochs' weights to their running mean, which the model gets at the very end.
+
+        Batch norm's statistics are then measured again, on images that were not mixed. Those from the
+        training belong to other weights, and mostly to its last few batches.
+        """
+        job = self._job
+        first_epoch = job.epochs - math.ceil(AVERAGED_SHARE * job.epochs)
+        if epoch < first_epoch:
+            return
+        for mean, weight in zip(self._best_model.parameters(), self._model.parameters(), strict=True):
+            mean.lerp_(weight, 1 / (epoch - first_epoch + 1))
+        if epoch == job.epochs - 1:
+            self._model.load_state_dict(self._best_model.state_dict())
+            rng = np.random.default_rng(derive_seed("batch norm statistics", job.seed))
+            batches = self._loader.epoch(job.batch_size, rng)
+            update_bn((inputs for inputs, _ in batches if len(inputs) > 1), self._model)
+
     def _choose_forward(self) -> Callable[[Tensor], Tensor]:
         """Return the model, or the same function on the fused kernels if they suit it and the machine."""
         network = self._model.network
@@ -174,8 +199,8 @@ class Retraining:
         job adds the accuracy to the AUC, because an epoch may order the images well and still name one class
         for all.
         """
-        if self._job.keep_epoch == "last":
-            return len(self._curve) - 1
+        if self._job.keep_epoch in ("last", "average"):
+            return self._job.epochs - 1
         if self._job.keep_epoch == "accuracy":
             merits = [accuracy for accuracy, _ in self._curve]
         elif self._job.balanced:

@@ -9,11 +9,15 @@ from harness.experiments.search.experiment import SearchExperiment, SearchSettin
 from harness.experiments.search.suite import SearchSuite
 from harness.optimizers import Optimizer
 from harness.spaces.sizes import Limits
-from harness.training.jobs import RESNET18, Job
+from harness.training.jobs import FAST_EPOCH_IMAGES, RESNET18, Job
 from harness.training.shrinking import SMALLEST_CELL
 
 RETRAINING_EPOCHS_PER_EPOCH = 6  # The paper retrains for 300 epochs after a search of 50.
-MAX_FAST_EPOCHS = 60
+MAX_FAST_EPOCHS = 120
+MAX_FAST_IMAGES = 60 * FAST_EPOCH_IMAGES
+"""By default, the fast recipe draws at most this many images in all, which bounds the time of a training."""
+MIN_PASSES_TO_AUGMENT = 60
+"""Augmentation was shown to help a training that passes over its images this often. See docs/training.md."""
 CPU_DEFAULTS = {"recipe": "fast", "skeleton": "compact"}
 
 
@@ -30,10 +34,7 @@ class OneSearch(SearchExperiment):
         network's parameters and FLOPs.
         """
         keys = CPU_DEFAULTS | keys | {"seeds": [seed]}
-        retrain_epochs = RETRAINING_EPOCHS_PER_EPOCH * check_arguments(SearchSettings, keys).epochs
-        if keys["recipe"] == "fast":
-            retrain_epochs = min(retrain_epochs, MAX_FAST_EPOCHS)
-        settings = check_arguments(SearchSettings, {"retrain_epochs": retrain_epochs} | keys)
+        settings = check_arguments(SearchSettings, keys)
         super().__init__(SearchSuite("search", "", "", settings), [optimizer], images)
         (self.optimizer,) = self.methods
         self.seed = seed
@@ -44,5 +45,26 @@ class OneSearch(SearchExperiment):
         within_limits(RESNET18 if is_resnet else SMALLEST_CELL, self.training_job(seed), limits)
 
     def training_job(self, seed: int) -> Job:
-        """Return the job that trains a cell. Under the fast recipe, it draws each class equally often."""
-        return replace(self.job(seed), balanced=self.settings.recipe == "fast")
+        """Return the job that trains a cell.
+
+        Under the fast recipe, it draws each class equally often. If it passes over the images many times, it
+        also augments them, and averages the last epochs' weights. The few dozen validation images of such a
+        set would pick a worse epoch.
+        """
+        job = self.job(seed)
+        if "retrain_epochs" not in self.settings.model_fields_set:
+            job = replace(job, epochs=self._default_epochs(job))
+        if job.recipe != "fast":
+            return job
+        job = replace(job, balanced=True)
+        passes = job.epochs * job.images_per_epoch(len(job.train)) / len(job.train)
+        if passes < MIN_PASSES_TO_AUGMENT:
+            return job
+        return replace(job, augment=True, keep_epoch="average")
+
+    def _default_epochs(self, job: Job) -> int:
+        """Return a multiple of the search's epochs, within the limits of the fast recipe if it is used."""
+        epochs = RETRAINING_EPOCHS_PER_EPOCH * self.settings.epochs
+        if job.recipe != "fast":
+            return epochs
+        return min(epochs, MAX_FAST_EPOCHS, MAX_FAST_IMAGES // job.images_per_epoch(len(job.train)))

@@ -159,7 +159,7 @@ def search_images(
     record = {
         "dataset": dataset.origin,
         "search": experiment.search_task(experiment.optimizer, seed, checkpoints).parameters()[0],
-        "retraining": experiment.job(seed).parameters(),
+        "retraining": experiment.training_job(seed).parameters(),
         **run.model_dump(include={"found", "trained"}),
     }
     if found := run.found:
@@ -206,7 +206,9 @@ def _with_model(
         "Images": f"{' × '.join(map(str, dataset.shape))}; "
         + comma_list(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
         "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
-        + ("; each class drawn equally often" if job.balanced else ""),
+        + ("; each class drawn equally often" if job.balanced else "")
+        + ("; images shifted and mixed by CutMix" if job.augment else "")
+        + ("; the last epochs' weights averaged" if job.keep_epoch == "average" else ""),
         "Baseline": baseline.describe(),
     }
     curve = model_report.Curve(trained, ("Balanced accuracy" if job.balanced else "Accuracy", "AUC"))

@@ -15,6 +15,7 @@ KEPT_EPOCHS = {
     "auc": "the one with the best validation AUC",
     "accuracy": "the one with the best validation accuracy",
     "last": "the last",
+    "average": "the mean of the weights over the last quarter of the epochs",
 }
 
 
