@@ -130,9 +130,10 @@ def _protocol(table: RankingData) -> dict[str, str]:
     else:
         draws = f"{comma_list(table.proxy_seeds)} for weights and batches"
     protocol["Seeds"] = f"{draws}; {comma_list(table.seeds)} for labels and fits"
-    protocol["Timed on"] = (
-        f"{table.timed_on}; each method was timed alone, on {table.timed_architectures} architectures"
+    timed = (
+        "1 architecture" if table.timed_architectures == 1 else f"{table.timed_architectures} architectures"
     )
+    protocol["Timed on"] = f"{table.timed_on}; each method was timed alone, on {timed}"
     return protocol
 
 
