@@ -29,6 +29,7 @@ from harness.experiments.truth.table import TruthTable
 from harness.optimizers import OPTIMIZERS
 from harness.papers.section import VERDICT_COLUMNS
 from harness.plugins.loading import plugged_in
+from harness.report.published import published
 from harness.spaces import SPACES
 
 ROOT = Path(__file__).parent.parent
@@ -203,27 +204,42 @@ def test_the_changelog_and_the_citation_have_this_release():
     assert f"\nversion: {harness.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
 
 
-def readme_search_rows(heading):
-    """Return the two figures of each row in the README's table under a heading."""
+def readme_rows(heading):
+    """Return the entries of each row in the README's table under a heading, without the rows' names."""
     section = (ROOT / "README.md").read_text(encoding="utf-8").partition(heading)[2].partition("\n#")[0]
-    return re.findall(r"^\| .+ \| ([\d.]+) \| (.+) \|$", section, re.MULTILINE)
+    lines = [line for line in section.splitlines() if line.startswith("| ")]
+    return [[entry.strip() for entry in line.split("|")[2:-1]] for line in lines[1:]]
 
 
-def test_the_readmes_search_figures_are_the_reference_reports():
+def test_the_readmes_cifar_searches_are_the_reference_reports():
     table = pd.read_csv(ROOT / "reports/cpu/tables/search.csv").set_index(["suite", "method"])
     best_one_shot = "beta-darts[alpha_rate=0.003, strength=0.5, restarts=5]"
     methods = ["bayes-halving", best_one_shot, "zero-cost", "random-search", "darts2"]
     rows = table.loc["nb201-search"].loc[[*methods, "zo-darts+[alpha_rate=0.003]"]].itertuples()
-    assert readme_search_rows("### Searching on CIFAR-10") == [
-        (f"{row.cost_trainings:.2g}", f"{100 * row.accuracy:.2f} ± {100 * row.accuracy_std:.2f}")
+    assert readme_rows("### Searching on CIFAR-10") == [
+        [f"{row.cost_trainings:.2g}", f"{100 * row.accuracy:.2f} ± {100 * row.accuracy_std:.2f}"]
         for row in rows
     ]
-    rows = (
-        table.loc["zo-darts-plus"].loc[["darts2", "milenas", "zo-darts", "zo-darts+", "random"]].itertuples()
-    )
-    assert readme_search_rows("### Searching on medical images") == [
-        (f"{row.search_seconds:.0f}", f"{row.accuracy:.3f} ± {row.accuracy_std:.3f}") for row in rows
+
+
+def test_the_readmes_medical_searches_are_the_reference_reports():
+    table = pd.read_csv(ROOT / "reports/cpu/tables/search.csv")
+    table = table[table.suite.str.fullmatch(r"zo-darts-plus(-\w+mnist)?")].set_index(["method", "dataset"])
+    datasets = ["breastmnist", "pneumoniamnist", "organamnist"]
+
+    def accuracy(row):
+        deviation = f" ± {row.accuracy_std:.3f}" if pd.notna(row.accuracy_std) else ""
+        return f"{row.accuracy:.3f}{deviation}" + (f", {row.failed} failed" if row.failed else "")
+
+    expected = [
+        [
+            f"{table.search_seconds[method, 'pneumoniamnist']:.0f}",
+            *(accuracy(table.loc[method, dataset]) for dataset in datasets),
+        ]
+        for method in ("darts2", "milenas", "zo-darts", "zo-darts+", "random")
     ]
+    resnet = [f"{published(dataset, 'ResNet-18 at 28 px', 'accuracy').value:.3f}" for dataset in datasets]
+    assert readme_rows("### Searching on medical images") == [*expected, ["", *resnet]]
 
 
 def test_the_reference_report_copies_no_other_groups_accuracies():

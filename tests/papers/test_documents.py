@@ -136,11 +136,16 @@ def test_the_search_tables_prefer_the_papers_suite_and_state_its_departures():
     assert "compact skeleton" in note
 
 
-def test_a_search_with_one_successful_run_is_not_named_as_the_best():
+def test_a_search_with_one_successful_run_has_no_interval_and_is_not_named_as_the_best():
     lucky = search_row("milenas", 0.9)
     for run in lucky.runs[1:]:
         run.accuracy = None
-    notes = " ".join(document_of(search([search_row("zo-darts+", 0.85), lucky])).tables[0].notes)
+    table = search([search_row("zo-darts+", 0.85, over={"milenas": around(-0.05)}), lucky])
+    document = document_of(table)
+    assert entries(document, "Test accuracy")["MiLeNAS"]["BreastMNIST"].endswith("from one run, 2 failed")
+    assert entries(document, "minus")["MiLeNAS"]["BreastMNIST"] == "-0.050 from one run"
+    assert any("Only one run of milenas" in note for note in table.section().notes)
+    notes = " ".join(document.tables[0].notes)
     assert "0.850 (ZO-DARTS+)" in notes
     assert "left out of the mean" in notes
 

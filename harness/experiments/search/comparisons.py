@@ -71,6 +71,14 @@ def share_enough_seeds(*rows: SearchRow) -> bool:
     return _count_shared_seeds(*rows) >= MIN_SEEDS_TO_JUDGE
 
 
+def rests_on_one_run(table: SearchData, *rows: SearchRow) -> bool:
+    """Say whether failures left these methods only one of the table's several seeds in common.
+
+    Their interval then covers the test images alone, and would look far more precise than its neighbours.
+    """
+    return len(table.seeds) > 1 and _count_shared_seeds(*rows) == 1
+
+
 def rankable_rows(table: SearchData) -> list[SearchRow]:
     """Return the rows that beat the majority baseline and have enough seeds to be ranked by accuracy."""
     return [row for row in table.rows if row.beats_majority and share_enough_seeds(row)]

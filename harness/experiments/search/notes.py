@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from harness.experiments.search.comparisons import unequal_load
+from harness.experiments.search.comparisons import rests_on_one_run, unequal_load
 from harness.experiments.search.data import SearchData
 from harness.experiments.search.rows import MIN_SEEDS_TO_JUDGE, convolutions
 from harness.report.layout import joined_with_and
@@ -22,6 +22,11 @@ def table_notes(table: SearchData) -> list[str]:
     notes = []
     if len(table.seeds) < MIN_SEEDS_TO_JUDGE:
         notes.append(ONE_SEED)
+    notes += [
+        f"Only one run of {row.method} succeeded, so its intervals miss the variation between runs."
+        for row in table.rows
+        if rests_on_one_run(table, row)
+    ]
     if any(row.shipped for row in table.rows):
         notes.append(SHIPPED)
     notes += table.notes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.experiments.search.comparisons import share_enough_seeds, unequal_load
+from harness.experiments.search.comparisons import rests_on_one_run, share_enough_seeds, unequal_load
 from harness.experiments.search.rows import SearchRow
 from harness.experiments.search.table import SearchTable
 from harness.papers.verdicts import (
@@ -206,9 +206,7 @@ def _judge_matching_rivals(dataset: str, tables: list[SearchTable]) -> Verdict:
     if not any(rival in row.over for rival in RIVALS):
         return claim.not_run()
 
-    measured = "; ".join(
-        f"{format_difference(row.over[rival])} over {rival}" for rival in RIVALS if rival in row.over
-    )
+    measured = "; ".join(f"{format_lead(table, rival)} over {rival}" for rival in RIVALS if rival in row.over)
     if row.percentile:
         measured += f"; percentile {format_interval(row.percentile, decimals=0)} among random cells"
     decision = _decide_matching(table)
@@ -370,6 +368,14 @@ def _majority_baseline_obstacle(table: SearchTable, *methods: str) -> str:
         f"The networks of {comma_list(at_baseline)} are not shown to beat the majority baseline of "
         f"{table.baseline_text}, so their accuracy says nothing about the search."
     )
+
+
+def format_lead(table: SearchTable, rival: str) -> str:
+    """Write the paired lead in accuracy of ZO-DARTS+ over a rival, with an interval unless it had one run."""
+    lead = _row(table).over[rival]
+    if rests_on_one_run(table, _row(table), _row(table, rival)):
+        return f"{lead.value:+.3f} from one run"
+    return format_difference(lead)
 
 
 def time_ratios(table: SearchTable, rival: str) -> np.ndarray:

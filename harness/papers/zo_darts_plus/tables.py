@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from harness.experiments.sample.table import SHIPPED_NOTE, starred
-from harness.experiments.search.comparisons import share_enough_seeds
+from harness.experiments.search.comparisons import rests_on_one_run, share_enough_seeds
 from harness.experiments.search.content import format_spread
 from harness.experiments.search.drawing import probability_figure
 from harness.experiments.search.rows import SearchRow
 from harness.experiments.search.table import SearchTable
-from harness.papers.zo_darts_plus.claims import TOPIC, time_ratios
+from harness.papers.zo_darts_plus.claims import TOPIC, format_lead, time_ratios
 from harness.papers.zo_darts_plus.protocol import (
     DATASETS,
     METHOD,
@@ -20,7 +20,7 @@ from harness.papers.zo_darts_plus.protocol import (
     largest_budget_tables,
     rows_by_method,
 )
-from harness.report.layout import Citations, Grid, Section, comma_list, format_difference, format_interval
+from harness.report.layout import Citations, Grid, Section, comma_list, format_interval
 from harness.report.paper import DASH, PaperDocument
 from harness.report.pictures import Picture
 from harness.report.published import published
@@ -43,6 +43,10 @@ DASH_NOTE = (
     f"A dash ({DASH}) marks an entry without data: this report did not run it or cannot compare it, or no "
     f"published figure is known. The command nas-harness run {SUITE} organsmnist octmnist --tier cpu runs "
     "every image set, and names any data that it lacks."
+)
+INTERVAL_NOTE = (
+    "An interval is over test images and seeds, and a difference is paired by both. In a column with one "
+    "seed, the intervals miss the variation between runs."
 )
 AT_BASELINE_NOTE = (
     "A dagger (†) marks networks that are not shown to beat the majority class. Their accuracy says "
@@ -193,7 +197,7 @@ def _accuracy_section(tables: Tables, resnet_tables: Tables) -> Section:
     ]
 
     rows = [row for table in tables.values() for row in table.rows if row.method in SEARCHES | CONTROLS]
-    notes = [DASH_NOTE, "An interval is over test images and seeds. A difference is paired by both."]
+    notes = [DASH_NOTE, INTERVAL_NOTE]
     if any(row.failed for row in rows):
         notes.append(FAILED_NOTE)
     if any(row.is_at_baseline for row in rows):
@@ -210,7 +214,7 @@ def _format_accuracy(table: SearchTable, row: SearchRow) -> str:
     if row.accuracy is None:
         return "failed"
     _, _, ends = format_interval(row.accuracy_interval).partition(" ")
-    text = f"{format_spread(row.accuracy)} {ends}"
+    text = f"{format_spread(row.accuracy)} {'from one run' if rests_on_one_run(table, row) else ends}"
     if row.is_at_baseline:
         text += " †"
     return f"{text}, {row.failed} failed" if row.failed else text
@@ -219,8 +223,7 @@ def _format_accuracy(table: SearchTable, row: SearchRow) -> str:
 def _format_lead(table: SearchTable, row: SearchRow) -> str:
     """Write the paired difference in accuracy of ZO-DARTS+ from this row's method."""
     ours = rows_by_method(table).get(METHOD)
-    lead = ours.over.get(row.method) if ours else None
-    return format_difference(lead) if lead else DASH
+    return format_lead(table, row.method) if ours and row.method in ours.over else DASH
 
 
 def _compare_with_resnet(table: SearchTable) -> str:
@@ -260,7 +263,8 @@ def _time_section(tables: Tables) -> Section:
     ]
     note = (
         "A pass is one forward and backward run of the supernet, so its count does not depend on the "
-        "machine. A time ratio is the mean over seeds, and is given only for searches that were timed alike."
+        "machine. A time ratio is the mean over seeds, and is given only for searches that were timed "
+        "alike. The image sets may have been timed on different machines, which their conditions name."
     )
     return Section("Search time", {}, grids, [note, *citations.numbered()], "")
 
