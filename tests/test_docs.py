@@ -228,7 +228,7 @@ def test_the_readmes_medical_searches_are_the_reference_reports():
     datasets = ["breastmnist", "pneumoniamnist", "organamnist"]
 
     def accuracy(row):
-        deviation = f" ± {row.accuracy_std:.3f}" if pd.notna(row.accuracy_std) else ""
+        deviation = f" ± {row.accuracy_std:.3f}" if pd.notna(row.accuracy_std) else " from one run"
         return f"{row.accuracy:.3f}{deviation}" + (f", {row.failed} failed" if row.failed else "")
 
     expected = [

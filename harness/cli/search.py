@@ -64,7 +64,7 @@ def search(
             min=1,
             metavar="N",
             help="Train the network that is found for this many epochs. "
-            "[default: 6 × --epochs, but with the fast recipe at most 60 to 120, by the number of images]",
+            "[default: 6 × --epochs, but with the fast recipe at most 120, falling to 60 on large sets]",
         ),
     ] = None,
     batch_size: Annotated[

@@ -48,7 +48,7 @@ class OneSearch(SearchExperiment):
         """Return the job that trains a cell.
 
         Under the fast recipe, it draws each class equally often. If it passes over the images many times, it
-        also augments them, and averages the last epochs' weights. The few dozen validation images of such a
+        also augments them, and averages the last epochs' weights. The few validation images of such a
         set would pick a worse epoch.
         """
         job = self.job(seed)

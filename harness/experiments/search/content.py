@@ -83,7 +83,7 @@ def _accuracy_grid(table: SearchData, citations: Citations) -> Grid:
             starred(row.method, row.shipped),
             str(row.failed),
             format_spread(row.accuracy),
-            _format_ends(row.accuracy_interval),
+            "one run" if comparisons.rests_on_one_run(table, row) else _format_ends(row.accuracy_interval),
             format_spread(row.auc),
             format_spread(row.val_auc),
         ]
@@ -157,6 +157,8 @@ def _gain_grid(table: SearchData) -> Grid:
         """Write a gain, followed by "better", "worse" or "unclear" if there are enough seeds to judge it."""
         if other is None or gain is None:
             return ""
+        if comparisons.rests_on_one_run(table, row, by_method[other]):
+            return f"{gain.value:+.3f} from one run"
         if comparisons.share_enough_seeds(row, by_method[other]):
             return f"{format_difference(gain)} {significant_direction(gain)}"
         return format_difference(gain)

@@ -74,6 +74,9 @@ def _leader_finding(table: SearchData) -> str:
         return "There are too few runs to rank the methods by accuracy."
     best, tied = comparisons.leaders(table)
     if not best:
-        return "The method with the highest accuracy is not shown to beat any other, so no method is ahead."
+        return (
+            "After a correction for all pairs of methods, the most accurate one is not shown to beat any "
+            "other, so no method is ahead."
+        )
     accuracy = format_interval(rows[best[0]].accuracy_interval)
     return leader_sentence(best, tied, "the highest accuracy", accuracy)

@@ -23,7 +23,7 @@ def table_notes(table: SearchData) -> list[str]:
     if len(table.seeds) < MIN_SEEDS_TO_JUDGE:
         notes.append(ONE_SEED)
     notes += [
-        f"Only one run of {row.method} succeeded, so its intervals miss the variation between runs."
+        f"Only one run of {row.method} succeeded, so its figures miss the variation between runs."
         for row in table.rows
         if rests_on_one_run(table, row)
     ]

@@ -219,20 +219,18 @@ def _decide_matching(table: SearchTable) -> Decision:
     """Decide whether ZO-DARTS+ matches its rivals. A rival that nearly always fails leaves the claim open."""
     over = _row(table).over
     judged = [rival for rival in RIVALS if rival in over and _has_enough_seeds(table, METHOD, rival)]
-    if not judged:
-        return ONE_SEED
-    decision = decide_equivalence(TOPIC, {rival: over[rival] for rival in judged})
+    decision = decide_equivalence(TOPIC, {rival: over[rival] for rival in judged}) if judged else ONE_SEED
+    left_out = [rival for rival in RIVALS if rival not in judged]
     failures = [
-        f"{rival} failed under {_row(table, rival).failed} of {len(table.seeds)} seeds"
-        for rival in RIVALS
-        if rival not in judged
+        f"{method} failed under {count} of {len(table.seeds)} seeds"
+        for method in (METHOD, *left_out)
+        if (count := _row(table, method).failed)
     ]
-    if not failures or decision.outcome is VerdictKind.DIFFERS:
+    if not (left_out and failures) or decision.outcome is VerdictKind.DIFFERS:
         return decision
-    reason = (
-        f"Too few runs are left for an interval, because {joined_with_and(failures)}. "
-        f"The following covers only {joined_with_and(judged)}. {decision.reason}"
-    )
+    reason = f"Too few runs are left for an interval, because {joined_with_and(failures)}."
+    if judged:
+        reason += f" The following covers only {joined_with_and(judged)}. {decision.reason}"
     return Decision(VerdictKind.INCONCLUSIVE, reason)
 
 
