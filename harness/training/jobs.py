@@ -66,7 +66,7 @@ class Job:
 
     Under "average", the last epoch ends with the mean of the weights over the last quarter of the epochs.
     """
-    augment: bool = False
+    shift_and_mix: bool = False
     """If set, the fast recipe shifts each image a little, and applies CutMix to half of the batches."""
 
     def parameters(self) -> dict[str, Any]:

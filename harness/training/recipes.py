@@ -142,7 +142,7 @@ class FastRecipe(TrainingRecipe):
 
     def mix_batch(self, batch: Batch, rng: np.random.Generator) -> Batch:
         """Shift the images and apply CutMix, if the job asks for that. The targets become probabilities."""
-        if not self.job.augment:
+        if not self.job.shift_and_mix:
             return batch
         inputs, targets = batch
         probabilities = functional.one_hot(targets, self.job.classes).float()

@@ -48,7 +48,7 @@ def test_cutmix_gives_each_class_the_share_of_the_pixels_that_show_it():
 @pytest.mark.parametrize("augment", [False, True])
 def test_the_fast_recipe_augments_only_if_the_job_asks(augment):
     batch = torch.rand(8, 1, 28, 28), torch.arange(8) % 2
-    inputs, _ = FastRecipe(fast_job(augment=augment), "cpu").mix_batch(batch, np.random.default_rng(0))
+    inputs, _ = FastRecipe(fast_job(shift_and_mix=augment), "cpu").mix_batch(batch, np.random.default_rng(0))
     assert torch.equal(inputs, batch[0]) != augment
 
 
@@ -61,7 +61,7 @@ def test_averaging_gives_the_mean_of_the_last_quarters_weights_with_their_own_st
         weights_by_epoch.append(copy.deepcopy(dict(retraining._model.named_parameters())))
 
     monkeypatch.setattr(Retraining, "_train_epoch", train_and_record)
-    job = fast_job(epochs=12, batch_size=17, flip=False, augment=True, keep_epoch="average")
+    job = fast_job(epochs=12, batch_size=17, flip=False, shift_and_mix=True, keep_epoch="average")
     model, trained = Retraining(cells.MIXED, job, context()).run()
 
     for name, weight in model.named_parameters():
@@ -77,7 +77,7 @@ def test_averaging_gives_the_mean_of_the_last_quarters_weights_with_their_own_st
 
 
 def test_a_training_that_is_resumed_while_it_averages_equals_an_unbroken_one():
-    job = fast_job(epochs=8, batch_size=17, augment=True, keep_epoch="average")
+    job = fast_job(epochs=8, batch_size=17, shift_and_mix=True, keep_epoch="average")
     with pytest.raises(KeyboardInterrupt):
         Retraining(cells.MIXED, job, context("broken", stop_at=8)).run()
     resumed, _ = Retraining(cells.MIXED, job, context("broken", stop_at=1)).run()
@@ -102,4 +102,8 @@ def test_the_command_augments_and_averages_if_it_passes_over_the_images_often(
     train = make_split(image_count, seed=7)
     images = write_npz(train_images=train.images[..., 0], train_labels=train.labels)
     job = OneSearch(images, RandomCell(), 1, keys, Limits()).training_job(1)
-    assert (job.epochs, job.augment, job.keep_epoch == "average") == (epochs, is_augmented, is_augmented)
+    assert (job.epochs, job.shift_and_mix, job.keep_epoch == "average") == (
+        epochs,
+        is_augmented,
+        is_augmented,
+    )

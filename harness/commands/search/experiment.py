@@ -60,7 +60,7 @@ class OneSearch(SearchExperiment):
         passes = job.epochs * job.images_per_epoch(len(job.train)) / len(job.train)
         if passes < MIN_PASSES_TO_AUGMENT:
             return job
-        return replace(job, augment=True, keep_epoch="average")
+        return replace(job, shift_and_mix=True, keep_epoch="average")
 
     def _default_epochs(self, job: Job) -> int:
         """Return a multiple of the search's epochs, within the limits of the fast recipe if it is used."""

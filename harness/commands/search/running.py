@@ -207,7 +207,7 @@ def _with_model(
         + comma_list(f"{len(split):,} {name}" for name, split in dataset.splits.items()),
         "Training": f"recipe {job.recipe}, {job.epochs} epochs, seed {job.seed}"
         + ("; each class drawn equally often" if job.balanced else "")
-        + ("; images augmented" if job.augment else "")
+        + ("; images augmented" if job.shift_and_mix else "")
         + ("; the last epochs' weights averaged" if job.keep_epoch == "average" else ""),
         "Baseline": baseline.describe(),
     }
