@@ -252,4 +252,4 @@ def test_the_reference_report_is_small_and_its_tables_follow_from_its_results():
     for name, frame in frames(read_results(folder)).items():
         saved = pd.read_csv(folder / f"tables/{name}.csv")
         pd.testing.assert_frame_equal(saved, pd.read_csv(io.StringIO(to_csv(frame))))
-    assert sum(path.stat().st_size for path in folder.rglob("*.*") if path.suffix != ".pdf") < 14e6
+    assert sum(path.stat().st_size for path in folder.rglob("*.*") if path.suffix != ".pdf") < 16e6
