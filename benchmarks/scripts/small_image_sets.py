@@ -9,6 +9,7 @@ For example, this compares the command's defaults with another setting on 600 ch
 Each draw takes its images at random from a MedMNIST set's official training split, and gives them to `search`
 as a user's own, unsplit. The models are judged on 2,000 validation images that no search sees. Choose
 settings by those figures. `--test` judges the same models on the official test split, once all is chosen.
+To compare methods, add `--vary-seed`. Otherwise a method that draws cells draws the same ones each time.
 
 `logistic` is the baseline of the command's verdict. `plain_logistic` is scikit-learn's default, fitted to all
 the drawn images with pixels from 0 to 1. `seconds` is the whole command's, so run this on an idle machine.
@@ -128,10 +129,14 @@ def judge_models(model_file: Path, images: Split, held_out: Split) -> dict[str, 
     }
 
 
-def measure(sample: str, search: str, draw: int, split_name: str, work: Path) -> dict[str, Any]:
+def measure(
+    sample: str, search: str, draw: int, vary_seed: bool, split_name: str, work: Path
+) -> dict[str, Any]:
     """Return the row of one search, whose figures on each split are computed only once."""
     name, _, count = sample.partition(":")
     images, options = draw_images(name, int(count), draw), shlex.split(search)
+    if vary_seed and draw > 0:  # The first draw keeps the command's default seed, which is 1.
+        options += ["--seed", str(draw + 1)]
     folder = work / f"{name}-{count}-draw-{draw}-{digest(options)[:8]}"
     run = run_search(images, options, folder)
     figures_file = folder / f"{split_name}.json"
@@ -158,12 +163,30 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def compare_settings(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return each setting's mean accuracy on each set, and its paired gain over the first, on all the sets.
+
+    A search that gave no model is counted as failed, and is left out of the means and of the pairs.
+    """
+    accuracies = runs.pivot(index=["images", "draw"], columns="search", values="accuracy")
+    first_setting = runs.search.iloc[0]
+    rows = []
+    for search, draws in runs.groupby("search", sort=False):
+        gains = (accuracies[search] - accuracies[first_setting]).dropna().to_numpy()
+        row = {"search": search, "failed": draws.accuracy.isna().sum()}
+        row |= dict(draws.groupby("images", sort=False).accuracy.mean())
+        row["gain_over_first"] = format_difference(mean_with_interval(gains))
+        rows.append(row | dict(draws.dropna(subset="accuracy")[["parameters", "cpu_seconds"]].mean()))
+    return pd.DataFrame(rows)
+
+
 def main() -> None:
     """Print a row for each search, and then the summary."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("samples", nargs="*", metavar="SET:IMAGES", default=DEFAULT_SETS)
     parser.add_argument("--search", action="append", metavar="OPTIONS", help="options of `search`, in quotes")
     parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--vary-seed", action="store_true", help="search each draw with a seed of its own")
     parser.add_argument("--test", action="store_true", help="judge on the official test split")
     parser.add_argument("--work", type=Path, default=Path(".nas-harness/small-image-sets"))
     arguments = parser.parse_args()
@@ -174,13 +197,16 @@ def main() -> None:
     rows = []
     # The settings take turns, so that a machine whose speed drifts slows each alike.
     for draw, sample, search in product(range(arguments.draws), arguments.samples, arguments.search or [""]):
-        row = measure(sample, search, draw, split_name, arguments.work)
+        row = measure(sample, search, draw, arguments.vary_seed, split_name, arguments.work)
         progress = "{images}, draw {draw}, {search}: accuracy {accuracy:.3f} in {seconds:.0f} s"
         print(progress.format(**row), file=sys.stderr)
         rows.append(row)
     runs = pd.DataFrame(rows)
     print(f"On the {split_name} images. Brackets hold 95% intervals over the draws.\n")
-    for table in (runs.drop(columns=["options", "source"]), summarise(runs)):
+    tables = [runs.drop(columns=["options", "source"]), summarise(runs)]
+    if runs.search.nunique() > 1:
+        tables.append(compare_settings(runs))
+    for table in tables:
         print(f"{table.round(3).to_string(index=False)}\n")
     if outdated := (runs.source != source_digest()).sum():
         print(

@@ -87,6 +87,21 @@ def test_a_search_has_its_own_epoch_size_and_is_not_repeated_for_another_kept_ep
     assert not stored("retrain").parameters.str.contains("epoch_images").any()
 
 
+def test_augmenting_the_retraining_repeats_no_search():
+    keys = {"methods": ["darts1"], "seeds": [1], "epochs": 1, "retrain_epochs": 1, "random_cells": 0}
+    for shift_and_mix in (False, True):
+        tables = harness.run(write_search(**keys, recipe="fast", shift_and_mix=shift_and_mix))
+    assert len(stored("search")) == len(tables["search"])
+    augmented = stored("retrain").parameters.str.contains("shift_and_mix")
+    assert augmented.sum() == (~augmented).sum() > 0
+    assert "shifted and mixed in training" in next(Path("reports").rglob("report.md")).read_text("utf-8")
+
+
+def test_the_paper_recipe_refuses_the_fast_recipes_augmentation():
+    with pytest.raises(harness.HarnessError, match=r"shift_and_mix.*set `recipe: fast`"):
+        harness.run(write_search(recipe="paper", shift_and_mix=True))
+
+
 def test_methods_take_turns_so_that_drift_slows_them_alike():
     suite = write_search(methods=["darts1", "milenas"], seeds=[1, 2], epochs=1, retrain_epochs=1)
     harness.run(suite, workers=1, out=None)

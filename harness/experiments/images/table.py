@@ -8,7 +8,7 @@ from harness.training.jobs import KeptEpoch
 MAJORITY_ROW = "majority baseline"
 TRAINING_PROTOCOL = (
     *("digests", "flip", "seeds", "recipe", "skeleton", "epoch_images"),
-    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate", "keep_epoch"),
+    *("retrain_epochs", "retrain_batch_size", "retrain_learning_rate", "keep_epoch", "shift_and_mix"),
 )
 """Two tables must agree in these fields before `compare` compares their results."""
 KEPT_EPOCHS = {
@@ -52,6 +52,7 @@ class TrainedTable(Table):
     retrain_batch_size: int
     retrain_learning_rate: float
     keep_epoch: KeptEpoch = "auc"
+    shift_and_mix: bool = False
     trained_on: list[str]
     """Each entry names a device and a torch version that trained some network."""
     notes: list[str]
@@ -78,15 +79,17 @@ class TrainedTable(Table):
     def _describe_images(self) -> str:
         """Give the images' origin, shape and classes, the size of each split, and the augmentation.
 
-        The paper's recipe always shifts its training images at random, and the fast one does not.
+        The paper's recipe always shifts its training images at random. The fast one does so only if asked.
         """
         split_sizes = []
         for (split, used), available in zip(self.images.items(), self.whole_splits.values(), strict=True):
             count = f"{used:,} of {available:,}" if used < available else f"{used:,}"
             split_sizes.append(f"{count} {split}")
         augmentations = []
-        if self.recipe == "paper":
+        if self.recipe == "paper" or self.shift_and_mix:
             augmentations.append("shifted")
+        if self.shift_and_mix:
+            augmentations.append("mixed")
         if self.flip:
             augmentations.append("flipped")
         augmentation = " and ".join(augmentations) or "not augmented"

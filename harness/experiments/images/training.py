@@ -6,8 +6,9 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
+from harness.core.errors import HarnessError
 from harness.core.options import DistinctList, Epochs, Seeds, StrictModel
 from harness.data.images.datasets import load_dataset, locate_dataset
 from harness.data.images.splits import MIN_IMAGE_SIDE
@@ -41,11 +42,21 @@ class TrainingSettings(StrictModel):
     retrain_batch_size: BatchSize | None = None
     retrain_learning_rate: Rate | None = None
     keep_epoch: KeptEpoch = "auc"
+    shift_and_mix: bool = False
     epoch_images: BatchSize | None = None
     image_size: ImageSide | None = None
     train_images: Count | None = None
     val_images: Count | None = None
     test_images: Count | None = None
+
+    @field_validator("shift_and_mix")
+    @classmethod
+    def _require_fast_recipe(cls, shift_and_mix: bool, info: ValidationInfo) -> bool:
+        if shift_and_mix and info.data.get("recipe") == "paper":
+            raise HarnessError(
+                "the paper recipe has its own augmentation. Remove this key, or set `recipe: fast`."
+            )
+        return shift_and_mix
 
 
 def locate_datasets(settings: TrainingSettings, place: Place) -> list[str]:
@@ -103,6 +114,7 @@ class Training:
             epoch_images=settings.epoch_images,
             max_shift=defaults.max_shift,
             keep_epoch=settings.keep_epoch,
+            shift_and_mix=settings.shift_and_mix,
         )
 
     def job(self, seed: int) -> Job:
@@ -146,4 +158,5 @@ class Training:
             "retrain_batch_size": job.batch_size,
             "retrain_learning_rate": job.learning_rate,
             "keep_epoch": job.keep_epoch,
+            "shift_and_mix": job.shift_and_mix,
         }

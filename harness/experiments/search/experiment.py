@@ -84,10 +84,11 @@ class SearchExperiment(Training):
     def search_job(self, seed: int) -> SearchJob:
         """Return the job of a one-shot search: the training job, with the search's own schedule.
 
-        A search keeps no epoch, so `keep_epoch` is left out, and changing it does not repeat stored searches.
+        `keep_epoch` and `shift_and_mix` concern only a training. They are left out, so that changing them
+        does not repeat stored searches.
         """
         fields = vars(self.job(seed)) | self.schedule
-        del fields["keep_epoch"]
+        del fields["keep_epoch"], fields["shift_and_mix"]
         if self.settings.search_epoch_images:
             fields["epoch_images"] = self.settings.search_epoch_images
         return SearchJob(**fields)
