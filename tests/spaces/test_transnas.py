@@ -61,6 +61,18 @@ def test_the_trained_networks_have_the_official_sizes(arch, task, params, flops)
     assert TASKS[task].trained_sizes(Backbone.of(arch)) == (params, flops)
 
 
+@pytest.mark.parametrize(
+    ("cell", "paths", "depths", "counts_3x3"),
+    [
+        ("3_33_333", 4, [1, 3], [1, 1, 2, 3]),
+        ("3_03_120", 2, [0, 2], [1, 0, 0.5, 1]),  # The second 3 × 3 convolution leads nowhere.
+        ("2_30_010", 1, [1, 1], [0, 0, 0, 0]),
+    ],
+)
+def test_a_micro_cells_flow_describes_only_the_paths_that_reach_its_output(cell, paths, depths, counts_3x3):
+    assert MICRO.flow(f"64-41414-{cell}")[-7:] == pytest.approx([np.log(paths), *depths, *counts_3x3])
+
+
 def test_the_macro_space_has_the_published_number_of_architectures():
     assert len(set(MACRO.candidates([], None))) == 3256
 

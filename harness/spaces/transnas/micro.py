@@ -1,5 +1,6 @@
 """The micro space varies a cell, which is NAS-Bench-201's without pooling, in a fixed stack of modules."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -9,13 +10,15 @@ import numpy as np
 
 from harness.spaces.base import TokenGraph
 from harness.spaces.nb201 import NasBench201
-from harness.spaces.nb201.cell import EDGES, expression, is_connected, prune, to_text
+from harness.spaces.nb201.cell import EDGES, KERNEL_SIZES, expression, is_connected, prune, to_text
 from harness.spaces.nb201.flow import amplitudes
 from harness.spaces.transnas.backbone import OFFICIAL_WIDTH, Backbone
 from harness.spaces.transnas.base import TransNasSpace
 
 MODULES = "41414"
 CHOICES = "0123"
+PATHS = ((3,), (0, 4), (1, 5), (0, 2, 5))
+"""These are the four ways from a cell's input to its output, as positions in `EDGES`."""
 _NB201 = NasBench201()
 
 
@@ -66,10 +69,10 @@ class TransNasMicro(TransNasSpace):
         return _NB201.features(to_text(Backbone.of(arch).operations))
 
     def flow(self, arch: str) -> Sequence[float]:
-        """Return NAS-Bench-201's flow features of a cell that reduces, and describe its strided edges.
+        """Describe a cell that reduces: NAS-Bench-201's flow, its paths and its strided edges.
 
-        Those are the edges from the input. A skip connection among them is a 1 × 1 convolution, and only a
-        3 × 3 convolution reads every pixel.
+        The strided edges are those from the input. A skip connection among them is a 1 × 1 convolution, and
+        only a 3 × 3 convolution reads every pixel.
         """
         backbone = Backbone.of(arch)
         live_edges = zip(EDGES, prune(backbone.operations), strict=True)
@@ -81,6 +84,7 @@ class TransNasMicro(TransNasSpace):
             *counts,
             *(count > 0 for count in counts),
             *_power_shares(backbone),
+            *_path_statistics(backbone),
         ]
 
     def token_graph(self, arch: str) -> TokenGraph:
@@ -91,6 +95,22 @@ class TransNasMicro(TransNasSpace):
 def _cell_text(digits: str) -> str:
     """Group the edges' digits by the vertex that they enter."""
     return f"{digits[:1]}_{digits[1:3]}_{digits[3:]}"
+
+
+def _path_statistics(backbone: Backbone) -> list[float]:
+    """Describe the paths that no `none` cuts: their number, their depths and their receptive fields.
+
+    A cell with no 3 × 3 convolution on any path never combines neighbouring pixels, and ranks very low.
+    """
+    paths = [[backbone.operations[edge] for edge in path] for path in PATHS]
+    live_paths = [path for path in paths if "none" not in path] or [[]]
+    depths = [sum(name in KERNEL_SIZES for name in path) for path in live_paths]
+    counts_3x3 = [path.count("nor_conv_3x3") for path in live_paths]
+    return [
+        math.log(len(live_paths)),
+        *(min(depths), max(depths)),
+        *(float(max(counts_3x3) > 0), min(counts_3x3), sum(counts_3x3) / len(live_paths), max(counts_3x3)),
+    ]
 
 
 def _power_shares(backbone: Backbone) -> list[float]:
