@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def search(
     images: str | Path,
-    method: str = "zo-darts+",
+    method: str = "zero-cost",
     *,
     options: dict[str, Any] | None = None,
     epochs: int = 50,

@@ -38,13 +38,13 @@ def search(
             help="Search with any optimizer (see `nas-harness list searches`), or with a proxy or ranker, "
             "whose highest-ranked cells are then trained.",
         ),
-    ] = "zo-darts+",
+    ] = "zero-cost",
     options: Annotated[
         list[str] | None,
         typer.Option(
             "--option",
             metavar="KEY=VALUE",
-            help="Set an option of the method, such as twin=authors. You can repeat it.",
+            help="Set an option of the method, such as cells=300. You can repeat it.",
         ),
     ] = None,
     epochs: Annotated[
@@ -156,7 +156,7 @@ def _parse_options(assignments: list[str]) -> dict[str, Any]:
     """Turn texts of the form KEY=VALUE into a dictionary. A value that is not valid JSON stays text."""
     options = {}
     for key, value in parse_assignments(
-        "--option", assignments, "KEY=VALUE, such as skip_zeros=true"
+        "--option", assignments, "KEY=VALUE, such as cells=300"
     ).items():
         try:
             options[key] = json.loads(value)

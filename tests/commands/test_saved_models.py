@@ -274,6 +274,15 @@ def test_the_export_gives_torchs_logits_for_any_batch_and_says_how_to_prepare_im
     assert export._recognise_export(Path(), "old.onnx", model) == ["old.onnx"]
 
 
+def test_the_command_and_the_function_both_search_with_zero_cost_by_default(command):
+    arguments = {"options": {"cells": 3}, "retrain_epochs": 1}
+    result = harness.search(write_npz(), **arguments)
+    assert (result.status, result.folder.name) == ("ok", "own-zero-cost-1")
+    code, printed, _ = command("search", "own.npz", "--option", "cells=3", "--retrain-epochs", 1)
+    assert (code, result.cell in printed) == (0, True)
+    assert list(result.folder.parent.iterdir()) == [result.folder]
+
+
 def test_a_sequential_search_spends_its_budget_and_prints_its_cost(command):
     options = ["--method", "random-search", "--budget", 2, "--retrain-epochs", 1, "--out", "out"]
     code, printed, _ = command("search", write_npz(), *options)

@@ -262,12 +262,18 @@ def test_a_file_that_is_no_model_is_refused():
         (["search", "breastmnist"], "`nas-harness data fetch breastmnist`"),
         (["search", "digits", "--retrain-batch-size", 10**9], "MB are free"),
         (["search", "digits", "--method", "zo-darts++"], "Did you mean 'zo-darts+'"),
-        (["search", "digits", "--epochs", 1, "--batch-size", 100], "no architecture step"),
+        (
+            ["search", "digits", "--method", "darts1", "--epochs", 1, "--batch-size", 100],
+            "no architecture step",
+        ),
         (["search", "digits", "--train-images", 9], "10 classes"),
-        (["search", "digits", "--option", "twin=author"], "twin: must be 'matched' or 'authors'"),
+        (
+            ["search", "digits", "--method", "zo-darts+", "--option", "twin=author"],
+            "twin: must be 'matched' or 'authors'",
+        ),
         (["search", "digits", "--method", "snip", "--option", "refit_every=2"], "does not learn"),
         (["search", "digits", "--option", "twin"], "KEY=VALUE"),
-        (["search", "digits", "--option", "skipzeros=true"], "Did you mean 'skip_zeros'"),
+        (["search", "digits", "--option", "cels=300"], "Did you mean 'cells'"),
         (["run", "small.yaml"], "on own.npz, zo-darts would take no architecture step"),
     ],
 )
