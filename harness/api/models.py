@@ -47,7 +47,8 @@ def search(
         images: "digits", a MedMNIST set such as "breastmnist", an .npz file, or a folder of images.
         method: The name of an optimizer, a proxy or a ranker. See `nas-harness list searches`.
         options: The optimizer's options, by name.
-        epochs: The number of epochs for which a one-shot method searches.
+        epochs: The number of epochs for which a one-shot method searches. With any method, it also sets the
+            default of `retrain_epochs`.
         budget: The number of trainings that a sequential method may spend. The default is 20.
         retrain_epochs: The number of epochs for which the network that is found is trained.
         batch_size: The batch size of the search.

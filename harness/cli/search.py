@@ -48,7 +48,13 @@ def search(
         ),
     ] = None,
     epochs: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Let a one-shot method search for this many epochs.")
+        int,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Let a one-shot method, such as darts1, search for this many epochs. With any method, it "
+            "also sets the default of --retrain-epochs.",
+        ),
     ] = 50,
     budget: Annotated[
         int | None,
@@ -155,9 +161,7 @@ def search(
 def _parse_options(assignments: list[str]) -> dict[str, Any]:
     """Turn texts of the form KEY=VALUE into a dictionary. A value that is not valid JSON stays text."""
     options = {}
-    for key, value in parse_assignments(
-        "--option", assignments, "KEY=VALUE, such as cells=300"
-    ).items():
+    for key, value in parse_assignments("--option", assignments, "KEY=VALUE, such as cells=300").items():
         try:
             options[key] = json.loads(value)
         except ValueError:

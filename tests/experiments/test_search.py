@@ -94,7 +94,7 @@ def test_augmenting_the_retraining_repeats_no_search():
     assert len(stored("search")) == len(tables["search"])
     augmented = stored("retrain").parameters.str.contains("shift_and_mix")
     assert augmented.sum() == (~augmented).sum() > 0
-    assert "shifted and mixed in training" in next(Path("reports").rglob("report.md")).read_text("utf-8")
+    assert "augmented by shift_and_mix" in next(Path("reports").rglob("report.md")).read_text("utf-8")
 
 
 def test_the_paper_recipe_refuses_the_fast_recipes_augmentation():

@@ -86,12 +86,12 @@ class TrainedTable(Table):
             count = f"{used:,} of {available:,}" if used < available else f"{used:,}"
             split_sizes.append(f"{count} {split}")
         augmentations = []
-        if self.recipe == "paper" or self.shift_and_mix:
+        if self.recipe == "paper":
             augmentations.append("shifted")
-        if self.shift_and_mix:
-            augmentations.append("mixed")
         if self.flip:
             augmentations.append("flipped")
+        if self.shift_and_mix:
+            augmentations.append("augmented by shift_and_mix")
         augmentation = " and ".join(augmentations) or "not augmented"
         shape = " × ".join(map(str, self.shape))
         parts = [
