@@ -137,8 +137,8 @@ def test_the_search_method_tutorial(follow):
         assert queries[method, budget, seed] == budget
 
     assert len(list(steps)) == 1
-    assert list(pd.read_csv("reports/latest/tables/search_trials.csv").method) == ["annealing"] * 2
-    runs = pd.read_csv("reports/latest/tables/search_runs.csv").set_index("method")
+    assert list(pd.read_csv("reports/images/tables/search_trials.csv").method) == ["annealing"] * 2
+    runs = pd.read_csv("reports/images/tables/search_runs.csv").set_index("method")
     assert runs.cell[["annealing", "penalised"]].notna().all()
     assert runs.passes["penalised"] > 0
     for plugin in ("annealing.py", "penalty.py"):

@@ -14,6 +14,7 @@ from harness.core.console import progress, warn
 from harness.core.errors import HarnessError
 from harness.core.files import user_path
 from harness.data.images.image_sets import IMAGE_SETS
+from harness.data.tables.columns import is_accuracy
 from harness.data.tables.headers import matching_headers
 from harness.data.tables.scores import read_scores
 from harness.data.tables.sheet import Sheet
@@ -29,6 +30,9 @@ from harness.rankers import Random
 from harness.report.results import Results
 from harness.report.terminal import render_grid
 from harness.spaces.sizes import Sizes
+
+ROUNDING_POINTS = 0.051
+"""An accuracy in percent that was written with one decimal is this close to the exact one."""
 
 
 class _MatchedScores(NamedTuple):
@@ -117,7 +121,28 @@ def _match_scores(sheet: Sheet, truth: Truth) -> _MatchedScores:
             f"{truth.name}, and a correlation needs {MIN_SCORED}. The ground truth writes its architectures "
             f"like this: {known_archs[0]:.200}"
         )
-    return _MatchedScores(truth, scores[has_accuracy].sort_index(), [*truth.notes, *notes])
+    scores, accuracy_notes = _without_copies_of_truth(scores[has_accuracy].sort_index(), truth)
+    return _MatchedScores(truth, scores, [*truth.notes, *notes, *accuracy_notes])
+
+
+def _without_copies_of_truth(scores: pd.DataFrame, truth: Truth) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out the true accuracies, which authors often list beside their scores, and return notes on that.
+
+    As a method, they would be the best, and every other method would be tested against them. Any other
+    accuracy stays, because it may come from a short training.
+    """
+    accuracies = truth.accuracies[scores.index]
+    notes = []
+    for header in filter(is_accuracy, list(scores)):
+        if len(scores.columns) == 1:
+            break
+        largest_gaps = [(scale * scores[header] - accuracies).abs().max() for scale in (1, 100)]
+        if min(largest_gaps) <= ROUNDING_POINTS:
+            scores = scores.drop(columns=header)
+            notes.append(f"The column {header} repeats the accuracies of {truth.name}, and is left out.")
+        else:
+            notes.append(f"The column {header} is ranked as a method. Remove it if it holds final results.")
+    return scores, notes
 
 
 def _build_ranking_table(suite_name: str, match: _MatchedScores) -> RankingTable:

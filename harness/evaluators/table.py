@@ -60,7 +60,8 @@ class TableEvaluator(Evaluator):
         recorded = self.short if short else self.full
         if recorded is None:
             raise HarnessError(
-                "this benchmark has no short trainings (a column validation_12), so train in full instead."
+                "this benchmark has no short trainings. Train in full, or use one that has them, such as "
+                "nb201/cifar10 or your own table with a column validation_12."
             )
         position = self.architectures.get_loc(arch)
         seconds = math.nan if recorded.seconds is None else float(recorded.seconds[position])

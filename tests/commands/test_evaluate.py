@@ -111,3 +111,26 @@ def test_a_users_column_of_sizes_stands_for_the_baseline_in_any_case():
     truth = pd.Series([50, 70, 60, 80], cells.ALL[-4:])
     scores = pd.DataFrame({"mine": [1, 2, 3, 4], "Params": [4, 3, 1, 2], "FLOPs": [1, 3, 2, 4]}, truth.index)
     assert list(harness.evaluate(scores, truth).method) == ["mine", "Params", "FLOPs", "random"]
+
+
+@pytest.mark.parametrize(("scale", "decimals"), [(1, 1), (1, 2), (0.01, 4)])
+def test_the_true_accuracies_beside_the_scores_are_not_ranked_as_a_method(command, scale, decimals):
+    truth = BENCHMARKS["nb201/cifar10-analog"].accuracies().sample(30, random_state=0)
+    noise = np.random.default_rng(0).normal(size=(2, 30))
+    scores = pd.DataFrame({"ours": truth + 5 * noise[0], "val_acc": truth + noise[1]})
+    scores.to_csv("clean.csv")
+    scores.assign(**{"Test Acc": (scale * truth).round(decimals)}).to_csv("authors.csv")
+    options = ["--truth", "nb201/cifar10-analog", "--format", "csv"]
+    _, clean, _ = command("evaluate", "clean.csv", *options)
+    _, printed, errors = command("evaluate", "authors.csv", *options)
+    assert printed == clean.replace("clean", "authors")
+    assert "Test Acc repeats the accuracies" in errors
+    assert "val_acc is ranked as a method" in errors
+
+
+def test_a_note_explains_why_constant_scores_have_no_correlation(command):
+    truth = BENCHMARKS["nb201/cifar10-analog"].accuracies().sample(12, random_state=0)
+    pd.DataFrame({"flat": 0.25, "ours": truth}).to_csv("scores.csv")
+    _, printed, _ = command("evaluate", "scores.csv", "--truth", "nb201/cifar10-analog")
+    assert " ".join(printed.split()).count("gave every architecture") == 1
+    assert "flat gave every architecture the score 0.25," in printed

@@ -258,8 +258,8 @@ def draw_missing_splits(
         splits[name] = train.take(is_drawn)
         splits["train"] = train.take(~is_drawn)
         notes.append(
-            f"{origin} has no {name} split, so {is_drawn.sum():,} training images became one, by a "
-            f"stratified draw of {unit} with seed 0."
+            f"{origin} has no {name} split, so {is_drawn.sum():,} training images were set aside for it, by "
+            f"a stratified draw of {unit} with seed 0."
         )
     return [splits[name] for name in SPLITS], notes
 

@@ -68,6 +68,7 @@ def section(table: RankingData) -> Section:
         *_ceiling_notes(table),
         *map(_importance_note, table.importances),
         *map(_node_spread_note, table.node_spreads),
+        *_constant_score_notes(table),
         *failure_notes(table),
         *citations.notes(),
     ]
@@ -306,6 +307,19 @@ def _split_notes(table: RankingData) -> list[str]:
             "Release 0.1.0 made this table. It scored learned rankers on architectures that are equivalent "
             "to labelled ones, which inflates their τ on NAS-Bench-201 and Macro. Run the suite again."
         )
+    return notes
+
+
+def _constant_score_notes(table: RankingData) -> list[str]:
+    """Explain each correlation that is undefined because a method gave every architecture the same score."""
+    notes = []
+    for row in table.rows:
+        scores = set(row.scores)
+        if row.kendall is None and len(scores) == 1 and None not in scores:
+            notes.append(
+                f"{_name_in_sentence(row)} gave every architecture the score {scores.pop():g}, so its "
+                "correlations are undefined."
+            )
     return notes
 
 

@@ -102,7 +102,8 @@ def describe_sample(table: SampleTable) -> dict[str, str]:
         lines["Proxy batch"] = f"{table.images}; {table.classes} classes; size {table.batch_size}"
     if table.init != "default":
         lines["Weights"] = table.init
-    lines["Scored on"] = "; ".join(table.scored_on) or "nothing"
+    if table.scored_on:
+        lines["Scored on"] = "; ".join(table.scored_on)
     if table.shipped:
         lines["Shipped"] = SHIPPED_NOTE
     return lines

@@ -195,7 +195,7 @@ class SupernetSearch:
         """Take one step of the rule for each batch of the weights' images, each with a held-out batch."""
         job, state = self.job, self.state
         rng = np.random.default_rng(derive_seed("search batches", job.seed, epoch))
-        status = f"epoch {epoch + 1}/{self._plan.last_epoch}: {abbreviate(self.found.architecture)}"
+        status = f"epoch {epoch + 1}/{self._plan.last_epoch}: from {abbreviate(self.found.architecture)}"
         for weight_batch in self._weight_loader.epoch(job.batch_size, rng):
             held_out_batch = self._held_out_loader.draw(len(weight_batch[0]), rng)
             problem = Problem(
