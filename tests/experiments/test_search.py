@@ -263,7 +263,7 @@ def test_a_file_that_is_no_model_is_refused():
         (["search", "digits", "--retrain-batch-size", 10**9], "MB are free"),
         (["search", "digits", "--method", "zo-darts++"], "Did you mean 'zo-darts+'"),
         (
-            ["search", "digits", "--method", "darts1", "--epochs", 1, "--batch-size", 100],
+            ["search", "digits", "--method", "zo-darts+", "--epochs", 1, "--batch-size", 100],
             "no architecture step",
         ),
         (["search", "digits", "--train-images", 9], "10 classes"),
