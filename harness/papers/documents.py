@@ -10,7 +10,7 @@ from harness.papers.parzc import tables as parzc
 from harness.papers.parzc.claims import PARZC_TOPIC
 from harness.papers.section import judge, topic_section
 from harness.papers.zo_darts_plus import tables as zo_darts_plus
-from harness.papers.zo_darts_plus.claims import TOPIC as ZO_DARTS_PLUS_TOPIC
+from harness.papers.zo_darts_plus.claim_context import TOPIC as ZO_DARTS_PLUS_TOPIC
 from harness.papers.zo_darts_plus.protocol import SUITE as ZO_DARTS_PLUS_SUITE
 from harness.report.layout import Section
 from harness.report.paper import PaperDocument

@@ -9,7 +9,8 @@ from harness.experiments.search.content import format_spread
 from harness.experiments.search.drawing import probability_figure
 from harness.experiments.search.rows import SearchRow
 from harness.experiments.search.table import SearchTable
-from harness.papers.zo_darts_plus.claims import TOPIC, format_lead, time_ratios
+from harness.papers.zo_darts_plus.accuracy_claims import format_lead
+from harness.papers.zo_darts_plus.claim_context import TOPIC
 from harness.papers.zo_darts_plus.protocol import (
     DATASETS,
     METHOD,
@@ -20,6 +21,7 @@ from harness.papers.zo_darts_plus.protocol import (
     largest_budget_tables,
     rows_by_method,
 )
+from harness.papers.zo_darts_plus.search_claims import time_ratios
 from harness.report.layout import Citations, Grid, Section, comma_list, format_interval
 from harness.report.paper import DASH, PaperDocument
 from harness.report.pictures import Picture
