@@ -71,7 +71,7 @@ def section(verdicts: list[Verdict]) -> Section | None:
         summaries.append(_summarise_topic(topic, topic_verdicts))
     notes = [RULES, *_not_run_notes(verdicts), *citations.numbered()]
     filled_grids = [grid for grid in grids if grid.rows]
-    return Section("The papers' claims", {}, filled_grids, notes, "", " ".join(summaries))
+    return Section("The papers' claims", {}, filled_grids, notes, [], " ".join(summaries))
 
 
 def topic_section(topic: str, verdicts: list[Verdict]) -> Section:
@@ -81,7 +81,7 @@ def topic_section(topic: str, verdicts: list[Verdict]) -> Section:
     grid = replace(_verdicts_grid(topic, topic_verdicts, citations), caption="Each claim that has data")
     notes = [RULES, *_not_run_notes(topic_verdicts), *citations.numbered()]
     grids = [grid] if grid.rows else []
-    return Section("The paper's claims", {}, grids, notes, "", _summarise_topic(topic, topic_verdicts))
+    return Section("The paper's claims", {}, grids, notes, [], _summarise_topic(topic, topic_verdicts))
 
 
 def _summarise_topic(topic: str, verdicts: list[Verdict]) -> str:

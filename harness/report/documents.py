@@ -98,7 +98,7 @@ class Page:
     @property
     def guides(self) -> list[str]:
         """Return the sections' paragraphs on how to read them, without repeats."""
-        return list(dict.fromkeys(section.guide for section, _ in self.parts if section.guide))
+        return list(dict.fromkeys(paragraph for section, _ in self.parts for paragraph in section.guide))
 
 
 def _sections_with_figures(results: Results, draw_figures: bool) -> list[tuple[Section, list[Picture]]]:

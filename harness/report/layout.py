@@ -62,7 +62,7 @@ class Section:
         protocol: Short facts on how the results were measured, by topic, such as {"Seeds": "1, 2"}.
         grids: The printed tables.
         notes: The remarks below the tables.
-        guide: A paragraph on how to read such a section. A report prints each distinct guide once.
+        guide: Paragraphs on how to read what the section shows. A report prints each distinct one once.
         finding: The main result, in a sentence or two.
         leads: True if the section comes first, and stays open when a long report collapses the others.
     """
@@ -71,7 +71,7 @@ class Section:
     protocol: dict[str, str]
     grids: list[Grid]
     notes: list[str]
-    guide: str
+    guide: list[str]
     finding: str = ""
     leads: bool = False
 

@@ -84,7 +84,7 @@ class Table(BaseModel, ABC):
         ...
         ...     def section(self):
         ...         grid = Grid("Test error", ["Method", "Error"], [["mine", f"{self.error:.2f}"]])
-        ...         return Section(f"{self.suite}: {self.dataset}", {}, [grid], [], "Lower is better.")
+        ...         return Section(f"{self.suite}: {self.dataset}", {}, [grid], [], ["Lower is better."])
         ...
         ...     def records(self):
         ...         return {"errors": [{"method": "mine", "error": self.error}]}

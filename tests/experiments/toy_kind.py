@@ -49,7 +49,7 @@ class DiceTable(Table):
 
     def section(self):
         grid = Grid("Mean of the throws", ["Die", "Mean"], [[self.die, format_interval(self.mean)]])
-        return Section(f"{self.suite}: {self.die}", {}, [grid], [], "A fair die gives the middle.")
+        return Section(f"{self.suite}: {self.die}", {}, [grid], [], ["A fair die gives the middle."])
 
     def records(self):
         return {"dice": [{"method": "fair", "mean": self.mean}]}

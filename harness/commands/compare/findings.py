@@ -103,7 +103,7 @@ def _build_section(title: str, findings: list[Finding], rule: str) -> Section:
     grids = [Grid.of("Changes", columns)] if changes else []
     counts = Counter(finding.verdict for finding in findings)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in by_seriousness if counts[verdict])
-    return Section(title, {"Found": tally or "nothing to compare"}, grids, notes=[rule], guide="")
+    return Section(title, {"Found": tally or "nothing to compare"}, grids, notes=[rule], guide=[])
 
 
 def _recognise_comparison(folder: Path) -> list[str]:

@@ -66,7 +66,7 @@ def section(verdict: Verdict, dataset: Dataset, curve: Curve, facts: dict[str, s
     """
     grids = [*tables.verdict_grids(verdict), curve.grid()]
     finding = " ".join(finding.text for finding in verdict.findings())
-    return Section(f"The model for {dataset.origin}", facts, grids, _notes(dataset), READING_GUIDE, finding)
+    return Section(f"The model for {dataset.origin}", facts, grids, _notes(dataset), [READING_GUIDE], finding)
 
 
 def _notes(dataset: Dataset) -> list[str]:

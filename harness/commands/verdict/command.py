@@ -156,7 +156,7 @@ def _evaluate(
         facts,
         tables.verdict_grids(verdict),
         notes,
-        tables.READING_GUIDE,
+        [tables.READING_GUIDE],
         " ".join(finding.text for finding in findings),
     )
     return Evaluation(images.origin, verdict, findings, section)

@@ -32,7 +32,7 @@ def verdict_grids(verdict: Verdict) -> list[Grid]:
 
 def render_findings(findings: Sequence[Finding]) -> str:
     """Return the findings under a heading of their own, with which a terminal's output ends."""
-    return render_section(Section("Verdict", {}, [], [finding.text for finding in findings], guide=""))
+    return render_section(Section("Verdict", {}, [], [finding.text for finding in findings], guide=[]))
 
 
 def verdict_records(verdict: Verdict) -> list[dict[str, Any]]:

@@ -19,13 +19,18 @@ from harness.report.published import published, published_rankers
 from harness.stats.interval import significant_direction
 from harness.stats.ties import SIGNIFICANCE_LEVEL, Leaders
 
-READING_GUIDE = (
+CORRELATION_GUIDE = (
     "τ is Kendall's tau-b and ρ is Spearman's rank correlation. Both keep their sign and are averaged over "
-    "seeds. Brackets hold 95% bootstrap intervals over architectures and seeds. A failed score ranks last. "
-    "A learned ranker is scored only on architectures that it was not trained on. Each p-value tests a "
-    "method's τ against the table's highest, with Holm's correction for all pairs of methods; above "
-    f"{SIGNIFICANCE_LEVEL}, the two are statistically tied. Regret is the sample's best trained result minus "
-    "the best among a method's top 1 or top 10 architectures."
+    "seeds. Brackets hold 95% bootstrap intervals over architectures and seeds. A failed score ranks last."
+)
+METRICS_GUIDE = (
+    "Each p-value tests a method's τ against the table's highest, with Holm's correction for all pairs of "
+    f"methods; above {SIGNIFICANCE_LEVEL}, the two are statistically tied. Regret is the sample's best "
+    "trained result minus the best among a method's top 1 or top 10 architectures."
+)
+LABELS_GUIDE = (
+    "A label is a trained architecture that a ranker learns from. Such a ranker is scored only on "
+    "architectures that it was not trained on."
 )
 
 
@@ -73,7 +78,10 @@ def section(table: RankingData) -> Section:
         *citations.notes(),
     ]
     filled_grids = [grid for grid in grids if grid.rows]
-    return Section(title(table), _protocol(table), filled_grids, notes, READING_GUIDE, _finding(table))
+    guide = [CORRELATION_GUIDE, METRICS_GUIDE]
+    if any(row.labels for row in table.rows):
+        guide.append(LABELS_GUIDE)
+    return Section(title(table), _protocol(table), filled_grids, notes, guide, _finding(table))
 
 
 def pairs_grid(table: RankingData) -> Grid:

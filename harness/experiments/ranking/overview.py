@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from harness.experiments.ranking import main_tables, paper_table
-from harness.experiments.ranking.content import READING_GUIDE, leader_marks, plain_name
+from harness.experiments.ranking.content import CORRELATION_GUIDE, leader_marks, plain_name
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.rows import Row
 from harness.experiments.sample.table import SHIPPED_NOTE, starred
@@ -39,7 +39,7 @@ def section(tables: Sequence[RankingData]) -> Section:
             _highest_tau_grid(main_tables.one_per_benchmark(tables)),
         ]
         notes.append(f"The file tables/{paper_table.FILE_STEM}.md has every method on every benchmark.")
-    return Section(TITLE, {}, [grid for grid in grids if grid.rows], notes, READING_GUIDE, leads=True)
+    return Section(TITLE, {}, [grid for grid in grids if grid.rows], notes, [CORRELATION_GUIDE], leads=True)
 
 
 def draw(tables: Sequence[RankingData]) -> list[Picture]:

@@ -62,7 +62,7 @@ def _page_section(tables: Sequence[RankingData], latex_label: str) -> Section:
     if any(table.shipped for table in tables):
         notes.append(SHIPPED_NOTE)
     suites = comma_list(dict.fromkeys(table.suite for table in tables))
-    return Section(f"Comparison ({suites})", {}, [kendall_grid(tables, latex_label)], notes, GUIDE)
+    return Section(f"Comparison ({suites})", {}, [kendall_grid(tables, latex_label)], notes, [GUIDE])
 
 
 def kendall_grid(tables: Sequence[RankingData], latex_label: str = "") -> Grid:

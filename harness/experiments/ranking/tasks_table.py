@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from harness.experiments.ranking import paper_table
-from harness.experiments.ranking.content import READING_GUIDE, plain_name
+from harness.experiments.ranking.content import CORRELATION_GUIDE, plain_name
 from harness.experiments.ranking.data import RankingData
 from harness.experiments.ranking.main_tables import space_of
 from harness.experiments.ranking.rows import Row
@@ -47,7 +47,7 @@ def _section(title: str, tables: Sequence[RankingData]) -> Section:
         notes.append("Each task's own section says why a method is not applicable to it.")
     if any(table.shipped for table in tables):
         notes.append(SHIPPED_NOTE)
-    return Section(title, protocol, grids, [*notes, *citations.notes()], READING_GUIDE)
+    return Section(title, protocol, grids, [*notes, *citations.notes()], [CORRELATION_GUIDE])
 
 
 def _task_of(table: RankingData) -> str:

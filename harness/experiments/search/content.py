@@ -8,6 +8,7 @@ from harness.experiments.sample.table import starred
 from harness.experiments.search import comparisons, percentiles
 from harness.experiments.search.data import SearchData
 from harness.experiments.search.findings import finding
+from harness.experiments.search.guide import reading_guide
 from harness.experiments.search.notes import table_notes
 from harness.experiments.search.rows import SearchRow, SearchRun, Spread
 from harness.report.layout import Citations, Grid, Section, format_difference, format_interval, format_number
@@ -18,21 +19,6 @@ from harness.stats.interval import Interval, significant_direction
 MAX_SEEDS_SHOWN = 3
 """A table with more seeds than this lists only the runs of its first seed."""
 CHANCE_AUC = "0.500"
-READING_GUIDE = (
-    "In a search table, accuracy and AUC follow MedMNIST's protocol: they are measured on the test split, at "
-    "the one epoch that the training kept. The figure after ± is the standard deviation over seeds, and "
-    "brackets hold 95% Student intervals over test images and seeds. A failed run is counted, and left out "
-    "of the means. A pass is one forward and backward run of the supernet, and a trial is one training that "
-    "a sequential method asks for. A cost in full trainings is the search's multiply-accumulates, divided by "
-    "those of training the space's mean network. A method has shown something only if it beats its controls. "
-    "These are a random cell and, for a zeroth-order method, the same search with a random sign in place of "
-    "its signal. A cell is written as the operations that enter each of its three vertices, in order. A "
-    "percentile is the share of random cells, trained in the same way, that a found cell beats on the test "
-    "split. Chance is 50, a failed run counts as 0, and the interval is over seeds and random cells. Each "
-    "method is also compared with a random search, which trains random cells until it has spent the method's "
-    "search time, and keeps the best on the validation split. The majority baseline always predicts the "
-    "commonest class. A method that is not shown to beat it is not compared with any other."
-)
 
 
 def section(table: SearchData) -> Section:
@@ -47,7 +33,7 @@ def section(table: SearchData) -> Section:
     ]
     filled_grids = [grid for grid in grids if grid.rows]
     notes = table_notes(table) + citations.notes()
-    return Section(title(table), _protocol(table), filled_grids, notes, READING_GUIDE, finding(table))
+    return Section(title(table), _protocol(table), filled_grids, notes, reading_guide(table), finding(table))
 
 
 def title(table: SearchData) -> str:

@@ -7,18 +7,18 @@ from harness.experiments.selection.data import SelectionData
 from harness.experiments.selection.rows import Pick
 from harness.report.layout import UNKNOWN_ENDS, Grid, Section, comma_list, format_interval, tie_sentence
 
-READING_GUIDE = (
-    "In a selection table, each method has a budget of trainings, and picks the best architecture "
-    "that it trained in full. A short training, of 12 epochs in place of 200, counts as 12/200 of a "
-    "training. A training-free method trains the architectures that it ranks highest. A learned ranker "
-    "spends half of the budget on random architectures, is fitted to their results, and spends the rest "
-    "on those that it ranks highest. With `refit_every`, it starts from at most 10 random architectures, and "
-    "is fitted again after every so many trainings. A sequential optimizer, such as evolution, chooses each "
-    "training from the results that it has seen so far. A cost in full trainings is a run's "
-    "multiply-accumulates, divided by those of training the space's mean network on the benchmark's "
-    "schedule. Brackets hold 95% Student intervals over the runs. A method that ignores the seed has one run "
-    "and no interval. It is compared as a constant, so that comparison holds only for the weights and batch "
-    "that its proxies were given."
+BUDGET_GUIDE = (
+    "In a selection table, each method has a budget of trainings, and picks the best architecture that it "
+    'trained in full. Brackets hold 95% Student intervals over the runs. The manual\'s page "Selection" says '
+    "how each method spends its budget."
+)
+COST_GUIDE = (
+    "A selection's cost in full trainings is a run's multiply-accumulates, divided by those of training the "
+    "space's mean network on the benchmark's schedule."
+)
+ONE_RUN_GUIDE = (
+    "A selection method that ignores the seed has one run and no interval. It is compared as a constant, so "
+    "that comparison holds only for the weights and batch that its proxies were given."
 )
 
 
@@ -29,7 +29,17 @@ def section(table: SelectionData) -> Section:
     if any(map(_cost_entry, table.rows)):
         grids.append(_cost_grid(table))
     notes = [*_query_notes(table), *table.notes, *failure_notes(table)]
-    return Section(title, _protocol(table), grids, notes, READING_GUIDE, _finding(table))
+    return Section(title, _protocol(table), grids, notes, _reading_guide(table), _finding(table))
+
+
+def _reading_guide(table: SelectionData) -> list[str]:
+    """Return the paragraphs that explain what this table shows."""
+    paragraphs = [BUDGET_GUIDE]
+    if any(pick.cost_trainings is not None for pick in table.rows):
+        paragraphs.append(COST_GUIDE)
+    if any(pick.seeds < len(table.seeds) and not pick.found_elsewhere for pick in table.rows):
+        paragraphs.append(ONE_RUN_GUIDE)
+    return paragraphs
 
 
 def _protocol(table: SelectionData) -> dict[str, str]:

@@ -28,7 +28,7 @@ def build_section(table: TruthResults) -> Section:
         protocol={"Sample": f"{table.architectures:,} architectures of {table.space}"} | table.protocol(),
         grids=[_reliability_grid(table), _spread_grid(table)],
         notes=_notes(table),
-        guide=READING_GUIDE,
+        guide=[READING_GUIDE],
         finding=_finding(table),
     )
 

@@ -10,7 +10,7 @@ from harness.report.layout import Section, comma_list, joined_with_and
 def conditions_section(samples: list[Sample], methods: Container[str]) -> Section:
     """Describe each benchmark that was run. `methods` names the rows that the tables show."""
     protocol = {sample.benchmark.title: _describe(sample, methods) for sample in samples if sample.tables}
-    return Section("Conditions", protocol, [], [], "")
+    return Section("Conditions", protocol, [], [], [])
 
 
 def _describe(sample: Sample, methods: Container[str]) -> str:

@@ -125,7 +125,7 @@ def _main_section(samples: list[Sample]) -> Section:
     notes.append(SPLIT_NOTE)
     if any(row.shipped for sample in samples for row in sample.rows):
         notes.append(SHIPPED_NOTE)
-    return Section("Methods by benchmarks", {}, [grid], notes + citations.numbered(), "")
+    return Section("Methods by benchmarks", {}, [grid], notes + citations.numbered(), [])
 
 
 def _size_lines(samples: list[Sample]) -> list[list[str]]:
@@ -159,7 +159,7 @@ def _dagger_section(samples: list[Sample]) -> Section:
         "A change is paired, on the same architectures and weights. The paper's own gains are not known "
         "to us."
     )
-    return Section("ParZC† beside the raw proxies", {}, [grid], [note], "")
+    return Section("ParZC† beside the raw proxies", {}, [grid], [note], [])
 
 
 def _labels_section(samples: list[Sample]) -> Section:
@@ -177,7 +177,7 @@ def _labels_section(samples: list[Sample]) -> Section:
             lines.append([sample.benchmark.title, str(labels), *ours, theirs])
     headers = ["Benchmark", "Labels", *(method.title for method in LEARNED), "Published"]
     grid = Grid("Kendall's τ by the number of labels", headers, lines)
-    return Section("Learning from few labels", {}, [grid], citations.numbered(), "")
+    return Section("Learning from few labels", {}, [grid], citations.numbered(), [])
 
 
 def _ablation_section(samples: list[Sample]) -> Section:
@@ -200,7 +200,7 @@ def _ablation_section(samples: list[Sample]) -> Section:
         "A change is paired, and is from the mixer alone. That of the graph encoder alone is from ParZC with "
         "graph encoder. No variant is tuned again. The paper's own figures are not known to us."
     )
-    return Section("Ablations", {}, [grid], [note], "")
+    return Section("Ablations", {}, [grid], [note], [])
 
 
 def _intervals_section(samples: list[Sample]) -> Section:
@@ -223,7 +223,7 @@ def _intervals_section(samples: list[Sample]) -> Section:
         "and add the other benchmarks that were run. A proxy's published figure is from another paper than "
         "ParZC's, with another sample and protocol."
     )
-    return Section("Intervals and published figures", {}, grids, citations.numbered(), "", finding)
+    return Section("Intervals and published figures", {}, grids, citations.numbered(), [], finding)
 
 
 def _interval_columns(

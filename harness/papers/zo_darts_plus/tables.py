@@ -208,7 +208,7 @@ def _accuracy_section(tables: Tables, resnet_tables: Tables) -> Section:
         notes.append(SHIPPED_NOTE)
     notes += _describe_resnet(resnet_tables)
     notes += map(_compare_with_resnet, tables.values())
-    return Section("Accuracy", {}, grids, notes + citations.numbered(), "")
+    return Section("Accuracy", {}, grids, notes + citations.numbered(), [])
 
 
 def _format_accuracy(table: SearchTable, row: SearchRow) -> str:
@@ -268,7 +268,7 @@ def _time_section(tables: Tables) -> Section:
         "machine. A time ratio is the mean over seeds, and is given only for searches that were timed "
         "alike. The image sets may have been timed on different machines, which their conditions name."
     )
-    return Section("Search time", {}, grids, [note, *citations.numbered()], "")
+    return Section("Search time", {}, grids, [note, *citations.numbered()], [])
 
 
 def _format_time(table: SearchTable, row: SearchRow) -> str:
@@ -293,7 +293,7 @@ def _sparsity_section(tables: Tables) -> Section:
     lines = _method_lines({METHOD: SEARCHES[METHOD]}, tables, format_zeros)
     grid = _grid("Share of the operation probabilities that end at exactly zero", lines)
     note = "Keeping one operation on each edge would give 0.8. The other methods' softmax never gives a zero."
-    return Section("Operation probabilities", {}, [grid], [note], "")
+    return Section("Operation probabilities", {}, [grid], [note], [])
 
 
 def _draw_probabilities(tables: Tables) -> list[Picture]:
@@ -320,7 +320,7 @@ def _auc_section(tables: Tables) -> Section:
     citations = Citations()
     lines = _method_lines(SEARCHES | CONTROLS, tables, lambda table, row: format_spread(row.auc))
     grid = _grid("Test AUC after retraining", lines + _published_lines("auc", citations))
-    return Section("AUC", {}, [grid], citations.numbered(), "")
+    return Section("AUC", {}, [grid], citations.numbered(), [])
 
 
 def _conditions_section(table: SearchTable) -> Section:
@@ -333,4 +333,4 @@ def _conditions_section(table: SearchTable) -> Section:
         protocol["Busy cores during the searches"] = ", ".join(loads)
     if not table.from_reference:  # Otherwise the section is marked as a whole.
         protocol["Shipped results"] = "the starred figures" if any(row.shipped for row in rows) else "none"
-    return Section(f"Conditions on {TITLES[table.dataset]}", protocol, [], table.notes, "")
+    return Section(f"Conditions on {TITLES[table.dataset]}", protocol, [], table.notes, [])

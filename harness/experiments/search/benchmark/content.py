@@ -25,19 +25,20 @@ from harness.spaces.nb201.cell import abbreviate
 from harness.stats.interval import Interval
 
 FEW_SEEDS = 5
-READING_GUIDE = (
+READING_GUIDE = [
     "In a search on a benchmark, the found cell is looked up and not retrained. Accuracies are in percent. "
     "The figure after ± is the standard deviation over seeds, and brackets hold 95% Student intervals over "
-    "seeds. A percentile is the share of all cells that the found cell beats in test accuracy. A cost in "
-    "full trainings is the search's multiply-accumulates, divided by those of training the space's mean "
-    "network as the benchmark did. Random search at the same cost trains that many random cells, or at least "
-    "one, and keeps the best on validation. Its figures are exact. The win rate is the chance that the "
-    "method's cell beats that search's pick, so 50 is even. Accuracies are very skewed, which makes their "
-    "intervals rough, so each p-value comes from an exact rank test, with Holm's correction for the methods "
-    "of its grid. A verdict needs p ≤ 0.05, an interval of the win rate or the percentile that agrees, and a "
-    "mean accuracy on the same side. A failed run is left out of the means, and ranks last. A parameter-free "
-    "cell has no convolution on a path to its output."
-)
+    "seeds. A percentile is the share of all cells that the found cell beats in test accuracy. A failed run "
+    "is left out of the means, and ranks last. A parameter-free cell has no convolution on a path to its "
+    "output.",
+    "On a benchmark, a cost in full trainings is the search's multiply-accumulates, divided by those of "
+    "training the space's mean network as the benchmark did. Random search at the same cost trains that many "
+    "random cells, or at least one, and keeps the best on validation. Its figures are exact. The win rate is "
+    "the chance that the method's cell beats that search's pick, so 50 is even.",
+    "A benchmark's accuracies are very skewed, which makes their intervals rough. So each p-value comes from "
+    "an exact rank test, with Holm's correction for the methods of its grid. A verdict needs p ≤ 0.05, an "
+    "interval of the win rate or the percentile that agrees, and a mean accuracy on the same side.",
+]
 
 
 def section(table: BenchmarkSearchData) -> Section:
