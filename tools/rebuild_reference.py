@@ -1,6 +1,6 @@
 """This script rebuilds the reference report from its shipped records, and spot-checks them.
 
-`tox -e reference` runs it, and docs/running.md lists the checks.
+`tox -e reference` runs it, and harness/commands/reference/ has the checks.
 """
 
 import argparse

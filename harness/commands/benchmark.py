@@ -59,7 +59,8 @@ class BenchmarkLookup:
         Returns:
             A new DataFrame, indexed by each architecture's canonical text. It has the column `accuracy`,
             which holds the benchmark's `metric`. Where they are known, it also has `val_accuracy`, `seconds`,
-            `val_accuracy_12`, `seconds_12`, `params` and `flops` (multiply-accumulates for one image).
+            `params` and `flops` (multiply-accumulates for one image). The seconds are those of a training
+            on the authors' hardware. `val_accuracy_12` and `seconds_12` are of a training of 12 epochs.
 
         Examples:
             >>> import harness
