@@ -43,8 +43,8 @@ methods:
   - {name: gp, proxies: [], epochs: 1}
   - {name: timemixer, epochs: 2}
   - {name: gp, proxies: [], epochs: 2}
-  - {name: timemixer, epochs: 3}
-  - {name: gp, proxies: [], epochs: 3}
+  - {name: timemixer, epochs: 4}
+  - {name: gp, proxies: [], epochs: 4}
   - {name: gp, proxies: []}
 tiers:
   quick: {architectures: 100, seeds: [0], timed_architectures: 1, methods: [{name: last-epoch, epochs: 2}]}

@@ -21,6 +21,11 @@ methods:
   - {name: swap, batch_size: 64}
   - {name: zico, batch_size: 64}
   - {name: az-nas, batch_size: 64}
+  - {name: az_expressivity, batch_size: 64}
+  - {name: az_progressivity, batch_size: 64}
+  - {name: az_trainability, batch_size: 64}
+  - {name: vkdnw, batch_size: 64}
+  - {name: vkdnw-agg, batch_size: 64}
   - parzc-dagger:l2_norm
   - parzc-dagger:plain
   - parzc-dagger:grad_norm
@@ -30,7 +35,9 @@ methods:
   - parzc-dagger:synflow
   - parzc-dagger:synflow_bn
   - parzc
+  - parzc-graph
   - gp
+  - {name: gp, proxies: []}
 tiers:
   quick:
     architectures: 100
@@ -38,4 +45,4 @@ tiers:
     labels: [40]
     timed_architectures: 1
     methods: [lookup:nb201/cifar10, l2_norm, grad_norm, snip, synflow, meco, gp]
-  cpu: {architectures: 300, labels: [78]}
+  cpu: {architectures: all, labels: [78], timed_architectures: 3}

@@ -4,9 +4,11 @@ description: Trains random NAS-Bench-201 cells on medical images. Its cpu tier i
 datasets: [organamnist]
 architectures: 1000
 retrain_epochs: 60
+keep_epoch: average
+shift_and_mix: true
 tiers:
   quick: {architectures: 10, retrain_epochs: 1, train_images: 512, val_images: 200, test_images: 500}
-  cpu: {architectures: 1000, longer: 40, retrain_epochs: 4, epoch_images: 1536, val_images: 600, test_images: 4000}
+  cpu: {architectures: 300, retrain_epochs: 8, epoch_images: 8192, val_images: 2000}
 ---
 name: small-sets
 kind: truth

@@ -251,8 +251,9 @@ def test_the_shipped_benchmark_is_the_shipped_suites_cpu_tier():
         protocol["reliability"]["accuracy"]["value"]
     )
     keys = {"seeds", "recipe", "skeleton", "retrain_epochs", "epoch_images", "architectures"}
+    keys |= {"keep_epoch", "shift_and_mix"}
     assert {key: protocol[key] for key in keys} == suite.settings.model_dump(include=keys)
-    runs = pd.read_csv(folder / "truth_runs.csv").query("epochs == 4 and seed == 1")
+    runs = pd.read_csv(folder / "truth_runs.csv").query("seed == 1")
     np.testing.assert_allclose(100 * runs.accuracy, truth.accuracies)
 
 

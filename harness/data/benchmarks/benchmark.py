@@ -51,7 +51,7 @@ class Benchmark:
         >>> from harness.data.benchmarks.registry import BENCHMARKS
         >>> truth = BENCHMARKS["nb201/organamnist"].truth()
         >>> truth.space.name, len(truth.accuracies)
-        ('nb201', 1000)
+        ('nb201', 300)
     """
 
     name: str

@@ -113,29 +113,28 @@ def _nb201_analog() -> Benchmark:
 def _nb201_organamnist() -> Benchmark:
     """Define the table that this project trained, and ships in baselines/.
 
-    It holds 1,000 NAS-Bench-201 cells, trained on the medical image set OrganAMNIST. `countable_sizes` is
-    empty because the space's counts of parameters and FLOPs do not apply to these networks.
+    It holds 300 NAS-Bench-201 cells, trained on the medical image set OrganAMNIST by the suite `truth`.
     """
     source, read = files.ORGANAMNIST_TRUTH, readers.read_shipped_truth
     return Benchmark(
         name="nb201/organamnist",
         description=(
-            "our own OrganAMNIST test accuracy of the compact network after 192 steps of the fast recipe, "
-            "under one seed. It favours cells that learn quickly"
+            "our own OrganAMNIST test accuracy of the compact network after 2,048 steps of the fast recipe, "
+            "under one seed"
         ),
         space="nb201",
         images="organamnist",
         source=source,
         read=read,
         column="accuracy",
-        size=1000,
+        size=300,
         second_training=SecondTraining("its second seed", source, read, "accuracy_2"),
         measures=(
             Measures(source, read, ("validation", "seconds", "params")),
             Measures(files.ORGANAMNIST_RUNS, readers.read_shipped_curves, ("curve",)),
         ),
         countable_sizes=(),  # The space counts the paper's skeleton, and the compact one was trained.
-        training_images=192 * 32,  # It took 192 steps of 32 images.
+        training_images=8 * 8192,  # It took 8 epochs of 8,192 images.
     )
 
 

@@ -100,9 +100,9 @@ def test_the_shipped_table_gives_its_recorded_figures_and_refuses_a_cell_that_it
     row = benchmark.query(recorded.arch)
     assert list(row.index) == ["accuracy", "val_accuracy", "seconds", "params", "curve"]
     assert (row.accuracy, row.params) == (pytest.approx(100 * recorded.accuracy), recorded.params)
-    assert len(row.curve) == 4
+    assert len(row.curve) == 8
     absent = next(arch for arch in cells.ALL if arch not in benchmark.table().index)
-    with pytest.raises(harness.HarnessError, match=r"does not have the architecture.*1,000"):
+    with pytest.raises(harness.HarnessError, match=r"does not have the architecture.*300"):
         benchmark.query(absent)
     with pytest.raises(harness.HarnessError, match="Did you mean 'curve'"):
         harness.benchmark("nb201/organamnist", measures=["curv"])
