@@ -20,7 +20,6 @@ from harness.data.benchmarks.registry import BENCHMARKS
 from harness.data.downloads.sources import ShippedFile
 from harness.experiments.ranking.table import RankingTable
 from harness.experiments.selection.table import SelectionTable
-from harness.rankers.lookup import Lookup
 from harness.report.results import Results
 from harness.report.table import Table
 
@@ -54,7 +53,7 @@ def strip_outside_accuracies(table: Table) -> None:
         if not is_ours:
             table.accuracies = {}
         for row in table.rows:
-            if not is_ours or row.method.startswith(f"{Lookup.name}:"):
+            if not is_ours or row.looked_up_in:
                 row.scores = []
 
 

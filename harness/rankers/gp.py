@@ -42,8 +42,8 @@ class Gp(FeatureReader, Learned):
     description = "A Matérn Gaussian process and extra trees, on graph features and proxies"
     caveat = (
         "The features and settings of gp were chosen on development architectures of NAS-Bench-201, "
-        "NAS-Bench-101 and TransNAS-Bench-101. The shipped samples contain none of those, but a run on a "
-        "whole space does."
+        "NAS-Bench-101 and TransNAS-Bench-101. The shipped samples of those benchmarks contain none of "
+        "them. A whole space does, and so may another table of the same space."
     )
     version = 2
 

@@ -41,8 +41,9 @@ class Parzc(Learned):
     description = "ParZC: a mixer fitted to a few trained architectures' node values (Dong et al., 2024)"
     caveat = (
         "parzc is the stand-alone mixer, without the authors' graph encoder. Its inputs, size and ensemble "
-        "were chosen on 2,000 development architectures of NAS-Bench-201. The shipped samples contain none "
-        "of those, but a run on the whole space does. Every variant keeps the same settings."
+        "were chosen on 2,000 development architectures of NAS-Bench-201. The shipped samples of that "
+        "benchmark contain none of them. The whole space does, and so may another table of its cells. Every "
+        "variant keeps the same settings."
     )
     version = 1
     reads_nodes = True

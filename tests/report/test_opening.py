@@ -104,7 +104,7 @@ def test_labels_win_only_by_the_paired_test():
 
 
 @pytest.mark.parametrize(
-    ("tau", "opening"), [(0.25, "Only weakly"), (0.36, "On "), (0.01, "They are not shown")]
+    ("tau", "opening"), [(0.25, "Only weakly"), (0.36, "On "), (0.45, "Yes"), (0.01, "They are not shown")]
 )
 def test_proxies_carry_over_weakly_if_the_best_is_surely_under_half(tau, opening):
     results = long_report(medical_methods=MEDICAL_METHODS | {"snip": (tau, 1), "zico": (-0.1, 1)})
@@ -112,6 +112,16 @@ def test_proxies_carry_over_weakly_if_the_best_is_surely_under_half(tau, opening
     assert answer.text.startswith(opening)
     assert re.search(rf"snip.* {tau}.* nb201/cifar10, zico.* -0\.10 \[-0\.12, -0\.08\]", answer.text)
     assert answer.section == "main: nb201/organamnist"
+
+
+@pytest.mark.parametrize(("params_tau", "is_tied"), [(0.55, True), (0.3, False)])
+def test_the_medical_answer_sets_the_best_proxy_beside_params_and_cifar(params_tau, is_tied):
+    methods = {"params": (params_tau, 1), "zico": (0.6, 1), "lookup:nb201/cifar10": (0.65, None)}
+    text = answers_of(long_report(medical_methods=methods))["Do proxies carry over to medical images?"].text
+    assert ("not shown to beat params" in text) == is_tied
+    assert re.search(
+        r"method is zico.* 0\.60 .*also the best.* 0\.75 .*accuracies on nb201/cifar10.* 0\.65", text
+    )
 
 
 def test_no_proxy_is_recommended_that_ranks_backwards():

@@ -151,7 +151,7 @@ def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[Rankin
 
     The answer opens with "They are not shown to" if the best method is a baseline (params, flops or a random
     order), or if its τ is not shown to be above zero. Otherwise it opens with "Only weakly" if the whole
-    interval of that τ is below half of the best τ on natural images.
+    interval of that τ is below half of the best τ on natural images, and with "Yes" if it is above.
     """
     rows = table.training_free_rows()
     highest = rows[0]
@@ -159,20 +159,32 @@ def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[Rankin
     sentences = [
         f"On {table.benchmark}, the best training-free method is {_name(highest)}, with τ = {_tau(highest)}."
     ]
-    is_weak = False
+    for baseline in rows:
+        if baseline.method == "params" and not is_baseline(highest) and not table.beats(highest, baseline):
+            sentences.append(f"It is not shown to beat {_name(baseline)}, which has {_tau(baseline)}.")
+    is_weak = is_strong = False
     for natural_table in natural_tables:
         if space_of(natural_table) != space_of(table):
             continue
         natural_best = natural_table.training_free_rows()[0]
         assert natural_best.kendall
-        _, upper_end = interval_ends(highest.kendall)
+        lower_end, upper_end = interval_ends(highest.kendall)
         if upper_end < natural_best.kendall.value / 2:
             is_weak = True
+        if lower_end > natural_best.kendall.value / 2:
+            is_strong = True
         for row in rows:
-            if row.method == natural_best.method:
+            if row.method == natural_best.method and row is highest:
+                sentences.append(
+                    f"On {natural_table.benchmark}, {_name(row)} is also the best, with {_tau(natural_best)}."
+                )
+            elif row.method == natural_best.method:
                 sentences.append(
                     f"The best on {natural_table.benchmark}, {_name(row)}, reaches {_tau(row)} here."
                 )
+    for row in table.rows:
+        if row.kendall and row.looked_up_in:
+            sentences.append(f"The same cells' accuracies on {row.looked_up_in} reach {_tau(row)}.")
     if table.ceiling:
         ceiling = format_interval(table.ceiling, decimals=2)
         sentences.append(f"A second training of these networks agrees with the first at τ = {ceiling}.")
@@ -181,6 +193,8 @@ def _answer_medical_transfer(table: RankingData, natural_tables: Sequence[Rankin
         sentences.insert(0, "They are not shown to.")
     elif is_weak:
         sentences.insert(0, "Only weakly.")
+    elif is_strong:
+        sentences.insert(0, "Yes.")
     return SummaryLine("Do proxies carry over to medical images?", " ".join(sentences), title(table))
 
 

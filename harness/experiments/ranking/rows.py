@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from harness.stats.interval import Interval
 
+LOOKUP_PREFIX = "lookup:"
 RowKey = tuple[str, int, float | None]
 """A display name, a label count and τ identify a row. A user's scores may reuse another method's name."""
 
@@ -75,9 +76,14 @@ class Row(BaseModel):
         return self.method, self.labels, self.kendall.value if self.kendall else None
 
     @property
+    def looked_up_in(self) -> str:
+        """Return the other benchmark whose accuracies are the row's scores, or no text if there is none."""
+        return self.method.removeprefix(LOOKUP_PREFIX) if self.method.startswith(LOOKUP_PREFIX) else ""
+
+    @property
     def training_free(self) -> bool:
-        """Say whether the method saw neither labels nor any epochs of the scored architectures' training."""
-        return not (self.labels or self.epochs)
+        """Say whether the method saw no training: no labels, no first epochs, and no other benchmark."""
+        return not (self.labels or self.epochs or self.looked_up_in)
 
     @property
     def competes(self) -> bool:
