@@ -10,6 +10,7 @@ from harness.experiments.search.benchmark.data import BenchmarkSearchData
 from harness.experiments.search.benchmark.findings import finding
 from harness.experiments.search.benchmark.rows import BenchmarkRow, Comparison
 from harness.experiments.search.content import format_cost, format_count, format_spread
+from harness.experiments.search.guide import PASSES, TRIALS
 from harness.experiments.search.notes import SHIPPED, name_runs
 from harness.experiments.search.rows import Spread
 from harness.report.layout import (
@@ -38,6 +39,8 @@ READING_GUIDE = [
     "A benchmark's accuracies are very skewed, which makes their intervals rough. So each p-value comes from "
     "an exact rank test, with Holm's correction for the methods of its grid. A verdict needs p ≤ 0.05, an "
     "interval of the win rate or the percentile that agrees, and a mean accuracy on the same side.",
+    PASSES,
+    TRIALS,
 ]
 
 
