@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from harness.stats.interval import Interval
 
 LOOKUP_PREFIX = "lookup:"
+"""A saved row has only its method's name, so this prefix is how a lookup is recognised."""
 RowKey = tuple[str, int, float | None]
 """A display name, a label count and τ identify a row. A user's scores may reuse another method's name."""
 
